@@ -1,0 +1,88 @@
+// Package settings turns a config's text into typed settings, and collects
+// everything that is wrong with it, so that one pass reports every problem.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// A Problem is something wrong with one setting. Its message never holds a secret.
+type Problem struct {
+	Setting string
+	Message string
+	Warning bool // the config can still run
+}
+
+func (p Problem) Error() string {
+	if p.Setting == "" {
+		return p.Message
+	}
+	return p.Setting + ": " + p.Message
+}
+
+// Problems is what a check of a config found, in the order of finding.
+type Problems []Problem
+
+// Errorf adds a problem that stops the config from running.
+func (ps *Problems) Errorf(setting, format string, args ...any) {
+	ps.Add(Problem{Setting: setting, Message: fmt.Sprintf(format, args...)})
+}
+
+// Warnf adds a problem that the config can run with.
+func (ps *Problems) Warnf(setting, format string, args ...any) {
+	ps.Add(Problem{Setting: setting, Message: fmt.Sprintf(format, args...), Warning: true})
+}
+
+// Add adds those of the problems that are not there yet.
+func (ps *Problems) Add(more ...Problem) {
+	for _, p := range more {
+		if !slices.Contains(*ps, p) {
+			*ps = append(*ps, p)
+		}
+	}
+}
+
+// Unknown warns of a setting that nothing reads, and names the nearest of the known ones.
+func (ps *Problems) Unknown(setting string, known []string) {
+	ps.Warnf(setting, "unknown setting, ignored%s", Suggest(setting, known))
+}
+
+// Under returns the problems with prefix put before each setting's name.
+func (ps *Problems) Under(prefix string) Problems {
+	out := slices.Clone(*ps)
+	for i := range out {
+		out[i].Setting = strings.TrimSuffix(prefix+out[i].Setting, ".")
+	}
+	return out
+}
+
+// Err joins the problems that are not warnings. It is nil when there are none.
+func (ps *Problems) Err() error {
+	var errs []error
+	for _, p := range *ps {
+		if !p.Warning {
+			errs = append(errs, p)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Suggest returns "; did you mean X?" for the known name that is nearest to
+// name, or nothing when none is near enough to be what was meant.
+func Suggest(name string, known []string) string {
+	best, bestDistance := "", max(3, len(name)/2)
+	for _, k := range slices.Sorted(slices.Values(known)) {
+		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(k)); d < bestDistance {
+			best, bestDistance = k, d
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return fmt.Sprintf("; did you mean %s?", best)
+}
