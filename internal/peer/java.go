@@ -1,0 +1,123 @@
+// Package peer installs and runs the real programs that Ferrule is tested
+// against. Only tests with the "real" build tag use it. A peer that cannot be
+// had fails the test; nothing here skips.
+package peer
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	resolveTimeout = 10 * time.Minute
+	copyJarsGoal   = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+)
+
+// Classpath returns the class path of the jars that testdata/peers/<set>/pom.xml
+// lists. They are fetched into .cache/peers/<set>, again only when the pom changes.
+func Classpath(t testing.TB, set string) string {
+	t.Helper()
+	require(t, "java")
+	root := moduleRoot(t)
+	cache := filepath.Join(root, ".cache", "peers", set)
+	check(t, os.MkdirAll(cache, 0o750))
+
+	// "go test" runs each package in a process of its own, several at once.
+	ctx, cancel := context.WithTimeout(context.Background(), resolveTimeout)
+	defer cancel()
+	lock := flock.New(filepath.Join(cache, "lock"))
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		t.Fatalf("peer: waiting for another test to fetch the jars of %q: %v", set, err)
+	}
+	defer func() { check(t, lock.Unlock()) }()
+
+	jarDir := filepath.Join(cache, "jars")
+	resolve(ctx, t, filepath.Join(root, "testdata", "peers", set, "pom.xml"), jarDir)
+	entries, err := os.ReadDir(jarDir)
+	check(t, err)
+	var jars []string
+	for _, e := range entries {
+		if filepath.Ext(e.Name()) == ".jar" {
+			jars = append(jars, filepath.Join(jarDir, e.Name()))
+		}
+	}
+	return strings.Join(jars, string(os.PathListSeparator))
+}
+
+// resolve brings jarDir up to date with the pom. A copy of the pom, written
+// last, marks the folder as complete.
+func resolve(ctx context.Context, t testing.TB, pomFile, jarDir string) {
+	t.Helper()
+	pom, err := os.ReadFile(pomFile)
+	check(t, err)
+	marker := filepath.Join(jarDir, "resolved.xml")
+	if resolved, err := os.ReadFile(marker); err == nil && bytes.Equal(resolved, pom) {
+		return
+	}
+	require(t, "mvn")
+	check(t, os.RemoveAll(jarDir))
+	mvn := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", pomFile,
+		copyJarsGoal, "-DincludeScope=runtime", "-DoutputDirectory="+jarDir)
+	if out, err := mvn.CombinedOutput(); err != nil {
+		t.Fatalf("peer: fetching the jars of %s: %v\n%s", pomFile, err, out)
+	}
+	check(t, os.WriteFile(marker, pom, 0o600))
+}
+
+// Java returns a command, not yet started, that runs the single-file program
+// testdata/peers/<set>/<sourceFile> on the set's class path. The process is
+// killed when the test ends.
+func Java(t testing.TB, set, sourceFile string, args ...string) *exec.Cmd {
+	t.Helper()
+	return java(t.Context(), t, set, sourceFile, nil, args)
+}
+
+func java(ctx context.Context, t testing.TB, set, sourceFile string, flags, args []string) *exec.Cmd {
+	t.Helper()
+	// Peers live for seconds, so a quick start matters more than peak speed.
+	argv := []string{
+		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
+		"-Dfile.encoding=UTF-8", "-cp", Classpath(t, set),
+	}
+	argv = append(argv, flags...)
+	argv = append(argv, filepath.Join(moduleRoot(t), "testdata", "peers", set, sourceFile))
+	return exec.CommandContext(ctx, "java", append(argv, args...)...)
+}
+
+func require(t testing.TB, program string) {
+	t.Helper()
+	if _, err := exec.LookPath(program); err != nil {
+		t.Fatalf("peer: %v; tests against real peers need Maven and a JDK, 17 or later", err)
+	}
+}
+
+func moduleRoot(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	check(t, err)
+	for {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+		parent := filepath.Dir(dir)
+		if parent == dir {
+			t.Fatal("peer: no go.mod above the working directory; start peers before changing it")
+		}
+		dir = parent
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("peer: %v", err)
+	}
+}

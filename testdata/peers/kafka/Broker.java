@@ -1,0 +1,33 @@
+import java.io.IOException;
+import java.io.OutputStream;
+
+/**
+ * Formats a broker's storage and runs the broker, in one JVM to save a start.
+ * Arguments: the properties file, then further arguments of "kafka-storage format".
+ */
+public class Broker {
+    public static void main(String[] args) throws Exception {
+        Thread watcher = new Thread(Broker::haltWithParent);
+        watcher.setDaemon(true);
+        watcher.start();
+
+        var format = new java.util.ArrayList<>(java.util.List.of(
+            "format", "--cluster-id", org.apache.kafka.common.Uuid.randomUuid().toString(), "--config"));
+        format.addAll(java.util.List.of(args));
+        int status = kafka.tools.StorageTool.execute(format.toArray(String[]::new), System.out);
+        if (status != 0) {
+            System.exit(status);
+        }
+        kafka.Kafka.main(new String[] {args[0]});
+    }
+
+    /** A test that times out runs no cleanup, but its end of our standard input still closes. */
+    private static void haltWithParent() {
+        try {
+            System.in.transferTo(OutputStream.nullOutputStream());
+        } catch (IOException e) {
+            e.printStackTrace();
+        }
+        Runtime.getRuntime().halt(1);
+    }
+}
