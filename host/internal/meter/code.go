@@ -1,0 +1,218 @@
+package meter
+
+import (
+	"context"
+	"fmt"
+)
+
+// Work is measured in bytes of code.
+const (
+	workPerUnit = 16
+	// leafWork is the most that a function without an entry check may do, apart
+	// from its loops, and so what each call counts for.
+	leafWork = 128
+	// tailWork is how far code may run unchecked after a call returns.
+	tailWork = 256
+	// bulkWork is the fixed cost of a bulk instruction, which may leave native code.
+	bulkWork = 64
+)
+
+// wazero allocates for each local, and six bytes can declare four billion.
+const (
+	maxFunctionLocals = 50_000 // as in browsers
+	maxModuleLocals   = 1 << 22
+)
+
+func (m *module) code(ctx context.Context, r *reader) []byte {
+	n := r.count()
+	if int(n) != len(m.funcParams) {
+		r.fail("%d bodies for %d functions", n, len(m.funcParams))
+		return nil
+	}
+	out := appendU32(nil, n)
+	for i, params := range m.funcParams {
+		f := function{m: m, r: r.sub()}
+		out = appendBytes(out, f.rewrite(params))
+		if err := f.r.finish(); err != nil {
+			r.err = fmt.Errorf("function %d: %w", int(m.refill)+i, err)
+			return nil
+		}
+		if r.err = ctx.Err(); r.err != nil {
+			return nil
+		}
+	}
+	return out
+}
+
+// label is a block, loop or if, or the function's body.
+type label struct {
+	depth    int
+	loop     bool
+	dispatch *dispatch
+	closed   bool
+	at       int64 // the work up to a loop's start, or to a closed block's end
+	tail     int64 // the longest tail of any way to the end
+	ifTail   int64 // the tail at an if, where its else begins
+}
+
+// function rewrites one body, in one pass.
+type function struct {
+	m   *module
+	r   reader
+	out []byte
+
+	labels  []*label       // the open ones, outermost first
+	opening *dispatch      // the latest loop's, which collects its blocks
+	prev    [2]instruction // the two before this one, in order
+	work    int64          // of all the code read so far
+	// tail is the most work that any path here has done unchecked since a call
+	// returned, or 0 if there is no such path.
+	tail int64
+
+	calls       bool
+	scratch     uint32 // the index of an added i32 local
+	usesScratch bool
+}
+
+func (f *function) rewrite(params uint32) []byte {
+	groups := f.r.count()
+	start := f.r.pos
+	var locals uint64
+	for range groups {
+		locals += uint64(f.r.u32())
+		f.r.valueType()
+	}
+	if f.m.locals += locals; locals > maxFunctionLocals || f.m.locals > maxModuleLocals {
+		f.r.fail("too many locals; the limits are %d in a function and %d in all", maxFunctionLocals, maxModuleLocals)
+	}
+	declared := f.r.since(start)
+	f.scratch = params + uint32(locals)
+	f.work = int64(f.scratch)
+
+	f.labels = []*label{{}}
+	for len(f.labels) > 0 {
+		in := f.r.instruction()
+		if f.r.err != nil {
+			return nil
+		}
+		f.step(in)
+		f.prev = [2]instruction{f.prev[1], in}
+	}
+
+	body := f.out
+	if f.usesScratch {
+		f.out = append(append(appendU32(nil, groups+1), declared...), 1, typeI32)
+	} else {
+		f.out = append(appendU32(nil, groups), declared...)
+	}
+	if f.calls || f.work > leafWork {
+		f.charge(f.work)
+	}
+	return append(f.out, body...)
+}
+
+// step emits one instruction, after any check that it needs.
+func (f *function) step(in instruction) {
+	if f.tail > tailWork {
+		f.charge(f.tail)
+	}
+	work := int64(len(in.raw))
+	if in.op == opCall || in.op == opCallIndirect {
+		work = leafWork
+	}
+	f.work += work
+	if f.tail > 0 {
+		f.tail += work
+	}
+
+	switch in.op {
+	case opBlock, opLoop, opIf:
+		f.open(in)
+	case opElse:
+		l := f.label(0)
+		l.tail, f.tail = max(l.tail, f.tail), l.ifTail
+	case opEnd:
+		l := f.label(0)
+		l.closed, l.at = true, f.work
+		f.tail = max(f.tail, l.tail, l.ifTail)
+		f.labels = f.labels[:l.depth]
+	case opBr:
+		f.jump(f.label(in.arg))
+		return
+	case opBrIf:
+		f.branch(in.arg)
+	case opBrTable:
+		f.branch(in.labels...)
+		f.tail = 0
+	case opReturn, opUnreachable:
+		f.tail = 0
+	case opCall:
+		f.calls, f.tail = true, max(f.tail, 1)
+		f.out = f.m.appendFunc(append(f.out, opCall), in.arg)
+		return
+	case opCallIndirect:
+		f.calls, f.tail = true, max(f.tail, 1)
+	case opRefFunc:
+		f.out = appendU32(append(f.out, opGlobalGet), f.m.refGlobal(in.arg))
+		return
+	case opMemoryFill, opMemoryCopy, opMemoryInit:
+		f.chargeSize(opI64ShrU, 6) // 64 bytes a unit
+	case opMemoryGrow:
+		f.chargeSize(opI64Shl, 10) // the same, in pages
+	case opTableFill, opTableCopy, opTableInit, opTableGrow:
+		f.chargeSize(opI64ShrU, 1) // 2 entries a unit
+	}
+	f.out = append(f.out, in.raw...)
+}
+
+func (f *function) label(depth uint32) *label {
+	if int64(depth) >= int64(len(f.labels)) {
+		f.r.fail("label %d does not exist", depth)
+		return f.labels[0]
+	}
+	return f.labels[len(f.labels)-1-int(depth)]
+}
+
+func (f *function) open(in instruction) {
+	l := &label{depth: len(f.labels), at: f.work}
+	f.labels = append(f.labels, l)
+	switch d := f.opening; {
+	case in.op == opLoop:
+		l.loop, l.dispatch = true, peekDispatch(in, f.r)
+		f.opening = l.dispatch
+	case in.op == opIf:
+		l.ifTail = f.tail
+	case d != nil && len(d.blocks) < int(d.size):
+		d.blocks = append(d.blocks, l)
+	}
+}
+
+// jump emits an unconditional branch to l, or past l if it is a dispatch loop.
+func (f *function) jump(l *label) {
+	switch target := l.dispatch.target(f.prev[0], f.prev[1]); {
+	case target == nil:
+		f.branch(uint32(len(f.labels) - 1 - l.depth))
+	case target.closed:
+		f.charge(f.work - target.at)
+	default:
+		l = target
+		l.tail = max(l.tail, f.tail)
+	}
+	f.out = appendU32(append(f.out, opBr), uint32(len(f.labels)-1-l.depth))
+	f.tail = 0
+}
+
+// branch accounts for an instruction that may go to any of these labels.
+func (f *function) branch(depths ...uint32) {
+	var back int64
+	for _, depth := range depths {
+		if l := f.label(depth); l.loop {
+			back = max(back, f.work-l.at)
+		} else {
+			l.tail = max(l.tail, f.tail)
+		}
+	}
+	if back > 0 {
+		f.charge(back)
+	}
+}
