@@ -1,0 +1,78 @@
+package kafkaconf
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A refusalError marks an error of this package's own as one that waiting will not cure.
+type refusalError struct{ error }
+
+var brokerRefusals = []error{
+	kerr.SaslAuthenticationFailed,
+	kerr.UnsupportedSaslMechanism,
+	kerr.IllegalSaslState, // the listener takes no SASL at all
+	kerr.TopicAuthorizationFailed,
+	kerr.GroupAuthorizationFailed,
+	kerr.ClusterAuthorizationFailed,
+	kerr.TransactionalIDAuthorizationFailed,
+}
+
+// refusingAlerts are the TLS alerts that turn down a certificate or the terms
+// of a handshake. Others, such as internal_error, can come from an outage.
+var refusingAlerts = []tls.AlertError{
+	40,  // handshake_failure
+	42,  // bad_certificate
+	43,  // unsupported_certificate
+	44,  // certificate_revoked
+	45,  // certificate_expired
+	46,  // certificate_unknown
+	48,  // unknown_ca
+	49,  // access_denied
+	51,  // decrypt_error
+	70,  // protocol_version
+	71,  // insufficient_security
+	116, // certificate_required
+}
+
+// Refused reports whether err is one that waiting will not cure: credentials,
+// a certificate or an access that one side turned down. It is false for an
+// outage, of a broker or of a token endpoint.
+func Refused(err error) bool {
+	if errors.As(err, new(refusalError)) || errors.As(err, new(*tls.CertificateVerificationError)) {
+		return true
+	}
+	// crypto/tls gives an alert that it received a private type, with the text of the public one.
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+		return slices.ContainsFunc(refusingAlerts, func(a tls.AlertError) bool { return a.Error() == op.Err.Error() })
+	}
+	return slices.ContainsFunc(brokerRefusals, func(refusal error) bool { return errors.Is(err, refusal) })
+}
+
+// WatchRefusals returns an option that calls report whenever a connection
+// fails in a way that is [Refused]. franz-go may retry those for ever, while a
+// poll just waits. Refused access to a topic, a group or the cluster is not a
+// connection's failure: it comes back from the poll, write or request.
+//
+// report runs on the client's goroutines, several at once and at every
+// attempt. It must not block or close the client.
+func WatchRefusals(report func(error)) kgo.Opt {
+	return kgo.WithHooks(refusalHook(report))
+}
+
+type refusalHook func(error)
+
+// OnBrokerConnect is told the outcome of the dial, the TLS handshake, the first request and the login together.
+func (report refusalHook) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	if Refused(err) {
+		report(fmt.Errorf("connecting to Kafka at %s: %w", net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))), err))
+	}
+}

@@ -1,0 +1,114 @@
+package kafkaconf
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+	"golang.org/x/sync/semaphore"
+)
+
+const maxTokenBytes = 1 << 20
+
+// tokenFile reads the file at each login, since whatever writes it also renews it.
+func tokenFile(path string) tokenSource {
+	return func(context.Context) (string, error) {
+		info, err := os.Stat(path)
+		if err != nil {
+			return "", err
+		}
+		if !info.Mode().IsRegular() || info.Size() > maxTokenBytes {
+			return "", refusalError{fmt.Errorf("%s is not a regular file of at most 1 MiB", path)}
+		}
+		data, err := os.ReadFile(path)
+		token := strings.TrimSpace(string(data))
+		if err == nil && token == "" {
+			err = fmt.Errorf("%s is empty", path)
+		}
+		return token, err
+	}
+}
+
+// A tokenEndpoint gets tokens by the client credentials grant, and keeps the last one.
+type tokenEndpoint struct {
+	config clientcredentials.Config
+	client *http.Client
+
+	turn *semaphore.Weighted // guards the rest; unlike with a mutex, a client that closes stops waiting
+	last string
+	// After renewAt a new token is fetched. The last one bridges an outage until giveUpAt.
+	renewAt, giveUpAt time.Time
+}
+
+func newTokenEndpoint(config clientcredentials.Config, login basicAuth, timeout time.Duration) *tokenEndpoint {
+	config.AuthStyle = oauth2.AuthStyleInHeader
+	return &tokenEndpoint{config: config, turn: semaphore.NewWeighted(1), client: &http.Client{
+		Transport: login,
+		Timeout:   timeout,
+		// The transport would hand the secret to wherever a redirect led.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+func (e *tokenEndpoint) token(ctx context.Context) (string, error) {
+	if err := e.turn.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer e.turn.Release(1)
+	now := time.Now().Round(0) // tokens age by the wall clock, also while the machine sleeps
+	if now.Before(e.renewAt) {
+		return e.last, nil
+	}
+	token, err := e.config.Token(context.WithValue(ctx, oauth2.HTTPClient, e.client))
+	if err != nil {
+		if err = endpointError(err); !Refused(err) && time.Now().Before(e.giveUpAt) {
+			return e.last, nil
+		}
+		return "", err
+	}
+	// A token of unknown life is used once: a broker would refuse a stale one, and that fails the task.
+	var life time.Duration
+	if token.Expiry.After(now) {
+		life = token.Expiry.Sub(now)
+	}
+	e.last, e.renewAt, e.giveUpAt = token.AccessToken, now.Add(life/100*80), now.Add(life/100*95)
+	return e.last, nil
+}
+
+var plainErrorCode = regexp.MustCompile(`^[a-z_]{1,40}$`)
+
+// endpointError tells a refusal from an outage, and leaves out the answer's
+// body, in which a server may repeat the credentials.
+func endpointError(err error) error {
+	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
+	if !ok {
+		return fmt.Errorf("token endpoint: %w", err)
+	}
+	status, code := answer.Response.StatusCode, plainErrorCode.FindString(answer.ErrorCode)
+	summary := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, code))
+	refusing := status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusForbidden
+	if refusing && code != "temporarily_unavailable" && code != "server_error" {
+		return refusalError{fmt.Errorf("the token endpoint refused the client (%s); check the client id, secret and scope", summary)}
+	}
+	return fmt.Errorf("the token endpoint answered %s", summary)
+}
+
+// basicAuth sends the client's id and secret as they are. x/oauth2 would
+// URL-encode them, which Kafka does only when asked to.
+type basicAuth struct {
+	id, secret string
+	next       http.RoundTripper
+}
+
+func (a basicAuth) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.SetBasicAuth(a.id, a.secret)
+	return a.next.RoundTrip(req)
+}
