@@ -1,0 +1,71 @@
+version: "2"
+
+run:
+  build-tags: [real]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/ferrule-connect/ferrule]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usetesting
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        abi:
+          files: ["**/abi/**/*.go", "**/abi/*.go", "**/internal/java/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/ferrule-connect/ferrule/abi$]
+        plugins:
+          files: ["**/plugins/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/ferrule-connect/ferrule/abi
+            - github.com/ferrule-connect/ferrule/plugins/internal
+            - github.com/ferrule-connect/ferrule/internal/java$
+          deny:
+            - pkg: github.com/ferrule-connect/ferrule
+              desc: a plugin builds on the SDK alone
+        io:
+          files: ["**/io/**/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/ferrule-connect/ferrule/host/connector$]
+          deny:
+            - pkg: github.com/ferrule-connect/ferrule/host
+              desc: a connector knows the host through host/connector alone
+            - pkg: github.com/tetratelabs/wazero
+              desc: the sandbox is the host's
+        host:
+          files: ["**/host/**/*.go", "**/host/*.go", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/ferrule-connect/ferrule/io
+              desc: the host names no connector; cmd/ferrule wires them in
+            - pkg: github.com/ferrule-connect/ferrule/plugins
+              desc: plugins run in the sandbox, never natively
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,138 @@
+package guest
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/ferrule-connect/ferrule/abi"
+)
+
+const (
+	maxScratch = 1 << 20
+	maxDerived = 256
+)
+
+var scratch []byte
+
+// Scratch returns an empty builder with room for about size bytes, whose memory
+// is used again for the next record. It spares the garbage collector, which is
+// most of what a simple transform would otherwise cost.
+func Scratch(size int) abi.Builder {
+	size += 64
+	if size > cap(scratch)-len(scratch) {
+		if size > maxScratch {
+			return make(abi.Builder, 0, size)
+		}
+		scratch = make([]byte, 0, min(2*(cap(scratch)+size), maxScratch))
+	}
+	start := len(scratch)
+	scratch = scratch[:start+size]
+	return scratch[start:start:len(scratch)]
+}
+
+// Update returns a map or struct in which the entry called name holds what change
+// returns; see [abi.Builder.Update]. The schema is the caller's business.
+func Update(object abi.Value, name string, change func(old abi.Value) abi.Value) abi.Value {
+	b := Scratch(len(object) + len(name))
+	b.Update(object, name, change)
+	return abi.Value(b)
+}
+
+// Set puts v into the field called name of a map or struct. A struct's schema
+// gains or retypes the field where it must, which works for any v but a container.
+func Set(d *abi.Data, name string, v abi.Value) error {
+	if v == nil {
+		v = abi.Null()
+	}
+	return edit(d, name, v)
+}
+
+// Delete takes the field called name out of a map or struct, and out of its schema.
+func Delete(d *abi.Data, name string) error { return edit(d, name, nil) }
+
+func edit(d *abi.Data, name string, v abi.Value) error {
+	if !d.Kind().IsObject() {
+		return errors.New("field " + strconv.Quote(name) + " needs a map or a struct, but this is " + d.Kind().String())
+	}
+	switch {
+	case d.Schema == nil:
+	case d.Kind() == abi.KindMap:
+		if err := d.Schema.Values.Check(v); err != nil {
+			return errors.New("field " + strconv.Quote(name) + ": " + err.Error())
+		}
+	default:
+		field := d.Schema.Field(name)
+		if field == nil && v == nil {
+			return nil
+		}
+		if field == nil || v == nil || field.Check(v) != nil || v.IsNull() && !field.Optional {
+			schema, err := retype(d.Schema, name, v)
+			if err != nil {
+				return err
+			}
+			d.Schema = schema
+		}
+	}
+	d.Value = Update(d.Value, name, func(abi.Value) abi.Value { return v })
+	return nil
+}
+
+type retyping struct {
+	from    *abi.Schema
+	name    string
+	deleted bool
+	kind    abi.Kind
+	scale   int32
+}
+
+var retyped = map[retyping]*abi.Schema{}
+
+// retype returns the schema of a struct whose field called name holds v, or is gone when v is nil.
+func retype(from *abi.Schema, name string, v abi.Value) (*abi.Schema, error) {
+	_, scale := v.Decimal()
+	key := retyping{from, name, v == nil, v.Kind(), scale}
+	if to := retyped[key]; to != nil {
+		return to, nil
+	}
+	to := from.Clone()
+	to.Default = nil
+	i := slices.IndexFunc(to.Fields, func(f abi.Field) bool { return f.Name == name })
+	switch field := abi.SchemaOf(v, true); {
+	case v == nil:
+		to.Fields = slices.Delete(to.Fields, i, i+1)
+	case v.IsNull() && i >= 0:
+		to.Fields[i].Schema = to.Fields[i].Schema.Clone()
+		to.Fields[i].Schema.Optional = true
+	case field == nil:
+		return nil, errors.New("field " + strconv.Quote(name) + " of a struct needs a schema to hold " + v.Kind().String() + "; use Update and Derive")
+	case i >= 0:
+		to.Fields[i].Schema = field
+	default:
+		to.Fields = append(to.Fields, abi.Field{Name: name, Schema: field})
+	}
+	remember(retyped, key, to)
+	return to, nil
+}
+
+// Derive wraps a function of a schema, so that it runs once for each schema and not for each record.
+func Derive[T any](derive func(*abi.Schema) (T, error)) func(*abi.Schema) (T, error) {
+	known := map[*abi.Schema]T{}
+	return func(from *abi.Schema) (T, error) {
+		if to, ok := known[from]; ok {
+			return to, nil
+		}
+		to, err := derive(from)
+		if err == nil {
+			remember(known, from, to)
+		}
+		return to, err
+	}
+}
+
+func remember[K comparable, V any](cache map[K]V, key K, v V) {
+	if len(cache) == maxDerived {
+		clear(cache)
+	}
+	cache[key] = v
+}

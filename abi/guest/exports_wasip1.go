@@ -1,0 +1,30 @@
+package guest
+
+import (
+	"unsafe"
+
+	"github.com/ferrule-connect/ferrule/abi"
+)
+
+//go:wasmimport ferrule_v1 log
+func hostLog(level uint32, message string)
+
+//go:wasmexport ferrule_v1_describe
+func describe() uint64 { return reply(self.manifest.Encode()) }
+
+//go:wasmexport ferrule_v1_buffer
+func buffer(size uint32) unsafe.Pointer {
+	return unsafe.Pointer(unsafe.SliceData(self.buffer(int(size))))
+}
+
+//go:wasmexport ferrule_v1_configure
+func configure(size uint32) uint64 { return reply(self.configure(abi.Value(self.in[:size]))) }
+
+//go:wasmexport ferrule_v1_process
+func process(size uint32) uint64 { return reply(self.process(self.in[:size])) }
+
+// reply keeps p alive until the next call, and packs its address and length.
+func reply(p []byte) uint64 {
+	self.out = p
+	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(p))))<<32 | uint64(len(p))
+}

@@ -1,0 +1,74 @@
+// Package guest is the SDK for writing Ferrule plugins in Go.
+//
+// A plugin is a main package that calls [Register] from init, built with
+//
+//	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -o plugin.wasm
+//
+// It runs on one goroutine. A record's values are valid until the stage's
+// function returns; clone what must live longer.
+package guest
+
+import (
+	"errors"
+
+	"github.com/ferrule-connect/ferrule/abi"
+)
+
+// A Provider is one transform, predicate, mapper or decoder.
+type Provider struct {
+	Role     abi.Role // abi.Transform when empty
+	Types    []string // its name in a config, then its aliases
+	Doc      string
+	Settings []abi.Setting
+
+	// New makes a stage from settings that the host has checked against Settings.
+	// To refuse them, return an [abi.SettingError].
+	New func(abi.Settings) (Stage, error)
+}
+
+// A Stage is a configured provider.
+type Stage struct {
+	// Reads and Writes name the parts that the stage uses, so that the host can
+	// leave out the others. A change to a part that is not in Writes is lost.
+	// When both are zero, the stage reads and writes everything.
+	Reads, Writes abi.Parts
+	// Form is the shape in which the stage gets the key and the value.
+	Form abi.Form
+
+	// Apply changes the record, for every role but a predicate. An error fails
+	// that record alone; see also [ErrDrop], [ErrRetry] and [Emit].
+	Apply func(*abi.Record) error
+	// Test is a predicate's answer.
+	Test func(*abi.Record) (bool, error)
+}
+
+var (
+	// ErrDrop, returned by Apply, drops the record. That is no failure.
+	ErrDrop = errors.New("dropped")
+	// ErrRetry, wrapped in a stage's error, asks the host to try the record
+	// again for as long as errors.retry.timeout allows.
+	ErrRetry = errors.New("try again")
+)
+
+// Register says what the module is and provides. Call it once, from init.
+func Register(name, version string, providers ...Provider) {
+	self = newModule(name, version, providers)
+}
+
+// Emit, called from Apply, adds a result after the record itself. Each result
+// goes through the later stages. Parts that are not in Writes are the record's own.
+func Emit(r abi.Record) { self.next = append(self.next, r) }
+
+// Level is the weight of a log line.
+type Level uint32
+
+// The levels.
+const (
+	Debug Level = iota
+	Info
+	Warn
+	Error
+)
+
+// Log writes a line to the worker's log.
+func Log(level Level, message string) { hostLog(uint32(level), message) }

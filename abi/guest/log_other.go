@@ -1,0 +1,8 @@
+//go:build !wasip1
+
+package guest
+
+import "os"
+
+// hostLog stands in for the host when a plugin's own tests run natively.
+func hostLog(_ uint32, message string) { _, _ = os.Stderr.WriteString(message + "\n") }

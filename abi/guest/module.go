@@ -1,0 +1,90 @@
+package guest
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/ferrule-connect/ferrule/abi"
+)
+
+// self is the one module that a Wasm instance holds.
+var self = newModule("", "", nil)
+
+type module struct {
+	manifest  abi.Manifest
+	providers []Provider
+	stages    []Stage // a handle is an index, plus one
+	codec     *abi.Codec
+
+	in  []byte      // the host writes each request here
+	out abi.Builder // and reads each answer here
+
+	steps         []step
+	headers       []abi.Header
+	current, next []abi.Record // the results of one record before and after a step
+}
+
+func newModule(name, version string, providers []Provider) *module {
+	m := &module{manifest: abi.Manifest{Name: name, Version: version}, providers: providers, codec: abi.NewGuestCodec()}
+	for _, p := range providers {
+		m.manifest.Provides = append(m.manifest.Provides,
+			abi.Provided{Role: cmp.Or(p.Role, abi.Transform), Types: p.Types, Doc: p.Doc, Settings: p.Settings})
+	}
+	return m
+}
+
+// buffer makes room for a request of the given size.
+func (m *module) buffer(size int) []byte {
+	if size > len(m.in) {
+		m.in = nil // so that the collector may reuse its room
+		m.in = make([]byte, size)
+	}
+	return m.in
+}
+
+func (m *module) configure(request abi.Value) abi.Value {
+	// The next request overwrites this one, and a stage may keep its settings.
+	request = slices.Clone(request)
+	stage, err := m.newStage(abi.Role(request.Field("role").Text()), request.Field("type").Text(), abi.Settings(request.Field("settings")))
+	if err != nil {
+		var problems []abi.Value
+		for _, e := range abi.SettingErrors(err) {
+			problems = append(problems, abi.Map(abi.String("setting"), text(e.Setting), abi.String("message"), text(e.Message)))
+		}
+		return abi.Map(abi.String("errors"), abi.Array(problems...))
+	}
+	m.stages = append(m.stages, stage)
+	return abi.Map(
+		abi.String("handle"), abi.Int(abi.KindInt32, int64(len(m.stages))),
+		abi.String("reads"), abi.Int(abi.KindInt32, int64(stage.Reads)),
+		abi.String("writes"), abi.Int(abi.KindInt32, int64(stage.Writes)),
+		abi.String("form"), abi.String(string(stage.Form)),
+	)
+}
+
+func (m *module) newStage(role abi.Role, typeName string, settings abi.Settings) (Stage, error) {
+	i := slices.IndexFunc(m.manifest.Provides, func(p abi.Provided) bool { return p.Role == role && slices.Contains(p.Types, typeName) })
+	if i < 0 {
+		return Stage{}, errors.New("the module provides no " + string(role) + " " + typeName)
+	}
+	stage, err := m.providers[i].New(settings)
+	if err != nil {
+		return Stage{}, err
+	}
+	if stage.Reads|stage.Writes == 0 {
+		stage.Reads, stage.Writes = abi.AllParts, abi.AllParts
+	}
+	if role == abi.Predicate {
+		stage.Apply, stage.Writes = nil, 0
+	} else {
+		stage.Test = nil
+	}
+	if stage.Apply == nil && stage.Test == nil {
+		return Stage{}, errors.New("the stage of " + typeName + " lacks its function: Test for a predicate, else Apply")
+	}
+	return stage, nil
+}
+
+// text encodes a message that may quote bytes that are not UTF-8.
+func text(message string) abi.Value { return abi.String(string([]rune(message))) }

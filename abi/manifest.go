@@ -1,0 +1,62 @@
+package abi
+
+// Role is the place in a pipeline that something provided by a module can take.
+type Role string
+
+// The roles.
+const (
+	Transform Role = "transform"
+	Predicate Role = "predicate"
+	Mapper    Role = "mapper"  // turns a record into the value that a sink sends
+	Decoder   Role = "decoder" // turns the bytes that a source got into a record
+)
+
+// A Manifest is a module's description of itself.
+type Manifest struct {
+	Name     string
+	Version  string
+	Provides []Provided
+}
+
+// Provided is one thing that a module provides.
+type Provided struct {
+	Role     Role
+	Types    []string // its name in a config, then its aliases
+	Doc      string
+	Settings []Setting
+}
+
+// Encode returns the manifest as a value.
+func (m Manifest) Encode() Value {
+	var b Builder
+	start := b.Open(KindMap)
+	b.text("name", m.Name)
+	b.text("version", m.Version)
+	list(&b, "provides", m.Provides, Provided.encode)
+	b.Close(start)
+	return Value(b)
+}
+
+func (p Provided) encode() Value {
+	var b Builder
+	start := b.Open(KindMap)
+	b.text("role", string(p.Role))
+	list(&b, "types", p.Types, String)
+	b.text("doc", p.Doc)
+	list(&b, "settings", p.Settings, Setting.encode)
+	b.Close(start)
+	return Value(b)
+}
+
+// DecodeManifest reads a manifest from a well-formed value, and skips the fields that it does not know.
+func DecodeManifest(v Value) Manifest {
+	m := Manifest{Name: v.Field("name").Text(), Version: v.Field("version").Text()}
+	for item := range v.Field("provides").Items() {
+		p := Provided{Role: Role(item.Field("role").Text()), Types: texts(item.Field("types")), Doc: item.Field("doc").Text()}
+		for setting := range item.Field("settings").Items() {
+			p.Settings = append(p.Settings, decodeSetting(setting))
+		}
+		m.Provides = append(m.Provides, p)
+	}
+	return m
+}

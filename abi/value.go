@@ -1,0 +1,222 @@
+// Package abi is the contract between Ferrule and its plugins: records, values,
+// schemas, settings and manifests, and their encoding. docs/abi.md specifies the bytes.
+//
+// The package is linked into every Go plugin, so it leaves out fmt and math/big,
+// which would make each of them larger and slower to compile.
+package abi
+
+import (
+	"encoding/binary"
+	"iter"
+	"math"
+)
+
+// Version is the ABI version that this package implements.
+const Version = 1
+
+// Kind is the type of a value, and the first byte of its encoding.
+type Kind uint8
+
+// The kinds whose size is fixed.
+const (
+	KindNull Kind = iota
+	KindBoolean
+	KindInt8
+	KindInt16
+	KindInt32
+	KindInt64
+	KindFloat32
+	KindFloat64
+	KindDate      // days since 1970-01-01
+	KindTime      // milliseconds since midnight
+	KindTimestamp // milliseconds since 1970-01-01T00:00Z
+)
+
+// The kinds that carry their length.
+const (
+	KindString Kind = iota + 16
+	KindBytes
+	KindDecimal
+	KindArray
+	KindMap
+	KindStruct // laid out as a map from field names, in the order of the schema
+)
+
+const (
+	// fixedSizes holds the whole size of each fixed kind; 0 marks a kind that does not exist.
+	fixedSizes = "\x01\x02\x02\x03\x05\x09\x05\x09\x05\x05\x09\x00\x00\x00\x00\x00"
+	// headSize is the kind byte and the length before the body of every other kind.
+	headSize = 5
+)
+
+var kindNames = [...]string{
+	KindNull: "null", KindBoolean: "boolean", KindInt8: "int8", KindInt16: "int16", KindInt32: "int32",
+	KindInt64: "int64", KindFloat32: "float32", KindFloat64: "float64", KindDate: "date", KindTime: "time",
+	KindTimestamp: "timestamp", KindString: "string", KindBytes: "bytes", KindDecimal: "decimal",
+	KindArray: "array", KindMap: "map", KindStruct: "struct",
+}
+
+func (k Kind) String() string {
+	if int(k) < len(kindNames) && kindNames[k] != "" {
+		return kindNames[k]
+	}
+	return "unknown"
+}
+
+// IsInt reports whether k is one of the four integer kinds.
+func (k Kind) IsInt() bool { return k >= KindInt8 && k <= KindInt64 }
+
+// IsFloat reports whether k is one of the two floating-point kinds.
+func (k Kind) IsFloat() bool { return k == KindFloat32 || k == KindFloat64 }
+
+// IsObject reports whether k is a map or a struct.
+func (k Kind) IsObject() bool { return k == KindMap || k == KindStruct }
+
+// A Value is exactly one encoded value of Kafka Connect's data model. Values
+// share memory, so they are never changed in place. The nil Value stands for
+// something absent, and reads as null.
+//
+// A reader of the wrong kind returns its zero result. Readers trust the
+// encoding: run [Value.Check] on bytes from outside first.
+type Value []byte
+
+// Kind returns the value's type.
+func (v Value) Kind() Kind {
+	if len(v) == 0 {
+		return KindNull
+	}
+	return Kind(v[0])
+}
+
+// IsNull reports whether the value is null or absent.
+func (v Value) IsNull() bool { return len(v) == 0 || v[0] == byte(KindNull) }
+
+// Bool reads a boolean.
+func (v Value) Bool() bool { return v.Kind() == KindBoolean && v[1] != 0 }
+
+// Int reads an integer of any width, or the number behind a date, time or timestamp.
+func (v Value) Int() int64 {
+	switch v.Kind() {
+	case KindInt8:
+		return int64(int8(v[1]))
+	case KindInt16:
+		return int64(int16(binary.LittleEndian.Uint16(v[1:])))
+	case KindInt32, KindDate, KindTime:
+		return int64(int32(binary.LittleEndian.Uint32(v[1:])))
+	case KindInt64, KindTimestamp:
+		return int64(binary.LittleEndian.Uint64(v[1:]))
+	default:
+		return 0
+	}
+}
+
+// Float reads a floating-point number of either width.
+func (v Value) Float() float64 {
+	switch v.Kind() {
+	case KindFloat32:
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(v[1:])))
+	case KindFloat64:
+		return math.Float64frombits(binary.LittleEndian.Uint64(v[1:]))
+	default:
+		return 0
+	}
+}
+
+// Bytes reads bytes or a string, without copying.
+func (v Value) Bytes() []byte {
+	if k := v.Kind(); k != KindString && k != KindBytes {
+		return nil
+	}
+	return v[headSize:]
+}
+
+// Text reads a string or bytes into a new string.
+func (v Value) Text() string { return string(v.Bytes()) }
+
+// Decimal reads the number unscaled × 10^-scale; unscaled is big-endian two's complement.
+func (v Value) Decimal() (unscaled []byte, scale int32) {
+	if v.Kind() != KindDecimal {
+		return nil, 0
+	}
+	return v[headSize+4:], int32(binary.LittleEndian.Uint32(v[headSize:]))
+}
+
+// Items yields the elements of an array.
+func (v Value) Items() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		if v.Kind() != KindArray {
+			return
+		}
+		for at := headSize; at < len(v); {
+			end := v.skip(at)
+			if !yield(v[at:end:end]) {
+				return
+			}
+			at = end
+		}
+	}
+}
+
+// Entries yields the keys and values of a map, or the field names and values of a struct, in order.
+func (v Value) Entries() iter.Seq2[Value, Value] {
+	return func(yield func(Value, Value) bool) {
+		if !v.Kind().IsObject() {
+			return
+		}
+		for at := headSize; at < len(v); {
+			mid := v.skip(at)
+			end := v.skip(mid)
+			if !yield(v[at:mid:mid], v[mid:end:end]) {
+				return
+			}
+			at = end
+		}
+	}
+}
+
+// Len counts the elements of an array, or the entries of a map or struct.
+func (v Value) Len() int {
+	if v.Kind() < KindArray {
+		return 0
+	}
+	n := 0
+	for at := headSize; at < len(v); at = v.skip(at) {
+		n++
+	}
+	if v.Kind() == KindArray {
+		return n
+	}
+	return n / 2
+}
+
+// Field returns what a map or struct holds under name, or nil when it has no such entry.
+func (v Value) Field(name string) Value {
+	_, start, end := v.find(name)
+	if start == end {
+		return nil
+	}
+	return v[start:end:end]
+}
+
+// find returns where the entry called name starts, where its value starts, and
+// where it ends. All three are the end of v when there is no such entry.
+func (v Value) find(name string) (entry, start, end int) {
+	if v.Kind().IsObject() {
+		for entry = headSize; entry < len(v); entry = end {
+			start = v.skip(entry)
+			end = v.skip(start)
+			if start-entry == headSize+len(name) && v[entry] == byte(KindString) && string(v[entry+headSize:start]) == name {
+				return entry, start, end
+			}
+		}
+	}
+	return len(v), len(v), len(v)
+}
+
+// skip returns the end of the value that starts at v[at].
+func (v Value) skip(at int) int {
+	if k := v[at]; k < byte(KindString) {
+		return at + int(fixedSizes[k])
+	}
+	return at + headSize + int(binary.LittleEndian.Uint32(v[at+1:]))
+}

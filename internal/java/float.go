@@ -1,0 +1,40 @@
+// Package java prints and parses values as Java does, wherever that shows in
+// Kafka Connect's output. The host and the bundled plugins share it, so it
+// imports only abi and the standard library.
+package java
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+)
+
+// AppendFloat appends f as Double.toString writes it since Java 19, or as Float.toString when bits is 32.
+func AppendFloat(dst []byte, f float64, bits int) []byte {
+	switch abs := math.Abs(f); {
+	case math.IsNaN(f):
+		return append(dst, "NaN"...)
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	case abs == 0 || abs >= 1e-3 && abs < 1e7:
+		start := len(dst)
+		if dst = strconv.AppendFloat(dst, f, 'f', -1, bits); bytes.IndexByte(dst[start:], '.') < 0 {
+			dst = append(dst, ".0"...)
+		}
+		return dst
+	}
+	var buf [32]byte
+	text := strconv.AppendFloat(buf[:0], f, 'e', -1, bits)
+	if bytes.IndexByte(text, '.') < 0 {
+		// Java prints two digits at least, and takes the nearest two: 4.9E-324, not 5.0E-324.
+		text = strconv.AppendFloat(buf[:0], f, 'e', 1, bits)
+	}
+	e := bytes.IndexByte(text, 'e')
+	dst = append(append(dst, text[:e]...), 'E')
+	if text[e+1] == '-' {
+		dst = append(dst, '-')
+	}
+	return append(dst, bytes.TrimLeft(text[e+2:], "0")...)
+}
