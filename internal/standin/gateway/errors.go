@@ -1,0 +1,44 @@
+package gateway
+
+import (
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// Refusals with the codes and texts of a real Zeebe, for [Options.Intercept] to
+// return. A client has only the text to tell some of them apart.
+var (
+	// ErrBackpressure is a broker that has too much to do.
+	ErrBackpressure = status.Error(codes.ResourceExhausted, "Reached maximum capacity of requests handled")
+	// ErrWrongPartition is a message that was routed while partitions were being added.
+	ErrWrongPartition = rejection(codes.FailedPrecondition, "INVALID_STATE",
+		"The message has not been routed to the right partition. This is probably a temporary issue, please retry in a few seconds")
+	// ErrTooLarge is a request of 5 MiB at a gateway with the default limit.
+	ErrTooLarge = tooLarge(defaultMaxMessageSize, 5<<20)
+	// ErrTooLargeForBroker is a request that passed the gateway but does not fit the
+	// broker's log. Some versions send this text as INVALID_ARGUMENT, and some within an INTERNAL.
+	ErrTooLargeForBroker = status.Error(codes.ResourceExhausted, "Request size is above configured maxMessageSize.")
+	// ErrBatchTooLarge is a message that fits the log, though what the broker makes of it does not.
+	ErrBatchTooLarge = rejection(codes.Unknown, "EXCEEDED_BATCH_RECORD_SIZE", "")
+	// ErrNoTenant is a gateway with multi-tenancy on, asked without a tenant.
+	ErrNoTenant = status.Error(codes.InvalidArgument,
+		"Expected to handle gRPC request PublishMessage with tenant identifier '', but no tenant identifier was provided.")
+)
+
+// ErrInvalidVariables is the reply to variables that are not a JSON object. Zeebe's goes on to say what it found.
+var ErrInvalidVariables = status.Error(codes.InvalidArgument, "Property 'variables' is invalid: Expected document to be a root level object")
+
+func tooLarge(limit, size int) error {
+	return status.Errorf(codes.ResourceExhausted, "gRPC message exceeds maximum size %d: %d", limit, size)
+}
+
+func duplicate(id string) error {
+	return rejection(codes.AlreadyExists, "ALREADY_EXISTS",
+		fmt.Sprintf("Expected to publish a new message with id '%s', but a message with that id was already published", id))
+}
+
+func rejection(code codes.Code, kind, reason string) error {
+	return status.Errorf(code, "Command 'PUBLISH' rejected with code '%s': %s", kind, reason)
+}

@@ -1,0 +1,115 @@
+// Package gateway is a stand-in for a Zeebe gateway: a gRPC server that answers
+// PublishMessage and Topology of the official protocol. It keeps Zeebe's rules
+// for taking a message, but runs no processes and correlates nothing.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/camunda/zeebe/clients/go/v8/pkg/pb"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+)
+
+const (
+	defaultMaxMessageSize = 4 << 20
+	defaultMaxRemembered  = 500_000
+	maxStreams            = 1024 // requests at once on one connection
+	// minKeepAlive is Zeebe's default: a client that pings more often is cut off.
+	minKeepAlive = 30 * time.Second
+)
+
+// A Message is one request to publish.
+type Message struct {
+	Name           string          `json:"name"`
+	CorrelationKey string          `json:"correlationKey"`
+	TimeToLive     int64           `json:"timeToLive"` // milliseconds
+	MessageID      string          `json:"messageId"`
+	Variables      json.RawMessage `json:"variables"` // {} when there are none
+}
+
+// Options changes how a [Server] behaves. The zero value is a plaintext gateway that is open to all.
+type Options struct {
+	// TLS, when set, is required of clients.
+	TLS *tls.Config
+	// Authorize judges each request's bearer token, which is empty when there is
+	// none. An error with no gRPC status is answered as UNAUTHENTICATED.
+	Authorize func(token string) error
+	// MaxMessageSize is the largest request, in bytes: 4 MiB when 0.
+	MaxMessageSize int
+	// MaxRemembered is how many of the latest message ids are kept for
+	// deduplication: 500,000 when 0. An older one is forgotten before its time.
+	MaxRemembered int
+	// Intercept sees each request that is authorized and within the size limit, before
+	// its variables are checked and before deduplication. An error is the reply.
+	// It is called concurrently, and must return once ctx ends.
+	Intercept func(ctx context.Context, m Message) error
+	// Accepted is called for each accepted message, one at a time, in the order
+	// of acceptance, and before the reply. It may keep the message.
+	Accepted func(Message)
+	// Now is the clock by which messages expire: [time.Now] when nil.
+	Now func() time.Time
+}
+
+// A Server is a running stand-in.
+type Server struct {
+	addr    net.Addr
+	grpc    *grpc.Server
+	stopped chan struct{}
+}
+
+// Start listens on addr, a host:port in which port 0 picks a free one, and serves until [Server.Close].
+func Start(addr string, o Options) (*Server, error) {
+	o.MaxMessageSize = cmp.Or(o.MaxMessageSize, defaultMaxMessageSize)
+	o.MaxRemembered = cmp.Or(o.MaxRemembered, defaultMaxRemembered)
+	if o.MaxMessageSize < 0 || o.MaxRemembered < 0 {
+		return nil, fmt.Errorf("the Zeebe stand-in's limits are %d bytes and %d ids, but must not be negative", o.MaxMessageSize, o.MaxRemembered)
+	}
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("start the Zeebe stand-in: %w", err)
+	}
+
+	options := []grpc.ServerOption{
+		// The service refuses an oversize request in Zeebe's words. Past twice
+		// the limit, grpc refuses it unread, with the same code in its own words.
+		grpc.MaxRecvMsgSize(2 * o.MaxMessageSize),
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minKeepAlive}),
+		grpc.ConnectionTimeout(5 * time.Second), // Close waits for a client that stalls in its handshake
+		grpc.WaitForHandlers(true),
+	}
+	if o.TLS != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(o.TLS)))
+	}
+	s := &Server{addr: listener.Addr(), grpc: grpc.NewServer(options...), stopped: make(chan struct{})}
+	pb.RegisterGatewayServer(s.grpc, &service{
+		options: o,
+		addr:    listener.Addr().(*net.TCPAddr),
+		buffer:  newBuffer(o.MaxRemembered),
+	})
+	go func() {
+		defer close(s.stopped)
+		_ = s.grpc.Serve(listener) // clients see a failed listener as an outage
+	}()
+	return s, nil
+}
+
+// Addr returns the host:port that the server listens on.
+func (s *Server) Addr() string { return s.addr.String() }
+
+// Close cuts every connection, and returns once no callback runs. It may be called again.
+func (s *Server) Close() {
+	s.grpc.Stop()
+	<-s.stopped
+}
