@@ -23,8 +23,7 @@ var (
 	// ErrBatchTooLarge is a message that fits the log, though what the broker makes of it does not.
 	ErrBatchTooLarge = rejection(codes.Unknown, "EXCEEDED_BATCH_RECORD_SIZE", "")
 	// ErrNoTenant is a gateway with multi-tenancy on, asked without a tenant.
-	ErrNoTenant = status.Error(codes.InvalidArgument,
-		"Expected to handle gRPC request PublishMessage with tenant identifier '', but no tenant identifier was provided.")
+	ErrNoTenant = badTenant(codes.InvalidArgument, "", "no tenant identifier was provided")
 )
 
 // ErrInvalidVariables is the reply to variables that are not a JSON object. Zeebe's goes on to say what it found.
@@ -32,6 +31,10 @@ var ErrInvalidVariables = status.Error(codes.InvalidArgument, "Property 'variabl
 
 func tooLarge(limit, size int) error {
 	return status.Errorf(codes.ResourceExhausted, "gRPC message exceeds maximum size %d: %d", limit, size)
+}
+
+func badTenant(code codes.Code, tenant, reason string) error {
+	return status.Errorf(code, "Expected to handle gRPC request PublishMessage with tenant identifier '%s', but %s", tenant, reason)
 }
 
 func duplicate(id string) error {

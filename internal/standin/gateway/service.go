@@ -34,6 +34,9 @@ func (s *service) PublishMessage(ctx context.Context, req *pb.PublishMessageRequ
 	if size := proto.Size(req); size > s.options.MaxMessageSize {
 		return nil, tooLarge(s.options.MaxMessageSize, size)
 	}
+	if err := s.checkTenant(tenantOf(req)); err != nil {
+		return nil, err
+	}
 	m := Message{
 		Name: req.Name, CorrelationKey: req.CorrelationKey, TimeToLive: req.TimeToLive, MessageID: req.MessageId,
 		Variables: bytes.Trim([]byte(req.Variables), " \t\r\n"),

@@ -1,0 +1,121 @@
+package zeebe
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"github.com/camunda/zeebe/clients/go/v8/pkg/pb"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
+)
+
+// A message is the payload that Prepare hands to Write.
+type message struct{ request pb.PublishMessageRequest }
+
+// MarshalJSON shows the variables as an object, where the request holds them as text.
+func (m *message) MarshalJSON() ([]byte, error) {
+	r := &m.request
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false) // left to the caller's encoder
+	err := encoder.Encode(struct {
+		Name           string          `json:"name"`
+		CorrelationKey string          `json:"correlationKey"`
+		TimeToLive     int64           `json:"timeToLive"`
+		MessageID      string          `json:"messageId"`
+		Variables      json.RawMessage `json:"variables"`
+	}{r.Name, r.CorrelationKey, r.TimeToLive, r.MessageId, json.RawMessage(cmp.Or(r.Variables, "{}"))})
+	return out.Bytes(), err
+}
+
+// scratch holds buffers to write a message's text in, so that it is allocated once, at its final size.
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+const maxScratch = 64 << 10
+
+func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
+	result := r.Value.Value
+	if !result.Kind().IsObject() {
+		return connector.Message{}, badResult("the result", result, "a struct or map")
+	}
+	name, key := result.Field("name"), result.Field("correlationKey")
+	ttl, variables := result.Field("timeToLive"), result.Field("variables")
+	switch {
+	case name.Kind() != abi.KindString:
+		return connector.Message{}, badResult("the result's name", name, "a string")
+	case key.Kind() != abi.KindString:
+		return connector.Message{}, badResult("the result's correlationKey", key, "a string")
+	case !ttl.IsNull() && !ttl.Kind().IsInt():
+		return connector.Message{}, badResult("the result's timeToLive", ttl, "an integer of milliseconds, or null")
+	case !variables.IsNull() && !variables.Kind().IsObject():
+		return connector.Message{}, badResult("the result's variables", variables, "a struct, a map or null")
+	}
+
+	buffer := scratch.Get().(*[]byte)
+	b := append((*buffer)[:0], name.Bytes()...)
+	idAt := len(b)
+	b = appendID(b, r)
+	variablesAt := len(b)
+	if !variables.IsNull() {
+		b = jsonvalue.Append(b, variables)
+	}
+	text := string(b)
+	if cap(b) <= maxScratch {
+		*buffer = b
+	}
+	scratch.Put(buffer)
+
+	m := new(message)
+	req := &m.request
+	req.Name, req.MessageId, req.Variables = text[:idAt], text[idAt:variablesAt], text[variablesAt:]
+	if req.Variables != "" && req.Variables[0] != '{' {
+		return connector.Message{}, errors.New(mapper + ": the result's variables have a name that is not a string")
+	}
+	req.CorrelationKey = key.Text() // apart from text, which a lane's name would keep alive
+	req.TimeToLive = s.timeToLive
+	if !ttl.IsNull() {
+		req.TimeToLive = ttl.Int()
+	}
+	req.ProtoReflect().SetUnknown(s.tenantField)
+
+	size := proto.Size(req)
+	if size > s.maxSize {
+		return connector.Message{}, fmt.Errorf("%s: the message has %d bytes, but the limit is %d; send fewer variables", maxMessageSize, size, s.maxSize)
+	}
+	return connector.Message{Lane: req.CorrelationKey, Size: size, Payload: m}, nil
+}
+
+// appendID appends the id by which Zeebe knows a repeat. A record's later
+// results are numbered, or Zeebe would take them for repeats of the first.
+func appendID(b []byte, r *connector.Record) []byte {
+	b = append(b, r.Origin.Topic...)
+	b = strconv.AppendInt(append(b, ':'), int64(r.Origin.Partition), 10)
+	b = strconv.AppendInt(append(b, ':'), r.Origin.Offset, 10)
+	if r.Sequence > 0 {
+		b = strconv.AppendInt(append(b, ':'), int64(r.Sequence), 10)
+	}
+	return b
+}
+
+// encodeTenant encodes the request's tenantId, which is newer than the generated code.
+// A gateway from before tenants skips it.
+func encodeTenant(tenant string) []byte {
+	const field = 6
+	return protowire.AppendString(protowire.AppendTag(nil, field, protowire.BytesType), tenant)
+}
+
+func badResult(what string, got abi.Value, want string) error {
+	if got == nil {
+		return fmt.Errorf("%s: %s is missing; it must be %s", mapper, what, want)
+	}
+	return fmt.Errorf("%s: %s has the type %s, but must be %s", mapper, what, got.Kind(), want)
+}

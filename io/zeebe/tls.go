@@ -1,0 +1,64 @@
+package zeebe
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"os"
+	"strings"
+)
+
+const maxPEMSize = 4 << 20
+
+// readTLS returns how to connect to the gateway, and how to the token server.
+func (c *config) readTLS() (gateway, tokenServer *tls.Config) {
+	gateway, tokenServer = &tls.Config{MinVersion: tls.VersionTLS12}, &tls.Config{MinVersion: tls.VersionTLS12}
+	if ca, ok := c.readPEM(caPath); ok {
+		gateway.RootCAs = x509.NewCertPool()
+		if !gateway.RootCAs.AppendCertsFromPEM(ca) {
+			c.errorf(caPath, "%s holds no certificate in PEM form", c.String(caPath))
+		}
+		// A private gateway may take tokens from a public identity provider.
+		tokenServer.RootCAs = gateway.RootCAs
+		if system, err := x509.SystemCertPool(); err == nil {
+			system.AppendCertsFromPEM(ca)
+			tokenServer.RootCAs = system
+		}
+	}
+
+	if c.String(clientCertPath) != "" {
+		c.require(clientCertPath, clientKeyPath)
+	} else if c.String(clientKeyPath) != "" {
+		c.require(clientKeyPath, clientCertPath)
+	}
+	chain, hasChain := c.readPEM(clientCertPath)
+	key, hasKey := c.readPEM(clientKeyPath)
+	if hasChain && hasKey {
+		identity, err := tls.X509KeyPair(chain, key)
+		if err != nil {
+			c.errorf(clientKeyPath, "must hold the unencrypted key of the certificate in %s: %v", clientCertPath, err)
+		}
+		gateway.Certificates = []tls.Certificate{identity}
+	}
+	return gateway, tokenServer
+}
+
+// readPEM reads the file that a setting names, if it names one.
+func (c *config) readPEM(setting string) (content []byte, ok bool) {
+	path := c.String(setting)
+	if path == "" {
+		return nil, false
+	}
+	if strings.Contains(path, "-----BEGIN") { // an error about this "path" would print a key
+		c.errorf(setting, "must be the path of a PEM file, not its content")
+		return nil, false
+	}
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxPEMSize) {
+		c.errorf(setting, "%s is not a regular file of at most 4 MiB", path)
+		return nil, false
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		c.errorf(setting, "%v", err)
+	}
+	return content, err == nil
+}

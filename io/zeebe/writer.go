@@ -1,0 +1,100 @@
+package zeebe
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/camunda/zeebe/clients/go/v8/pkg/pb"
+	"github.com/hashicorp/go-hclog"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
+)
+
+type writer struct {
+	sink    *sink
+	conn    *grpc.ClientConn
+	gateway pb.GatewayClient
+	tokens  *tokens // nil when the gateway needs none
+}
+
+func (s *sink) Open(log hclog.Logger) (connector.Writer, error) {
+	s.warnIgnored.Do(func() {
+		for _, e := range s.ignored {
+			log.Warn(e.Error())
+		}
+	})
+	security := insecure.NewCredentials()
+	if s.tls != nil {
+		security = credentials.NewTLS(s.tls)
+	}
+	// With passthrough each attempt looks the name up anew. grpc's own resolver
+	// would go on dialling a moved gateway's old address for up to 30 s.
+	conn, err := grpc.NewClient("passthrough:///"+s.address,
+		grpc.WithTransportCredentials(security),
+		grpc.WithUserAgent("ferrule"),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
+			MinConnectTimeout: 10 * time.Second,
+		}),
+		// By default Zeebe cuts off a client that pings more often than every 30 s.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 45 * time.Second, Timeout: 20 * time.Second}),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("gateway %s: %w", s.address, err)
+	}
+	w := &writer{sink: s, conn: conn, gateway: pb.NewGatewayClient(conn)}
+	if s.oauth != nil {
+		w.tokens = newTokens(tokenEndpoint(s.oauth, s.oauthTLS), log)
+	}
+	return w, nil
+}
+
+func (w *writer) Write(ctx context.Context, messages []connector.Message) error {
+	for _, m := range messages {
+		if err := w.publish(ctx, &m.Payload.(*message).request); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) publish(ctx context.Context, req *pb.PublishMessageRequest) error {
+	if w.tokens == nil {
+		return w.sink.judge(w.send(ctx, req), "")
+	}
+	// A token can end early, as when its signing key is replaced, so only the refusal of a second one counts.
+	for retried := false; ; retried = true {
+		t, err := w.tokens.get(ctx)
+		if err != nil {
+			return err
+		}
+		reply := w.send(metadata.NewOutgoingContext(ctx, t.header), req)
+		if reply.Code() != codes.Unauthenticated || retried {
+			return w.sink.judge(reply, t.text)
+		}
+		w.tokens.discard(t)
+	}
+}
+
+func (w *writer) send(ctx context.Context, req *pb.PublishMessageRequest) *status.Status {
+	ctx, cancel := context.WithTimeout(ctx, w.sink.timeout)
+	defer cancel()
+	_, err := w.gateway.PublishMessage(ctx, req)
+	return status.Convert(err)
+}
+
+func (w *writer) Close() error {
+	if w.tokens != nil {
+		w.tokens.close()
+	}
+	return w.conn.Close()
+}
