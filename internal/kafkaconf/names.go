@@ -79,8 +79,9 @@ func withoutEffect(role Role) []string {
 }
 
 func prefixed(prefix string, names ...string) []string {
-	for i := range names {
-		names[i] = prefix + names[i]
+	full := make([]string, len(names))
+	for i, name := range names {
+		full[i] = prefix + name
 	}
-	return names
+	return full
 }

@@ -108,13 +108,14 @@ func (r *reader) warnOfRest(noEffect []string) {
 	known := slices.Concat(r.asked, securityNames, noEffect)
 	for _, name := range slices.Sorted(maps.Keys(r.values)) {
 		key := r.key(name)
-		if slices.Contains(noEffect, name) {
+		switch {
+		case slices.Contains(noEffect, name):
 			r.problems.Warnf(key, "has no effect in Ferrule")
-		} else if !slices.Contains(known, name) {
-			// Names are compared without their prefix, which would make any two look near.
-			hint := settings.Suggest(name, known)
-			hint = strings.Replace(hint, "mean ", "mean "+strings.TrimSuffix(key, name), 1)
-			r.problems.Warnf(key, "unknown setting, ignored%s", hint)
+		case slices.Contains(known, name):
+		case settings.Suggest(name, known) == "": // with their shared prefix, any two names would look near
+			r.problems.Unknown(key, nil)
+		default:
+			r.problems.Unknown(key, prefixed(strings.TrimSuffix(key, name), known...))
 		}
 	}
 }

@@ -78,14 +78,14 @@ func (p *parser) open(typeSetting, location string, inline ...string) (store, st
 		p.problems.Errorf(typeSetting, "%q is not supported; convert the store to JKS, PKCS12 or PEM", kind)
 		return nil, ""
 	}
-	var text string
+	var text []byte
 	for _, name := range inline {
-		text += p.get(name)
+		text = append(text, p.get(name)...)
 	}
 	switch path := p.get(location); {
-	case path != "" && text != "":
+	case path != "" && len(text) > 0:
 		p.problems.Errorf(location, "cannot be set together with %s", inline[0])
-	case text != "":
+	case len(text) > 0:
 		return pemStore(text), inline[0]
 	case strings.Contains(path, pemBegin): // must not be quoted back as a file's name
 		p.problems.Errorf(location, "must name a file; PEM text goes in %s", inline[0])
