@@ -1,0 +1,57 @@
+// Package regex runs Java's regular expressions.
+//
+// A pattern is translated into regexp2's plainest syntax: every class becomes a
+// list of ranges and every flag is worked into what it affects, so nothing rests
+// on the two dialects agreeing. What cannot be translated is refused: Unicode
+// blocks, \N{name}, \b{g}, the flag c and the rarer properties.
+//
+// Where Java's versions differ, \b knows ASCII words only, as since Java 19.
+// Unlike Java, \b takes no note of combining marks, a back reference under (?i)
+// ignores case beyond ASCII too, and a lookbehind may have any length.
+//
+// Matching backtracks, as Java's does, and has no time limit of its own.
+package regex
+
+import (
+	"errors"
+
+	"github.com/dlclark/regexp2/v2"
+)
+
+// A Pattern is a compiled expression. It is safe for concurrent use.
+type Pattern struct {
+	translated string
+	groups     int
+	names      map[string]int
+	whole      *regexp2.Regexp
+}
+
+// Compile reads what java.util.regex.Pattern.compile reads. Its errors say where the fault is.
+func Compile(pattern string) (*Pattern, error) {
+	t, err := translate(pattern)
+	if err != nil {
+		return nil, err
+	}
+	p := &Pattern{translated: string(t.out), groups: t.groups, names: t.names}
+	if p.whole, err = engine(`\A(?:` + p.translated + `)\z`); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Matches reports whether the whole of s matches, as Matcher.matches does.
+func (p *Pattern) Matches(s string) bool {
+	matches, _ := p.whole.MatchString(s) // It cannot fail; see engine.
+	return matches
+}
+
+// engine compiles with no time-out, which would start a goroutine, and no cap on
+// the backtracking stack, which would make a long text look like a mismatch.
+// Those are the only two ways in which a match can fail.
+func engine(translated string) (*regexp2.Regexp, error) {
+	re, err := regexp2.Compile(translated, regexp2.OptionMaxBacktrackingStackSize(-1))
+	if err != nil {
+		return nil, errors.New("the pattern is not supported: " + err.Error())
+	}
+	return re, nil
+}
