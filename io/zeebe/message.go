@@ -61,7 +61,8 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	}
 
 	buffer := scratch.Get().(*[]byte)
-	b := append((*buffer)[:0], name.Bytes()...)
+	b := (*buffer)[:0]
+	b = append(b, name.Bytes()...)
 	idAt := len(b)
 	b = appendID(b, r)
 	variablesAt := len(b)

@@ -60,7 +60,7 @@ func TestVariables(t *testing.T) {
 	_, client := start(t, Options{})
 	sized := func(n int) string { return `{"a":"` + strings.Repeat("x", n-13) + `"}` } // a request of n bytes
 	for variables, want := range map[string]codes.Code{
-		``: codes.OK, `null`: codes.OK, ` {"a":[1]} `: codes.OK,
+		``: codes.OK, `null`: codes.OK, "\n{\"a\":[1]}\n": codes.OK,
 		`[]`: codes.InvalidArgument, `"{}"`: codes.InvalidArgument, `1`: codes.InvalidArgument, `{"a":`: codes.InvalidArgument,
 		sized(4 << 20): codes.OK, sized(4<<20 + 1): codes.ResourceExhausted, sized(9 << 20): codes.ResourceExhausted,
 	} {

@@ -1,0 +1,112 @@
+package zeebe
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
+)
+
+// The sinks here are never opened, so none of their addresses is dialled.
+func TestWhereAConfigLeads(t *testing.T) {
+	const camunda, own, fromEnv = "https://login.cloud.camunda.io/oauth/token", "https://own.example/token", "https://env.example/token"
+	t.Setenv(tokenURLVariable, fromEnv)
+	login := props{clientID: "id", clientSecret: private, tokenAudience: "zeebe-api"}
+	type target struct {
+		address       string
+		tls           bool
+		timeout       time.Duration
+		url, audience string
+	}
+	for _, c := range []struct {
+		given, login props
+		want         target
+	}{
+		{nil, nil, target{"localhost:26500", true, time.Second, "", ""}},
+		{props{contactPoint: "old:1", plaintext: "true", requestTimeout: "0"}, nil, target{"old:1", false, 10 * time.Second, "", ""}},
+		{props{contactPoint: "old:1", gatewayAddress: "[::1]:2", clusterID: ""}, nil, target{"[::1]:2", true, time.Second, "", ""}},
+		{props{clusterID: "abc", plaintext: "true", gatewayAddress: "x:1"}, login,
+			target{"abc.bru-2.zeebe.camunda.io:443", true, 10 * time.Second, camunda, "abc.bru-2.zeebe.camunda.io"}},
+		{props{clusterID: "abc", region: "syd-1", requestTimeout: "1000", tokenURL: own}, login,
+			target{"abc.syd-1.zeebe.camunda.io:443", true, time.Second, own, "abc.syd-1.zeebe.camunda.io"}},
+		{props{gatewayAddress: "a.zeebe.camunda.io:443"}, login, target{"a.zeebe.camunda.io:443", true, time.Second, camunda, "zeebe-api"}},
+		{props{gatewayAddress: "notcamunda.io:443"}, login, target{"notcamunda.io:443", true, time.Second, fromEnv, "zeebe-api"}},
+		{props{gatewayAddress: "z:1", tokenURL: own}, login, target{"z:1", true, time.Second, own, "zeebe-api"}},
+	} {
+		s := mustConfigure(t, c.given, c.login)
+		got := target{address: s.address, tls: s.tls != nil, timeout: s.timeout}
+		if s.oauth != nil {
+			got.url, got.audience = s.oauth.TokenURL, s.oauth.EndpointParams.Get("audience")
+		}
+		if got != c.want {
+			t.Errorf("%v:\ngot  %+v\nwant %+v", c.given, got, c.want)
+		}
+	}
+}
+
+func TestEveryProblemIsReported(t *testing.T) {
+	t.Setenv(tokenURLVariable, "")
+	a, b, dir := newIdentity(t, "127.0.0.1"), newIdentity(t, "127.0.0.1"), t.TempDir()
+	for _, c := range []struct {
+		given props
+		want  []string
+	}{
+		{props{clientID: "id", gatewayAddress: "zeebe"}, []string{gatewayAddress, clientSecret, tokenAudience, tokenURL}},
+		{props{gatewayAddress: "https://u:" + private + "@zeebe:26500", tenantID: ""}, []string{tenantID, gatewayAddress}},
+		{props{contactPoint: "zeebe:70000"}, []string{contactPoint}},
+		{props{clusterID: "other.example/", region: "a b"}, []string{clientID, clientSecret, clusterID, region}},
+		{props{clusterID: "a", clientID: "id", clientSecret: private, tokenURL: "https://id:" + private + "@idp/"}, []string{tokenURL}},
+		{props{clusterID: "a", clientID: "id", clientSecret: private, tokenURL: "idp/token"}, []string{tokenURL}},
+		{props{caPath: a.keyFile, clientCertPath: a.certFile}, []string{caPath, clientKeyPath}},
+		{props{caPath: dir, clientCertPath: a.certFile, clientKeyPath: b.keyFile}, []string{caPath, clientKeyPath}},
+		{props{caPath: filepath.Join(dir, "none"), clientKeyPath: "-----BEGIN PRIVATE KEY-----" + private}, []string{caPath, clientCertPath, clientKeyPath}},
+	} {
+		_, err := configure(t, c.given)
+		expect(t, err, "fatal", "")
+		var got []string
+		for _, e := range abi.SettingErrors(err) {
+			got = append(got, e.Setting)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%v: got\n%v\nwant problems with %v", c.given, err, c.want)
+		}
+	}
+}
+
+func TestIgnoredSettingIsLoggedOnce(t *testing.T) {
+	s := mustConfigure(t, props{gatewayAddress: standIn(t, gateway.Options{}), clientSecret: private})
+	var log strings.Builder
+	for range 2 {
+		w, err := s.Open(hclog.New(&hclog.LoggerOptions{Output: &log, DisableTime: true}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.Close()
+	}
+	if want := "[WARN]  " + clientSecret + ": has no effect without " + clientID + "\n"; log.String() != want {
+		t.Errorf("got %q, want %q", &log, want)
+	}
+}
+
+func TestDocsListEverySetting(t *testing.T) {
+	page, err := os.ReadFile("../../docs/zeebe.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range Connector().Settings {
+		row := "| `" + s.Name + "` |"
+		if s.Default != "" {
+			row += " `" + s.Default + "` |"
+		}
+		if !strings.Contains(string(page), row) {
+			t.Errorf("docs/zeebe.md has no row %s", row)
+		}
+	}
+}

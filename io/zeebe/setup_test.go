@@ -1,0 +1,187 @@
+package zeebe
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"go.uber.org/goleak"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+type props = map[string]string
+
+// private stands for what no error may show: a secret, or a record's content.
+const private = "s3cr3t"
+
+func configure(t testing.TB, layers ...props) (connector.Sink, error) {
+	t.Helper()
+	raw := props{}
+	for _, layer := range layers {
+		maps.Copy(raw, layer)
+	}
+	class := Connector()
+	typed, problems := settings.Parse(class.Settings, raw)
+	if err := problems.Err(); err != nil {
+		t.Fatal(err)
+	}
+	return class.NewSink(connector.Config{Name: "test", Settings: typed})
+}
+
+func mustConfigure(t testing.TB, layers ...props) *sink {
+	t.Helper()
+	s, err := configure(t, layers...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s.(*sink)
+}
+
+// result is what a mapper hands over: names and values in turn.
+func result(fields ...any) *connector.Record {
+	var entries []abi.Value
+	for _, field := range fields {
+		if text, ok := field.(string); ok {
+			field = abi.String(text)
+		}
+		entries = append(entries, field.(abi.Value))
+	}
+	r := &connector.Record{Origin: connector.Position{Topic: "orders", Partition: 3, Offset: 1842}}
+	r.Topic, r.Value.Value = "renamed", abi.Map(entries...)
+	return r
+}
+
+func order() *connector.Record {
+	return result("name", "paid", "correlationKey", "k1", "variables", abi.Map(abi.String("card"), abi.String(private)))
+}
+
+func standIn(t testing.TB, o gateway.Options) string {
+	t.Helper()
+	server, err := gateway.Start("127.0.0.1:0", o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(server.Close)
+	return server.Addr()
+}
+
+// A client is an open writer, with a message for it.
+type client struct {
+	connector.Writer
+	t     testing.TB
+	sink  *sink
+	batch []connector.Message
+}
+
+// connect opens a writer to addr: in plaintext and with a generous timeout, unless the layers say otherwise.
+func connect(t testing.TB, addr string, layers ...props) *client {
+	t.Helper()
+	base := props{gatewayAddress: addr, plaintext: "true", requestTimeout: "60000"}
+	s := mustConfigure(t, append([]props{base}, layers...)...)
+	w, err := s.Open(hclog.NewNullLogger())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { w.Close() })
+	m, err := s.Prepare(order())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &client{Writer: w, t: t, sink: s, batch: []connector.Message{m}}
+}
+
+func (c *client) write() error { return c.Write(c.t.Context(), c.batch) }
+
+// writeUntil tries again, as the host would, until done likes the outcome.
+func (c *client) writeUntil(done func(error) bool) error {
+	retry, giveUp := time.NewTicker(10*time.Millisecond), time.After(30*time.Second)
+	defer retry.Stop()
+	for {
+		err := c.write()
+		if done(err) || class(err) != "passing" {
+			return err
+		}
+		select {
+		case <-retry.C:
+		case <-giveUp:
+			return err
+		}
+	}
+}
+
+func class(err error) string {
+	switch {
+	case err == nil:
+		return "ok"
+	case errors.As(err, new(*connector.RecordError)):
+		return "record"
+	case errors.As(err, new(*connector.PassingError)):
+		return "passing"
+	default:
+		return "fatal"
+	}
+}
+
+func expect(t testing.TB, err error, wantClass, wantText string) {
+	t.Helper()
+	if class(err) != wantClass || err != nil && !strings.Contains(err.Error(), wantText) {
+		t.Errorf("got %s: %v\nwant %s with %q", class(err), err, wantClass, wantText)
+	}
+	if err != nil && strings.Contains(err.Error(), private) {
+		t.Errorf("the error shows private text: %v", err)
+	}
+}
+
+// An identity is a self-signed certificate, in memory and in files.
+type identity struct {
+	certificates      []tls.Certificate
+	pool              *x509.CertPool
+	certFile, keyFile string
+}
+
+func newIdentity(t *testing.T, ip string) identity {
+	t.Helper()
+	check := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	check(err)
+	template := &x509.Certificate{
+		NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.ParseIP(ip)}, IsCA: true, BasicConstraintsValid: true,
+	}
+	template.Subject.CommonName = rand.Text()
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	check(err)
+	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
+	check(err)
+
+	dir, certPEM := t.TempDir(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	id := identity{
+		certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}},
+		pool:         x509.NewCertPool(), certFile: filepath.Join(dir, "cert.pem"), keyFile: filepath.Join(dir, "key.pem"),
+	}
+	id.pool.AppendCertsFromPEM(certPEM)
+	check(os.WriteFile(id.certFile, certPEM, 0o600))
+	check(os.WriteFile(id.keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
+	return id
+}
