@@ -106,6 +106,8 @@ func describe(reply *status.Status, token string) string {
 // connectionAdvice names the setting that a failure to connect points to. grpc keeps only the cause's text.
 func (s *sink) connectionAdvice(text string) string {
 	has := func(part string) bool { return strings.Contains(text, part) }
+	// A gateway that dislikes a new connection closes it, and the reset can overtake the reason.
+	cutAtOnce := has(" preface") || has("initial settings frame") || strings.HasPrefix(text, "write tcp")
 	switch {
 	case has("does not look like a TLS handshake"):
 		return "the gateway does not use TLS; set " + plaintext + "=true"
@@ -115,7 +117,9 @@ func (s *sink) connectionAdvice(text string) string {
 		return "the gateway's certificate is not trusted; check " + caPath
 	case has("remote error: tls:"):
 		return "the gateway may want a client certificate that it trusts; check " + clientCertPath
-	case s.tls == nil && has("server preface"):
+	case cutAtOnce && s.tls != nil:
+		return "if the gateway wants a client certificate, check " + clientCertPath
+	case cutAtOnce:
 		return "if the gateway uses TLS, set " + plaintext + "=false"
 	case has("handshake failed"):
 		return "if the gateway does not use TLS, set " + plaintext + "=true"

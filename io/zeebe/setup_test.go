@@ -110,13 +110,13 @@ func connect(t testing.TB, addr string, layers ...props) *client {
 
 func (c *client) write() error { return c.Write(c.t.Context(), c.batch) }
 
-// writeUntil tries again, as the host would, until done likes the outcome.
-func (c *client) writeUntil(done func(error) bool) error {
+// retry writes until an outage is over, as the host would.
+func (c *client) retry() error {
 	retry, giveUp := time.NewTicker(10*time.Millisecond), time.After(30*time.Second)
 	defer retry.Stop()
 	for {
 		err := c.write()
-		if done(err) || class(err) != "passing" {
+		if class(err) != "passing" {
 			return err
 		}
 		select {

@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -64,7 +63,7 @@ func TestReplies(t *testing.T) {
 		if len(replies) != 1 {
 			t.Fatalf("%v: made %d attempts", row.reply, 2-len(replies))
 		}
-		_ = <-replies
+		expect(t, <-replies, "ok", "")
 	}
 }
 
@@ -126,7 +125,7 @@ func TestWriterOutlivesAnOutage(t *testing.T) {
 	c := connect(t, relay.Addr().String())
 	expect(t, c.write(), "passing", "gateway "+relay.Addr().String()+": UNAVAILABLE")
 	up.Store(true)
-	expect(t, c.writeUntil(func(err error) bool { return err == nil }), "ok", "")
+	expect(t, c.retry(), "ok", "")
 }
 
 func TestTLS(t *testing.T) {
@@ -153,9 +152,7 @@ func TestTLS(t *testing.T) {
 				expect(t, c.write(), "ok", "")
 				return
 			}
-			// A reset can overtake the reason for it, so one attempt may show only a broken connection.
-			err := c.writeUntil(func(err error) bool { return err != nil && strings.Contains(err.Error(), row.advice) })
-			expect(t, err, "passing", row.advice)
+			expect(t, c.write(), "passing", row.advice)
 		})
 	}
 }
