@@ -53,6 +53,8 @@ public class Answers {
       answer.put("timeToLive", JsonPath.parse(document(line)).read(JsonPath.compile(path), Long.class));
     } catch (JsonPathException e) {
       answer.put("timeToLive", null);
+    } catch (NoSuchMethodError e) {
+      answer.put("timeToLiveCrashes", true); // json-smart tries to fill a Long from an object.
     }
     return answer;
   }

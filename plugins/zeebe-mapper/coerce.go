@@ -1,0 +1,54 @@
+package main
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/java"
+	"github.com/ferrule-connect/ferrule/plugins/internal/jsonpath"
+)
+
+// addText adds a field that holds v as Java prints it: running processes wait on keys in that very form.
+func addText(b *abi.Builder, name string, v abi.Value) {
+	if v.Kind() == abi.KindString {
+		b.Field(name, v)
+		return
+	}
+	b.String(name)
+	start := b.Open(abi.KindString)
+	*b = jsonpath.AppendText(*b, v)
+	b.Close(start)
+}
+
+// millis reads a time to live from a number, whose fraction is cut off, or from an integer's text.
+func millis(v abi.Value) (ms int64, ok bool) {
+	switch kind := v.Kind(); {
+	case kind.IsInt():
+		return v.Int(), true
+	case kind.IsFloat():
+		f := v.Float()
+		return int64(f), math.Abs(f) < math.MaxInt64
+	case kind == abi.KindDecimal:
+		return truncate(java.NewDecimal(v.Decimal()))
+	case kind == abi.KindString:
+		ms, err := strconv.ParseInt(v.Text(), 10, 64)
+		return ms, err == nil
+	default:
+		return 0, false
+	}
+}
+
+// truncate returns d's whole part, if that fits.
+func truncate(d java.Decimal) (int64, bool) {
+	const tooManyZeros = 19
+	digits := d.Unscaled.String()
+	if d.Scale < 0 {
+		digits += strings.Repeat("0", min(-int(d.Scale), tooManyZeros))
+	} else if digits = digits[:max(0, len(digits)-int(d.Scale))]; digits == "" || digits == "-" {
+		return 0, true
+	}
+	n, err := strconv.ParseInt(digits, 10, 64)
+	return n, err == nil
+}
