@@ -44,7 +44,7 @@ linters:
           allow:
             - github.com/ferrule-connect/ferrule/abi
             - github.com/ferrule-connect/ferrule/plugins/internal
-            - github.com/ferrule-connect/ferrule/internal/java$
+            - github.com/ferrule-connect/ferrule/internal/java
           deny:
             - pkg: github.com/ferrule-connect/ferrule
               desc: a plugin builds on the SDK alone

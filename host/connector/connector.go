@@ -15,6 +15,9 @@ type Class struct {
 	Names    []string // its connector.class, then its aliases
 	Doc      string
 	Settings []abi.Setting
+	// MapperSetting is the one of Settings that holds the type name of the sink's mapper,
+	// which runs after the transforms and takes its own settings from the connector's config.
+	MapperSetting string
 
 	// NewSink checks a config, and connects to nothing. It reports each bad
 	// setting as an [abi.SettingError], joined with errors.Join.
@@ -40,9 +43,6 @@ type Sink interface {
 
 // A Plan is what a sink needs of the host.
 type Plan struct {
-	// MapperSetting is the class's setting that holds the type name of the mapper,
-	// which runs after the transforms and takes its own settings from the connector's config.
-	MapperSetting string
 	// Label is the field under which `ferrule try` prints a message's payload, as JSON.
 	Label string
 	// InFlight is the most calls of Write that one task makes at once.

@@ -36,8 +36,7 @@ func (r *Reader) number(literal []byte) error {
 			r.out.Int(abi.KindInt64, n)
 			return nil
 		}
-	} else if f, err := strconv.ParseFloat(string(literal), 64); err == nil && (!r.Decimals || f == 0 && literal[0] == '-') {
-		// A decimal has no negative zero.
+	} else if f, err := strconv.ParseFloat(string(literal), 64); err == nil {
 		if !hasExponent && len(literal) <= exactDigits+1 || printsBack(f, literal) {
 			r.out.Float(abi.KindFloat64, f)
 			return nil

@@ -23,9 +23,6 @@ var ErrTooDeep = errors.New("nests too deeply")
 // refuses text after the document, which would otherwise be lost unseen.
 type Reader struct {
 	MaxDepth int
-	// Decimals reads every number with a fraction or an exponent as a decimal,
-	// for a caller that learns each one's type from a schema.
-	Decimals bool
 
 	lexer jlexer.Lexer
 	out   abi.Builder

@@ -56,7 +56,7 @@ type sink struct {
 }
 
 func (s *sink) Plan() connector.Plan {
-	return connector.Plan{MapperSetting: mapper, Label: "zeebe", InFlight: s.inFlight, Batch: 1}
+	return connector.Plan{Label: "zeebe", InFlight: s.inFlight, Batch: 1}
 }
 
 // A config reads settings, and collects what is wrong with them. Empty text counts as not given.

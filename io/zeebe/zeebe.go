@@ -33,9 +33,10 @@ const (
 // Connector returns the Zeebe sink.
 func Connector() connector.Class {
 	return connector.Class{
-		Names:   []string{"io.zeebe.kafka.connect.ZeebeSinkConnector", "ZeebeSinkConnector", "ZeebeSink"},
-		Doc:     "Publishes each record as a message to Zeebe, self-managed or in Camunda SaaS.",
-		NewSink: newSink,
+		Names:         []string{"io.zeebe.kafka.connect.ZeebeSinkConnector", "ZeebeSinkConnector", "ZeebeSink"},
+		Doc:           "Publishes each record as a message to Zeebe, self-managed or in Camunda SaaS.",
+		NewSink:       newSink,
+		MapperSetting: mapper,
 		// A default that depends on other settings is given in words, so that newSink can tell what the user set.
 		Settings: []abi.Setting{
 			{Name: gatewayAddress, Doc: "The host:port of a self-managed gateway; " + defaultAddress + " when not given."},

@@ -1,0 +1,45 @@
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI := .cache/bin/golangci-lint-$(GOLANGCI_VERSION)
+
+PLUGINS := smt zeebe-mapper
+WASM := GOOS=wasip1 GOARCH=wasm
+WASM_BUILD := $(WASM) go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags=-buildid=
+GUESTS := ./abi/... ./plugins/... ./examples/shipping-v1 ./examples/shipping-v2
+
+.PHONY: build demo test test-race test-real bench lint generate check-generated
+
+build: ## Build bin/ferrule.
+	go build -o bin/ferrule ./cmd/ferrule
+
+demo: build ## Send orders to the Zeebe stand-in, and swap a plugin while they flow.
+	go run ./examples/demo bin/ferrule
+
+test: ## Run the tests that need only Go.
+	go test ./...
+
+# It follows `test`, which leaves the plugins compiled: under the race detector that takes ten times as long.
+test-race: test ## Run them under the race detector, which needs a C compiler.
+	go test -race ./...
+
+test-real: ## Run the tests against real peers, which need Java 17 or later and Maven.
+	go test -tags real -run '^TestReal' -count=1 -p 1 -timeout 20m ./...
+
+bench: ## Measure the sandbox against native code.
+	go test -run '^$$' -bench . ./host/internal/sandbox
+
+lint: $(GOLANGCI) ## Lint and type-check everything, also as WebAssembly.
+	go mod tidy -diff
+	go vet -tags real ./...
+	$(WASM) go vet $(GUESTS)
+	$(GOLANGCI) run ./...
+	$(WASM) $(GOLANGCI) run --tests=false $(GUESTS)
+
+$(GOLANGCI):
+	GOBIN=$(CURDIR)/.cache/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	mv .cache/bin/golangci-lint $@
+
+generate: ## Rebuild the bundled plugins.
+	$(foreach p,$(PLUGINS),$(WASM_BUILD) -o internal/assets/$(p).wasm ./plugins/$(p) &&) true
+
+check-generated: generate ## Fail when what is committed differs from what `generate` writes.
+	git diff --exit-code --stat -- internal/assets

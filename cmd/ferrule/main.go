@@ -1,0 +1,81 @@
+// Ferrule takes a Kafka Connect worker's place, and runs its transforms as sandboxed WebAssembly.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/io/zeebe"
+)
+
+// classes returns the connectors that this binary offers.
+func classes() []connector.Class {
+	return []connector.Class{
+		zeebe.Connector(),
+	}
+}
+
+const (
+	exitFailed = 1 // a record or a config
+	exitUsage  = 2
+)
+
+// errReported is a failure that the user has been told about.
+var errReported = errors.New("failed")
+
+// A cli is what the commands share.
+type cli struct {
+	log     hclog.Logger
+	started bool // the command line was understood
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+
+	c := &cli{}
+	command, err := c.root().ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+	case !c.started:
+		fmt.Fprintf(os.Stderr, "ferrule: %v\nusage: %s\nRun '%s --help' for more.\n", err, command.UseLine(), command.CommandPath())
+		os.Exit(exitUsage)
+	default:
+		if !errors.Is(err, errReported) {
+			fmt.Fprintf(os.Stderr, "ferrule: %v\n", err)
+		}
+		os.Exit(exitFailed)
+	}
+}
+
+func (c *cli) root() *cobra.Command {
+	var level string
+	root := &cobra.Command{
+		Use:           "ferrule COMMAND",
+		Short:         "Ferrule takes a Kafka Connect worker's place, and runs its transforms as sandboxed WebAssembly.",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			if !command.HasParent() {
+				return errors.New("name a command: run, dev, try or validate")
+			}
+			if hclog.LevelFromString(level) == hclog.NoLevel {
+				return fmt.Errorf("--log-level is %q, but must be trace, debug, info, warn or error", level)
+			}
+			c.log, c.started = hclog.New(&hclog.LoggerOptions{Level: hclog.LevelFromString(level), Output: os.Stderr}), true
+			return nil
+		},
+		Run: func(*cobra.Command, []string) {},
+	}
+	root.PersistentFlags().StringVar(&level, "log-level", "info", "trace, debug, info, warn or error")
+	root.AddCommand(c.runCommand(), c.devCommand(), c.tryCommand(), c.validateCommand())
+	return root
+}

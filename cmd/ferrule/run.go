@@ -1,0 +1,27 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ferrule-connect/ferrule/internal/configfile"
+)
+
+func (c *cli) runCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "run WORKER.properties [CONNECTOR...]",
+		Short: "Run a worker against Kafka",
+		Long:  "Run a worker against Kafka, until it gets SIGINT or SIGTERM, or every task has failed.\nA CONNECTOR file is .properties, JSON or YAML.",
+		Args:  cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			file, err := configfile.Read(args[0])
+			if err != nil {
+				return err
+			}
+			worker, connectors, err := c.load(command.Context(), command.ErrOrStderr(), file, args[1:], nil)
+			if err != nil {
+				return err
+			}
+			return worker.Run(command.Context(), connectors...)
+		},
+	}
+}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+func (c *cli) validateCommand() *cobra.Command {
+	var flags workerFlags
+	command := &cobra.Command{
+		Use:   "validate CONNECTOR...",
+		Short: "Report every problem in connectors' files",
+		Args:  cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, paths []string) error {
+			file, err := flags.read()
+			if err != nil {
+				return err
+			}
+			if _, _, err := c.load(command.Context(), command.OutOrStdout(), file, paths, nil); err != nil {
+				return err
+			}
+			for _, path := range paths {
+				fmt.Fprintf(command.OutOrStdout(), "%s: ok\n", path)
+			}
+			return nil
+		},
+	}
+	flags.addTo(command)
+	return command
+}

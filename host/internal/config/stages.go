@@ -1,0 +1,95 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+var converterPrefixes = []string{"key.converter.", "value.converter.", "header.converter."}
+
+// StageSettings are read by the host from each transform's section. A predicate's has only the first.
+var StageSettings = []abi.Setting{
+	{Name: "type", Required: true, Doc: "The type name that a plugin provides."},
+	{Name: "predicate", Doc: "The alias of a predicate. The transform applies only to the records that it holds for."},
+	{Name: "negate", Type: abi.TypeBoolean, Default: "false", Doc: "Applies the transform to the records that the predicate does not hold for."},
+}
+
+// parseConverters takes from inherited each converter that s does not name.
+func parseConverters(s abi.Settings, raw map[string]string, maxDepth int, inherited pipeline.Converters, problems *settings.Problems) pipeline.Converters {
+	parse := func(part abi.Parts, inherited convert.Config) convert.Config {
+		name := convert.Setting(part)
+		section := settings.Section(raw, name+".")
+		delete(section, "plugin.version")
+		if s.String(name) == "" && inherited.Class != "" {
+			for _, key := range slices.Sorted(maps.Keys(section)) {
+				problems.Warnf(name+"."+key, "is ignored, as in Kafka Connect, unless this config sets %s too", name)
+			}
+			return inherited
+		}
+		c, found := convert.Configure(s.String(name), section, convert.Use{Part: part, MaxDepth: maxDepth})
+		problems.Add(found.Under(name + ".")...)
+		return c
+	}
+	return pipeline.Converters{
+		Key:     parse(abi.PartKey, inherited.Key),
+		Value:   parse(abi.PartValue, inherited.Value),
+		Headers: parse(abi.PartHeaders, inherited.Headers),
+	}
+}
+
+// parseChain reads the transforms and predicates into spec.
+func parseChain(spec *pipeline.Spec, s abi.Settings, raw map[string]string, problems *settings.Problems) {
+	spec.Predicates, _ = parseStages(abi.Predicate, StageSettings[:1], s.List("predicates"), raw, problems)
+	transforms, own := parseStages(abi.Transform, StageSettings, s.List("transforms"), raw, problems)
+	for i, stage := range transforms {
+		step := pipeline.Step{Stage: stage, Negate: own[i].Bool("negate")}
+		alias := own[i].String("predicate")
+		if j := slices.IndexFunc(spec.Predicates, func(p *pipeline.Stage) bool { return p.Alias == alias }); j >= 0 {
+			step.Guard = spec.Predicates[j]
+		} else if alias != "" && !slices.Contains(s.List("predicates"), alias) {
+			problems.Errorf(stage.Prefix+"predicate", "%q is not listed in predicates%s", alias, settings.Suggest(alias, s.List("predicates")))
+		} else if alias == "" && step.Negate {
+			problems.Errorf(stage.Prefix+"negate", "has no predicate to negate; set %spredicate", stage.Prefix)
+		}
+		spec.Steps = append(spec.Steps, step)
+	}
+}
+
+// parseStages returns the stages that have a type, and for each the settings that are the host's.
+func parseStages(role abi.Role, hostSettings []abi.Setting, aliases []string, raw map[string]string, problems *settings.Problems) (stages []*pipeline.Stage, own []abi.Settings) {
+	list := string(role) + "s"
+	var prefixes []string
+	for _, alias := range aliases {
+		prefix := list + "." + alias + "."
+		if slices.Contains(prefixes, prefix) {
+			problems.Errorf(list, "lists %q twice; give each use an alias of its own", alias)
+			continue
+		}
+		prefixes = append(prefixes, prefix)
+		section := settings.Section(raw, prefix)
+		s, found := settings.Parse(hostSettings, section)
+		if _, ok := section["plugin.version"]; ok {
+			found.Warnf("plugin.version", "has no effect in Ferrule; the highest version serves")
+		}
+		problems.Add(found.Under(prefix)...)
+		for _, name := range append(settings.Names("", hostSettings), "plugin.version") {
+			delete(section, name)
+		}
+		if s.Has("type") {
+			stages = append(stages, &pipeline.Stage{Role: role, Alias: alias, Type: s.String("type"), TypeSetting: prefix + "type", Prefix: prefix, Raw: section})
+			own = append(own, s)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(raw)) {
+		if strings.HasPrefix(name, list+".") && !matches(name, prefixes) {
+			problems.Warnf(name, "is ignored, as its alias is not listed in %s", list)
+		}
+	}
+	return stages, own
+}

@@ -1,0 +1,123 @@
+// Package config reads a worker's and a connector's settings, and reports every problem in them.
+package config
+
+import (
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
+	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+const day = 24 * 60 * 60 * 1000
+
+// WorkerSettings are those of a worker's file, apart from the Kafka clients' and the converters' own.
+var WorkerSettings = []abi.Setting{
+	{Name: "key.converter", Default: convert.DefaultClass, Doc: "The converter for keys, where a connector names none."},
+	{Name: "value.converter", Default: convert.DefaultClass, Doc: "The converter for values, where a connector names none."},
+	{Name: "header.converter", Default: convert.DefaultHeaderClass, Doc: "The converter for headers, where a connector names none."},
+	{Name: "plugin.path", Type: abi.TypeList, Doc: "The folders that are watched for .wasm files."},
+	{Name: "plugin.call.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 1, Max: day, Doc: "How long one call into a plugin may take."},
+	{Name: "plugin.memory.max.bytes", Type: abi.TypeInt, Default: "268435456", Min: 1 << 16, Max: 1 << 31, Doc: "How much memory one instance of a plugin may have."},
+	{Name: "plugin.max.crashes", Type: abi.TypeInt, Default: "20", Min: 1, Max: math.MaxInt32, Doc: "How many crashes of its plugins a task survives. Every ten records that pass make up for one."},
+	{Name: "plugin.cache.dir", Doc: "Where compiled plugins are kept. The default is `ferrule` in the user's cache folder; empty keeps none."},
+	{Name: "plugin.cache.max.bytes", Type: abi.TypeInt, Default: "536870912", Min: 1, Max: math.MaxInt64, Doc: "The size past which the compiled plugins that were used longest ago are removed."},
+	{Name: "record.max.bytes", Type: abi.TypeInt, Default: "16777216", Min: 1, Max: 1 << 30, Doc: "The largest record, with its key and headers. A larger one is that record's error."},
+	{Name: "record.max.depth", Type: abi.TypeInt, Default: "256", Min: 8, Max: 10_000, Doc: "How deeply a key or value may nest. A deeper one is that record's error."},
+	{Name: "task.pending.max.bytes", Type: abi.TypeInt, Default: "8388608", Min: 1, Max: math.MaxInt32, Doc: "How much unacknowledged work a task holds before it stops reading."},
+	{Name: "offset.flush.interval.ms", Type: abi.TypeInt, Default: "1000", Min: 1, Max: day, Doc: "How often offsets are committed. What was delivered since is repeated after a crash."},
+	{Name: "offset.flush.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 1, Max: day, Doc: "How long one commit may take."},
+	{Name: "task.shutdown.graceful.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 0, Max: day, Doc: "How long pending work may drain at a rebalance or a stop, before the rest is cancelled."},
+}
+
+// idleWorkerSettings are Kafka Connect's, and have no effect here. A name that ends in a dot is a prefix.
+var idleWorkerSettings = []string{
+	"listeners", "listeners.", "rest.", "admin.listeners", "access.control.", "response.http.headers.config",
+	"plugin.discovery", "offset.storage.", "config.storage.", "status.storage.", "topic.tracking.", "topic.creation.enable",
+	"metrics.", "metric.reporters", "auto.include.jmx.reporter", "internal.key.converter", "internal.key.converter.",
+	"internal.value.converter", "internal.value.converter.", "exactly.once.source.support", "config.providers", "config.providers.",
+	"key.converter.plugin.version", "value.converter.plugin.version", "header.converter.plugin.version",
+}
+
+// A Worker is a worker's checked settings.
+type Worker struct {
+	Kafka *kafkaconf.Worker
+
+	PluginPath []string
+	Limits     sandbox.Limits
+	CacheDir   string
+	CacheBytes int64
+
+	MaxPending     int
+	CommitInterval time.Duration
+	CommitTimeout  time.Duration
+	DrainTimeout   time.Duration
+
+	converters pipeline.Converters
+	policy     pipeline.Policy
+}
+
+// ParseWorker returns a Worker even when there are problems, so that connectors can be checked in the same pass.
+func ParseWorker(raw map[string]string) (*Worker, settings.Problems) {
+	s, problems := settings.Parse(WorkerSettings, raw)
+	w := &Worker{
+		PluginPath:     s.List("plugin.path"),
+		Limits:         sandbox.Limits{Deadline: millis(s, "plugin.call.timeout.ms"), Memory: s.Int("plugin.memory.max.bytes"), Depth: int(s.Int("record.max.depth"))},
+		CacheDir:       s.String("plugin.cache.dir"),
+		CacheBytes:     s.Int("plugin.cache.max.bytes"),
+		MaxPending:     int(s.Int("task.pending.max.bytes")),
+		CommitInterval: millis(s, "offset.flush.interval.ms"),
+		CommitTimeout:  millis(s, "offset.flush.timeout.ms"),
+		DrainTimeout:   millis(s, "task.shutdown.graceful.timeout.ms"),
+		policy: pipeline.Policy{
+			MaxRecordBytes: int(s.Int("record.max.bytes")),
+			MaxDepth:       int(s.Int("record.max.depth")),
+			MaxCrashes:     int(s.Int("plugin.max.crashes")),
+		},
+	}
+	if home, err := os.UserCacheDir(); err == nil && !s.Has("plugin.cache.dir") {
+		w.CacheDir = filepath.Join(home, "ferrule")
+	}
+	for _, dir := range w.PluginPath {
+		if _, err := os.ReadDir(dir); err != nil {
+			problems.Warnf("plugin.path", "%v", err)
+		}
+	}
+
+	kafka, found := kafkaconf.ParseWorker(raw)
+	w.Kafka = kafka
+	problems.Add(found...)
+	w.converters = parseConverters(s, raw, w.policy.MaxDepth, pipeline.Converters{}, &problems)
+
+	known := append(settings.Names("", WorkerSettings), kafkaconf.WorkerSettingNames()...)
+	for _, name := range slices.Sorted(maps.Keys(raw)) {
+		switch {
+		case matches(name, idleWorkerSettings):
+			problems.Warnf(name, "has no effect in Ferrule")
+		case name != "group.id" && !slices.Contains(known, name) && !kafkaconf.IsWorkerSetting(name) && !matches(name, converterPrefixes):
+			problems.Unknown(name, known)
+		}
+	}
+	return w, problems
+}
+
+// millis reads a duration. People write Long.MAX_VALUE for "for ever", which would overflow.
+func millis(s abi.Settings, name string) time.Duration {
+	return time.Duration(min(s.Int(name), 100*365*day)) * time.Millisecond
+}
+
+// matches reports whether name is one of the patterns, or starts with one that ends in a dot.
+func matches(name string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(p string) bool {
+		return name == p || strings.HasSuffix(p, ".") && strings.HasPrefix(name, p)
+	})
+}

@@ -1,0 +1,93 @@
+// Package convert holds the converters, which turn a topic's bytes into values and back.
+package convert
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+// The classes that serve where a config names none.
+const (
+	DefaultClass       = "org.apache.kafka.connect.converters.ByteArrayConverter"
+	DefaultHeaderClass = "org.apache.kafka.connect.storage.SimpleHeaderConverter"
+)
+
+// A Converter belongs to one task. Its errors never quote the data, and are the
+// record's fault unless they are a connector.PassingError.
+type Converter interface {
+	// Read adds the value in p, which is not nil, to out, and returns its schema.
+	Read(ctx context.Context, out *abi.Builder, topic string, p []byte) (*abi.Schema, error)
+	// Null returns the schema that null bytes have.
+	Null() *abi.Schema
+	// Write appends d to dst, which is not nil. It returns nil for null bytes.
+	Write(ctx context.Context, dst []byte, topic string, d abi.Data) ([]byte, error)
+}
+
+// A Class is one kind of converter.
+type Class struct {
+	Name     string
+	Doc      string
+	Settings []abi.Setting
+
+	headersOnly bool
+	configure   func(abi.Settings, Use) (func() Converter, error)
+}
+
+// Use is what a converter is for.
+type Use struct {
+	Part     abi.Parts
+	MaxDepth int
+}
+
+// Classes returns every converter.
+func Classes() []Class {
+	return []Class{byteArrayClass, stringClass, jsonClass, simpleHeaderClass}
+}
+
+// names returns the class's name and, as in Connect, its simple name with and without the suffix.
+func (c Class) names() []string {
+	simple := c.Name[strings.LastIndexByte(c.Name, '.')+1:]
+	return []string{c.Name, simple, strings.TrimSuffix(strings.TrimSuffix(simple, "Converter"), "Header")}
+}
+
+// A Config is a class with checked settings.
+type Config struct {
+	Class string
+	New   func() Converter
+}
+
+// Configure checks a class's name and its settings. A problem with the name has no setting.
+func Configure(name string, raw map[string]string, use Use) (Config, settings.Problems) {
+	var problems settings.Problems
+	var known []string
+	for _, c := range Classes() {
+		if c.headersOnly && use.Part != abi.PartHeaders {
+			continue
+		}
+		if known = append(known, c.Name); !slices.Contains(c.names(), strings.TrimSpace(name)) {
+			continue
+		}
+		parsed, problems := settings.Parse(c.Settings, raw)
+		names := settings.Names("", c.Settings)
+		for _, given := range slices.Sorted(maps.Keys(raw)) {
+			// People leave schemas.enable on whatever the class is.
+			if !slices.Contains(names, given) && given != "schemas.enable" {
+				problems.Unknown(given, names)
+			}
+		}
+		newConverter, err := c.configure(parsed, use)
+		problems.Add(settings.FromError(err)...)
+		return Config{c.Name, newConverter}, problems
+	}
+	problems.Errorf("", "there is no converter %q here; use one of %s", name, strings.Join(known, ", "))
+	return Config{}, problems
+}
+
+func stateless(c Converter) func(abi.Settings, Use) (func() Converter, error) {
+	return func(abi.Settings, Use) (func() Converter, error) { return func() Converter { return c }, nil }
+}

@@ -1,0 +1,32 @@
+package convert
+
+import (
+	"bytes"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
+)
+
+// Documents turns data into [abi.FormDocument]. It belongs to one task.
+type Documents struct {
+	jsonvalue.Reader
+	text []byte
+}
+
+// Document returns d as JSON's data model. What it has to make, it adds to arena.
+func (c *Documents) Document(arena *abi.Builder, d abi.Data) (_ abi.Value, err error) {
+	text := d.Bytes()
+	switch start := bytes.TrimLeft(text, " \t\r\n\uFEFF"); {
+	case len(start) > 0 && (start[0] == '{' || start[0] == '['):
+	case d.Schema == nil || d.IsNull() || text != nil:
+		return d.Value, nil
+	default:
+		if c.text, err = (jsonOptions{useDefaults: true}).writeValue(c.text[:0], d.Schema, d.Value); err != nil {
+			return nil, err
+		}
+		text = c.text
+	}
+	start := len(*arena)
+	err = c.Read(arena, text)
+	return abi.Value((*arena)[start:]), err
+}

@@ -1,0 +1,161 @@
+package convert
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
+)
+
+// JSONClass is the name of the JSON converter.
+const JSONClass = "org.apache.kafka.connect.json.JsonConverter"
+
+var jsonClass = Class{
+	Name: JSONClass,
+	Doc:  "Reads and writes JSON, plain or in an envelope that holds its schema.",
+	Settings: []abi.Setting{
+		{Name: "schemas.enable", Type: abi.TypeBoolean, Default: "true", Doc: `Whether each document is an envelope, {"schema": ..., "payload": ...}.`},
+		{Name: "schemas.cache.size", Type: abi.TypeInt, Default: "1000", Min: 1, Max: 1 << 31, Doc: "How many schemas each task remembers."},
+		{Name: "schema.content", Doc: "A schema, as it would stand in an envelope, by which plain documents are read while schemas.enable is true."},
+		{Name: "decimal.format", Default: "BASE64", Choices: []string{"BASE64", "NUMERIC"}, Doc: "How a decimal that has a schema is written. Both forms are read."},
+		{Name: "replace.null.with.default", Type: abi.TypeBoolean, Default: "true", Doc: "Whether null becomes the schema's default, where it has one."},
+	},
+	configure: configureJSON,
+}
+
+// jsonOptions are the settings that bear on one value.
+type jsonOptions struct {
+	useDefaults     bool
+	numericDecimals bool
+}
+
+type jsonConverter struct {
+	jsonOptions
+	envelopes bool
+	fixed     *abi.Schema // schema.content
+	use       Use
+	cacheSize int
+
+	reader  jsonvalue.Reader
+	parsed  abi.Builder
+	read    map[string]*abi.Schema // by the schema's value
+	written map[*abi.Schema][]byte
+}
+
+func configureJSON(s abi.Settings, use Use) (func() Converter, error) {
+	base := jsonConverter{
+		jsonOptions: jsonOptions{useDefaults: s.Bool("replace.null.with.default"), numericDecimals: s.String("decimal.format") == "NUMERIC"},
+		envelopes:   s.Bool("schemas.enable"),
+		use:         use,
+		cacheSize:   int(s.Int("schemas.cache.size")),
+		reader:      jsonvalue.Reader{MaxDepth: use.MaxDepth},
+	}
+	if content := s.String("schema.content"); content != "" && base.envelopes {
+		var parsed abi.Builder
+		reader := base.reader
+		err := reader.Read(&parsed, []byte(content))
+		if err == nil {
+			base.fixed, err = base.readSchema(abi.Value(parsed))
+		}
+		if err != nil {
+			return nil, &abi.SettingError{Setting: "schema.content", Message: err.Error()}
+		}
+	}
+	return func() Converter {
+		c := base
+		c.read, c.written = map[string]*abi.Schema{}, map[*abi.Schema][]byte{}
+		return &c
+	}, nil
+}
+
+func (*jsonConverter) Null() *abi.Schema { return nil }
+
+func (c *jsonConverter) Read(_ context.Context, out *abi.Builder, _ string, p []byte) (*abi.Schema, error) {
+	if !c.envelopes {
+		return nil, c.parse(out, p)
+	}
+	c.parsed = c.parsed[:0]
+	if err := c.parse(&c.parsed, p); err != nil {
+		return nil, err
+	}
+	schema, payload := c.fixed, abi.Value(c.parsed)
+	if schema == nil {
+		var err error
+		if schema, payload, err = c.open(payload); err != nil {
+			return nil, err
+		}
+	}
+	return schema, c.readValue(out, schema, payload)
+}
+
+func (c *jsonConverter) parse(out *abi.Builder, p []byte) error {
+	err := c.reader.Read(out, p)
+	switch {
+	case errors.Is(err, jsonvalue.ErrTooDeep):
+		return fmt.Errorf("%w (record.max.depth)", err)
+	case err != nil && len(p) >= 5 && p[0] == 0:
+		return errors.New("not JSON: it looks like Avro in Schema Registry's framing; use io.confluent.connect.avro.AvroConverter")
+	default:
+		return err
+	}
+}
+
+func (c *jsonConverter) open(envelope abi.Value) (_ *abi.Schema, payload abi.Value, err error) {
+	described, payload := envelope.Field("schema"), envelope.Field("payload")
+	if described == nil || payload == nil || envelope.Len() != 2 {
+		return nil, nil, fmt.Errorf(`it is not an envelope with just "schema" and "payload"; for plain JSON, set %s.schemas.enable=false`, Setting(c.use.Part))
+	}
+	if described.IsNull() {
+		return nil, payload, nil
+	}
+	schema := c.read[string(described)]
+	if schema == nil {
+		if schema, err = c.readSchema(described); err != nil {
+			return nil, nil, fmt.Errorf("the envelope's schema: %w", err)
+		}
+		remember(c.read, c.cacheSize, string(described), schema)
+	}
+	return schema, payload, nil
+}
+
+func (c *jsonConverter) Write(_ context.Context, dst []byte, _ string, d abi.Data) (_ []byte, err error) {
+	if d.Schema == nil && d.IsNull() {
+		return nil, nil
+	}
+	if !c.envelopes {
+		return c.writeValue(dst, d.Schema, d.Value)
+	}
+	described := c.written[d.Schema]
+	if described == nil {
+		if described, err = c.writeSchema(nil, d.Schema); err != nil {
+			return nil, err
+		}
+		remember(c.written, c.cacheSize, d.Schema, described)
+	}
+	dst = append(append(append(dst, `{"schema":`...), described...), `,"payload":`...)
+	if dst, err = c.writeValue(dst, d.Schema, d.Value); err != nil {
+		return nil, err
+	}
+	return append(dst, '}'), nil
+}
+
+func remember[K comparable, V any](cache map[K]V, size int, key K, v V) {
+	if len(cache) >= size {
+		clear(cache)
+	}
+	cache[key] = v
+}
+
+// Setting returns the name of the setting that chooses a part's converter.
+func Setting(part abi.Parts) string {
+	switch part {
+	case abi.PartKey:
+		return "key.converter"
+	case abi.PartValue:
+		return "value.converter"
+	default:
+		return "header.converter"
+	}
+}

@@ -1,0 +1,85 @@
+// Package kcat reads and writes a record as the line of JSON that `kcat -J` prints.
+package kcat
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+)
+
+// A Line is one record. What is not UTF-8 goes in the field that ends in _base64, and leaves its twin null.
+type Line struct {
+	Topic         string    `json:"topic"`
+	Partition     int32     `json:"partition"`
+	Offset        int64     `json:"offset"`
+	Timestamp     int64     `json:"ts"`
+	Headers       []*string `json:"headers,omitempty"`        // names and values in turn
+	HeadersBase64 [][]byte  `json:"headers_base64,omitempty"` // the values alone, when any is binary
+	Key           *string   `json:"key"`
+	KeyBase64     []byte    `json:"key_base64,omitempty"`
+	Payload       *string   `json:"payload"`
+	PayloadBase64 []byte    `json:"payload_base64,omitempty"`
+}
+
+// Parse reads a line. What the line leaves out of topic, partition, offset and timestamp comes from meta.
+func Parse(text []byte, meta abi.Record) (pipeline.Item, error) {
+	l := Line{Topic: meta.Topic, Partition: meta.Partition, Offset: meta.Offset, Timestamp: meta.Timestamp}
+	if !utf8.Valid(text) {
+		return pipeline.Item{}, errors.New("it is not UTF-8; give binary data as key_base64 or payload_base64")
+	}
+	if err := json.Unmarshal(text, &l); err != nil {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+			return pipeline.Item{}, fmt.Errorf("%q cannot be a JSON %s; key, payload and headers are text in quotes, and partition, offset and ts are numbers", wrong.Field, wrong.Value)
+		}
+		return pipeline.Item{}, fmt.Errorf("it is not a record as `kcat -J` prints it: %w", err)
+	}
+
+	wire := pipeline.Wire{Key: join(l.Key, l.KeyBase64), Value: join(l.Payload, l.PayloadBase64)}
+	for i := 0; i < len(l.Headers); i += 2 {
+		if l.Headers[i] == nil || i+1 == len(l.Headers) {
+			return pipeline.Item{}, errors.New(`"headers" must hold names and values in turn`)
+		}
+		var binary []byte
+		if i/2 < len(l.HeadersBase64) {
+			binary = l.HeadersBase64[i/2]
+		}
+		wire.Headers = append(wire.Headers, pipeline.WireHeader{Name: *l.Headers[i], Value: join(l.Headers[i+1], binary)})
+	}
+	return pipeline.FromWire(abi.Record{Topic: l.Topic, Partition: l.Partition, Offset: l.Offset, Timestamp: l.Timestamp}, wire), nil
+}
+
+// Format returns the line for an item whose parts are all encoded.
+func Format(item *pipeline.Item) Line {
+	l := Line{Topic: item.Topic, Partition: item.Partition, Offset: item.Offset, Timestamp: item.Timestamp}
+	l.Key, l.KeyBase64 = split(item.Wire.Key)
+	l.Payload, l.PayloadBase64 = split(item.Wire.Value)
+	for i, h := range item.Wire.Headers {
+		text, binary := split(h.Value)
+		l.Headers = append(l.Headers, &h.Name, text)
+		if binary != nil {
+			if l.HeadersBase64 == nil {
+				l.HeadersBase64 = make([][]byte, len(item.Wire.Headers))
+			}
+			l.HeadersBase64[i] = binary
+		}
+	}
+	return l
+}
+
+func split(p []byte) (text *string, binary []byte) {
+	if p == nil || !utf8.Valid(p) {
+		return nil, p
+	}
+	return new(string(p)), nil
+}
+
+func join(text *string, binary []byte) []byte {
+	if text == nil || binary != nil {
+		return binary
+	}
+	return []byte(*text)
+}

@@ -1,0 +1,159 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
+)
+
+// Stage names, as Connect's dead letter headers give them.
+const (
+	KeyConverter    = "KEY_CONVERTER"
+	ValueConverter  = "VALUE_CONVERTER"
+	HeaderConverter = "HEADER_CONVERTER"
+	Transformation  = "TRANSFORMATION"
+	TaskPut         = "TASK_PUT"
+	KafkaConsume    = "KAFKA_CONSUME"
+)
+
+// A Failure is why one record goes no further.
+type Failure struct {
+	Stage string // as Connect names it
+	Class string // the converter, transform or connector
+	Err   error
+}
+
+func (f *Failure) Error() string { return f.Err.Error() }
+func (f *Failure) Unwrap() error { return f.Err }
+
+// An Outcome is what became of one record: it has results, or failed, or was dropped.
+type Outcome struct {
+	Results   []Item
+	Failure   *Failure
+	DroppedBy string // the alias of a transform that dropped it, or one of its results
+}
+
+// A Chain runs a Program for one task. It is not safe for concurrent use.
+type Chain struct {
+	program *Program
+	guests  []*guest
+	calls   []*call
+	crashes crashMeter
+	codecs
+
+	// What follows is reused from batch to batch.
+	outcomes    []Outcome
+	items, next []Item
+	chosen      []int // the items that are in the call at hand
+	views       []abi.Record
+	answers     []sandbox.Answer
+	arena       sandbox.Arena
+}
+
+// A call is a run of steps that one instance takes in one crossing.
+type call struct {
+	guest *guest
+	steps []Step
+	sandbox.Call
+	// guard is asked first, when the predicate of the only step is in another module or wants another form.
+	guard  *call
+	negate bool
+}
+
+// Start makes the instances for one task. The program must have passed Bind without errors.
+func (p *Program) Start(ctx context.Context) (*Chain, error) {
+	c := &Chain{program: p, guests: p.guests(), crashes: crashMeter{limit: p.MaxCrashes}, codecs: newCodecs(p.Spec)}
+	for _, g := range c.guests {
+		if err := g.start(ctx); err != nil {
+			c.Close()
+			return nil, err
+		}
+	}
+	for _, step := range p.Steps {
+		next := c.newCall(step.Stage)
+		if step.Guard != nil {
+			if guard := c.newCall(step.Guard); next.canJoin(guard) {
+				next.steps[0] = step
+				next.widen(guard.Needs)
+			} else {
+				next.guard, next.negate = guard, step.Negate
+			}
+		}
+		if n := len(c.calls); n > 0 && c.calls[n-1].canJoin(next) {
+			c.calls[n-1].steps = append(c.calls[n-1].steps, next.steps...)
+			c.calls[n-1].widen(next.Needs)
+		} else {
+			c.calls = append(c.calls, next)
+		}
+	}
+	return c, nil
+}
+
+func (c *Chain) newCall(stage *Stage) *call {
+	g := c.guests[slices.IndexFunc(c.guests, func(g *guest) bool { return slices.Contains(g.stages, stage) })]
+	return &call{guest: g, steps: []Step{{Stage: stage}}, Call: sandbox.Call{Needs: g.configured[stage].Needs}}
+}
+
+// formed is the parts that a form applies to.
+const formed = abi.PartKey | abi.PartValue
+
+func (k *call) canJoin(other *call) bool {
+	sameForm := k.Form == other.Form && k.Form == abi.FormValue || k.Reads&formed == 0 || other.Reads&formed == 0
+	return k.guest == other.guest && k.guard == nil && other.guard == nil && sameForm
+}
+
+func (k *call) widen(needs sandbox.Needs) {
+	if k.Reads&formed == 0 {
+		k.Form = needs.Form
+	}
+	k.Reads |= needs.Reads
+	k.Writes |= needs.Writes
+}
+
+// Close frees the instances.
+func (c *Chain) Close() {
+	for _, g := range c.guests {
+		g.stop()
+	}
+}
+
+// Run returns one outcome for each item, valid until the next call. An error is
+// no record's fault: the task cannot go on, and nothing of the batch counts.
+func (c *Chain) Run(ctx context.Context, batch []Item) ([]Outcome, error) {
+	c.arena.Reset()
+	c.codecs.reset()
+	c.outcomes = append(c.outcomes[:0], make([]Outcome, len(batch))...)
+	c.items = c.items[:0]
+	for i := range batch {
+		if size := batch[i].Wire.Size(); size > c.program.MaxRecordBytes {
+			c.outcomes[i].Failure = &Failure{Stage: KafkaConsume, Err: fmt.Errorf("it has %d bytes, and record.max.bytes is %d", size, c.program.MaxRecordBytes)}
+			continue
+		}
+		c.items = append(c.items, batch[i])
+		c.items[len(c.items)-1].input = i
+	}
+
+	for _, k := range c.calls {
+		if err := c.apply(ctx, k); err != nil {
+			return nil, err
+		}
+	}
+	if c.program.Encode {
+		for i := range c.items {
+			if err := c.blame(&c.items[i], c.encode(ctx, &c.items[i], abi.AllParts)); err != nil {
+				return nil, err
+			}
+		}
+	}
+
+	// Items keep their inputs' order, so the results of one input stand together.
+	for i := range c.items {
+		if o := &c.outcomes[c.items[i].input]; o.Failure == nil {
+			o.Results = c.items[i-len(o.Results) : i+1]
+		}
+	}
+	return c.outcomes, nil
+}

@@ -1,0 +1,87 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+// A guest is one task's instance of a module, with all the stages that the module serves. It outlives its instances.
+type guest struct {
+	program *Program
+	module  *sandbox.Module
+	stages  []*Stage
+
+	instance   *sandbox.Instance // nil after a crash
+	configured map[*Stage]sandbox.Stage
+	used       bool // whether the instance has seen a record
+}
+
+type refusedSettings struct{ settings.Problems }
+
+func (r *refusedSettings) Error() string { return r.Err().Error() }
+
+func (p *Program) guests() []*guest {
+	var guests []*guest
+	for _, stage := range p.stages {
+		module := p.bound[stage].Module
+		i := slices.IndexFunc(guests, func(g *guest) bool { return g.module == module })
+		if i < 0 {
+			i, guests = len(guests), append(guests, &guest{program: p, module: module, configured: map[*Stage]sandbox.Stage{}})
+		}
+		guests[i].stages = append(guests[i].stages, stage)
+	}
+	return guests
+}
+
+// start makes an instance and configures it, unless there is one.
+func (g *guest) start(ctx context.Context) (err error) {
+	if g.instance != nil {
+		return nil
+	}
+	if g.instance, err = g.module.Instantiate(ctx); err == nil {
+		g.used = false
+		err = g.configure(ctx)
+	}
+	if err != nil {
+		g.stop()
+		return fmt.Errorf("plugin %v: %w", g.module, err)
+	}
+	return nil
+}
+
+func (g *guest) configure(ctx context.Context) error {
+	var refused refusedSettings
+	for _, stage := range g.stages {
+		b := g.program.bound[stage]
+		configured, err := g.instance.Configure(ctx, stage.Role, b.Types[0], b.settings)
+		if _, ok := errors.AsType[*abi.SettingError](err); ok {
+			problems := settings.FromError(err)
+			refused.Add(problems.Under(stage.Prefix)...)
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("while the %v was configured, %w", stage, err)
+		}
+		if before, ok := g.configured[stage]; ok && before.Needs != configured.Needs {
+			return fmt.Errorf("the %v asks for other parts of a record than it did before, with the same settings", stage)
+		}
+		g.configured[stage] = configured
+	}
+	if len(refused.Problems) > 0 {
+		return &refused
+	}
+	return nil
+}
+
+func (g *guest) stop() {
+	if g.instance != nil {
+		g.instance.Close()
+		g.instance = nil
+	}
+}

@@ -1,0 +1,141 @@
+// Package pipeline takes batches of records through converters, predicates,
+// transforms and a mapper. It does no I/O of its own, so a task and `ferrule try` share it.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+// A Spec is what a connector's config asks of its pipeline.
+type Spec struct {
+	Converters Converters
+	Steps      []Step
+	Predicates []*Stage // all that the config defines, in use or not
+	// Encode has the converters write each result.
+	Encode bool
+	Policy
+}
+
+// Converters are those for a record's three parts.
+type Converters struct{ Key, Value, Headers convert.Config }
+
+// Policy bounds what a pipeline puts up with.
+type Policy struct {
+	MaxRecordBytes int
+	MaxDepth       int
+	MaxCrashes     int           // see crashMeter
+	RetryTimeout   time.Duration // for failures that a plugin says may pass; negative for ever
+	RetryMaxDelay  time.Duration
+	// StopAtFailure says that no record after a failed one will be used, so none need be searched for crashes.
+	StopAtFailure bool
+}
+
+// A Step is a transform or mapper, and the predicate that says which records it applies to.
+type Step struct {
+	*Stage
+	Guard  *Stage
+	Negate bool
+}
+
+// A Stage is one use of a plugin in a config.
+type Stage struct {
+	Role        abi.Role
+	Alias       string
+	Type        string
+	TypeSetting string            // where the config gives Type
+	Prefix      string            // of its settings in the config
+	Raw         map[string]string // those settings, without the prefix
+}
+
+func (s *Stage) String() string {
+	if s.Role == abi.Mapper {
+		return string(s.Role)
+	}
+	return fmt.Sprintf("%s %q", s.Role, s.Alias)
+}
+
+// A Program is a Spec with a plugin chosen for each stage. It never changes, and tasks share it.
+type Program struct {
+	*Spec
+	stages []*Stage
+	bound  map[*Stage]binding
+}
+
+type binding struct {
+	registry.Plugin
+	settings abi.Settings
+}
+
+// Lookup chooses the plugin for a stage.
+type Lookup func(context.Context, *Stage) (registry.Plugin, error)
+
+// Bind chooses the plugins, and checks each stage's settings against what its plugin declares.
+func (s *Spec) Bind(ctx context.Context, lookup Lookup) (*Program, settings.Problems) {
+	p := &Program{Spec: s, bound: map[*Stage]binding{}}
+	stages := slices.Clone(s.Predicates)
+	for _, step := range s.Steps {
+		stages = append(stages, step.Stage)
+	}
+	var problems settings.Problems
+	for _, stage := range stages {
+		plugin, err := lookup(ctx, stage)
+		if err != nil {
+			problems.Errorf(stage.TypeSetting, "%v", err)
+			continue
+		}
+		parsed, found := settings.Parse(plugin.Settings, stage.Raw)
+		// A mapper's settings stand among the connector's, whose owner looks for unknown ones.
+		if known := settings.Names("", plugin.Settings); stage.Prefix != "" {
+			for _, name := range slices.Sorted(maps.Keys(stage.Raw)) {
+				if !slices.Contains(known, name) {
+					found.Unknown(name, known)
+				}
+			}
+		}
+		problems.Add(found.Under(stage.Prefix)...)
+		if p.bound[stage] = (binding{plugin, parsed}); found.Err() == nil {
+			p.stages = append(p.stages, stage)
+		}
+	}
+	return p, problems
+}
+
+// Plugin returns the plugin that serves a stage, if one was found.
+func (p *Program) Plugin(s *Stage) (registry.Plugin, bool) {
+	b, ok := p.bound[s]
+	return b.Plugin, ok
+}
+
+// Changes lists the stages that another module serves than in old.
+func (p *Program) Changes(old *Program) (changes []string) {
+	for _, s := range p.stages {
+		if module := p.bound[s].Module; module != old.bound[s].Module {
+			changes = append(changes, fmt.Sprintf("%v: %v", s, module))
+		}
+	}
+	return changes
+}
+
+// Check lets each plugin judge those of its settings that have passed Bind.
+func (p *Program) Check(ctx context.Context) (problems settings.Problems) {
+	for _, g := range p.guests() {
+		err := g.start(ctx)
+		if refusal, ok := errors.AsType[*refusedSettings](err); ok {
+			problems.Add(refusal.Problems...)
+		} else if err != nil {
+			problems.Errorf(g.stages[0].TypeSetting, "%v", err)
+		}
+		g.stop()
+	}
+	return problems
+}

@@ -1,0 +1,196 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/ferrule-connect/ferrule/abi"
+)
+
+const (
+	// callSize is the size at which a batch is cut, so that large records do not add up to a guest's whole memory.
+	callSize = 1 << 20
+	// maxResults bounds the results of one call, each of which takes more room here than in the guest.
+	maxResults = 1 << 18
+	// maxSchemaWeight is the size of an instance's table of schemas at which it starts afresh.
+	maxSchemaWeight = 4 << 20
+	// maxKept is the largest buffer that is kept for the next batch.
+	maxKept = 8 << 20
+)
+
+// A Step is a stage's handle, and that of a predicate in the same instance, or 0.
+type Step struct {
+	Stage, Guard uint32
+	Negate       bool
+}
+
+// A Call is what to do with each record of a batch.
+type Call struct {
+	Steps []Step
+	Needs // of all the steps together
+}
+
+// An Answer is what became of one record.
+type Answer struct {
+	Verdict abi.Verdict
+	Step    int      // that dropped or failed it
+	Err     error    // why it failed
+	Results []Result // what replaced it
+}
+
+// A Result holds the parts of a record that a guest has written. Its other parts are empty.
+type Result struct {
+	abi.Record
+	Parts abi.Parts
+}
+
+// An Arena holds the memory of answers until it is reset, so that a batch allocates nothing.
+type Arena struct {
+	bytes   []byte
+	results []Result
+	headers []abi.Header
+}
+
+// Reset lets the arena's memory be used again.
+func (a *Arena) Reset() {
+	if cap(a.bytes) > maxKept {
+		*a = Arena{}
+	}
+	a.bytes, a.results, a.headers = a.bytes[:0], a.results[:0], a.headers[:0]
+}
+
+// Process hands the first n of the records to the guest in one call, and fills
+// in their answers. n is at least 1, and is returned with an error too.
+func (in *Instance) Process(ctx context.Context, call *Call, records []abi.Record, answers []Answer, arena *Arena) (n int, err error) {
+	n = in.encode(call, records)
+	reply, err := in.exchange(ctx, in.process, in.request)
+	if cap(in.request) > maxKept {
+		in.request = nil
+	}
+	if crash, ok := errors.AsType[*Crash](err); ok && in.requestAt != 0 {
+		crash.Record, crash.Step = in.cursor(abi.BatchCursorRecord, n), in.cursor(abi.BatchCursorStep, len(call.Steps))
+	}
+	if err != nil {
+		return n, err
+	}
+
+	// The next call may overwrite or move the guest's memory.
+	arena.bytes = append(arena.bytes, reply...)
+	if at, err := in.decode(call, arena.bytes[len(arena.bytes)-len(reply):], answers[:n], arena); err != nil {
+		crash := breach("%v", err)
+		crash.Record = at
+		return n, crash
+	}
+	return n, nil
+}
+
+func (in *Instance) cursor(field uint32, limit int) int {
+	// A guest that exits is closed, but wazero still holds its memory.
+	if at, ok := in.module.Memory().ReadUint32Le(in.requestAt + field); ok && int64(at) < int64(limit) {
+		return int(at)
+	}
+	return -1
+}
+
+func (in *Instance) encode(call *Call, records []abi.Record) (n int) {
+	b := append(in.request[:0], make([]byte, abi.BatchSteps)...)
+	put := func(at, v int) { binary.LittleEndian.PutUint32(b[at:], uint32(v)) }
+	put(abi.BatchCursorRecord, -1)
+	put(abi.BatchCursorStep, -1)
+	if in.codec.Weight() > maxSchemaWeight {
+		in.codec.Reset()
+		put(abi.BatchFlags, abi.FlagForgetSchemas)
+	}
+	put(abi.BatchStepCount, len(call.Steps))
+	for _, s := range call.Steps {
+		var negate uint32
+		if s.Negate {
+			negate = 1
+		}
+		for _, word := range [...]uint32{s.Stage, s.Guard, negate} {
+			b = binary.LittleEndian.AppendUint32(b, word)
+		}
+	}
+	for ; n < len(records) && len(b) < callSize; n++ {
+		b = in.codec.AppendRecord(b, &records[n], call.Reads)
+	}
+	put(abi.BatchRecordCount, n)
+	put(abi.BatchSchemasAt, len(b))
+	in.request = in.codec.AppendSchemas(b)
+	return n
+}
+
+// decode returns, with its error, the record whose answer is at fault, or -1.
+func (in *Instance) decode(call *Call, reply []byte, answers []Answer, arena *Arena) (int, error) {
+	schemasAt, _, ok := cutWord(reply)
+	if !ok || schemasAt < 4 || schemasAt > len(reply) {
+		return -1, errors.New("the place of its schemas lies outside its answer")
+	}
+	if err := in.codec.ReadSchemas(reply[schemasAt:]); err != nil {
+		return -1, err
+	}
+	p, firstResult := reply[4:schemasAt], len(arena.results)
+	for i := range answers {
+		var err error
+		if p, err = in.decodeAnswer(call, p, &answers[i], arena, maxResults-(len(arena.results)-firstResult)); err != nil {
+			return i, err
+		}
+	}
+	if len(p) > 0 {
+		return -1, errors.New("it answered for more records than it got")
+	}
+	return -1, nil
+}
+
+func (in *Instance) decodeAnswer(call *Call, p []byte, a *Answer, arena *Arena, room int) (rest []byte, err error) {
+	if len(p) == 0 {
+		return nil, errors.New("it answered for fewer records than it got")
+	}
+	if *a = (Answer{Verdict: abi.Verdict(p[0])}); a.Verdict == abi.Unchanged {
+		return p[1:], nil
+	}
+	n, p, ok := cutWord(p[1:])
+	switch {
+	case a.Verdict > abi.FailedForNow:
+		return nil, fmt.Errorf("there is no verdict %d", a.Verdict)
+	case !ok:
+		return nil, errors.New("its answer is cut short")
+	case a.Verdict != abi.Replaced:
+		if a.Step = n; n >= len(call.Steps) {
+			return nil, fmt.Errorf("there is no step %d", n)
+		}
+		if a.Verdict == abi.Dropped {
+			return p, nil
+		}
+		if len(p) > 0 && abi.Kind(p[0]) == abi.KindString {
+			if size, text, ok := cutWord(p[1:]); ok && size <= len(text) {
+				a.Err = errors.New(printable(text[:size]))
+				return text[size:], nil
+			}
+		}
+		return nil, errors.New("a failure has no message")
+	case n == 0 || n > room:
+		return nil, fmt.Errorf("a record has %d results, but needs one at least, and one call may have %d", n, maxResults)
+	}
+
+	first := len(arena.results)
+	for range n {
+		arena.results = append(arena.results, Result{})
+		r := &arena.results[len(arena.results)-1]
+		if r.Parts, p, err = in.codec.ReadRecord(p, &r.Record, &arena.headers); err != nil {
+			return nil, err
+		}
+		r.Parts &= call.Writes
+	}
+	a.Results = arena.results[first:]
+	return p, nil
+}
+
+func cutWord(p []byte) (word int, rest []byte, ok bool) {
+	if len(p) < 4 {
+		return 0, nil, false
+	}
+	return int(binary.LittleEndian.Uint32(p)), p[4:], true
+}

@@ -1,0 +1,68 @@
+package sandbox
+
+import (
+	"bytes"
+	"strings"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+	"golang.org/x/time/rate"
+)
+
+const (
+	maxLogLine     = 4 << 10
+	maxOutput      = 8 << 10 // of standard output or error, in one call
+	linesPerSecond = 20
+	linesAtOnce    = 200
+
+	levelInfo, levelWarn = 1, 2
+)
+
+var levels = [...]hclog.Level{hclog.Debug, hclog.Info, hclog.Warn, hclog.Error}
+
+// A guestLog passes on what a module's instances log, at a bounded rate.
+type guestLog struct {
+	log     hclog.Logger
+	limiter *rate.Limiter
+	skipped atomic.Int64
+}
+
+func newGuestLog(log hclog.Logger) *guestLog {
+	return &guestLog{log: log, limiter: rate.NewLimiter(linesPerSecond, linesAtOnce)}
+}
+
+func (g *guestLog) write(guestLevel uint32, text []byte) {
+	level := levels[min(guestLevel, uint32(len(levels)-1))]
+	if level < g.log.GetLevel() {
+		return
+	}
+	if !g.limiter.Allow() {
+		g.skipped.Add(1)
+		return
+	}
+	// The text is a field, which hclog quotes, so it cannot pass for a line of the host's.
+	args := []any{"text", printable(text)}
+	if n := g.skipped.Swap(0); n > 0 {
+		args = append(args, "lines_skipped", n)
+	}
+	g.log.Log(level, "plugin says", args...)
+}
+
+func printable(text []byte) string {
+	return strings.ToValidUTF8(string(bytes.TrimSpace(text[:min(len(text), maxLogLine)])), "\uFFFD")
+}
+
+// An output keeps the start of what a guest prints during one call.
+type output []byte
+
+func (o *output) Write(p []byte) (int, error) {
+	*o = append(*o, p[:min(len(p), maxOutput-len(*o))]...)
+	return len(p), nil
+}
+
+func (o *output) flush(to *guestLog, level uint32) {
+	for line := range bytes.Lines(*o) {
+		to.write(level, line)
+	}
+	*o = (*o)[:0]
+}

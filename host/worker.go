@@ -1,0 +1,127 @@
+// Package host is Ferrule's worker: it runs connectors, and owns their Kafka
+// clients, offsets, retries and plugins. It names no connector; give it the classes to offer.
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+// A Problem is something wrong with one setting. Unless it is a warning, the config cannot run.
+type Problem = settings.Problem
+
+// Options describe a worker.
+type Options struct {
+	Config  map[string]string // as in a worker's properties file
+	Classes []connector.Class
+	Log     hclog.Logger // nothing is logged when it is nil
+}
+
+// A Worker checks, tries and runs connectors.
+type Worker struct {
+	options  Options
+	config   *config.Worker
+	problems settings.Problems
+	plugins  *registry.Registry
+}
+
+// New reads the worker's config and loads the plugin folders. It connects to
+// nothing. A worker whose problems hold an error can validate, but not run.
+func New(ctx context.Context, o Options) (*Worker, []Problem) {
+	if o.Log == nil {
+		o.Log = hclog.NewNullLogger()
+	}
+	w := &Worker{options: o}
+	w.config, w.problems = config.ParseWorker(o.Config)
+	engine := sandbox.NewEngine(w.config.Limits, w.config.CacheDir, w.config.CacheBytes, o.Log)
+	w.plugins = registry.New(engine, w.config.PluginPath, o.Log)
+	w.plugins.Scan(ctx)
+	return w, w.problems
+}
+
+// Validate returns every problem in a connector's config.
+func (w *Worker) Validate(ctx context.Context, raw map[string]string) []Problem {
+	_, problems := w.parse(ctx, raw)
+	return problems
+}
+
+func (w *Worker) parse(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
+	return w.config.ParseConnector(ctx, raw, w.options.Classes, w.lookup)
+}
+
+func (w *Worker) lookup(ctx context.Context, s *pipeline.Stage) (registry.Plugin, error) {
+	return w.plugins.Lookup(ctx, s.Role, s.Type)
+}
+
+// Run runs the connectors in standalone mode until ctx ends, and then drains and
+// commits. A task that fails stays down while the others go on, and Run returns
+// early once none is left. Its error joins those of the failed tasks.
+func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error {
+	if err := w.problems.Err(); err != nil {
+		return err
+	}
+	if w.options.Config["group.id"] != "" {
+		return errors.New("group.id: this version of Ferrule has no distributed mode; remove the setting to run standalone")
+	}
+	running, err := w.prepare(ctx, connectors)
+	defer func() {
+		for _, r := range running {
+			r.close()
+		}
+	}()
+	if err != nil {
+		return err
+	}
+
+	watching, stopWatching := context.WithCancel(ctx)
+	var watcher, all sync.WaitGroup
+	watcher.Go(func() {
+		w.plugins.Watch(watching, func() {
+			for _, r := range running {
+				r.reload(watching, w.lookup)
+			}
+		})
+	})
+	errs := make([]error, len(running))
+	for i, r := range running {
+		all.Go(func() { errs[i] = r.run(ctx) })
+	}
+	if len(running) == 0 {
+		<-ctx.Done()
+	}
+	all.Wait()
+	stopWatching()
+	watcher.Wait()
+	return errors.Join(errs...)
+}
+
+// prepare checks every config and starts every task's plugins, before any record is read.
+func (w *Worker) prepare(ctx context.Context, connectors []map[string]string) (all []*running, err error) {
+	names := map[string]bool{}
+	for _, raw := range connectors {
+		c, problems := w.parse(ctx, raw)
+		if names[c.Name] {
+			problems.Errorf("name", "another connector has this name too")
+		}
+		names[c.Name] = true
+		if err = problems.Err(); err == nil {
+			r := newRunning(w.config, c, w.options.Log)
+			all, err = append(all, r), r.install(ctx, c.Program)
+		}
+		if err != nil {
+			return all, fmt.Errorf("connector %q: %w", c.Name, err)
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,57 @@
+package configfile
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/magiconair/properties"
+)
+
+// surrogates is how Java escapes a character beyond U+FFFF, which the library would read as two broken halves.
+var surrogates = regexp.MustCompile(`\\\\|\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})`)
+
+// parseProperties hands the library one entry at a time, since it keeps no line numbers.
+func (f *File) parseProperties(text string) error {
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	lines := strings.Split(text, "\n")
+	for i := 0; i < len(lines); i++ {
+		number, entry := i+1, strings.TrimLeft(lines[i], " \t\f")
+		if entry == "" || entry[0] == '#' || entry[0] == '!' {
+			continue
+		}
+		// Java would end the entry at a blank after the backslash, which nobody means and nobody sees.
+		for continues(entry) {
+			entry = strings.TrimSuffix(strings.TrimRight(entry, " \t"), `\`)
+			if i++; i == len(lines) {
+				break
+			}
+			entry += strings.TrimLeft(lines[i], " \t\f")
+		}
+		parsed, err := loader.LoadBytes([]byte(surrogates.ReplaceAllStringFunc(entry, joinSurrogates)))
+		if err != nil {
+			// The library's words may quote a secret.
+			return fmt.Errorf(`line %d is not name=value, or has a \u that four hex digits do not follow; write a backslash as \\`, number)
+		}
+		for name, value := range parsed.Map() {
+			f.set(name, value, number)
+		}
+	}
+	return nil
+}
+
+func continues(line string) bool {
+	line = strings.TrimRight(line, " \t")
+	return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1
+}
+
+func joinSurrogates(escape string) string {
+	if escape == `\\` {
+		return escape
+	}
+	high, _ := strconv.ParseUint(escape[2:6], 16, 16) // The pattern has seen to the digits.
+	low, _ := strconv.ParseUint(escape[8:], 16, 16)
+	return string(utf16.DecodeRune(rune(high), rune(low)))
+}

@@ -1,0 +1,136 @@
+package configfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxEntries bounds a config whose YAML aliases multiply.
+const maxEntries = 100_000
+
+func (f *File) parseYAML(text []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var root *yaml.Node
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return f.readTree(root)
+		case err != nil:
+			return err
+		case document.Content[0].Tag == "!!null":
+		case root != nil:
+			return fmt.Errorf("line %d starts a second document; give each connector a file of its own", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// parseJSON builds the tree that YAML gives, since YAML's parser refuses some of JSON's tabs and escapes.
+func (f *File) parseJSON(text []byte) error {
+	lineAt := func(offset int64) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+		return fmt.Errorf("line %d is not JSON: %w", lineAt(syntax.Offset), syntax)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	open := []*yaml.Node{{}}
+	line, counted := 1, int64(0)
+	for {
+		token, err := decoder.Token()
+		if err != nil { // The text is one valid document, so this is its end.
+			return f.readTree(open[0].Content[0])
+		}
+		line, counted = line+bytes.Count(text[counted:decoder.InputOffset()], []byte("\n")), decoder.InputOffset()
+		node, parent := &yaml.Node{Kind: yaml.ScalarNode, Line: line, Value: fmt.Sprint(token)}, open[len(open)-1]
+		switch token {
+		case json.Delim('}'), json.Delim(']'):
+			open = open[:len(open)-1]
+			continue
+		case json.Delim('{'):
+			node.Kind, open = yaml.MappingNode, append(open, node)
+		case json.Delim('['):
+			node.Kind, open = yaml.SequenceNode, append(open, node)
+		case nil:
+			node.Tag = "!!null"
+		}
+		parent.Content = append(parent.Content, node)
+	}
+}
+
+// readTree takes a flat config, or the body of Connect's REST call: {name, config}.
+func (f *File) readTree(root *yaml.Node) error {
+	if root == nil || root.Kind != yaml.MappingNode {
+		return errors.New(`it holds no settings; write names with their values, or "name" and "config" as for Kafka Connect's REST API`)
+	}
+	budget := maxEntries
+	config, name := member(root, "config"), member(root, "name")
+	if config == nil || config.Kind != yaml.MappingNode {
+		return f.flatten("", root, root.Line, &budget)
+	}
+	if err := f.flatten("", config, config.Line, &budget); err != nil {
+		return err
+	}
+	if state := member(root, "initial_state"); state != nil && !strings.EqualFold(state.Value, "running") {
+		return fmt.Errorf("line %d: initial_state: a connector from a file always starts; remove the setting, or leave the file out", state.Line)
+	}
+	if name == nil {
+		return nil
+	}
+	if inner, ok := f.Config["name"]; ok && inner != name.Value {
+		return fmt.Errorf("line %d: name: is %q here and %q in config; make them the same", name.Line, name.Value, inner)
+	}
+	return f.flatten("name", name, name.Line, &budget)
+}
+
+func member(mapping *yaml.Node, name string) *yaml.Node {
+	for i := 0; i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == name {
+			return mapping.Content[i+1]
+		}
+	}
+	return nil
+}
+
+// flatten joins nested names with dots, and lists with commas. Scalars keep their
+// text, so that 007 and 1.10 stay as they were written. Null is the same as unset.
+func (f *File) flatten(name string, node *yaml.Node, line int, budget *int) error {
+	if *budget -= 1 + len(name)/100; *budget < 0 {
+		return fmt.Errorf("line %d: there are more than %d settings", line, maxEntries)
+	}
+	switch node.Kind {
+	case yaml.AliasNode:
+		return f.flatten(name, node.Alias, line, budget)
+	case yaml.MappingNode:
+		for i := 0; i < len(node.Content); i += 2 {
+			key, nested := node.Content[i], name
+			if key.Tag != "!!merge" {
+				nested = strings.TrimPrefix(name+"."+strings.TrimSpace(key.Value), ".")
+			}
+			if err := f.flatten(nested, node.Content[i+1], key.Line, budget); err != nil {
+				return err
+			}
+		}
+	case yaml.SequenceNode:
+		var items []string
+		for _, item := range node.Content {
+			if item.Kind != yaml.ScalarNode {
+				return fmt.Errorf("line %d: %s: a list can hold only plain values; if this is text, put it in quotes", line, name)
+			}
+			items = append(items, item.Value)
+		}
+		f.set(name, strings.Join(items, ","), line)
+	default:
+		if node.Tag != "!!null" {
+			f.set(name, node.Value, line)
+		}
+	}
+	return nil
+}

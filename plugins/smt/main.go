@@ -1,0 +1,22 @@
+// Smt is the bundled plugin that provides Kafka Connect's transforms and predicates under their Java class names.
+package main
+
+import (
+	"slices"
+
+	"github.com/ferrule-connect/ferrule/abi/guest"
+)
+
+func init() {
+	guest.Register("smt", "1.0.0", slices.Concat(
+		insertField, maskField, replaceField,
+		[]guest.Provider{filter, hasHeaderKey, recordIsTombstone, topicNameMatches},
+	)...)
+}
+
+func main() {}
+
+// apache returns the full name of one of Kafka's classes, and its short alias.
+func apache(pkg, name string) []string {
+	return []string{"org.apache.kafka.connect." + pkg + "." + name, name}
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/abi/guest"
+	"github.com/ferrule-connect/ferrule/internal/java/regex"
+)
+
+var hasHeaderKey = guest.Provider{
+	Role:     abi.Predicate,
+	Types:    apache("transforms.predicates", "HasHeaderKey"),
+	Doc:      "Holds for a record that has a header of the given name.",
+	Settings: []abi.Setting{{Name: "name", Required: true, Doc: "The header's name."}},
+	New: func(s abi.Settings) (guest.Stage, error) {
+		name := s.String("name")
+		return guest.Stage{Reads: abi.PartHeaders, Test: func(r *abi.Record) (bool, error) {
+			return slices.ContainsFunc(r.Headers, func(h abi.Header) bool { return h.Name == name }), nil
+		}}, nil
+	},
+}
+
+var recordIsTombstone = guest.Provider{
+	Role:  abi.Predicate,
+	Types: apache("transforms.predicates", "RecordIsTombstone"),
+	Doc:   "Holds for a record whose value is null.",
+	New: func(abi.Settings) (guest.Stage, error) {
+		return guest.Stage{Reads: abi.PartValue, Test: func(r *abi.Record) (bool, error) { return r.Value.IsNull(), nil }}, nil
+	},
+}
+
+var topicNameMatches = guest.Provider{
+	Role:     abi.Predicate,
+	Types:    apache("transforms.predicates", "TopicNameMatches"),
+	Doc:      "Holds for a record whose whole topic name, as earlier transforms left it, matches.",
+	Settings: []abi.Setting{{Name: "pattern", Required: true, Doc: "A Java regular expression."}},
+	New: func(s abi.Settings) (guest.Stage, error) {
+		pattern, err := regex.Compile(s.String("pattern"))
+		if err != nil {
+			return guest.Stage{}, &abi.SettingError{Setting: "pattern", Message: err.Error()}
+		}
+		// A batch is long runs of one topic.
+		topic, holds := "", pattern.Matches("")
+		return guest.Stage{Reads: abi.PartMeta, Test: func(r *abi.Record) (bool, error) {
+			if r.Topic != topic {
+				topic, holds = r.Topic, pattern.Matches(r.Topic)
+			}
+			return holds, nil
+		}}, nil
+	},
+}
