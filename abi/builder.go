@@ -81,31 +81,6 @@ func (b *Builder) Close(start int) {
 	binary.LittleEndian.PutUint32((*b)[start+1:], uint32(len(*b)-start-headSize))
 }
 
-// Update adds a copy of a map or struct in which the entry called name holds
-// what change returns. change gets nil when there is no such entry, and a new one
-// goes last. When change returns nil, the copy has no such entry.
-func (b *Builder) Update(object Value, name string, change func(old Value) Value) {
-	entry, start, end := object.find(name)
-	var old Value
-	if start < end {
-		old = object[start:end:end]
-	}
-	v := change(old)
-
-	first := len(*b)
-	switch {
-	case v == nil:
-		*b = append(*b, object[:entry]...)
-	case old == nil:
-		*b = append(*b, object...)
-		b.Field(name, v)
-	default:
-		*b = append(append(*b, object[:start]...), v...)
-	}
-	*b = append(*b, object[end:]...)
-	b.Close(first)
-}
-
 // Null returns the null value.
 func Null() Value { return Value{byte(KindNull)} }
 

@@ -23,71 +23,135 @@ func (v Value) Check(maxDepth int) error {
 
 // checkPrefix checks the value at the start of p, and returns its size.
 func checkPrefix(p []byte, depth int) (int, error) {
-	size, err := measure(p)
-	if err != nil {
-		return 0, err
+	if len(p) == 0 || p[0] >= byte(KindString) && len(p) < headSize {
+		return 0, errCutShort
 	}
-	switch kind := Kind(p[0]); kind {
-	case KindBoolean:
-		if p[1] > 1 {
-			return 0, errors.New("a boolean is neither 0 nor 1")
-		}
-	case KindString:
-		if !utf8.Valid(p[headSize:size]) {
-			return 0, errors.New("a string is not UTF-8")
-		}
-	case KindDecimal:
-		if size <= headSize+4 {
-			return 0, errors.New("a decimal has no digits")
-		}
-	case KindArray, KindMap, KindStruct:
-		return size, checkElements(kind, p[headSize:size], depth)
-	default:
+	size := Value(p).skip(0)
+	if size < 0 || size > len(p) {
+		return 0, errCutShort
 	}
-	return size, nil
+	return size, checkElements(KindArray, p[:max(size, 1)], depth+1)
 }
 
-func checkElements(kind Kind, body []byte, depth int) error {
+// checkElements checks the body of a container. Every byte that a guest returns
+// passes through this loop, so it calls nothing for a short scalar.
+func checkElements(container Kind, body []byte, depth int) error {
 	if depth <= 0 {
 		return errors.New("values nest too deeply")
 	}
-	isKey := true
-	for ; len(body) > 0; isKey = !isKey {
-		if kind == KindStruct && isKey && Kind(body[0]) != KindString {
+	count := 0
+	for at := 0; at < len(body); count++ {
+		kind, start := Kind(body[at]), at+headSize
+		if container == KindStruct && count&1 == 0 && kind != KindString {
 			return errors.New("a struct's field name is not a string")
 		}
-		n, err := checkPrefix(body, depth-1)
-		if err != nil {
-			return err
+		switch {
+		case kind <= KindTimestamp:
+			start = at + 1
+			at += int(fixedSizes[kind])
+		case kind < KindString || kind > KindStruct:
+			return errors.New("there is no kind " + strconv.Itoa(int(kind)))
+		case start > len(body):
+			return errCutShort
+		default:
+			at = start + int(binary.LittleEndian.Uint32(body[at+1:start]))
 		}
-		body = body[n:]
+		if at < start || at > len(body) {
+			return errCutShort
+		}
+
+		switch content := body[start:at]; {
+		case kind == KindString:
+			if !isShortASCII(content) && !utf8.Valid(content) {
+				return errors.New("a string is not UTF-8")
+			}
+		case kind >= KindArray:
+			if err := checkElements(kind, content, depth-1); err != nil {
+				return err
+			}
+		case kind == KindBoolean && content[0] > 1:
+			return errors.New("a boolean is neither 0 nor 1")
+		case kind == KindDecimal && len(content) <= 4:
+			return errors.New("a decimal has no digits")
+		}
 	}
-	if kind != KindArray && !isKey {
-		return errors.New("a " + kind.String() + " ends with a key that has no value")
+	if container != KindArray && count&1 != 0 {
+		return errors.New("a " + container.String() + " ends with a key that has no value")
 	}
 	return nil
 }
 
-// measure returns the size of the value at the start of p, without looking inside it.
-func measure(p []byte) (int, error) {
-	if len(p) == 0 {
-		return 0, errCutShort
+// isShortASCII tests up to 16 bytes at once, by reading on into p's capacity and shifting the excess out.
+func isShortASCII(p []byte) bool {
+	if len(p) > 16 || cap(p) < 8 {
+		return false
 	}
-	var size int64
-	switch kind := Kind(p[0]); {
-	case kind <= KindTimestamp:
-		size = int64(fixedSizes[kind])
-	case kind < KindString || kind > KindStruct:
-		return 0, errors.New("there is no kind " + strconv.Itoa(int(kind)))
-	case len(p) < headSize:
-		return 0, errCutShort
-	default:
-		size = headSize + int64(binary.LittleEndian.Uint32(p[1:]))
+	bits := binary.LittleEndian.Uint64(p[:8])
+	if len(p) <= 8 {
+		bits <<= 64 - 8*uint(len(p))
+	} else {
+		bits |= binary.LittleEndian.Uint64(p[len(p)-8:])
 	}
-	if size > int64(len(p)) {
-		return 0, errCutShort
+	return bits&0x8080808080808080 == 0
+}
+
+// CheckRecord reports whether p starts with a well-formed record, whose values fit their schemas.
+func (c *Codec) CheckRecord(p []byte) (err error) {
+	take := func(n int) (taken []byte) {
+		if err == nil && len(p) < n {
+			err = errCutShort
+		}
+		if err != nil {
+			return make([]byte, n)
+		}
+		taken, p = p[:n], p[n:]
+		return taken
 	}
-	return int(size), nil
+	value := func(schema *Schema) {
+		var size int
+		if err == nil {
+			size, err = checkPrefix(p, c.maxDepth)
+		}
+		if err == nil {
+			err = schema.Check(take(size))
+		}
+	}
+	name := func() {
+		if err == nil && Value(p).Kind() != KindString {
+			err = errors.New("a topic's or header's name is not a string")
+		}
+		value(nil)
+	}
+	data := func() {
+		id := binary.LittleEndian.Uint32(take(4))
+		if n := int(id &^ guestSchemas); id != 0 && (n == 0 || n > len(c.schemas[id>>31])) {
+			err = errors.New("schema " + strconv.FormatUint(uint64(id), 10) + " is not defined")
+			return
+		}
+		value(c.schema(id))
+	}
+
+	parts := Parts(take(1)[0])
+	if parts&^AllParts != 0 {
+		return errors.New("a record has parts that do not exist")
+	}
+	if parts&PartMeta != 0 {
+		take(metaSize)
+		name()
+	}
+	if parts&PartKey != 0 {
+		data()
+	}
+	if parts&PartValue != 0 {
+		data()
+	}
+	if parts&PartHeaders != 0 {
+		for n := binary.LittleEndian.Uint32(take(4)); n > 0 && err == nil; n-- {
+			name()
+			data()
+		}
+	}
+	return err
 }
 
 // Check reports whether the well-formed value v has the kinds and fields that s

@@ -191,32 +191,35 @@ func (v Value) Len() int {
 
 // Field returns what a map or struct holds under name, or nil when it has no such entry.
 func (v Value) Field(name string) Value {
-	_, start, end := v.find(name)
+	start, end := v.Locate(name)
 	if start == end {
 		return nil
 	}
 	return v[start:end:end]
 }
 
-// find returns where the entry called name starts, where its value starts, and
-// where it ends. All three are the end of v when there is no such entry.
-func (v Value) find(name string) (entry, start, end int) {
+// Locate returns where in v the value of the entry called name starts and ends.
+// Both are the end of v when there is no such entry.
+func (v Value) Locate(name string) (start, end int) {
 	if v.Kind().IsObject() {
-		for entry = headSize; entry < len(v); entry = end {
-			start = v.skip(entry)
+		for key := headSize; key < len(v); key = end {
+			start = v.skip(key)
 			end = v.skip(start)
-			if start-entry == headSize+len(name) && v[entry] == byte(KindString) && string(v[entry+headSize:start]) == name {
-				return entry, start, end
+			if start-key == headSize+len(name) && v.isString(key, name) {
+				return start, end
 			}
 		}
 	}
-	return len(v), len(v), len(v)
+	return len(v), len(v)
 }
 
-// skip returns the end of the value that starts at v[at].
-func (v Value) skip(at int) int {
-	if k := v[at]; k < byte(KindString) {
-		return at + int(fixedSizes[k])
+// isString reports whether the value at v[at], which is as long as s would be, is s.
+// Names are short, and in a guest a loop beats the call that == makes.
+func (v Value) isString(at int, s string) bool {
+	for i := range len(s) {
+		if v[at+headSize+i] != s[i] {
+			return false
+		}
 	}
-	return at + headSize + int(binary.LittleEndian.Uint32(v[at+1:]))
+	return v[at] == byte(KindString)
 }

@@ -43,7 +43,7 @@ func New(ctx context.Context, o Options) (*Worker, []Problem) {
 		o.Log = hclog.NewNullLogger()
 	}
 	w := &Worker{options: o}
-	w.config, w.problems = config.ParseWorker(o.Config)
+	w.config, w.problems = config.ParseWorker(o.Config, o.Log)
 	engine := sandbox.NewEngine(w.config.Limits, w.config.CacheDir, w.config.CacheBytes, o.Log)
 	w.plugins = registry.New(engine, w.config.PluginPath, o.Log)
 	w.plugins.Scan(ctx)

@@ -19,7 +19,9 @@ func (m *module) process(batch []byte) []byte {
 	if word(abi.BatchFlags)&abi.FlagForgetSchemas != 0 {
 		m.codec.Reset()
 	}
-	must(m.codec.ReadSchemas(batch[word(abi.BatchSchemasAt):]))
+	if err := m.codec.ReadSchemas(batch[word(abi.BatchSchemasAt):]); err != nil {
+		panic(err)
+	}
 
 	at := abi.BatchSteps
 	m.steps = m.steps[:0]
@@ -32,102 +34,93 @@ func (m *module) process(batch []byte) []byte {
 		at += 12
 	}
 
-	m.out = append(m.out[:0], 0, 0, 0, 0)
-	records := batch[at:]
+	m.out, m.record = append(m.out[:0], 0, 0, 0, 0), abi.Record{}
+	m.cursor = (*[4]byte)(batch[abi.BatchCursorStep:])
 	for i := range word(abi.BatchRecordCount) {
 		binary.LittleEndian.PutUint32(batch[abi.BatchCursorRecord:], uint32(i))
-		scratch, m.headers = scratch[:0], m.headers[:0]
-		m.current = append(m.current[:0], abi.Record{})
-		var err error
-		_, records, err = m.codec.ReadRecord(records, &m.current[0], &m.headers)
-		must(err)
-		m.answer(batch[abi.BatchCursorStep:])
+		scratch, m.headers, m.results = scratch[:0], m.headers[:0], 0
+		_, size := m.codec.ReadRecord(batch[at:], &m.record, &m.headers)
+		at += size
+
+		// Results are written as they come. Any other verdict takes their place.
+		start := len(m.out)
+		m.out = append(m.out, byte(abi.Replaced), 0, 0, 0, 0)
+		last, err := m.run(&m.record, 0, 0)
+		switch {
+		case err != nil:
+			m.fail(start, last, err)
+		case m.results == 0:
+			m.out = binary.LittleEndian.AppendUint32(append(m.out[:start], byte(abi.Dropped)), uint32(last))
+		case m.results == 1 && m.out[start+5] == 0: // with no part written
+			m.out = append(m.out[:start], byte(abi.Unchanged))
+		default:
+			binary.LittleEndian.PutUint32(m.out[start+1:start+5], m.results)
+		}
 	}
 	binary.LittleEndian.PutUint32(m.out, uint32(len(m.out)))
-	m.out = m.codec.AppendSchemas(m.out)
+	m.codec.AppendSchemas(&m.out)
 	return m.out
 }
 
-// answer runs the record in m.current through the steps, and writes the verdict.
-func (m *module) answer(cursor []byte) {
-	var written abi.Parts
-	split := false
-	for i := range m.steps {
-		binary.LittleEndian.PutUint32(cursor, uint32(i))
-		s := &m.steps[i]
-		applied, err := m.run(s)
-		switch {
-		case err != nil:
-			verdict := abi.Failed
-			if errors.Is(err, ErrRetry) {
-				verdict = abi.FailedForNow
+func (m *module) fail(start, step int, err error) {
+	verdict := abi.Failed
+	if errors.Is(err, ErrRetry) {
+		verdict = abi.FailedForNow
+	}
+	m.out = binary.LittleEndian.AppendUint32(append(m.out[:start], byte(verdict)), uint32(step))
+	m.out.Add(text(err.Error()))
+	m.emitted = nil
+}
+
+// run takes r through the steps from the given one on, and writes what comes out.
+// It returns the step that failed, or that last dropped something.
+//
+// A call costs tens of nanoseconds in Go's WebAssembly, so the usual way through here makes as few as it can.
+func (m *module) run(r *abi.Record, from int, written abi.Parts) (last int, err error) {
+	for i := from; i < len(m.steps); i++ {
+		binary.LittleEndian.PutUint32(m.cursor[:], uint32(i))
+		s, keep := &m.steps[i], true
+		if s.guard != nil {
+			holds, err := s.guard.Test(r)
+			if err != nil {
+				return i, err
 			}
-			m.verdict(verdict, i)
-			m.out.Add(text(err.Error()))
-			return
-		case len(m.current) == 0:
-			m.verdict(abi.Dropped, i)
-			return
-		case applied:
-			written |= s.stage.Writes
-			split = split || len(m.current) > 1
+			if holds == s.negate {
+				continue
+			}
+		}
+		if s.stage.Apply == nil {
+			keep, err = s.stage.Test(r)
+		} else if err = s.stage.Apply(r); err != nil && errors.Is(err, ErrDrop) {
+			keep, err = false, nil
+		}
+		written |= s.stage.Writes
+		if err == nil && len(m.emitted) > 0 {
+			return m.split(r, keep, i, written)
+		}
+		if err != nil || !keep {
+			return i, err
 		}
 	}
-	if written == 0 && !split {
-		m.out = append(m.out, byte(abi.Unchanged))
-		return
-	}
-	m.verdict(abi.Replaced, len(m.current))
-	for i := range m.current {
-		m.out = m.codec.AppendRecord(m.out, &m.current[i], written)
-	}
+	m.codec.AppendRecord(&m.out, r, written)
+	m.results++
+	return 0, nil
 }
 
-func (m *module) verdict(v abi.Verdict, n int) {
-	m.out = binary.LittleEndian.AppendUint32(append(m.out, byte(v)), uint32(n))
-}
-
-// run takes m.current through one step, and reports whether the stage got any of it.
-func (m *module) run(s *step) (applied bool, err error) {
-	m.next = m.next[:0]
-	for i := range m.current {
-		r := &m.current[i]
-		emitted := len(m.next)
-		ran, keep, err := s.apply(r)
-		if err != nil {
-			return false, err
-		}
-		applied = applied || ran
-		if keep && len(m.current) == 1 && len(m.next) == 0 {
-			return applied, nil // One in and one out: it stays where it is.
-		}
-		for j := emitted; j < len(m.next); j++ {
-			inherit(&m.next[j], r, s.stage.Writes)
-		}
-		if keep {
-			m.next = append(m.next, abi.Record{})
-			copy(m.next[emitted+1:], m.next[emitted:])
-			m.next[emitted] = *r
-		}
+// split takes r, if it is kept, and then what a step has emitted, through the later steps.
+func (m *module) split(r *abi.Record, keep bool, step int, written abi.Parts) (last int, err error) {
+	emitted := m.emitted
+	m.emitted = nil
+	for i := range emitted {
+		inherit(&emitted[i], r, m.steps[step].stage.Writes)
 	}
-	m.current, m.next = m.next, m.current
-	return applied, nil
-}
-
-func (s *step) apply(r *abi.Record) (ran, keep bool, err error) {
-	if s.guard != nil {
-		if holds, err := s.guard.Test(r); err != nil || holds == s.negate {
-			return false, true, err
-		}
+	if keep {
+		last, err = m.run(r, step+1, written)
 	}
-	if s.stage.Test != nil {
-		keep, err = s.stage.Test(r)
-		return true, keep, err
+	for i := 0; i < len(emitted) && err == nil; i++ {
+		last, err = m.run(&emitted[i], step+1, written)
 	}
-	if err = s.stage.Apply(r); err != nil && errors.Is(err, ErrDrop) {
-		return true, false, nil
-	}
-	return true, true, err
+	return last, err
 }
 
 // inherit gives an emitted record the parts that its stage does not write, and
@@ -146,10 +139,4 @@ func inherit(r, from *abi.Record, writes abi.Parts) {
 		r.Headers = from.Headers
 	}
 	r.Offset, r.Headers = from.Offset, append([]abi.Header(nil), r.Headers...)
-}
-
-func must(err error) {
-	if err != nil {
-		panic(err)
-	}
 }

@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	headSize   = 5 // of a string: its kind and its length
 	maxScratch = 1 << 20
 	maxDerived = 256
 )
@@ -31,12 +32,48 @@ func Scratch(size int) abi.Builder {
 	return scratch[start:start:len(scratch)]
 }
 
-// Update returns a map or struct in which the entry called name holds what change
-// returns; see [abi.Builder.Update]. The schema is the caller's business.
-func Update(object abi.Value, name string, change func(old abi.Value) abi.Value) abi.Value {
-	b := Scratch(len(object) + len(name))
-	b.Update(object, name, change)
-	return abi.Value(b)
+// An Entry is the place of one field in a map or struct, until that changes.
+type Entry struct {
+	object     *abi.Value
+	start, end int // of the field's value
+}
+
+// Find returns the entry called name, and whether there is one.
+func Find(object *abi.Value, name string) (Entry, bool) {
+	start, end := object.Locate(name)
+	return Entry{object, start, end}, start < end
+}
+
+// Value returns what the entry holds.
+func (e Entry) Value() abi.Value { return (*e.object)[e.start:e.end:e.end] }
+
+// Replace makes the object a copy in which the entry holds v, which is not nil. The schema is the caller's business.
+func (e Entry) Replace(v abi.Value) {
+	old := *e.object
+	size := len(old) + len(v) - (e.end - e.start)
+	b := Scratch(size)[:size]
+	*e.object = abi.Value(b)
+	copy(b, old[:e.start])
+	copy(b[e.start:], v)
+	copy(b[e.start+len(v):], old[e.end:])
+	b.Close(0)
+}
+
+// Put makes object, a map or struct, a copy that holds v under name. A new entry
+// goes last, and a nil v takes the entry out. The schema is the caller's business.
+func Put(object *abi.Value, name string, v abi.Value) {
+	switch e, ok := Find(object, name); {
+	case ok && v == nil:
+		e.start -= headSize + len(name)
+		e.Replace(abi.Value{})
+	case ok:
+		e.Replace(v)
+	case v != nil:
+		b := append(Scratch(len(*object)+len(name)+len(v)), *object...)
+		b.Field(name, v)
+		b.Close(0)
+		*object = abi.Value(b)
+	}
 }
 
 // Set puts v into the field called name of a map or struct. A struct's schema
@@ -74,7 +111,7 @@ func edit(d *abi.Data, name string, v abi.Value) error {
 			d.Schema = schema
 		}
 	}
-	d.Value = Update(d.Value, name, func(abi.Value) abi.Value { return v })
+	Put(&d.Value, name, v)
 	return nil
 }
 
@@ -105,7 +142,7 @@ func retype(from *abi.Schema, name string, v abi.Value) (*abi.Schema, error) {
 		to.Fields[i].Schema = to.Fields[i].Schema.Clone()
 		to.Fields[i].Schema.Optional = true
 	case field == nil:
-		return nil, errors.New("field " + strconv.Quote(name) + " of a struct needs a schema to hold " + v.Kind().String() + "; use Update and Derive")
+		return nil, errors.New("field " + strconv.Quote(name) + " of a struct needs a schema to hold " + v.Kind().String() + "; use Put and Derive")
 	case i >= 0:
 		to.Fields[i].Schema = field
 	default:

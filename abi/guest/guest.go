@@ -29,7 +29,7 @@ type Provider struct {
 // A Stage is a configured provider.
 type Stage struct {
 	// Reads and Writes name the parts that the stage uses, so that the host can
-	// leave out the others. A change to a part that is not in Writes is lost.
+	// leave out the others, which then hold nothing of use. A change to a part that is not in Writes is lost.
 	// When both are zero, the stage reads and writes everything.
 	Reads, Writes abi.Parts
 	// Form is the shape in which the stage gets the key and the value.
@@ -57,7 +57,7 @@ func Register(name, version string, providers ...Provider) {
 
 // Emit, called from Apply, adds a result after the record itself. Each result
 // goes through the later stages. Parts that are not in Writes are the record's own.
-func Emit(r abi.Record) { self.next = append(self.next, r) }
+func Emit(r abi.Record) { self.emitted = append(self.emitted, r) }
 
 // Level is the weight of a log line.
 type Level uint32

@@ -20,9 +20,13 @@ type module struct {
 	in  []byte      // the host writes each request here
 	out abi.Builder // and reads each answer here
 
-	steps         []step
-	headers       []abi.Header
-	current, next []abi.Record // the results of one record before and after a step
+	// The batch and the record at hand.
+	steps   []step
+	cursor  *[4]byte
+	record  abi.Record
+	headers []abi.Header
+	emitted []abi.Record
+	results uint32
 }
 
 func newModule(name, version string, providers []Provider) *module {

@@ -15,7 +15,7 @@ type insertion struct {
 	value  func(r *abi.Record, hasSchema bool) abi.Value // nil when the record has none
 }
 
-var insertField = keyAndValue("InsertField",
+var insertField = keyAndValue("InsertField", abi.PartMeta,
 	"Adds the record's topic, partition, offset or timestamp, or a fixed string, as fields. With a schema, a name that ends in ! makes a required field.",
 	[]abi.Setting{
 		{Name: "topic.field", Doc: "The field for the topic."},
@@ -26,9 +26,9 @@ var insertField = keyAndValue("InsertField",
 		{Name: "static.value", Doc: "The fixed string."},
 		replaceNullWithDefault,
 	},
-	func(s abi.Settings) (edit, error) {
+	func(s abi.Settings, operand *operand) (apply, error) {
 		insertions, err := insertionsOf(s)
-		open, needsOffset := fieldsOf(s), s.Has("offset.field")
+		needsOffset := s.Has("offset.field")
 		extend := guest.Derive(func(from *abi.Schema) (*abi.Schema, error) {
 			to := basics(from)
 			to.Fields = append(to.Fields, from.Fields...)
@@ -41,14 +41,15 @@ var insertField = keyAndValue("InsertField",
 			return to, nil
 		})
 
-		return func(r *abi.Record, d *abi.Data) (err error) {
+		return func(r *abi.Record) (err error) {
+			d := operand.of(r)
 			if d.IsNull() {
 				return nil
 			}
 			if needsOffset && r.Offset == abi.None {
 				return errors.New("offset.field works only in a sink, as a source's record has no offset yet")
 			}
-			if err = open(d); err == nil && d.Schema != nil {
+			if err = operand.open(d); err == nil && d.Schema != nil {
 				d.Schema, err = extend(d.Schema)
 			}
 			if err != nil {
@@ -60,7 +61,7 @@ var insertField = keyAndValue("InsertField",
 					v = abi.Null()
 				}
 				if v != nil {
-					d.Value = guest.Update(d.Value, in.name, func(abi.Value) abi.Value { return v })
+					guest.Put(&d.Value, in.name, v)
 				}
 			}
 			return nil

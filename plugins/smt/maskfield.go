@@ -8,15 +8,15 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/java"
 )
 
-var maskField = keyAndValue("MaskField",
+var maskField = keyAndValue("MaskField", 0,
 	"Replaces fields with the empty value of their type (0, false, an empty string, and so on), or with a replacement.",
 	[]abi.Setting{
 		{Name: "fields", Type: abi.TypeList, Required: true, Doc: "The fields to mask."},
 		{Name: "replacement", Doc: "What to put in the place of strings and numbers."},
 		replaceNullWithDefault,
 	},
-	func(s abi.Settings) (edit, error) {
-		names, open, masks := s.List("fields"), fieldsOf(s), emptyValues()
+	func(s abi.Settings, operand *operand) (apply, error) {
+		names, masks := s.List("fields"), emptyValues()
 		if s.Has("replacement") {
 			if s.String("replacement") == "" {
 				return nil, &abi.SettingError{Setting: "replacement", Message: "is empty; leave it out to mask with empty values"}
@@ -25,20 +25,23 @@ var maskField = keyAndValue("MaskField",
 		}
 		masks[abi.KindNull] = abi.Null()
 
-		return func(_ *abi.Record, d *abi.Data) error {
-			err := open(d)
-			for i := 0; i < len(names) && err == nil; i++ {
-				d.Value = guest.Update(d.Value, names[i], func(old abi.Value) abi.Value {
-					if old == nil && d.Schema != nil {
-						return nil
-					}
-					if masks[old.Kind()] == nil {
-						err = fieldError(names[i], "is "+old.Kind().String()+", which cannot be masked so; remove it with ReplaceField")
-					}
-					return masks[old.Kind()]
-				})
+		return func(r *abi.Record) error {
+			d := operand.of(r)
+			if err := operand.open(d); err != nil {
+				return err
 			}
-			return err
+			for _, name := range names {
+				if field, ok := guest.Find(&d.Value, name); !ok {
+					if d.Schema == nil {
+						guest.Put(&d.Value, name, abi.Null())
+					}
+				} else if kind := field.Value().Kind(); masks[kind] != nil {
+					field.Replace(masks[kind])
+				} else {
+					return fieldError(name, "is "+kind.String()+", which cannot be masked so; remove it with ReplaceField")
+				}
+			}
+			return nil
 		}, nil
 	})
 

@@ -9,7 +9,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi/guest"
 )
 
-var replaceField = keyAndValue("ReplaceField",
+var replaceField = keyAndValue("ReplaceField", 0,
 	"Removes and renames fields. include and exclude go by the names before renaming.",
 	[]abi.Setting{
 		{Name: "include", Type: abi.TypeList, Doc: "The only fields to keep."},
@@ -19,8 +19,8 @@ var replaceField = keyAndValue("ReplaceField",
 		{Name: "blacklist", Type: abi.TypeList, Deprecated: "exclude", Doc: "The old name of exclude."},
 		replaceNullWithDefault,
 	},
-	func(s abi.Settings) (edit, error) {
-		include, exclude, open := append(s.List("include"), s.List("whitelist")...), append(s.List("exclude"), s.List("blacklist")...), fieldsOf(s)
+	func(s abi.Settings, operand *operand) (apply, error) {
+		include, exclude := append(s.List("include"), s.List("whitelist")...), append(s.List("exclude"), s.List("blacklist")...)
 		renames := map[string]string{}
 		for _, pair := range s.List("renames") {
 			from, to, ok := strings.Cut(pair, ":")
@@ -49,11 +49,12 @@ var replaceField = keyAndValue("ReplaceField",
 			return to, nil
 		})
 
-		return func(_ *abi.Record, d *abi.Data) (err error) {
+		return func(r *abi.Record) (err error) {
+			d := operand.of(r)
 			if d.IsNull() {
 				return nil
 			}
-			if err = open(d); err == nil && d.Schema != nil {
+			if err = operand.open(d); err == nil && d.Schema != nil {
 				d.Schema, err = reshape(d.Schema)
 			}
 			if err != nil {

@@ -82,7 +82,8 @@ func (w *Worker) ParseConnector(ctx context.Context, raw map[string]string, clas
 	c.Topics = parseTopics(raw, c.Errors.DeadLetterTopic, &problems)
 	w.parseClients(c, raw, &problems)
 
-	spec := &pipeline.Spec{Converters: parseConverters(s, raw, w.policy.MaxDepth, w.converters, &problems), Policy: w.policy}
+	converters := parseConverters(s, raw, w.policy.MaxDepth, w.converters, &problems)
+	spec := &pipeline.Spec{In: converters, Out: converters, Policy: w.policy, Log: w.log.With("connector", c.Name)}
 	spec.RetryTimeout, spec.RetryMaxDelay = millis(s, "errors.retry.timeout"), millis(s, "errors.retry.delay.max.ms")
 	spec.StopAtFailure = !c.Errors.Tolerate
 	parseChain(spec, s, raw, &problems)

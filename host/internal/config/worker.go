@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
@@ -64,12 +66,14 @@ type Worker struct {
 
 	converters pipeline.Converters
 	policy     pipeline.Policy
+	log        hclog.Logger
 }
 
 // ParseWorker returns a Worker even when there are problems, so that connectors can be checked in the same pass.
-func ParseWorker(raw map[string]string) (*Worker, settings.Problems) {
+func ParseWorker(raw map[string]string, log hclog.Logger) (*Worker, settings.Problems) {
 	s, problems := settings.Parse(WorkerSettings, raw)
 	w := &Worker{
+		log:            log,
 		PluginPath:     s.List("plugin.path"),
 		Limits:         sandbox.Limits{Deadline: millis(s, "plugin.call.timeout.ms"), Memory: s.Int("plugin.memory.max.bytes"), Depth: int(s.Int("record.max.depth"))},
 		CacheDir:       s.String("plugin.cache.dir"),

@@ -18,7 +18,7 @@ const (
 )
 
 // A Converter belongs to one task. Its errors never quote the data, and are the
-// record's fault unless they are a connector.PassingError.
+// record's fault unless they are a connector.PassingError or a [FatalError].
 type Converter interface {
 	// Read adds the value in p, which is not nil, to out, and returns its schema.
 	Read(ctx context.Context, out *abi.Builder, topic string, p []byte) (*abi.Schema, error)
@@ -27,6 +27,12 @@ type Converter interface {
 	// Write appends d to dst, which is not nil. It returns nil for null bytes.
 	Write(ctx context.Context, dst []byte, topic string, d abi.Data) ([]byte, error)
 }
+
+// A FatalError is no record's fault and will not pass, so it fails the task: refused credentials, say.
+type FatalError struct{ Err error }
+
+func (e *FatalError) Error() string { return e.Err.Error() }
+func (e *FatalError) Unwrap() error { return e.Err }
 
 // A Class is one kind of converter.
 type Class struct {
@@ -59,6 +65,14 @@ func (c Class) names() []string {
 type Config struct {
 	Class string
 	New   func() Converter
+
+	settings string
+}
+
+// Keeps reports whether bytes that c has read, and no stage has changed, may stand for what out would write.
+// A JSON key may not: its bytes choose the partition, and Connect writes them afresh in its own way.
+func (c Config) Keeps(out Config, part abi.Parts) bool {
+	return c.Class == out.Class && c.settings == out.settings && (part != abi.PartKey || c.Class != JSONClass)
 }
 
 // Configure checks a class's name and its settings. A problem with the name has no setting.
@@ -82,7 +96,7 @@ func Configure(name string, raw map[string]string, use Use) (Config, settings.Pr
 		}
 		newConverter, err := c.configure(parsed, use)
 		problems.Add(settings.FromError(err)...)
-		return Config{c.Name, newConverter}, problems
+		return Config{c.Name, newConverter, string(parsed)}, problems
 	}
 	problems.Errorf("", "there is no converter %q here; use one of %s", name, strings.Join(known, ", "))
 	return Config{}, problems

@@ -7,13 +7,14 @@ import (
 	"slices"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/outage"
 )
 
 // An outlet writes lanes of messages: several lanes at once, each in order. The queue's lock guards it.
 type outlet[S any] struct {
 	Outlet
 	queue   *Queue[S]
-	outage  *Outage
+	outage  *outage.Outage
 	lanes   map[string]*lane[S] // those that have messages, or are being written
 	ready   []*lane[S]          // those of them that wait for a writer, oldest first
 	writers int
@@ -30,7 +31,7 @@ type message[S any] struct {
 }
 
 func newOutlet[S any](q *Queue[S], o Outlet) *outlet[S] {
-	return &outlet[S]{Outlet: o, queue: q, outage: NewOutage(q.options.Log, o.Name), lanes: map[string]*lane[S]{}}
+	return &outlet[S]{Outlet: o, queue: q, outage: outage.New(q.options.Log, o.Name), lanes: map[string]*lane[S]{}}
 }
 
 func (o *outlet[S]) add(r *record[S], m connector.Message) {

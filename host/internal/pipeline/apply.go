@@ -100,7 +100,7 @@ func (c *Chain) show(ctx context.Context, item *Item, k *call, view *abi.Record)
 	decode := k.Reads
 	if k.Form == abi.FormBytes {
 		decode &^= formed
-		if err := c.encode(ctx, item, k.Reads&formed); err != nil {
+		if err := c.encode(ctx, &c.in, item, k.Reads&formed); err != nil {
 			return err
 		}
 	}

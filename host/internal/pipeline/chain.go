@@ -143,7 +143,7 @@ func (c *Chain) Run(ctx context.Context, batch []Item) ([]Outcome, error) {
 	}
 	if c.program.Encode {
 		for i := range c.items {
-			if err := c.blame(&c.items[i], c.encode(ctx, &c.items[i], abi.AllParts)); err != nil {
+			if err := c.blame(&c.items[i], c.finish(ctx, &c.items[i])); err != nil {
 				return nil, err
 			}
 		}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
 	"github.com/ferrule-connect/ferrule/host/internal/registry"
@@ -18,12 +20,14 @@ import (
 
 // A Spec is what a connector's config asks of its pipeline.
 type Spec struct {
-	Converters Converters
+	// In reads what comes from a topic, and Out writes the results. They differ only from topic to topic.
+	In, Out    Converters
 	Steps      []Step
 	Predicates []*Stage // all that the config defines, in use or not
-	// Encode has the converters write each result.
+	// Encode has Out write each result.
 	Encode bool
 	Policy
+	Log hclog.Logger
 }
 
 // Converters are those for a record's three parts.

@@ -114,11 +114,12 @@ func (in *Instance) encode(call *Call, records []abi.Record) (n int) {
 		}
 	}
 	for ; n < len(records) && len(b) < callSize; n++ {
-		b = in.codec.AppendRecord(b, &records[n], call.Reads)
+		in.codec.AppendRecord(&b, &records[n], call.Reads)
 	}
 	put(abi.BatchRecordCount, n)
 	put(abi.BatchSchemasAt, len(b))
-	in.request = in.codec.AppendSchemas(b)
+	in.codec.AppendSchemas(&b)
+	in.request = b
 	return n
 }
 
@@ -179,10 +180,11 @@ func (in *Instance) decodeAnswer(call *Call, p []byte, a *Answer, arena *Arena, 
 	for range n {
 		arena.results = append(arena.results, Result{})
 		r := &arena.results[len(arena.results)-1]
-		if r.Parts, p, err = in.codec.ReadRecord(p, &r.Record, &arena.headers); err != nil {
+		if err := in.codec.CheckRecord(p); err != nil {
 			return nil, err
 		}
-		r.Parts &= call.Writes
+		parts, size := in.codec.ReadRecord(p, &r.Record, &arena.headers)
+		r.Parts, p = parts&call.Writes, p[size:]
 	}
 	a.Results = arena.results[first:]
 	return p, nil

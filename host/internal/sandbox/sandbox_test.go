@@ -233,9 +233,11 @@ func FuzzAnswer(f *testing.F) {
 	record := told("x", 1)
 	record.Key = abi.Data{Value: abi.String("k"), Schema: &abi.Schema{Type: abi.KindString}}
 	record.Headers = []abi.Header{{Name: "h", Data: record.Key}}
-	seed := guest.AppendRecord(abi.Builder{0, 0, 0, 0, byte(abi.Replaced), 1, 0, 0, 0}, &record, abi.AllParts)
+	seed := abi.Builder{0, 0, 0, 0, byte(abi.Replaced), 1, 0, 0, 0}
+	guest.AppendRecord(&seed, &record, abi.AllParts)
 	seed[0] = byte(len(seed))
-	f.Add([]byte(guest.AppendSchemas(seed)))
+	guest.AppendSchemas(&seed)
+	f.Add([]byte(seed))
 	f.Add([]byte("\x0f\x00\x00\x00\x03\x00\x00\x00\x00\x10\x01\x00\x00\x00x"))
 
 	f.Fuzz(func(t *testing.T, reply []byte) {

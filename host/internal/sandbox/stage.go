@@ -41,7 +41,7 @@ func (in *Instance) Configure(ctx context.Context, role abi.Role, typeName strin
 	if role != abi.Predicate {
 		stage.Writes = abi.Parts(answer.Field("writes").Int()) & abi.AllParts
 	}
-	stage.Reads = abi.Parts(answer.Field("reads").Int())&abi.AllParts | stage.Writes | abi.PartMeta
+	stage.Reads = abi.Parts(answer.Field("reads").Int())&abi.AllParts | stage.Writes
 	switch stage.Form = abi.Form(answer.Field("form").Text()); stage.Form {
 	case abi.FormValue, abi.FormDocument, abi.FormJSON, abi.FormBytes:
 	default:

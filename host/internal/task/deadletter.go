@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
+	"github.com/ferrule-connect/ferrule/host/internal/outage"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
@@ -35,7 +36,7 @@ func (t *Task) openDeadLetters(ctx context.Context) (delivery.Outlet, error) {
 		return delivery.Outlet{}, nil
 	}
 	name := "dead letter queue"
-	err := delivery.NewOutage(t.log, name).Retry(ctx, func() error { return kafkawrite.Classify(t.createDeadLetterTopic(ctx, topic)) })
+	err := outage.New(t.log, name).Retry(ctx, func() error { return kafkawrite.Classify(t.createDeadLetterTopic(ctx, topic)) })
 	if err != nil {
 		return delivery.Outlet{}, fmt.Errorf("the dead letter topic %s cannot be created: %w; create it, or check errors.deadletterqueue.topic.replication.factor", topic, err)
 	}

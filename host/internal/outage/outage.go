@@ -1,4 +1,5 @@
-package delivery
+// Package outage waits out the failures that pass.
+package outage
 
 import (
 	"context"
@@ -27,8 +28,8 @@ type Outage struct {
 	logged   bool // whether the log has heard of this outage
 }
 
-// NewOutage returns an Outage for the named service.
-func NewOutage(log hclog.Logger, service string) *Outage { return &Outage{log: log, service: service} }
+// New returns an Outage for the named service.
+func New(log hclog.Logger, service string) *Outage { return &Outage{log: log, service: service} }
 
 // Retry calls try until it returns anything but a [connector.PassingError], or ctx ends.
 func (o *Outage) Retry(ctx context.Context, try func() error) error {
