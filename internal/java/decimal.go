@@ -107,3 +107,21 @@ func (d Decimal) Rescale(scale int32) (Decimal, bool) {
 	_, remainder := n.QuoRem(d.Unscaled, n, new(big.Int))
 	return Decimal{n, scale}, remainder.Sign() == 0
 }
+
+// Truncate returns the whole part of d, if an int64 holds it.
+func (d Decimal) Truncate() (int64, bool) {
+	const maxInt64Digits = 19
+	switch scale := int(d.Scale); {
+	case d.Unscaled.Sign() == 0 || scale >= d.Unscaled.BitLen():
+		return 0, true
+	case scale < -maxInt64Digits:
+		return 0, false
+	}
+	n := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(max(d.Scale, -d.Scale))), nil)
+	if d.Scale < 0 {
+		n.Mul(n, d.Unscaled)
+	} else {
+		n.Quo(d.Unscaled, n)
+	}
+	return n.Int64(), n.IsInt64()
+}

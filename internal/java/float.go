@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"strings"
 )
 
 // AppendFloat appends f as Double.toString writes it since Java 19, or as Float.toString when bits is 32.
@@ -37,4 +38,24 @@ func AppendFloat(dst []byte, f float64, bits int) []byte {
 		dst = append(dst, '-')
 	}
 	return append(dst, bytes.TrimLeft(text[e+2:], "0")...)
+}
+
+// ParseFloat reads what Double.parseDouble reads, or Float.parseFloat when bits
+// is 32. It refuses a number that is too large, which Java makes infinite.
+func ParseFloat(text string, bits int) (float64, bool) {
+	text = strings.TrimFunc(text, func(r rune) bool { return r <= ' ' })
+	switch text {
+	case "NaN", "+NaN", "-NaN":
+		return math.NaN(), true
+	case "Infinity", "+Infinity":
+		return math.Inf(1), true
+	case "-Infinity":
+		return math.Inf(-1), true
+	}
+	if last := len(text) - 1; last > 0 && strings.IndexByte("fFdD", text[last]) >= 0 {
+		text = text[:last]
+	}
+	// Go also reads "inf", "nan" and underscores.
+	f, err := strconv.ParseFloat(text, bits)
+	return f, err == nil && !strings.ContainsAny(text, "_nN")
 }

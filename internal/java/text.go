@@ -3,7 +3,6 @@ package java
 import (
 	"encoding/base64"
 	"strconv"
-	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
 )
@@ -32,7 +31,7 @@ func AppendText(dst []byte, v abi.Value) []byte {
 	case abi.KindFloat64:
 		return AppendFloat(dst, v.Float(), 64)
 	case abi.KindDate, abi.KindTime, abi.KindTimestamp:
-		return time.UnixMilli(Millis(v)).UTC().AppendFormat(dst, "Mon Jan 02 15:04:05 UTC 2006")
+		return appendDate(dst, Millis(v))
 	case abi.KindString:
 		return append(dst, v.Bytes()...)
 	case abi.KindBytes:

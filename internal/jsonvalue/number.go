@@ -37,7 +37,10 @@ func (r *Reader) number(literal []byte) error {
 			return nil
 		}
 	} else if f, err := strconv.ParseFloat(string(literal), 64); err == nil {
-		if !hasExponent && len(literal) <= exactDigits+1 || printsBack(f, literal) {
+		if !r.KeepScale && !hasExponent && len(literal) <= exactDigits+1 || r.printsBack(f, literal) {
+			if f == 0 {
+				f = 0 // Connect reads through BigDecimal, which has no -0.
+			}
 			r.out.Float(abi.KindFloat64, f)
 			return nil
 		}
@@ -51,11 +54,11 @@ func (r *Reader) number(literal []byte) error {
 }
 
 // printsBack reports whether f, when it is written again, is the number that literal is.
-func printsBack(f float64, literal []byte) bool {
+func (r *Reader) printsBack(f float64, literal []byte) bool {
 	var buf [32]byte
 	printed := java.AppendFloat(buf[:0], f, 64)
-	if string(printed) == string(literal) {
-		return true
+	if same := string(printed) == string(literal); same || r.KeepScale {
+		return same
 	}
 	want, ok := java.ParseDecimal(string(literal))
 	if !ok {

@@ -23,6 +23,8 @@ var ErrTooDeep = errors.New("nests too deeply")
 // refuses text after the document, which would otherwise be lost unseen.
 type Reader struct {
 	MaxDepth int
+	// KeepScale makes a decimal of each number that a float64 would write in another way, such as 1.50.
+	KeepScale bool
 
 	lexer jlexer.Lexer
 	out   abi.Builder
@@ -115,6 +117,6 @@ func (r *Reader) object(depth int) {
 	r.out.Close(start)
 	r.keys = r.keys[:firstKey]
 	if repeats && l.Ok() {
-		r.out = dropRepeats(r.out, start)
+		r.out = DropRepeats(r.out, start)
 	}
 }

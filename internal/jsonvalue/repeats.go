@@ -40,8 +40,8 @@ func mayRepeat(out []byte, earlier []int, at int) bool {
 	return false
 }
 
-// dropRepeats rewrites the map at out[start:], so that each key has its first place and its last value.
-func dropRepeats(out abi.Builder, start int) abi.Builder {
+// DropRepeats rewrites the map at out[start:], so that each key has its first place and its last value.
+func DropRepeats(out abi.Builder, start int) abi.Builder {
 	object := abi.Value(out[start:])
 	last, entries := map[string]abi.Value{}, 0
 	for key, value := range object.Entries() {

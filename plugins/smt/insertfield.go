@@ -6,42 +6,49 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/abi/guest"
+	"github.com/ferrule-connect/ferrule/internal/java"
 )
 
 // An insertion is one field that InsertField adds.
 type insertion struct {
-	name   string
-	schema *abi.Schema
-	value  func(r *abi.Record, hasSchema bool) abi.Value // nil when the record has none
+	path
+	kind     abi.Kind
+	required bool
+	value    func(r *abi.Record, hasSchema bool) abi.Value // nil when the record has none
 }
 
-var insertField = keyAndValue("InsertField", abi.PartMeta,
-	"Adds the record's topic, partition, offset or timestamp, or a fixed string, as fields. With a schema, a name that ends in ! makes a required field.",
-	[]abi.Setting{
+var insertField = keyAndValue(transform{
+	name: "InsertField",
+	doc: "Adds the record's topic, partition, offset or timestamp, or a fixed string, as fields. With a schema, a name that ends in ! makes a required field. " +
+		"A nested field's missing parents are added; under a null parent nothing is.",
+	settings: []abi.Setting{
 		{Name: "topic.field", Doc: "The field for the topic."},
 		{Name: "partition.field", Doc: "The field for the partition."},
 		{Name: "offset.field", Doc: "The field for the offset. Sinks only."},
 		{Name: "timestamp.field", Doc: "The field for the timestamp."},
 		{Name: "static.field", Doc: "The field for static.value."},
 		{Name: "static.value", Doc: "The fixed string."},
-		replaceNullWithDefault,
+		fieldSyntax, replaceNullWithDefault,
 	},
-	func(s abi.Settings, operand *operand) (apply, error) {
-		insertions, err := insertionsOf(s)
+	reads: abi.PartMeta,
+	table: java.CopiedTable,
+	configure: func(s abi.Settings, operand *operand) (apply, error) {
+		insertions, err := insertionsOf(s, operand)
 		needsOffset := s.Has("offset.field")
 		extend := guest.Derive(func(from *abi.Schema) (*abi.Schema, error) {
-			to := basics(from)
-			to.Fields = append(to.Fields, from.Fields...)
+			to := copied(from)
 			for _, in := range insertions {
-				if to.Field(in.name) != nil {
-					return nil, fieldError(in.name, "is in the schema already; insert it under another name")
+				if field, _ := in.schema(to); field != nil {
+					return nil, fieldError(in.text, "is in the schema already; insert it under another name")
 				}
-				to.Fields = append(to.Fields, abi.Field{Name: in.name, Schema: in.schema})
+				if err := in.putSchema(to, abi.SchemaOf(abi.Value{byte(in.kind)}, !in.required)); err != nil {
+					return nil, err
+				}
 			}
 			return to, nil
 		})
 
-		return func(r *abi.Record) (err error) {
+		return func(r *abi.Record) error {
 			d := operand.of(r)
 			if d.IsNull() {
 				return nil
@@ -49,33 +56,31 @@ var insertField = keyAndValue("InsertField", abi.PartMeta,
 			if needsOffset && r.Offset == abi.None {
 				return errors.New("offset.field works only in a sink, as a source's record has no offset yet")
 			}
-			if err = operand.open(d); err == nil && d.Schema != nil {
+			err := operand.open(d)
+			if err == nil && d.Schema != nil {
 				d.Schema, err = extend(d.Schema)
 			}
-			if err != nil {
-				return err
-			}
-			for _, in := range insertions {
-				v := in.value(r, d.Schema != nil)
-				if v == nil && d.Schema != nil {
-					v = abi.Null()
-				}
-				if v != nil {
-					guest.Put(&d.Value, in.name, v)
+			for i := 0; i < len(insertions) && err == nil; i++ {
+				in := &insertions[i]
+				if v := in.value(r, d.Schema != nil); v != nil {
+					err = in.put(&d.Value, v)
+				} else if d.Schema != nil {
+					err = in.put(&d.Value, abi.Null())
 				}
 			}
-			return nil
+			return err
 		}, err
-	})
+	},
+})
 
-func insertionsOf(s abi.Settings) (all []insertion, err error) {
+func insertionsOf(s abi.Settings, operand *operand) (all []insertion, err error) {
 	add := func(setting string, kind abi.Kind, value func(*abi.Record, bool) abi.Value) {
 		if s.Has(setting) {
 			name, required := strings.CutSuffix(s.String(setting), "!")
 			if !required {
 				name = strings.TrimSuffix(name, "?")
 			}
-			all = append(all, insertion{name, abi.SchemaOf(abi.Value{byte(kind)}, !required), value})
+			all = append(all, insertion{operand.path(setting, name), kind, required, value})
 		}
 	}
 	static := abi.String(s.String("static.value"))
@@ -98,7 +103,7 @@ func insertionsOf(s abi.Settings) (all []insertion, err error) {
 	case len(all) == 0:
 		return nil, errors.New("nothing to insert; set one of topic.field, partition.field, offset.field, timestamp.field and static.field")
 	case s.Has("static.field") && !s.Has("static.value"):
-		return nil, &abi.SettingError{Setting: "static.value", Message: "is required with static.field"}
+		return nil, settingError("static.value", "is required with static.field")
 	}
 	return all, nil
 }
@@ -107,7 +112,5 @@ func numberIfAny(kind abi.Kind, n int64) abi.Value {
 	if n == abi.None {
 		return nil
 	}
-	b := guest.Scratch(0)
-	b.Int(kind, n)
-	return abi.Value(b)
+	return number(kind, n)
 }

@@ -9,8 +9,9 @@ import (
 
 func init() {
 	guest.Register("smt", "1.0.0", slices.Concat(
-		insertField, maskField, replaceField,
-		[]guest.Provider{filter, hasHeaderKey, recordIsTombstone, topicNameMatches},
+		cast, extractField, flatten, headerFrom, hoistField, insertField, maskField, replaceField, setSchemaMetadata, timestampConverter,
+		[]guest.Provider{dropHeaders, filter, insertHeader, regexRouter, timestampRouter, valueToKey},
+		[]guest.Provider{hasHeaderKey, recordIsTombstone, topicNameMatches},
 	)...)
 }
 

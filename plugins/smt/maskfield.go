@@ -1,52 +1,70 @@
 package main
 
 import (
-	"strconv"
+	"errors"
+	"math"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/abi/guest"
 	"github.com/ferrule-connect/ferrule/internal/java"
 )
 
-var maskField = keyAndValue("MaskField", 0,
-	"Replaces fields with the empty value of their type (0, false, an empty string, and so on), or with a replacement.",
-	[]abi.Setting{
+var maskField = keyAndValue(transform{
+	name: "MaskField",
+	doc:  "Replaces fields with the empty value of their type (0, false, an empty string, and so on), or with a replacement.",
+	settings: []abi.Setting{
 		{Name: "fields", Type: abi.TypeList, Required: true, Doc: "The fields to mask."},
 		{Name: "replacement", Doc: "What to put in the place of strings and numbers."},
-		replaceNullWithDefault,
+		fieldSyntax, replaceNullWithDefault,
 	},
-	func(s abi.Settings, operand *operand) (apply, error) {
-		names, masks := s.List("fields"), emptyValues()
+	table: java.CopiedTable,
+	configure: func(s abi.Settings, operand *operand) (apply, error) {
+		fields, masks := hashOrdered(operand.pathList("fields", s.List("fields")), java.DefaultTable), emptyValues()
 		if s.Has("replacement") {
 			if s.String("replacement") == "" {
-				return nil, &abi.SettingError{Setting: "replacement", Message: "is empty; leave it out to mask with empty values"}
+				return nil, settingError("replacement", "is empty; leave it out to mask with empty values")
 			}
 			masks = replacements(s.String("replacement"))
 		}
-		masks[abi.KindNull] = abi.Null()
+		mask := masks.of
 
 		return func(r *abi.Record) error {
 			d := operand.of(r)
 			if err := operand.open(d); err != nil {
 				return err
 			}
-			for _, name := range names {
-				if field, ok := guest.Find(&d.Value, name); !ok {
-					if d.Schema == nil {
-						guest.Put(&d.Value, name, abi.Null())
+			for i := range fields {
+				// A field at the top is the usual case, and this way to it makes the fewest calls.
+				if steps := fields[i].steps; len(steps) == 1 {
+					if field, ok := guest.Find(&d.Value, steps[0]); ok {
+						if v := masks[field.Value().Kind()]; v != nil {
+							field.Replace(v)
+							continue
+						}
 					}
-				} else if kind := field.Value().Kind(); masks[kind] != nil {
-					field.Replace(masks[kind])
-				} else {
-					return fieldError(name, "is "+kind.String()+", which cannot be masked so; remove it with ReplaceField")
+				}
+				if err := fields[i].change(d, mask); err != nil {
+					return err
 				}
 			}
 			return nil
 		}, nil
-	})
+	},
+})
 
 // masks holds what stands in for a value of each kind, or nil.
 type masks [abi.KindStruct + 1]abi.Value
+
+func (m *masks) of(v abi.Value) (abi.Value, error) {
+	switch kind := v.Kind(); {
+	case m[kind] != nil:
+		return m[kind], nil
+	case kind == abi.KindBytes || kind == abi.KindStruct:
+		return nil, errors.New("is " + kind.String() + ", which cannot be masked; remove it with ReplaceField")
+	default:
+		return nil, errors.New("is " + kind.String() + ", which cannot hold the replacement; mask it with another, or with none")
+	}
+}
 
 func emptyValues() *masks {
 	m := replacements("0")
@@ -59,14 +77,21 @@ func emptyValues() *masks {
 
 func replacements(text string) *masks {
 	m := &masks{abi.KindString: abi.String(text)}
+	d, ok := java.ParseDecimal(text)
+	if !ok {
+		return m
+	}
+	m[abi.KindDecimal] = d.Value()
+	n, isInt64 := d.Truncate()
 	for kind := abi.KindInt8; kind <= abi.KindInt64; kind++ {
-		if n, err := strconv.ParseInt(text, 10, 8<<(kind-abi.KindInt8)); err == nil {
-			m[kind] = abi.Int(kind, n)
+		if v := abi.Int(kind, n); isInt64 && v.Int() == n {
+			m[kind] = v
 		}
 	}
-	if d, ok := java.ParseDecimal(text); ok {
-		f, _ := strconv.ParseFloat(text, 64) // Out of range, it is infinite, as in Java.
-		m[abi.KindFloat32], m[abi.KindFloat64], m[abi.KindDecimal] = abi.Float(abi.KindFloat32, f), abi.Float(abi.KindFloat64, f), d.Value()
+	if f, ok := java.ParseFloat(d.String(), 64); ok {
+		if m[abi.KindFloat64] = abi.Float(abi.KindFloat64, f); math.Abs(f) <= math.MaxFloat32 {
+			m[abi.KindFloat32] = abi.Float(abi.KindFloat32, f)
+		}
 	}
 	return m
 }

@@ -2,18 +2,26 @@ package main
 
 import (
 	"errors"
-	"strconv"
+	"slices"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/abi/guest"
+	"github.com/ferrule-connect/ferrule/internal/java"
 )
-
-type apply = func(*abi.Record) error
 
 // An operand is the part of a record that a transform works on: its key or its value.
 type operand struct {
-	isKey     bool
-	defaulted func(*abi.Schema) ([]abi.Field, error) // the fields whose null becomes a default
+	isKey       bool
+	useDefaults bool
+	nested      bool   // whether names are V2 paths
+	paths       []path // that the settings name
+	err         error  // in those paths
+	defaults    func(*abi.Schema) ([]fieldDefault, error)
+}
+
+type fieldDefault struct {
+	path
+	value abi.Value
 }
 
 var replaceNullWithDefault = abi.Setting{
@@ -21,29 +29,45 @@ var replaceNullWithDefault = abi.Setting{
 	Doc: "Whether a struct's null field becomes its schema's default, where it has one.",
 }
 
-// keyAndValue returns the $Key and $Value forms of a transform, which reads the given parts besides its operand.
-func keyAndValue(name string, reads abi.Parts, doc string, settings []abi.Setting, configure func(abi.Settings, *operand) (apply, error)) []guest.Provider {
-	form := func(suffix string, part abi.Parts) guest.Provider {
-		return guest.Provider{
-			Types: apache("transforms", name+suffix), Doc: doc, Settings: settings,
-			New: func(s abi.Settings) (guest.Stage, error) {
-				apply, err := configure(s, newOperand(part, s.Bool(replaceNullWithDefault.Name)))
-				return guest.Stage{Reads: reads, Writes: part, Apply: apply}, err
-			},
-		}
-	}
-	return []guest.Provider{form("$Key", abi.PartKey), form("$Value", abi.PartValue)}
+func newOperand(part abi.Parts, s abi.Settings) *operand {
+	o := &operand{isKey: part == abi.PartKey, useDefaults: s.Bool(replaceNullWithDefault.Name), nested: s.String(fieldSyntax.Name) == "V2"}
+	o.defaults = guest.Derive(o.defaultsOf)
+	return o
 }
 
-func newOperand(part abi.Parts, useDefaults bool) *operand {
-	return &operand{isKey: part == abi.PartKey, defaulted: guest.Derive(func(s *abi.Schema) (fields []abi.Field, _ error) {
-		for _, f := range s.Fields {
-			if useDefaults && !f.Schema.Default.IsNull() {
-				fields = append(fields, f)
-			}
+// path reads the name of a field that the given setting holds.
+func (o *operand) path(setting, text string) path {
+	p, err := parsePath(text, o.nested)
+	if err != nil {
+		o.err = errors.Join(o.err, settingError(setting, err.Error()))
+	}
+	o.paths = append(o.paths, p)
+	return p
+}
+
+// pathList reads a list of names, and leaves out repeats.
+func (o *operand) pathList(setting string, names []string) (paths []path) {
+	for i, name := range names {
+		if !slices.Contains(names[:i], name) {
+			paths = append(paths, o.path(setting, name))
 		}
-		return fields, nil
-	})}
+	}
+	return paths
+}
+
+// hashOrdered returns the paths as a HashMap that started with the given table size lists their names.
+// Connect keeps some settings in one, which decides the order in which fields are added.
+func hashOrdered(paths []path, table int) (ordered []path) {
+	var entries []abi.Value
+	for i, p := range paths {
+		entries = append(entries, abi.String(p.text), abi.Int(abi.KindInt32, int64(i)))
+	}
+	m := abi.Map(entries...)
+	java.HashOrder(m, table)
+	for _, i := range m.Entries() {
+		ordered = append(ordered, paths[i.Int()])
+	}
+	return ordered
 }
 
 func (o *operand) of(r *abi.Record) *abi.Data {
@@ -53,26 +77,90 @@ func (o *operand) of(r *abi.Record) *abi.Data {
 	return &r.Value
 }
 
-// open is how every transform of fields starts. It wants a map with no schema or
-// a struct, and fills in the struct's defaults as the settings say.
+// open is how a transform that changes fields starts. It wants a map with no schema
+// or a struct, and fills in the struct's defaults as the settings say.
 func (o *operand) open(d *abi.Data) error {
+	if d.Schema == nil && d.Kind().IsObject() {
+		return nil
+	}
+	if err := hasFields(d); err != nil {
+		return err
+	}
+	defaults, err := o.defaults(d.Schema)
+	for _, f := range defaults {
+		// The schema has shown that the path leads through structs.
+		if v, _ := f.get(d.Value); v != nil && v.IsNull() {
+			_ = f.put(&d.Value, f.value)
+		}
+	}
+	return err
+}
+
+func hasFields(d *abi.Data) error {
 	switch kind := d.Kind(); {
-	case d.Schema == nil && kind.IsObject():
+	case kind == abi.KindStruct || kind == abi.KindMap && d.Schema == nil:
 		return nil
 	case kind == abi.KindNull:
 		return errors.New("it is null; to let tombstones by, guard the transform with a negated RecordIsTombstone")
 	case kind == abi.KindString || kind == abi.KindBytes:
 		return errors.New("it is " + kind.String() + ", which has no fields; to read JSON, set the converter to JsonConverter")
-	case kind != abi.KindStruct:
-		return errors.New("it is " + kind.String() + ", and only a struct, or a map with no schema, has fields")
+	default:
+		return errors.New("it is " + kind.String() + ", and only a struct, or a map with no schema, has fields; wrap it with HoistField")
 	}
-	fields, err := o.defaulted(d.Schema)
-	for _, f := range fields {
-		if d.Field(f.Name).IsNull() {
-			guest.Put(&d.Value, f.Name, f.Schema.Default)
+}
+
+// defaultsOf lists, parents first, the defaults of the struct's own fields and of those along the paths.
+func (o *operand) defaultsOf(s *abi.Schema) (all []fieldDefault, _ error) {
+	add := func(steps []string, field *abi.Schema) {
+		if o.useDefaults && field != nil && !field.Default.IsNull() {
+			all = append(all, fieldDefault{path{steps: steps}, field.Default})
 		}
 	}
-	return err
+	for _, f := range s.Fields {
+		add([]string{f.Name}, f.Schema)
+	}
+	for _, p := range o.paths {
+		for n := 2; n <= len(p.steps); n++ {
+			field, err := path{p.text, p.steps[:n]}.schema(s)
+			if err != nil {
+				return nil, err
+			}
+			add(p.steps[:n], field)
+		}
+	}
+	return all, nil
+}
+
+// read returns a field and leaves d as it is. When d has a schema, the field must be in it.
+func (o *operand) read(d *abi.Data, p path) (field abi.Data, err error) {
+	if d.Schema == nil {
+		field.Value, err = p.get(d.Value)
+		return field, err
+	}
+	if s, err := p.schema(d.Schema); err != nil {
+		return field, err
+	} else if s == nil {
+		return field, fieldError(p.text, "is not in the schema; check its name"+p.hint())
+	}
+	field = *d
+	for i, step := range p.steps {
+		field = abi.Data{Value: field.Field(step), Schema: field.Schema.Field(step)}
+		// As in Connect, a null parent takes its default whatever the setting, and a missing one gives null.
+		if field.Value != nil && field.IsNull() && (o.useDefaults || i+1 < len(p.steps)) {
+			field.Value = field.Schema.Default
+		}
+	}
+	return field, nil
+}
+
+// export is read for a field that goes into a key or a header, where the order of a map's entries shows.
+func (o *operand) export(d *abi.Data, p path) (abi.Data, error) {
+	field, err := o.read(d, p)
+	if !o.isKey && field.Kind() >= abi.KindArray {
+		field.Value = clone(field.Value)
+		java.HashOrderAll(field.Value)
+	}
+	return field, err
 }
 
 // basics starts the schema of a struct that is made from another: Connect keeps all but its fields, default and optionality.
@@ -80,6 +168,9 @@ func basics(from *abi.Schema) *abi.Schema {
 	return &abi.Schema{Type: abi.KindStruct, Name: from.Name, Version: from.Version, Doc: from.Doc, Parameters: from.Parameters}
 }
 
-func fieldError(name, problem string) error {
-	return errors.New("field " + strconv.Quote(name) + " " + problem)
+// copied is basics with the fields, which may be changed.
+func copied(from *abi.Schema) *abi.Schema {
+	to := basics(from)
+	to.Fields = slices.Clone(from.Fields)
+	return to
 }

@@ -38,7 +38,7 @@ var topicNameMatches = guest.Provider{
 	New: func(s abi.Settings) (guest.Stage, error) {
 		pattern, err := regex.Compile(s.String("pattern"))
 		if err != nil {
-			return guest.Stage{}, &abi.SettingError{Setting: "pattern", Message: err.Error()}
+			return guest.Stage{}, settingError("pattern", err.Error())
 		}
 		// A batch is long runs of one topic.
 		topic, holds := "", pattern.Matches("")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/java"
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
 )
 
@@ -54,7 +55,7 @@ func configureJSON(s abi.Settings, use Use) (func() Converter, error) {
 	}
 	if content := s.String("schema.content"); content != "" && base.envelopes {
 		var parsed abi.Builder
-		reader := base.reader
+		reader := jsonvalue.Reader{MaxDepth: use.MaxDepth, KeepScale: true}
 		err := reader.Read(&parsed, []byte(content))
 		if err == nil {
 			base.fixed, err = base.readSchema(abi.Value(parsed))
@@ -72,25 +73,43 @@ func configureJSON(s abi.Settings, use Use) (func() Converter, error) {
 
 func (*jsonConverter) Null() *abi.Schema { return nil }
 
+// Read gives a key's maps Java's order, which shows in the bytes that choose the partition.
+// A value's maps keep the order that they came in, which is cheaper and equal as data.
 func (c *jsonConverter) Read(_ context.Context, out *abi.Builder, _ string, p []byte) (*abi.Schema, error) {
+	start := len(*out)
+	schema, err := c.readDocument(out, p)
+	if err == nil && c.use.Part == abi.PartKey {
+		java.HashOrderAll(abi.Value((*out)[start:]))
+	}
+	return schema, err
+}
+
+func (c *jsonConverter) readDocument(out *abi.Builder, p []byte) (*abi.Schema, error) {
 	if !c.envelopes {
-		return nil, c.parse(out, p)
+		return nil, c.parse(out, p, false)
 	}
 	c.parsed = c.parsed[:0]
-	if err := c.parse(&c.parsed, p); err != nil {
+	if err := c.parse(&c.parsed, p, true); err != nil {
 		return nil, err
 	}
-	schema, payload := c.fixed, abi.Value(c.parsed)
-	if schema == nil {
-		var err error
-		if schema, payload, err = c.open(payload); err != nil {
-			return nil, err
-		}
+	if c.fixed != nil {
+		return c.fixed, c.readValue(out, c.fixed, abi.Value(c.parsed))
+	}
+	schema, payload, err := c.open(abi.Value(c.parsed))
+	if err == nil && schema == nil {
+		// With no schema to make it a decimal, 1.50 is a float64.
+		c.parsed = c.parsed[:0]
+		err = c.parse(&c.parsed, p, false)
+		payload = abi.Value(c.parsed).Field("payload")
+	}
+	if err != nil {
+		return nil, err
 	}
 	return schema, c.readValue(out, schema, payload)
 }
 
-func (c *jsonConverter) parse(out *abi.Builder, p []byte) error {
+func (c *jsonConverter) parse(out *abi.Builder, p []byte, keepScale bool) error {
+	c.reader.KeepScale = keepScale
 	err := c.reader.Read(out, p)
 	switch {
 	case errors.Is(err, jsonvalue.ErrTooDeep):

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/java"
+	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
 )
 
 var errRequired = errors.New("it is null or missing, but its schema is not optional and has no default")
@@ -128,14 +129,12 @@ func decimalScale(s *abi.Schema) (int32, error) {
 }
 
 func readDecimal(out *abi.Builder, s *abi.Schema, v abi.Value) error {
-	scale, err := decimalScale(s)
+	// A number keeps the scale that it was written with, as in Connect.
 	if d, ok := number(v); ok {
-		if exact, ok := d.Rescale(scale); ok && err == nil {
-			d = exact
-		}
 		out.Add(d.Value())
 		return nil
 	}
+	scale, err := decimalScale(s)
 	if err != nil {
 		return err
 	}
@@ -178,7 +177,11 @@ func (o jsonOptions) readMap(out *abi.Builder, s *abi.Schema, v abi.Value) error
 			schema = s.Values
 		}
 	}
-	out.Close(start)
+	if out.Close(start); v.Kind() == abi.KindArray {
+		// Pairs are written as an array again, where order is data.
+		*out = jsonvalue.DropRepeats(*out, start)
+		java.HashOrder(abi.Value((*out)[start:]), java.DefaultTable)
+	}
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/java"
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
 )
 
@@ -51,6 +52,7 @@ func (o jsonOptions) readSchema(v abi.Value) (s *abi.Schema, err error) {
 		}
 		if !d.IsNull() {
 			s.Default = abi.Value(b)
+			java.HashOrderAll(s.Default)
 		}
 	}
 	return s, err

@@ -1,0 +1,194 @@
+package dateformat
+
+import (
+	"math"
+	"strings"
+)
+
+// A parser reads one text into a calendar.
+type parser struct {
+	text string
+	at   int
+	calendar
+	century   int64 // its first year
+	ambiguous bool  // the year has two digits, and is that first year
+}
+
+// Parse reads an instant from the start of text. As in Java, it ignores what
+// follows, and a field that is out of range rolls over into the next.
+func (f *Format) Parse(text string) (Instant, bool) {
+	p := parser{text: text, century: int64(f.century.Year())}
+	for i, e := range f.elements {
+		if e.letter == 0 {
+			if !strings.HasPrefix(text[p.at:], e.text) {
+				return Instant{}, false
+			}
+			p.at += len(e.text)
+			continue
+		}
+		// Only a number that abuts another is held to its width.
+		end := len(text)
+		if e.isNumber() && i+1 < len(f.elements) && f.elements[i+1].isNumber() {
+			end = p.at + e.count
+		}
+		for p.at < len(text) && (text[p.at] == ' ' || text[p.at] == '\t') {
+			p.at++
+		}
+		if end > len(text) || p.at >= end || !p.field(e, end) {
+			return Instant{}, false
+		}
+	}
+	t, ok := p.instant()
+	if p.ambiguous && t.Millis < f.century.UnixMilli() {
+		p.value['y'] += 100
+		p.value['Y'] += 100
+		t, ok = p.instant()
+	}
+	return t, ok && p.at > 0
+}
+
+func (e element) isNumber() bool {
+	switch e.letter {
+	case 0, 'G', 'E', 'a', 'z', 'Z', 'X':
+		return false
+	case 'M', 'L':
+		return e.count < 3
+	default:
+		return true
+	}
+}
+
+func (p *parser) field(e element, end int) bool {
+	switch {
+	case e.isNumber():
+		return p.number(e, end)
+	case e.letter == 'G':
+		return p.name('G', eras, 0)
+	case e.letter == 'E':
+		return p.name('E', weekdays, 0)
+	case e.letter == 'a':
+		return p.name('a', halves, 0)
+	case e.letter == 'M' || e.letter == 'L':
+		return p.name('M', months, 1)
+	case e.letter == 'X':
+		p.offset = 0
+		return p.at < len(p.text) && p.text[p.at] == 'Z' && p.take("Z") || p.zoneOffset(e.count == 1, e.count == 3, 2)
+	default:
+		return p.zone()
+	}
+}
+
+func (p *parser) number(e element, end int) bool {
+	negative := p.take("-")
+	digits := p.digits(end - p.at)
+	if e.fraction && digits != "" && !negative && (e.count >= 3 || len(digits) > 3) {
+		var nanos int64
+		for i := range nanoDigits {
+			if nanos *= 10; i < len(digits) {
+				nanos += int64(digits[i] - '0')
+			}
+		}
+		p.set('S', nanos/nanosPerMilli)
+		p.nanos = nanos % nanosPerMilli
+		return true
+	}
+	n := valueOf(digits)
+	if digits == "" || n > math.MaxInt32 {
+		return false
+	}
+	if negative {
+		n = -n
+	}
+	letter := e.letter
+	switch {
+	case letter|0x20 == 'y' && e.count <= 2 && len(digits) == 2 && !negative:
+		p.ambiguous = n == p.century%100
+		n = p.century + (n+100-p.century%100)%100
+	case letter == 'k' && n == 24, letter == 'h' && n == 12:
+		n = 0
+	case letter == 'u':
+		n %= 7
+	}
+	if i := strings.IndexByte("Lkhu", letter); i >= 0 {
+		letter = "MHKE"[i]
+	}
+	p.set(letter, n)
+	return true
+}
+
+// valueOf stops counting past the range of an int32.
+func valueOf(digits string) (n int64) {
+	for i := 0; i < len(digits) && n <= math.MaxInt32; i++ {
+		n = 10*n + int64(digits[i]-'0')
+	}
+	return n
+}
+
+func (p *parser) digits(most int) string {
+	start := p.at
+	for p.at < len(p.text) && p.at-start < most && p.text[p.at] >= '0' && p.text[p.at] <= '9' {
+		p.at++
+	}
+	return p.text[start:p.at]
+}
+
+// take passes over word, in any case.
+func (p *parser) take(word string) bool {
+	end := p.at + len(word)
+	if end > len(p.text) || !strings.EqualFold(p.text[p.at:end], word) {
+		return false
+	}
+	p.at = end
+	return true
+}
+
+// name reads one of names, whole or as its first three letters.
+func (p *parser) name(letter byte, names []string, first int) bool {
+	for i, name := range names {
+		if p.take(name) || len(name) > 3 && p.take(name[:3]) {
+			p.set(letter, int64(first+i))
+			return true
+		}
+	}
+	return false
+}
+
+var zones = []struct {
+	name  string
+	hours int64
+}{
+	{"UTC", 0}, {utcName, 0}, {"WET", 0}, {"WEST", 1}, {"CET", 1}, {"CEST", 2}, {"EET", 2}, {"EEST", 3}, {"JST", 9},
+	{"EST", -5}, {"EDT", -4}, {"CST", -6}, {"CDT", -5}, {"MST", -7}, {"MDT", -6}, {"PST", -8}, {"PDT", -7},
+}
+
+func (p *parser) zone() bool {
+	if p.take("GMT") {
+		p.offset = 0
+		return p.at == len(p.text) || p.text[p.at] != '+' && p.text[p.at] != '-' || p.zoneOffset(false, true, 1)
+	}
+	for _, z := range zones {
+		if p.take(z.name) {
+			p.offset = z.hours * 60
+			return true
+		}
+	}
+	return p.zoneOffset(false, false, 2)
+}
+
+func (p *parser) zoneOffset(hoursOnly, colon bool, minHourDigits int) bool {
+	negative := p.take("-")
+	if !negative && !p.take("+") {
+		return false
+	}
+	hours, minutes := p.digits(2), "00"
+	if !hoursOnly {
+		if colon && !p.take(":") {
+			return false
+		}
+		minutes = p.digits(2)
+	}
+	if p.offset = valueOf(hours)*60 + valueOf(minutes); negative {
+		p.offset = -p.offset
+	}
+	return len(hours) >= minHourDigits && len(minutes) == 2 && valueOf(hours) < 24 && valueOf(minutes) < 60
+}
