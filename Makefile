@@ -6,7 +6,7 @@ WASM := GOOS=wasip1 GOARCH=wasm
 WASM_BUILD := $(WASM) go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags=-buildid=
 GUESTS := ./abi/... ./plugins/... ./examples/shipping-v1 ./examples/shipping-v2
 
-.PHONY: build demo test test-race test-real bench lint generate check-generated
+.PHONY: build demo test test-race test-real bench lint generate reference check-generated
 
 build: ## Build bin/ferrule.
 	go build -o bin/ferrule ./cmd/ferrule
@@ -41,5 +41,8 @@ $(GOLANGCI):
 generate: ## Rebuild the bundled plugins.
 	$(foreach p,$(PLUGINS),$(WASM_BUILD) -o internal/assets/$(p).wasm ./plugins/$(p) &&) true
 
-check-generated: generate ## Fail when what is committed differs from what `generate` writes.
+reference: generate ## Write docs/reference.md from what the code and the plugins say of themselves.
+	go test ./cmd/ferrule -run TestReference -update
+
+check-generated: generate ## Fail when the committed plugins are stale. `test` sees to the reference.
 	git diff --exit-code --stat -- internal/assets

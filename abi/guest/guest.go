@@ -43,10 +43,10 @@ type Stage struct {
 }
 
 var (
-	// ErrDrop, returned by Apply, drops the record. That is no failure.
+	// ErrDrop drops the record when Apply returns it. That is no failure.
 	ErrDrop = errors.New("dropped")
-	// ErrRetry, wrapped in a stage's error, asks the host to try the record
-	// again for as long as errors.retry.timeout allows.
+	// ErrRetry asks the host to try the record again, when a stage's error wraps it,
+	// for as long as errors.retry.timeout allows.
 	ErrRetry = errors.New("try again")
 )
 
@@ -55,7 +55,7 @@ func Register(name, version string, providers ...Provider) {
 	self = newModule(name, version, providers)
 }
 
-// Emit, called from Apply, adds a result after the record itself. Each result
+// Emit adds a result after the record that Apply is at. Each result
 // goes through the later stages. Parts that are not in Writes are the record's own.
 func Emit(r abi.Record) { self.emitted = append(self.emitted, r) }
 

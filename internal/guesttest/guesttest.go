@@ -30,10 +30,7 @@ var (
 // Build returns the plugin in dir, which is relative to the root. Each of vars is name=value, and sets a string of its main package.
 func Build(t testing.TB, dir string, vars ...string) []byte {
 	t.Helper()
-	ldflags := "-ldflags=-buildid="
-	for _, v := range vars {
-		ldflags += " -X main." + v
-	}
+	ldflags := strings.Join(append([]string{"-ldflags=-buildid="}, vars...), " -X main.")
 	mu.Lock()
 	defer mu.Unlock()
 	if wasm := built[dir+ldflags]; wasm != nil {

@@ -105,7 +105,7 @@ func (w *Worker) ParseConnector(ctx context.Context, raw map[string]string, clas
 
 	// Without the class or its mapper, every setting of theirs would look unknown.
 	if plugin, mapperFound := program.Plugin(mapper); classFound && (mapper == nil || mapperFound) {
-		warnUnknown(raw, slices.Concat(ConnectorSettings, TopicSettings, class.Settings, plugin.Settings), &problems)
+		warnUnknown(raw, slices.Concat(ConnectorSettings, SinkSettings, class.Settings, plugin.Settings), &problems)
 	}
 	return c, problems
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// TopicSettings say what a sink reads.
-var TopicSettings = []abi.Setting{
+// SinkSettings say what a sink reads.
+var SinkSettings = []abi.Setting{
 	{Name: "topics", Type: abi.TypeList, Doc: "The topics to read. Give this or topics.regex."},
 	{Name: "topics.regex", Doc: "A Java regular expression. Every topic whose whole name it matches is read."},
 }
@@ -29,7 +29,7 @@ func (t Topics) Includes(topic string) bool {
 }
 
 func parseTopics(raw map[string]string, deadLetterTopic string, problems *settings.Problems) Topics {
-	s, _ := settings.Parse(TopicSettings, raw) // Any text is a list, and a string.
+	s, _ := settings.Parse(SinkSettings, raw) // Any text is a list, and a string.
 	t := Topics{Names: s.List("topics")}
 	switch pattern := s.String("topics.regex"); {
 	case pattern == "" && len(t.Names) == 0:

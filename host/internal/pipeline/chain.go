@@ -101,7 +101,8 @@ func (c *Chain) newCall(stage *Stage) *call {
 const formed = abi.PartKey | abi.PartValue
 
 func (k *call) canJoin(other *call) bool {
-	sameForm := k.Form == other.Form && k.Form == abi.FormValue || k.Reads&formed == 0 || other.Reads&formed == 0
+	// The other forms are made by the host from what the last stage wrote, so they need a crossing each.
+	sameForm := k.Form == abi.FormValue && other.Form == abi.FormValue || k.Reads&formed == 0 || other.Reads&formed == 0
 	return k.guest == other.guest && k.guard == nil && other.guard == nil && sameForm
 }
 
@@ -124,7 +125,7 @@ func (c *Chain) Close() {
 // no record's fault: the task cannot go on, and nothing of the batch counts.
 func (c *Chain) Run(ctx context.Context, batch []Item) ([]Outcome, error) {
 	c.arena.Reset()
-	c.codecs.reset()
+	c.reset()
 	c.outcomes = append(c.outcomes[:0], make([]Outcome, len(batch))...)
 	c.items = c.items[:0]
 	for i := range batch {

@@ -124,7 +124,8 @@ func (r *Registry) Watch(ctx context.Context, changed func()) {
 		case <-events:
 			quiet.Reset(settle)
 			continue
-		case <-overflows:
+		case err := <-overflows:
+			r.log.Debug("events from the plugin folders were lost", "error", err)
 		case <-quiet.C:
 		case <-poll.C:
 		}

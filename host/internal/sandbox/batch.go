@@ -95,7 +95,8 @@ func (in *Instance) cursor(field uint32, limit int) int {
 }
 
 func (in *Instance) encode(call *Call, records []abi.Record) (n int) {
-	b := append(in.request[:0], make([]byte, abi.BatchSteps)...)
+	b := in.request[:0]
+	b = append(b, make([]byte, abi.BatchSteps)...)
 	put := func(at, v int) { binary.LittleEndian.PutUint32(b[at:], uint32(v)) }
 	put(abi.BatchCursorRecord, -1)
 	put(abi.BatchCursorStep, -1)

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/ferrule-connect/ferrule/internal/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/kafkatest"
+)
+
+// TestMain puts this test binary on the path as ferrule.
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"ferrule": main}) }
+
+// cacheEnv leads a ferrule process to a cache of compiled plugins that lasts from run to run.
+func cacheEnv() []string {
+	home := filepath.Join(filepath.Dir(guesttest.CacheDir()), "home")
+	return []string{"HOME=" + home, "XDG_CACHE_HOME=" + home}
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Vars = append(append(env.Vars, cacheEnv()...), "EXAMPLES="+filepath.Join(guesttest.Root(), "examples"))
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// status N ARGS... runs ferrule, and wants that exit status.
+			"status": func(ts *testscript.TestScript, _ bool, args []string) {
+				status := 0
+				if exit, ok := errors.AsType[*exec.ExitError](ts.Exec("ferrule", args[1:]...)); ok {
+					status = exit.ExitCode()
+				}
+				if strconv.Itoa(status) != args[0] {
+					ts.Fatalf("exit status %d", status)
+				}
+			},
+		},
+	})
+}
+
+// A process is a running ferrule.
+type process struct {
+	*exec.Cmd
+	t      *testing.T
+	stdout *bufio.Reader
+	log    string // the path of its standard error
+}
+
+func start(t *testing.T, args ...string) *process {
+	t.Helper()
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	p := &process{Cmd: exec.CommandContext(t.Context(), "ferrule", args...), t: t, log: log.Name()}
+	p.Dir, p.Env, p.Stderr = t.TempDir(), append(os.Environ(), cacheEnv()...), log
+	var stdout io.Reader
+	if stdout, err = p.StdoutPipe(); err == nil {
+		p.stdout, err = bufio.NewReader(stdout), p.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = p.Wait() // The test's context has ended, which kills it.
+		if t.Failed() {
+			t.Log(p.logged())
+		}
+	})
+	return p
+}
+
+func (p *process) logged() string {
+	text, _ := os.ReadFile(p.log)
+	return string(text)
+}
+
+// await waits for the log to match, and returns the submatches.
+func (p *process) await(pattern string) (match []string) {
+	p.t.Helper()
+	kafkatest.Eventually(p.t, "the log matches "+pattern, func() bool {
+		match = regexp.MustCompile(pattern).FindStringSubmatch(p.logged())
+		return match != nil
+	})
+	return match
+}
+
+func (p *process) stop() {
+	p.t.Helper()
+	if err := errors.Join(p.Process.Signal(syscall.SIGTERM), p.Wait()); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func writeFile(t *testing.T, name string, lines ...string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestDevRunsAProductionConfigOnStandInsAndResumes(t *testing.T) {
+	example, err := os.ReadFile(filepath.Join(guesttest.Root(), "examples", "orders", "connector.properties"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	config := writeFile(t, "c.properties", string(example), "errors.deadletterqueue.topic.replication.factor=3",
+		"zeebe.client.cloud.clientId=id", "zeebe.client.cloud.authorization.server.url=http://127.0.0.1:1", "consumer.override.bootstrap.servers=127.0.0.1:1")
+	data := t.TempDir()
+	for offset := range 2 {
+		dev := start(t, "dev", config, "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0", "--data-dir", data)
+		kafka := kafkatest.Connect(t, dev.await(`kafka=(\S+)`)[1])
+		kafka.Values("orders", `{"event":"<paid>","orderId":7,"card":"4111"}`)
+		want := fmt.Sprintf(`{"name":"<paid>","correlationKey":"7","timeToLive":3600000,"messageId":"orders:0:%d","variables":{"card":"****"}}`, offset)
+		if got, err := dev.stdout.ReadString('\n'); got != want+"\n" {
+			t.Fatalf("got %s (%v), want %s", got, err, want)
+		}
+		dev.stop()
+	}
+}

@@ -1,0 +1,47 @@
+package host
+
+import (
+	"context"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/convert"
+)
+
+// A Description is something that has settings, in its own words.
+type Description struct {
+	// Kind is "settings" for a group of the host's own, "connector", "converter", or a plugin's role.
+	Kind     string
+	Names    []string // its name, then its aliases
+	Doc      string
+	Settings []abi.Setting
+}
+
+// Describe lists the host's settings, and the connectors, converters and bundled plugins that it offers.
+func (w *Worker) Describe(ctx context.Context) ([]Description, error) {
+	own := func(name, doc string, settings []abi.Setting) Description {
+		return Description{"settings", []string{name}, doc, settings}
+	}
+	all := []Description{
+		own("Worker", "These go in the worker's file, beside the Kafka clients' settings.", config.WorkerSettings),
+		own("Every connector", "These go in a connector's file.", config.ConnectorSettings),
+		own("Every sink", "These go in a sink connector's file.", config.SinkSettings),
+		own("Every transform", "These go under `transforms.ALIAS.`, with the transform's own. A predicate, under `predicates.ALIAS.`, has only `type`.", config.StageSettings),
+	}
+	for _, c := range w.options.Classes {
+		all = append(all, Description{"connector", c.Names, c.Doc, c.Settings})
+	}
+	for _, c := range convert.Classes() {
+		all = append(all, Description{"converter", []string{c.Name}, c.Doc, c.Settings})
+	}
+	for _, role := range []abi.Role{abi.Transform, abi.Predicate, abi.Mapper, abi.Decoder} {
+		plugins, err := w.plugins.Bundled(ctx, role)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range plugins {
+			all = append(all, Description{string(role), p.Types, p.Doc, p.Settings})
+		}
+	}
+	return all, nil
+}

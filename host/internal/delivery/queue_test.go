@@ -1,0 +1,265 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
+)
+
+var (
+	errRefused = &connector.RecordError{Err: errors.New("refused")}
+	errOutage  = &connector.PassingError{Err: errors.New("down")}
+)
+
+// A target is a writer that keeps what it accepts.
+type target struct {
+	answer func(ctx context.Context, payloads []string) error
+
+	mu       sync.Mutex
+	accepted []string
+}
+
+func (w *target) Write(ctx context.Context, messages []connector.Message) error {
+	var payloads []string
+	for _, m := range messages {
+		payloads = append(payloads, m.Payload.(string))
+	}
+	if w.answer != nil {
+		if err := w.answer(ctx, payloads); err != nil {
+			return err
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.accepted = append(w.accepted, payloads...)
+	return nil
+}
+
+func (*target) Close() error { return nil }
+
+func (w *target) got() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return strings.Join(w.accepted, " ")
+}
+
+// A rig is a queue whose sources are offsets, and whose messages are named "lane/something".
+type rig struct {
+	*Queue[int]
+	t                 *testing.T
+	sink, deadLetters target
+	stream            *Stream[int]
+	added             int
+	failures          []error
+}
+
+func run(t *testing.T, tolerate bool, batch int, test func(r *rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{t: t}
+		r.Queue = NewQueue(Options[int]{
+			Sink:        Outlet{Name: "sink", Writer: &r.sink, InFlight: 4, Batch: batch},
+			DeadLetters: Outlet{Name: "dead letters", Writer: &r.deadLetters, InFlight: 1, Batch: 10},
+			Tolerate:    tolerate,
+			Report: func(offset int, cause error) (connector.Message, error) {
+				return connector.Message{Payload: fmt.Sprint(offset)}, cause
+			},
+			Fail:     func(err error) { r.failures = append(r.failures, err) },
+			MaxBytes: 10_000,
+			Log:      hclog.NewNullLogger(),
+		})
+		defer r.Close()
+		r.stream = r.Open()
+		test(r)
+	})
+}
+
+// add queues one record for each description: its messages with spaces between, or "!" for a failure.
+func (r *rig) add(records ...string) {
+	var entries []Entry[int]
+	for _, record := range records {
+		e := Entry[int]{Stream: r.stream, Source: r.added}
+		for name := range strings.FieldsSeq(record) {
+			if lane, _, _ := strings.Cut(name, "/"); name == "!" {
+				e.Failure = errors.New("bad record")
+			} else {
+				e.Messages = append(e.Messages, connector.Message{Lane: lane, Payload: name})
+			}
+		}
+		entries = append(entries, e)
+		r.added++
+	}
+	r.Add(entries)
+}
+
+func (r *rig) expect(safe int, sink, deadLetters string, failures int) {
+	r.t.Helper()
+	time.Sleep(time.Minute) // on the bubble's clock
+	synctest.Wait()
+	got, ok := r.Safe(r.stream)
+	if !ok {
+		got = -1
+	}
+	sorted := strings.Join(slices.Sorted(strings.FieldsSeq(r.sink.got())), " ")
+	if got != safe || sorted != sink || r.deadLetters.got() != deadLetters || len(r.failures) != failures {
+		r.t.Fatalf("safe up to %d, sink %q, dead letters %q, failures %v; want %d, %q, %q, %d", got, sorted, r.deadLetters.got(), r.failures, safe, sink, deadLetters, failures)
+	}
+}
+
+// until answers err for the batches that hold name, until over is closed.
+func until(over chan struct{}, name string, err error) func(context.Context, []string) error {
+	return func(_ context.Context, payloads []string) error {
+		select {
+		case <-over:
+		default:
+			if slices.Contains(payloads, name) {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func TestOnlyTheUnbrokenRunIsSafe(t *testing.T) {
+	run(t, true, 1, func(r *rig) {
+		over := make(chan struct{})
+		r.sink.answer = until(over, "b/2", errOutage)
+		r.add("a/0", "", "a/2 b/2", "a/3", "b/4")
+		r.expect(1, "a/0 a/2 a/3", "", 0)
+		close(over)
+		r.expect(4, "a/0 a/2 a/3 b/2 b/4", "", 0)
+	})
+}
+
+func TestARecordIsSafeOnlyAfterItsDeadLetter(t *testing.T) {
+	run(t, true, 1, func(r *rig) {
+		over := make(chan struct{})
+		r.deadLetters.answer = until(over, "1", errOutage)
+		r.add("a/0", "!", "a/2")
+		r.expect(0, "a/0 a/2", "", 0)
+		close(over)
+		r.expect(2, "a/0 a/2", "1", 0)
+	})
+}
+
+func TestARefusedDeadLetterFailsTheTask(t *testing.T) {
+	run(t, true, 1, func(r *rig) {
+		r.deadLetters.answer = until(nil, "1", errRefused)
+		r.add("a/0")
+		r.expect(0, "a/0", "", 0)
+		r.add("!", "")
+		r.expect(0, "a/0", "", 1)
+	})
+}
+
+func TestARefusedBatchIsSentSingly(t *testing.T) {
+	run(t, true, 10, func(r *rig) {
+		r.sink.answer = until(nil, "a/bad", errRefused)
+		r.add("a/0", "a/bad a/bad", "a/2")
+		r.expect(2, "a/0 a/2", "1", 0)
+	})
+}
+
+func TestWithoutToleranceNothingPassesTheFailedRecord(t *testing.T) {
+	for _, bad := range []string{"!", "a/bad"} {
+		run(t, false, 1, func(r *rig) {
+			r.sink.answer = until(nil, "a/bad", errRefused)
+			r.add("b/0", "a/1", bad, "a/3")
+			r.expect(1, "a/1 b/0", "2", 1)
+		})
+	}
+}
+
+func TestAFatalErrorStopsItsLane(t *testing.T) {
+	run(t, true, 1, func(r *rig) {
+		r.sink.answer = until(nil, "a/1", errors.New("wrong password"))
+		r.add("a/0", "a/1", "a/2")
+		r.expect(0, "a/0", "", 1)
+	})
+}
+
+func TestDrainIsBoundedAndSparesOtherStreams(t *testing.T) {
+	run(t, true, 1, func(r *rig) {
+		over := make(chan struct{})
+		r.sink.answer = until(over, "a/kept", errOutage)
+		kept := r.stream
+		r.add("a/kept")
+		r.stream = r.Open()
+		r.add("b/1", "a/2", "b/3")
+
+		ctx, cancel := context.WithTimeout(r.t.Context(), 5*time.Second)
+		defer cancel()
+		r.Drain(ctx, []*Stream[int]{r.stream})
+		r.add("b/late")
+		close(over)
+		r.expect(1, "a/kept b/1 b/3", "", 0)
+		if safe, ok := r.Safe(kept); !ok || safe != 0 || r.pending != 0 {
+			r.t.Errorf("the other stream is safe up to %d (%v), with %d bytes pending", safe, ok, r.pending)
+		}
+	})
+}
+
+func TestAnOutageHoldsTheReaderBack(t *testing.T) {
+	run(t, true, 1, func(r *rig) {
+		r.sink.answer = until(nil, "a/0", errOutage)
+		ctx, cancel := context.WithTimeout(r.t.Context(), time.Hour)
+		defer cancel()
+		for r.add("a/0"); ctx.Err() == nil && r.added < 1000; r.WaitForRoom(ctx) {
+			r.add("") // Even a dropped record takes room while an earlier one is pending.
+		}
+		if r.added > 10_000/overhead {
+			r.t.Errorf("%d records were let in", r.added)
+		}
+	})
+}
+
+func TestLanesKeepTheirOrderAndLimitsThroughRetries(t *testing.T) {
+	run(t, true, 3, func(r *rig) {
+		var mu sync.Mutex
+		random, busy, most := rand.New(rand.NewPCG(1, 2)), map[byte]bool{}, 0
+		r.sink.answer = func(_ context.Context, payloads []string) error {
+			mu.Lock()
+			lane, delay, fails := payloads[0][0], random.IntN(50), random.IntN(3) == 0
+			if busy[lane] {
+				r.t.Errorf("lane %c is written twice at once", lane)
+			}
+			busy[lane] = true
+			most = max(most, len(busy))
+			mu.Unlock()
+			time.Sleep(time.Duration(delay) * time.Millisecond)
+			mu.Lock()
+			defer mu.Unlock()
+			if delete(busy, lane); fails {
+				return errOutage
+			}
+			return nil
+		}
+		var all []string
+		for i := range 300 {
+			all = append(all, fmt.Sprintf("%c/%03d", 'a'+i*i%23, i))
+		}
+		r.add(all...)
+		r.expect(299, strings.Join(slices.Sorted(slices.Values(all)), " "), "", 0)
+
+		last := map[byte]string{}
+		for name := range strings.FieldsSeq(r.sink.got()) {
+			if name < last[name[0]] {
+				r.t.Fatalf("%s came after %s", name, last[name[0]])
+			}
+			last[name[0]] = name
+		}
+		if most != 4 {
+			r.t.Errorf("at most %d writes at once, want 4", most)
+		}
+	})
+}
