@@ -3,6 +3,8 @@ package convert
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -41,6 +43,8 @@ type Class struct {
 	Settings []abi.Setting
 
 	headersOnly bool
+	notHeaders  bool
+	inert       []string // settings that the Java class has, and that do nothing here
 	configure   func(abi.Settings, Use) (func() Converter, error)
 }
 
@@ -48,11 +52,12 @@ type Class struct {
 type Use struct {
 	Part     abi.Parts
 	MaxDepth int
+	DryRun   bool // nothing outside is changed: a schema that is not registered yet gets the id 0
 }
 
 // Classes returns every converter.
 func Classes() []Class {
-	return []Class{byteArrayClass, stringClass, jsonClass, simpleHeaderClass}
+	return append([]Class{byteArrayClass, stringClass, jsonClass, avroClass, simpleHeaderClass}, numberClasses()...)
 }
 
 // names returns the class's name and, as in Connect, its simple name with and without the suffix.
@@ -80,7 +85,7 @@ func Configure(name string, raw map[string]string, use Use) (Config, settings.Pr
 	var problems settings.Problems
 	var known []string
 	for _, c := range Classes() {
-		if c.headersOnly && use.Part != abi.PartHeaders {
+		if forHeaders := use.Part == abi.PartHeaders; c.headersOnly && !forHeaders || c.notHeaders && forHeaders {
 			continue
 		}
 		if known = append(known, c.Name); !slices.Contains(c.names(), strings.TrimSpace(name)) {
@@ -89,18 +94,30 @@ func Configure(name string, raw map[string]string, use Use) (Config, settings.Pr
 		parsed, problems := settings.Parse(c.Settings, raw)
 		names := settings.Names("", c.Settings)
 		for _, given := range slices.Sorted(maps.Keys(raw)) {
-			// People leave schemas.enable on whatever the class is.
-			if !slices.Contains(names, given) && given != "schemas.enable" {
+			switch {
+			case slices.Contains(names, given), given == "schemas.enable": // people leave that on whatever the class is
+			case slices.Contains(c.inert, given):
+				problems.Warnf(given, "has no effect in Ferrule")
+			default:
 				problems.Unknown(given, names)
 			}
 		}
 		newConverter, err := c.configure(parsed, use)
-		problems.Add(settings.FromError(err)...)
+		found, ok := errors.AsType[report](err)
+		if !ok {
+			found = report(settings.FromError(err))
+		}
+		problems.Add(found...)
 		return Config{c.Name, newConverter, string(parsed)}, problems
 	}
 	problems.Errorf("", "there is no converter %q here; use one of %s", name, strings.Join(known, ", "))
 	return Config{}, problems
 }
+
+// A report lets a class hand back warnings, beside a converter that works.
+type report settings.Problems
+
+func (r report) Error() string { return fmt.Sprint(settings.Problems(r)) }
 
 func stateless(c Converter) func(abi.Settings, Use) (func() Converter, error) {
 	return func(abi.Settings, Use) (func() Converter, error) { return func() Converter { return c }, nil }

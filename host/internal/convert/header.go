@@ -2,25 +2,55 @@ package convert
 
 import (
 	"context"
-	"unicode/utf8"
+	"fmt"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/java/values"
 )
+
+const headerSchemas = 256
 
 var simpleHeaderClass = Class{
 	Name:        DefaultHeaderClass,
-	Doc:         "Reads a header as text, or as bytes when it is not UTF-8. It is the default for headers.",
+	Doc:         "Guesses a header's type from its text, and writes any value as text. What is not UTF-8 stays bytes. It is the default for headers.",
 	headersOnly: true,
-	configure:   stateless(simpleHeader{}),
+	configure: func(_ abi.Settings, use Use) (func() Converter, error) {
+		return func() Converter { return &simpleHeader{use.MaxDepth, map[string]*abi.Schema{}} }, nil
+	},
 }
 
-type simpleHeader struct{ text }
+type simpleHeader struct {
+	maxDepth int
+	schemas  map[string]*abi.Schema // by shape, since each new address is a new schema to send to a guest
+}
 
-func (simpleHeader) Null() *abi.Schema { return nil }
+func (*simpleHeader) Null() *abi.Schema { return nil }
 
-func (h simpleHeader) Read(ctx context.Context, out *abi.Builder, topic string, p []byte) (*abi.Schema, error) {
-	if !utf8.Valid(p) {
-		return byteArray{}.Read(ctx, out, topic, p)
+func (h *simpleHeader) Read(_ context.Context, out *abi.Builder, _ string, p []byte) (*abi.Schema, error) {
+	d := values.Parse(string(p))
+	if d.Kind() >= abi.KindArray && d.Check(h.maxDepth) != nil { // nested past record.max.depth
+		d = abi.Data{Value: abi.String(string(p)), Schema: optionalString}
 	}
-	return h.text.Read(ctx, out, topic, p)
+	if out.Add(d.Value); d.Schema == nil || d.Kind() < abi.KindDecimal {
+		return d.Schema, nil
+	}
+	shape := string(appendShape(nil, d.Schema))
+	if h.schemas[shape] == nil {
+		remember(h.schemas, headerSchemas, shape, d.Schema)
+	}
+	return h.schemas[shape], nil
+}
+
+func appendShape(dst []byte, s *abi.Schema) []byte {
+	if s == nil {
+		return append(dst, '.')
+	}
+	return appendShape(appendShape(fmt.Append(dst, s.Kind(), s.Optional, s.Parameters), s.Keys), s.Values)
+}
+
+func (*simpleHeader) Write(_ context.Context, dst []byte, _ string, d abi.Data) ([]byte, error) {
+	if d.IsNull() {
+		return nil, nil
+	}
+	return values.AppendString(dst, d), nil
 }

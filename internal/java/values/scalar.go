@@ -14,9 +14,6 @@ const (
 	dateLayout      = "2006-01-02"
 	timeLayout      = "15:04:05.000Z"
 	timestampLayout = dateLayout + "T" + timeLayout
-
-	// maxExponent is where Connect stops taking text for a number.
-	maxExponent = 1_000_000
 )
 
 // scalar returns what the trimmed token stands for, or nil when it is only text.
@@ -26,7 +23,7 @@ func scalar(token string) abi.Value {
 		return abi.Null()
 	case token == "true" || token == "false":
 		return abi.Bool(token == "true")
-	case token == "" || !strings.Contains("+-0123456789", token[:1]):
+	case token == "" || !strings.ContainsAny(token[:1], "+-0123456789"):
 		return nil
 	}
 	if v := temporal(token); v != nil {
@@ -67,7 +64,7 @@ func number(token string) abi.Value {
 		return integer(n)
 	}
 	d, ok := java.ParseDecimal(token)
-	if !ok || d.Unscaled.Sign() != 0 && (d.Scale > maxExponent || d.Scale < -maxExponent) {
+	if !ok {
 		return nil
 	}
 	if whole, ok := d.Rescale(0); ok && whole.Unscaled.IsInt64() {

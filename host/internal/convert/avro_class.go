@@ -1,0 +1,99 @@
+package convert
+
+import (
+	"strings"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/avrovalue"
+	"github.com/ferrule-connect/ferrule/internal/schemaregistry"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+// AvroClass is the name of the Avro converter.
+const AvroClass = "io.confluent.connect.avro.AvroConverter"
+
+const (
+	strategyPackage = "io.confluent.kafka.serializers.subject."
+	byTopic         = strategyPackage + "TopicNameStrategy"
+	byRecord        = strategyPackage + "RecordNameStrategy"
+	byBoth          = strategyPackage + "TopicRecordNameStrategy"
+)
+
+var avroClass = Class{
+	Name: AvroClass,
+	Doc:  "Reads and writes Avro whose schemas are in a Schema Registry.",
+	Settings: append([]abi.Setting{
+		{Name: "auto.register.schemas", Type: abi.TypeBoolean, Default: "true", Doc: "Whether the data's schema is registered. When false, it must be in the subject already."},
+		{Name: "use.latest.version", Type: abi.TypeBoolean, Default: "false", Doc: "Writes with the subject's latest schema, matching fields by name. Needs auto.register.schemas=false."},
+		{Name: "latest.compatibility.strict", Type: abi.TypeBoolean, Default: "true", Doc: "Whether the latest schema must be backward compatible with the data's own, where the data has one."},
+		{Name: "use.schema.id", Type: abi.TypeInt, Default: "-1", Min: -1, Max: 1<<31 - 1, Doc: "Writes with the schema that has this id, matching fields by name. Needs auto.register.schemas=false."},
+		{Name: "id.compatibility.strict", Type: abi.TypeBoolean, Default: "true", Doc: "Whether the schema of use.schema.id must be backward compatible with the data's own, where the data has one."},
+		{Name: "key.subject.name.strategy", Default: byTopic, Choices: []string{byTopic, byRecord, byBoth}, Doc: "A key's subject: TOPIC-key, its record's full name, or TOPIC-NAME."},
+		{Name: "value.subject.name.strategy", Default: byTopic, Choices: []string{byTopic, byRecord, byBoth}, Doc: "A value's subject: TOPIC-value, its record's full name, or TOPIC-NAME."},
+		{Name: "connect.meta.data", Type: abi.TypeBoolean, Default: "true", Doc: "Whether names, versions, docs, parameters and narrow integers are kept in connect.* properties of the Avro schema."},
+		{Name: "enhanced.avro.schema.support", Type: abi.TypeBoolean, Default: "false", Doc: "Writes an enum as an enum, not a string, and gives a union's members their full names."},
+		{Name: "scrub.invalid.names", Type: abi.TypeBoolean, Default: "false", Doc: "Rewrites a name that Avro does not allow, where it would otherwise fail the record."},
+		{Name: "ignore.default.for.nullables", Type: abi.TypeBoolean, Default: "false", Doc: "Writes null in an optional field as null, not as the field's default."},
+		{Name: "schemas.cache.config", Type: abi.TypeInt, Default: "1000", Min: 1, Max: 1 << 20, Doc: "How many schemas each task remembers for writing."},
+	}, schemaregistry.Settings()...),
+	notHeaders: true,
+	inert: strings.Fields(`specific.avro.reader specific.avro.key.type specific.avro.value.type schema.reflection
+		avro.reflection.allow.null avro.use.logical.type.converters avro.remove.java.properties
+		allow.optional.map.keys discard.type.doc.default flatten.singleton.unions generalized.sum.type.support
+		http.connect.timeout.ms max.retries retries.wait.ms retries.max.wait.ms schemas.cache.size latest.cache.size
+		missing.id.cache.ttl.sec missing.schema.cache.ttl.sec missing.version.cache.ttl.sec missing.cache.size
+		use.latest.with.metadata context.name.strategy schema.format propagate.schema.tags rule.executors rule.actions
+		proxy.host proxy.port bearer.auth.logical.cluster bearer.auth.identity.pool.id`),
+	configure: configureAvro,
+}
+
+func configureAvro(s abi.Settings, use Use) (func() Converter, error) {
+	config, problems := schemaregistry.ParseConfig(s)
+	config.Avro = avrovalue.Options{
+		Enhanced:     s.Bool("enhanced.avro.schema.support"),
+		OmitMetadata: !s.Bool("connect.meta.data"),
+		ScrubNames:   s.Bool("scrub.invalid.names"),
+		KeepNulls:    s.Bool("ignore.default.for.nullables"),
+	}
+	base := avroConverter{use: use, options: config.Avro, side: "value", cacheSize: int(s.Int("schemas.cache.config"))}
+	if use.Part == abi.PartKey {
+		base.side = "key"
+	}
+	base.strategy = s.String(base.side + ".subject.name.strategy")
+	base.chooseSource(s, &problems)
+	if problems.Err() != nil || len(config.URLs) == 0 {
+		return nil, report(problems)
+	}
+	var err error
+	if base.registry, err = schemaregistry.New(config); err != nil {
+		return nil, err
+	}
+	return func() Converter {
+		c := base
+		c.derived, c.targets = map[*abi.Schema]derivation{}, map[destination]target{}
+		return &c
+	}, report(problems)
+}
+
+// chooseSource follows Confluent's order: registering, then an id, then the latest version.
+func (c *avroConverter) chooseSource(s abi.Settings, problems *settings.Problems) {
+	c.id = int(s.Int("use.schema.id"))
+	latest := s.Bool("use.latest.version")
+	switch {
+	case s.Bool("auto.register.schemas"):
+		if c.source = fromRegistering; c.id >= 0 {
+			problems.Warnf("use.schema.id", "has no effect until auto.register.schemas is false")
+		}
+		if latest {
+			problems.Warnf("use.latest.version", "has no effect until auto.register.schemas is false")
+		}
+	case c.id >= 0:
+		if c.source, c.strict = fromID, s.Bool("id.compatibility.strict"); latest {
+			problems.Warnf("use.latest.version", "has no effect while use.schema.id is set")
+		}
+	case latest:
+		c.source, c.strict = fromLatest, s.Bool("latest.compatibility.strict")
+	default:
+		c.source = fromLookUp
+	}
+}

@@ -1,0 +1,86 @@
+package schemaregistry
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
+)
+
+const (
+	// failureTTL is short, since a missing schema may be registered at any moment.
+	failureTTL = 10 * time.Second
+	// Bad records can each name another id, so the requests that fail are also paced.
+	failuresPerSecond = 20
+	failureBurst      = 50
+)
+
+// A question is what an answer is remembered by. Each kind of request fills in its own fields.
+type question struct {
+	id            int
+	subject, text string
+	register      bool
+}
+
+type answer struct {
+	Registered
+	err     error
+	expires time.Time // never when zero
+}
+
+func (c *Client) recall(q question) (answer, bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, cache := range [...]map[question]answer{c.answers, c.failures} {
+		if a, ok := cache[q]; ok && (a.expires.IsZero() || time.Now().Before(a.expires)) {
+			return a, true
+		}
+	}
+	return answer{}, false
+}
+
+// remember keeps failures apart, so that bad records cannot push out the schemas of good ones.
+func (c *Client) remember(q question, a answer, ttl time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	cache := c.answers
+	if a.err != nil {
+		cache, ttl = c.failures, failureTTL
+	}
+	if ttl > 0 {
+		a.expires = time.Now().Add(ttl)
+	}
+	delete(cache, q)
+	for old := range cache { // a random one goes
+		if len(cache) < c.config.CacheSize {
+			break
+		}
+		delete(cache, old)
+	}
+	cache[q] = a
+}
+
+// ask answers from the cache, or else fetches. One fetch runs at a time, so tasks that want the same schema ask once.
+func (c *Client) ask(ctx context.Context, q question, ttl time.Duration, fetch func() (Registered, error)) (Registered, error) {
+	if a, ok := c.recall(q); ok {
+		return a.Registered, a.err
+	}
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return Registered{}, ctx.Err()
+	}
+	if a, ok := c.recall(q); ok {
+		return a.Registered, a.err
+	}
+	found, err := fetch()
+	if _, passing := errors.AsType[*connector.PassingError](err); passing || ctx.Err() != nil || errors.Is(err, ErrRefused) {
+		return found, err
+	}
+	if c.remember(q, answer{Registered: found, err: err}, ttl); err != nil {
+		_ = c.pace.Wait(ctx) // being stopped does not change the answer
+	}
+	return found, err
+}

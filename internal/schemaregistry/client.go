@@ -1,0 +1,189 @@
+// Package schemaregistry finds and registers Avro schemas in a Schema Registry, and reads and writes its framing.
+//
+// An outage is a connector.PassingError, and refused access wraps [ErrRefused]. Any other error is the
+// fault of what was asked for, and is repeated from memory for a few seconds.
+package schemaregistry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/sr"
+	"golang.org/x/time/rate"
+
+	"github.com/ferrule-connect/ferrule/internal/avrovalue"
+)
+
+const (
+	maxReferences = 1000
+	latestVersion = -1
+)
+
+// A Client is safe for concurrent use. It holds no connection between requests, so it needs no closing.
+type Client struct {
+	config    Config
+	endpoints []endpoint
+	pace      *rate.Limiter
+
+	turn    chan struct{} // full while a fetch runs
+	current int           // index into endpoints, guarded by turn
+
+	mu                sync.RWMutex
+	answers, failures map[question]answer
+}
+
+// Registered is a schema with the id that the registry has given it.
+type Registered struct {
+	ID     int
+	Schema *avrovalue.Schema
+}
+
+// New returns a client. It connects to nothing.
+func New(c Config) (*Client, error) {
+	if len(c.URLs) == 0 {
+		return nil, errors.New("no address is given for Schema Registry")
+	}
+	c.CacheSize = cmp.Or(c.CacheSize, 1000)
+	endpoints, err := newEndpoints(c)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{
+		config: c, endpoints: endpoints, pace: rate.NewLimiter(failuresPerSecond, failureBurst),
+		turn: make(chan struct{}, 1), answers: map[question]answer{}, failures: map[question]answer{},
+	}, nil
+}
+
+// ByID returns the schema that has the id.
+func (c *Client) ByID(ctx context.Context, id int) (Registered, error) {
+	return c.ask(ctx, question{id: id}, 0, func() (Registered, error) {
+		var found sr.Schema
+		err := c.request(ctx, func(client *sr.Client) (err error) {
+			found, err = client.SchemaByID(ctx, id)
+			return expect(found.Schema != "", err)
+		})
+		if err != nil {
+			return Registered{}, err
+		}
+		return c.parse(ctx, id, found)
+	})
+}
+
+// Latest returns a subject's latest version.
+func (c *Client) Latest(ctx context.Context, subject string) (Registered, error) {
+	if err := checkSubject(subject); err != nil {
+		return Registered{}, err
+	}
+	return c.ask(ctx, question{subject: subject}, c.config.LatestTTL, func() (Registered, error) {
+		found, err := c.version(ctx, subject, latestVersion)
+		if err != nil {
+			return Registered{}, err
+		}
+		return c.parse(ctx, found.ID, found.Schema)
+	})
+}
+
+// Register adds s, which has no references, to a subject, unless it is there already.
+func (c *Client) Register(ctx context.Context, subject string, s *avrovalue.Schema) (Registered, error) {
+	return c.identify(ctx, question{subject: subject, text: s.Text(), register: true}, s)
+}
+
+// LookUp finds s, which has no references, among a subject's versions.
+func (c *Client) LookUp(ctx context.Context, subject string, s *avrovalue.Schema) (Registered, error) {
+	return c.identify(ctx, question{subject: subject, text: s.Text()}, s)
+}
+
+func (c *Client) identify(ctx context.Context, q question, s *avrovalue.Schema) (Registered, error) {
+	if err := checkSubject(q.subject); err != nil {
+		return Registered{}, err
+	}
+	return c.ask(ctx, q, 0, func() (Registered, error) {
+		ctx := ctx
+		if c.config.Normalize {
+			ctx = sr.WithParams(ctx, sr.Normalize)
+		}
+		var found sr.SubjectSchema
+		err := c.request(ctx, func(client *sr.Client) (err error) {
+			if q.register {
+				found.ID, err = client.RegisterSchema(ctx, q.subject, sr.Schema{Schema: q.text}, -1, -1)
+			} else {
+				found, err = client.LookupSchema(ctx, q.subject, sr.Schema{Schema: q.text})
+			}
+			return expect(found.ID > 0, err)
+		})
+		return Registered{found.ID, s}, err
+	})
+}
+
+// checkSubject catches what sr refuses before it sends anything, which would otherwise pass for an outage.
+func checkSubject(subject string) error {
+	if subject == "" || subject == "." || subject == ".." {
+		return fmt.Errorf("a subject cannot be called %q", subject)
+	}
+	return nil
+}
+
+func expect(complete bool, err error) error {
+	if err == nil && !complete {
+		return errNoRegistry
+	}
+	return err
+}
+
+func (c *Client) version(ctx context.Context, subject string, version int) (found sr.SubjectSchema, err error) {
+	if err := checkSubject(subject); err != nil {
+		return found, err
+	}
+	if version != latestVersion {
+		ctx = sr.WithParams(ctx, sr.ShowDeleted) // old records may still need a reference that has been retired
+	}
+	err = c.request(ctx, func(client *sr.Client) (err error) {
+		found, err = client.SchemaByVersion(ctx, subject, version)
+		return expect(found.Schema.Schema != "", err)
+	})
+	return found, err
+}
+
+func (c *Client) parse(ctx context.Context, id int, s sr.Schema) (Registered, error) {
+	if s.Type != sr.TypeAvro {
+		return Registered{}, fmt.Errorf("it is a %v schema, and Ferrule reads only Avro; use ByteArrayConverter to pass such records through", s.Type)
+	}
+	r := resolver{Client: c, seen: map[sr.SchemaReference]bool{}}
+	if err := r.add(ctx, s.References); err != nil {
+		return Registered{}, err
+	}
+	schema, err := avrovalue.Parse(s.Schema, r.texts, c.config.Avro)
+	return Registered{id, schema}, err
+}
+
+// A resolver fetches what a schema refers to, and lists each text after those that it needs.
+type resolver struct {
+	*Client
+	seen  map[sr.SchemaReference]bool
+	texts []string
+	size  int
+}
+
+func (r *resolver) add(ctx context.Context, references []sr.SchemaReference) error {
+	for _, ref := range references {
+		if ref.Name = ""; r.seen[ref] {
+			continue
+		}
+		if r.seen[ref] = true; len(r.seen) > maxReferences || r.size > avrovalue.MaxSchemaBytes {
+			return fmt.Errorf("it refers to more than %d schemas or %d bytes", maxReferences, avrovalue.MaxSchemaBytes)
+		}
+		found, err := r.version(ctx, ref.Subject, ref.Version)
+		if err != nil {
+			return fmt.Errorf("its reference to version %d of %s: %w", ref.Version, ref.Subject, err)
+		}
+		r.size += len(found.Schema.Schema)
+		if err := r.add(ctx, found.References); err != nil {
+			return err
+		}
+		r.texts = append(r.texts, found.Schema.Schema)
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package schemaregistry
+
+import (
+	"cmp"
+	"crypto/tls"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/avrovalue"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+	"github.com/ferrule-connect/ferrule/internal/tlsconf"
+)
+
+const (
+	prefix          = "schema.registry."
+	urlSetting      = prefix + "url"
+	sourceSetting   = "basic.auth.credentials.source"
+	userInfoSetting = "basic.auth.user.info"
+	tokenSetting    = "bearer.auth.token"
+)
+
+// Config says how to reach a registry.
+type Config struct {
+	URLs           []*url.URL // tried in turn; one that holds a user and password logs in with them
+	User, Password string
+	Token          string // a bearer token
+	TLS            *tls.Config
+
+	Timeout   time.Duration // for one request; 30 seconds when 0
+	CacheSize int           // 1000 when 0
+	LatestTTL time.Duration // for how long a subject's latest version is remembered; for good when 0
+	Normalize bool
+	Avro      avrovalue.Options
+}
+
+// Settings describes what [ParseConfig] reads, by the names that Confluent's clients use.
+func Settings() []abi.Setting {
+	all := []abi.Setting{
+		{Name: urlSetting, Type: abi.TypeList, Required: true, Doc: "The addresses of Schema Registry, such as https://registry.example.com:8081. They are tried in turn."},
+		{Name: sourceSetting, Choices: []string{"USER_INFO", "URL"}, Doc: "Where the user and password are: in basic.auth.user.info, or in each address. When unset, whichever has them."},
+		{Name: userInfoSetting, Type: abi.TypePassword, Doc: "USER:PASSWORD, or an API key and its secret."},
+		{Name: prefix + userInfoSetting, Type: abi.TypePassword, Doc: "The older name of basic.auth.user.info. It wins when both are set."},
+		{Name: "bearer.auth.credentials.source", Choices: []string{"STATIC_TOKEN"}, Doc: "Where the bearer token is: in bearer.auth.token."},
+		{Name: tokenSetting, Type: abi.TypePassword, Doc: "A bearer token, in the place of a user and password."},
+		{Name: "http.read.timeout.ms", Type: abi.TypeInt, Default: "30000", Min: 1, Max: 600_000, Doc: "How long one request may take, connecting included."},
+		{Name: "max.schemas.per.subject", Type: abi.TypeInt, Default: "1000", Min: 1, Max: 1 << 20, Doc: "How many of the registry's answers are remembered, over all subjects and tasks."},
+		{Name: "latest.cache.ttl.sec", Type: abi.TypeInt, Default: "300", Min: -1, Max: 1 << 30, Doc: "For how long a subject's latest version is remembered; -1 means for good."},
+		{Name: "normalize.schemas", Type: abi.TypeBoolean, Default: "false", Doc: "Whether the registry normalizes a schema before it registers it or looks it up."},
+	}
+	for _, name := range tlsconf.Names() {
+		s := abi.Setting{Name: prefix + name, Doc: "As " + name + " for a Kafka client."}
+		if strings.HasSuffix(name, ".password") || strings.HasSuffix(name, ".key") {
+			s.Type = abi.TypePassword
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+// ParseConfig reads what [Settings] describes, and the key stores that it names. It connects to nothing.
+func ParseConfig(s abi.Settings) (Config, settings.Problems) {
+	c := Config{
+		Token:     s.String(tokenSetting),
+		Timeout:   time.Duration(s.Int("http.read.timeout.ms")) * time.Millisecond,
+		CacheSize: int(s.Int("max.schemas.per.subject")),
+		Normalize: s.Bool("normalize.schemas"),
+	}
+	if seconds := s.Int("latest.cache.ttl.sec"); seconds >= 0 {
+		c.LatestTTL = time.Duration(max(seconds, 1)) * time.Second
+	}
+	ssl := map[string]string{}
+	for _, name := range tlsconf.Names() {
+		if s.Has(prefix + name) {
+			ssl[name] = s.String(prefix + name)
+		}
+	}
+	var problems settings.Problems
+	c.TLS, problems = tlsconf.Parse(ssl)
+	problems = problems.Under(prefix)
+
+	for i, text := range s.List(urlSetting) {
+		// The text may hold a password, so it is not quoted.
+		if u, err := url.Parse(text); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+			problems.Errorf(urlSetting, "address %d is not of the form http://HOST:PORT or https://HOST:PORT", i+1)
+		} else {
+			c.URLs = append(c.URLs, u)
+		}
+	}
+	if s.Has(urlSetting) && len(s.List(urlSetting)) == 0 {
+		problems.Errorf(urlSetting, "holds no address")
+	}
+	c.parseLogin(s, &problems)
+	return c, problems
+}
+
+func (c *Config) parseLogin(s abi.Settings, problems *settings.Problems) {
+	userInfo := cmp.Or(s.String(prefix+userInfoSetting), s.String(userInfoSetting))
+	switch source := s.String(sourceSetting); {
+	case source == "URL":
+		if userInfo != "" {
+			problems.Warnf(userInfoSetting, "is ignored while %s is URL", sourceSetting)
+		}
+	case userInfo != "" || source == "USER_INFO":
+		var ok bool
+		if c.User, c.Password, ok = strings.Cut(userInfo, ":"); !ok {
+			problems.Errorf(userInfoSetting, "must be USER:PASSWORD")
+		}
+		if c.Token != "" {
+			problems.Errorf(tokenSetting, "cannot be used with %s; remove one of them", userInfoSetting)
+		}
+	}
+	if c.Token == "" && s.Has("bearer.auth.credentials.source") {
+		problems.Errorf(tokenSetting, "is required while bearer.auth.credentials.source is set")
+	}
+	if strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		problems.Errorf(tokenSetting, "must be the token alone, in printable ASCII with no spaces")
+	}
+}

@@ -1,0 +1,123 @@
+package schemaregistry
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/avrovalue"
+)
+
+// maxResponseBytes leaves room for the longest schema, escaped.
+const maxResponseBytes = 2 * avrovalue.MaxSchemaBytes
+
+var (
+	// ErrRefused is wrapped when the registry and the client do not accept each other. That will not pass, and is no record's fault.
+	ErrRefused = errors.New("access is refused")
+	// ErrNotFound is wrapped when the registry has no such id, subject, version or schema.
+	ErrNotFound = errors.New("the registry does not have it")
+
+	errNoRegistry = errors.New("the answer is not one that Schema Registry gives; check " + urlSetting)
+)
+
+// An endpoint is one of a registry's addresses.
+type endpoint struct {
+	name   string // without any password
+	client *sr.Client
+}
+
+func newEndpoints(c Config) ([]endpoint, error) {
+	client := &http.Client{
+		Timeout: cmp.Or(c.Timeout, 30*time.Second),
+		// Requests are rare, and with no idle connection there is nothing to close.
+		Transport: boundedTransport{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: c.TLS, DisableKeepAlives: true}},
+		// Following one would turn a POST into a GET, and could hand credentials to another server.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	var endpoints []endpoint
+	for _, u := range c.URLs {
+		bare := *u
+		bare.User = nil
+		options := []sr.ClientOpt{sr.HTTPClient(client), sr.URLs(bare.String()), sr.UserAgent("ferrule")}
+		switch password, _ := u.User.Password(); {
+		case c.Token != "":
+			options = append(options, sr.BearerToken(c.Token))
+		case c.User != "":
+			options = append(options, sr.BasicAuth(c.User, c.Password))
+		case u.User != nil:
+			options = append(options, sr.BasicAuth(u.User.Username(), password))
+		}
+		one, err := sr.NewClient(options...)
+		if err != nil {
+			return nil, err
+		}
+		endpoints = append(endpoints, endpoint{bare.String(), one})
+	}
+	return endpoints, nil
+}
+
+type boundedTransport struct{ next http.RoundTripper }
+
+func (t boundedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(r)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxResponseBytes)
+	}
+	return response, err
+}
+
+// request tries each address in turn, from the one that answered last. The caller holds c.turn.
+func (c *Client) request(ctx context.Context, send func(*sr.Client) error) (err error) {
+	for range c.endpoints {
+		at := c.endpoints[c.current]
+		if err = send(at.client); err == nil || ctx.Err() != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+		passing, reason := classify(err)
+		if err = fmt.Errorf("asking Schema Registry at %s: %w", at.name, reason); !passing {
+			return err
+		}
+		c.current = (c.current + 1) % len(c.endpoints)
+	}
+	return &connector.PassingError{Err: err}
+}
+
+// classify blames the request only when the registry itself says so. A proxy's 404, say, is an outage.
+func classify(err error) (passing bool, reason error) {
+	response, ok := errors.AsType[*sr.ResponseError](err)
+	if !ok {
+		_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
+		alert, ok := errors.AsType[*net.OpError](err)
+		if distrusted || ok && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate") {
+			return false, fmt.Errorf("%w: %w; check %sssl.*", ErrRefused, err, prefix)
+		}
+		_, tooLong := errors.AsType[*http.MaxBytesError](err)
+		if tooLong {
+			return false, fmt.Errorf("the answer is longer than %d bytes", maxResponseBytes)
+		}
+		return true, err
+	}
+	switch status, code := response.StatusCode, response.ErrorCode; {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return false, fmt.Errorf("%w (HTTP %d); check %s or %s, and what they are allowed", ErrRefused, status, userInfoSetting, tokenSetting)
+	case status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || code == sr.ErrOperationNotPermitted.Code:
+		return true, fmt.Errorf("HTTP %d %.300s", status, response.Message)
+	case status == http.StatusNotFound && code/100 == status:
+		return false, fmt.Errorf("%w (error %d)", ErrNotFound, code)
+	case status == http.StatusConflict:
+		return false, fmt.Errorf("the schema is incompatible with the subject's earlier ones; change the data, or the subject's compatibility level: %.500s", response.Message)
+	case status == http.StatusUnprocessableEntity || status == http.StatusRequestEntityTooLarge:
+		return false, fmt.Errorf("it is refused: HTTP %d %.300s", status, response.Message)
+	default:
+		return true, fmt.Errorf("HTTP %d: %w", status, errNoRegistry)
+	}
+}
