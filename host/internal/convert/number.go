@@ -14,7 +14,7 @@ func numberClasses() []Class {
 		return Class{
 			Name:      "org.apache.kafka.connect.converters." + name + "Converter",
 			Doc:       doc,
-			configure: stateless(number{&abi.Schema{Type: kind, Optional: true}, size}),
+			configure: stateless(bigEndian{&abi.Schema{Type: kind, Optional: true}, size}),
 		}
 	}
 	return []Class{
@@ -27,15 +27,15 @@ func numberClasses() []Class {
 	}
 }
 
-// A number has the bytes on a topic that it has in the ABI, in the other order.
-type number struct {
+// bigEndian puts on a topic the bytes that a number has in the ABI, in the other order.
+type bigEndian struct {
 	schema *abi.Schema
 	size   int
 }
 
-func (c number) Null() *abi.Schema { return c.schema }
+func (c bigEndian) Null() *abi.Schema { return c.schema }
 
-func (c number) Read(_ context.Context, out *abi.Builder, _ string, p []byte) (*abi.Schema, error) {
+func (c bigEndian) Read(_ context.Context, out *abi.Builder, _ string, p []byte) (*abi.Schema, error) {
 	if len(p) != c.size {
 		return nil, fmt.Errorf("it has %d bytes, but %v takes %d; for text, use StringConverter and a Cast", len(p), c.schema.Type, c.size)
 	}
@@ -46,7 +46,7 @@ func (c number) Read(_ context.Context, out *abi.Builder, _ string, p []byte) (*
 	return c.schema, nil
 }
 
-func (c number) Write(_ context.Context, dst []byte, _ string, d abi.Data) ([]byte, error) {
+func (c bigEndian) Write(_ context.Context, dst []byte, _ string, d abi.Data) ([]byte, error) {
 	if c.schema.Type != abi.KindBoolean {
 		d.Schema = nil // of these, only Connect's BooleanConverter refuses a null by its schema
 	}
