@@ -2,10 +2,12 @@ package host
 
 import (
 	"context"
+	"slices"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/provider"
 )
 
 // A Description is something that has settings, in its own words.
@@ -19,13 +21,23 @@ type Description struct {
 
 // Describe lists the host's settings, and the connectors, converters and bundled plugins that it offers.
 func (w *Worker) Describe(ctx context.Context) ([]Description, error) {
+	workerSettings := slices.Clone(config.WorkerSettings)
+	for _, c := range w.options.Classes {
+		for _, s := range c.WorkerSettings {
+			if !slices.ContainsFunc(workerSettings, func(other abi.Setting) bool { return other.Name == s.Name }) {
+				workerSettings = append(workerSettings, s)
+			}
+		}
+	}
 	own := func(name, doc string, settings []abi.Setting) Description {
 		return Description{"settings", []string{name}, doc, settings}
 	}
 	all := []Description{
-		own("Worker", "These go in the worker's file, beside the Kafka clients' settings.", config.WorkerSettings),
+		own("Worker", "These go in the worker's file, beside the Kafka clients' settings.", workerSettings),
+		own("Config providers", "These go in the worker's file too.", provider.Settings),
 		own("Every connector", "These go in a connector's file.", config.ConnectorSettings),
 		own("Every sink", "These go in a sink connector's file.", config.SinkSettings),
+		own("Every sink that writes to Kafka", "These let it write another format than it reads.", config.TargetSettings),
 		own("Every transform", "These go under `transforms.ALIAS.`, with the transform's own. A predicate, under `predicates.ALIAS.`, has only `type`.", config.StageSettings),
 	}
 	for _, c := range w.options.Classes {

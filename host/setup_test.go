@@ -17,6 +17,8 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/kafkatest"
 	"github.com/ferrule-connect/ferrule/internal/standin/broker"
 	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
+	"github.com/ferrule-connect/ferrule/io/file"
+	"github.com/ferrule-connect/ferrule/io/kafka"
 	"github.com/ferrule-connect/ferrule/io/zeebe"
 )
 
@@ -125,7 +127,7 @@ func (s *site) sink(settings ...string) map[string]string {
 func (s *site) newWorker() *host.Worker {
 	s.t.Helper()
 	w, problems := host.New(s.t.Context(), host.Options{
-		Config: s.worker, Classes: []connector.Class{zeebe.Connector()}, Log: hclog.New(&hclog.LoggerOptions{Output: &s.log}),
+		Config: s.worker, Classes: []connector.Class{zeebe.Connector(), kafka.Connector(), file.SourceConnector(), file.SinkConnector()}, Log: hclog.New(&hclog.LoggerOptions{Output: &s.log}),
 	})
 	if len(problems) > 0 {
 		s.t.Fatal(problems)

@@ -37,11 +37,15 @@ func (w *Worker) Try(ctx context.Context, raw map[string]string, o TryOptions) (
 	// Each record is to be seen through, whatever happened to those before it.
 	raw = maps.Clone(raw)
 	raw["errors.tolerance"] = "all"
-	c, problems := w.parse(ctx, raw)
+	dry, _ := config.ParseWorker(w.options.Config, config.Context{Classes: w.options.Classes, Log: w.options.Log, DryRun: true})
+	c, problems := dry.ParseConnector(ctx, raw, w.lookup)
 	if err := problems.Err(); err != nil {
 		return 0, err
 	}
 	c.Program.MaxCrashes = 0
+	if c.Sink != nil && c.Sink.Plan().Values {
+		c.Program.Encode = true
+	}
 	chain, err := c.Program.Start(ctx)
 	if err != nil {
 		return 0, err
@@ -64,17 +68,16 @@ func (w *Worker) Try(ctx context.Context, raw map[string]string, o TryOptions) (
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
-		item := pipeline.FromWire(meta, pipeline.Wire{Value: line})
+		item := pipeline.FromWire(meta, connector.Wire{Value: line})
 		if o.Envelope {
 			if item, err = kcat.Parse(line, meta); err != nil {
 				return failed, fmt.Errorf("line %d: %w", number, err)
 			}
 		}
-		outcomes, err := chain.Run(ctx, []pipeline.Item{item})
+		results, ok, err := tryOne(ctx, c, chain, item)
 		if err != nil {
 			return failed, err
 		}
-		results, ok := report(c, &item, &outcomes[0])
 		for _, result := range results {
 			if err := out.Encode(result); err != nil {
 				return failed, err
@@ -90,29 +93,48 @@ func (w *Worker) Try(ctx context.Context, raw map[string]string, o TryOptions) (
 	return failed, lines.Err()
 }
 
-// report returns the lines to print for one record, and whether it got through.
-func report(c *config.Connector, in *pipeline.Item, o *pipeline.Outcome) (lines []any, ok bool) {
-	origin := connector.Position{Topic: in.Topic, Partition: in.Partition, Offset: in.Offset}
-	messages, failure := task.Prepare(nil, c, origin, o)
-	if failure != nil {
-		return []any{struct {
-			Offset int64  `json:"offset"`
-			Error  string `json:"error"`
-			Stage  string `json:"stage"`
-		}{in.Offset, failure.Error(), failure.Stage}}, false
+type failedLine struct {
+	Offset int64  `json:"offset"`
+	Error  string `json:"error"`
+	Stage  string `json:"stage"`
+}
+
+type droppedLine struct {
+	Offset  int64  `json:"offset"`
+	Dropped string `json:"dropped"`
+}
+
+// tryOne returns the lines to print for one record, and whether it got through.
+func tryOne(ctx context.Context, c *config.Connector, chain *pipeline.Chain, item pipeline.Item) (lines []any, ok bool, err error) {
+	origin := connector.Position{Topic: item.Topic, Partition: item.Partition, Offset: item.Offset}
+	if c.Source != nil {
+		item, err = task.Admit(c, &connector.Input{Raw: item.Wire.Value})
 	}
+	var outcomes []pipeline.Outcome
+	var messages []connector.Message
+	if err == nil {
+		outcomes, err = chain.Run(ctx, []pipeline.Item{item})
+	}
+	if err == nil {
+		messages, err = task.Prepare(nil, c, origin, &outcomes[0])
+	}
+	if failure, ok := errors.AsType[*pipeline.Failure](err); ok {
+		return []any{failedLine{origin.Offset, failure.Error(), failure.Stage}}, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+
 	if len(messages) == 0 {
-		return []any{struct {
-			Offset  int64  `json:"offset"`
-			Dropped string `json:"dropped"`
-		}{in.Offset, o.DroppedBy}}, true
+		return []any{droppedLine{origin.Offset, outcomes[0].DroppedBy}}, true, nil
 	}
 	for i, m := range messages {
-		if c.Program.Encode {
-			lines = append(lines, kcat.Format(&o.Results[i]))
-		} else {
-			lines = append(lines, map[string]any{"offset": in.Offset, c.Sink.Plan().Label: m.Payload})
+		if !c.Program.Encode {
+			lines = append(lines, map[string]any{"offset": origin.Offset, c.Sink.Plan().Label: m.Payload})
+			continue
 		}
+		line := kcat.Format(&outcomes[0].Results[i])
+		line.Offset = origin.Offset
+		lines = append(lines, line)
 	}
-	return lines, true
+	return lines, true, nil
 }

@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/offsetfile"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/registry"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
@@ -43,7 +45,7 @@ func New(ctx context.Context, o Options) (*Worker, []Problem) {
 		o.Log = hclog.NewNullLogger()
 	}
 	w := &Worker{options: o}
-	w.config, w.problems = config.ParseWorker(o.Config, o.Log)
+	w.config, w.problems = config.ParseWorker(o.Config, config.Context{Classes: o.Classes, Log: o.Log})
 	engine := sandbox.NewEngine(w.config.Limits, w.config.CacheDir, w.config.CacheBytes, o.Log)
 	w.plugins = registry.New(engine, w.config.PluginPath, o.Log)
 	w.plugins.Scan(ctx)
@@ -57,7 +59,7 @@ func (w *Worker) Validate(ctx context.Context, raw map[string]string) []Problem 
 }
 
 func (w *Worker) parse(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
-	return w.config.ParseConnector(ctx, raw, w.options.Classes, w.lookup)
+	return w.config.ParseConnector(ctx, raw, w.lookup)
 }
 
 func (w *Worker) lookup(ctx context.Context, s *pipeline.Stage) (registry.Plugin, error) {
@@ -74,54 +76,51 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 	if w.options.Config["group.id"] != "" {
 		return errors.New("group.id: this version of Ferrule has no distributed mode; remove the setting to run standalone")
 	}
-	running, err := w.prepare(ctx, connectors)
-	defer func() {
-		for _, r := range running {
-			r.close()
-		}
-	}()
+	all, err := w.prepare(ctx, connectors)
 	if err != nil {
 		return err
 	}
+	var store *offsetfile.Store
+	if slices.ContainsFunc(all, func(s *supervisor) bool { return s.connector.Source != nil && s.connector.Source.Plan().StoresOffsets }) {
+		if store, err = offsetfile.Open(w.config.OffsetFile); err != nil {
+			return fmt.Errorf("offset.storage.file.filename: %w", err)
+		}
+		defer store.Close()
+	}
 
 	watching, stopWatching := context.WithCancel(ctx)
-	var watcher, all sync.WaitGroup
+	var watcher, supervisors sync.WaitGroup
 	watcher.Go(func() {
 		w.plugins.Watch(watching, func() {
-			for _, r := range running {
-				r.reload(watching, w.lookup)
+			for _, s := range all {
+				s.notePlugins()
 			}
 		})
 	})
-	errs := make([]error, len(running))
-	for i, r := range running {
-		all.Go(func() { errs[i] = r.run(ctx) })
+	errs := make([]error, len(all))
+	for i, s := range all {
+		supervisors.Go(func() { errs[i] = s.run(ctx, store) })
 	}
-	if len(running) == 0 {
+	if len(all) == 0 {
 		<-ctx.Done()
 	}
-	all.Wait()
+	supervisors.Wait()
 	stopWatching()
 	watcher.Wait()
 	return errors.Join(errs...)
 }
 
-// prepare checks every config and starts every task's plugins, before any record is read.
-func (w *Worker) prepare(ctx context.Context, connectors []map[string]string) (all []*running, err error) {
-	names := map[string]bool{}
+// prepare checks every config, before any record is read.
+func (w *Worker) prepare(ctx context.Context, connectors []map[string]string) (all []*supervisor, _ error) {
 	for _, raw := range connectors {
 		c, problems := w.parse(ctx, raw)
-		if names[c.Name] {
+		if slices.ContainsFunc(all, func(s *supervisor) bool { return s.connector.Name == c.Name }) {
 			problems.Errorf("name", "another connector has this name too")
 		}
-		names[c.Name] = true
-		if err = problems.Err(); err == nil {
-			r := newRunning(w.config, c, w.options.Log)
-			all, err = append(all, r), r.install(ctx, c.Program)
+		if err := problems.Err(); err != nil {
+			return nil, fmt.Errorf("connector %q: %w", c.Name, err)
 		}
-		if err != nil {
-			return all, fmt.Errorf("connector %q: %w", c.Name, err)
-		}
+		all = append(all, newSupervisor(w, raw, c))
 	}
 	return all, nil
 }

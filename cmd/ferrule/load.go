@@ -25,7 +25,7 @@ func (f *workerFlags) addTo(command *cobra.Command) {
 }
 
 func (f *workerFlags) read() (file *configfile.File, err error) {
-	file = &configfile.File{Path: "worker", Config: map[string]string{}}
+	file = &configfile.File{Path: "worker", Config: map[string]string{"file.allowed.paths": ".", "offset.storage.file.filename": "unused"}}
 	if f.file != "" {
 		if file, err = configfile.Read(f.file); err != nil {
 			return nil, err

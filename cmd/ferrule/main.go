@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/io/file"
+	"github.com/ferrule-connect/ferrule/io/kafka"
 	"github.com/ferrule-connect/ferrule/io/zeebe"
 )
 
@@ -20,6 +22,8 @@ import (
 func classes() []connector.Class {
 	return []connector.Class{
 		zeebe.Connector(),
+		kafka.Connector(),
+		file.SourceConnector(), file.SinkConnector(),
 	}
 }
 

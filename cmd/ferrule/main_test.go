@@ -61,13 +61,18 @@ type process struct {
 
 func start(t *testing.T, args ...string) *process {
 	t.Helper()
+	return startIn(t, t.TempDir(), args...)
+}
+
+func startIn(t *testing.T, dir string, args ...string) *process {
+	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer log.Close()
 	p := &process{Cmd: exec.CommandContext(t.Context(), "ferrule", args...), t: t, log: log.Name()}
-	p.Dir, p.Env, p.Stderr = t.TempDir(), append(os.Environ(), cacheEnv()...), log
+	p.Dir, p.Env, p.Stderr = dir, append(os.Environ(), cacheEnv()...), log
 	var stdout io.Reader
 	if stdout, err = p.StdoutPipe(); err == nil {
 		p.stdout, err = bufio.NewReader(stdout), p.Start()
@@ -133,4 +138,13 @@ func TestDevRunsAProductionConfigOnStandInsAndResumes(t *testing.T) {
 		}
 		dev.stop()
 	}
+}
+
+func TestTheFileAndCopyExamplesRunTogether(t *testing.T) {
+	dev := startIn(t, guesttest.Root(), "dev", "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0",
+		"examples/files/source.properties", "examples/copy/connector.properties", "examples/files/sink.properties")
+	if got, err := dev.stdout.ReadString('\n'); got != `{"event":"order-placed","orderId":"A-1","amount":40}`+"\n" {
+		t.Errorf("got %s (%v)", got, err)
+	}
+	dev.stop()
 }

@@ -102,10 +102,7 @@ func TestRealKafkaToZeebeThroughAKillAndASwap(t *testing.T) {
 	send(60_000)
 	worker := start(t, args...)
 	l.await(35_000)
-	if err := worker.Process.Kill(); err != nil {
-		t.Fatal(err)
-	}
-	_ = worker.Wait() // It says "killed".
+	worker.kill()
 	committed := int(kafka.Committed("connect-orders"))
 	l.mu.Lock()
 	uncommitted := len(l.seen) - committed
@@ -133,4 +130,12 @@ func TestRealKafkaToZeebeThroughAKillAndASwap(t *testing.T) {
 	if len(l.seen) != total || l.byVersion["1"] == 0 || l.byVersion["2"] == 0 || l.repeats > uncommitted+3*64 || l.repeats > total/5 {
 		t.Fail()
 	}
+}
+
+func (p *process) kill() {
+	p.t.Helper()
+	if err := p.Process.Kill(); err != nil {
+		p.t.Fatal(err)
+	}
+	_ = p.Wait() // It says "killed".
 }

@@ -26,10 +26,11 @@ const (
 // Client is the checked settings of one kind of Kafka client. If they had an
 // error, a client made from its options connects to nothing.
 type Client struct {
-	Brokers          []string // bootstrap.servers, each as host:port
-	Group            string   // a consumer's group.id; without one it joins no group
-	MaxPollRecords   int      // the most records that a consumer's owner should take in one poll
-	AutoCreateTopics bool     // whether the options ask brokers to create missing topics
+	Brokers          []string        // bootstrap.servers, each as host:port
+	Group            string          // a consumer's group.id; without one it joins no group
+	MaxPollRecords   int             // the most records that a consumer's owner should take in one poll
+	AutoCreateTopics bool            // whether the options ask brokers to create missing topics
+	Partitioner      kgo.Partitioner // the one that a producer's options hold
 
 	id, instanceID string
 	opts           []kgo.Opt

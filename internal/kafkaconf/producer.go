@@ -12,6 +12,7 @@ const stickyBytes = 16 << 10
 
 func (r *reader) producer(c *Client) {
 	c.AutoCreateTopics = true // Java's producer always asks, and the broker decides
+	c.Partitioner = r.partitioner()
 	batchBytes := r.number("max.request.size", mebibyte, 512, maxWireBytes-mebibyte)
 	codecs := map[string]kgo.CompressionCodec{
 		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
@@ -27,7 +28,7 @@ func (r *reader) producer(c *Client) {
 		kgo.RecordRetries(int(r.number("retries", math.MaxInt32, 0, math.MaxInt32))),
 		// Unless it is set, a record waits out any outage, as in Connect.
 		kgo.RecordDeliveryTimeout(r.millis("delivery.timeout.ms", 0, 1000, math.MaxInt32)),
-		kgo.RecordPartitioner(r.partitioner()),
+		kgo.RecordPartitioner(c.Partitioner),
 		kgo.Rack(r.text("client.rack")),
 	)
 	if r.boolean("partitioner.rack.aware", false) {

@@ -6,13 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+)
+
+const (
+	// Batch is how many records are worth writing at once.
+	Batch = 2000
+	// InFlight is how many lanes are worth writing at once.
+	InFlight = 32
+	// alone is the whole of a writer's traffic.
+	alone = 1 << 30
 )
 
 // refusals are the answers that a record itself can bring about.
@@ -20,61 +30,103 @@ var refusals = []error{
 	kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.InvalidTopicException,
 }
 
-type payload struct {
-	record kgo.Record
-	// written keeps a record from being doubled when its batch is tried again for another's sake.
-	written atomic.Bool
-}
+// written is the context of a payload that Kafka has acknowledged. It keeps the
+// record from being doubled when its batch is tried again for another's sake.
+var written = context.WithoutCancel(context.Background())
 
-// Message wraps a record, whose memory must be its own.
-func Message(lane string, r kgo.Record) connector.Message {
-	size := len(r.Key) + len(r.Value)
-	for _, h := range r.Headers {
-		size += len(h.Key) + len(h.Value)
+// Message copies a record into a message. A partition or timestamp of [abi.None] leaves that to the producer.
+func Message(lane, topic string, partition int32, timestamp int64, w *connector.Wire) connector.Message {
+	memory := make([]byte, 0, w.Size())
+	clone := func(p []byte) []byte {
+		if p == nil {
+			return nil
+		}
+		memory = append(memory, p...)
+		return slices.Clip(memory[len(memory)-len(p):])
 	}
-	return connector.Message{Lane: lane, Size: size, Payload: &payload{record: r}}
+	r := &kgo.Record{Topic: topic, Partition: partition, Key: clone(w.Key), Value: clone(w.Value)}
+	if timestamp >= 0 {
+		r.Timestamp = time.UnixMilli(timestamp)
+	}
+	for _, h := range w.Headers {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: h.Name, Value: clone(h.Value)})
+	}
+	return connector.Message{Lane: lane, Size: cap(memory), Payload: r}
 }
 
-// A Writer writes what [Message] has wrapped.
+// A Writer writes payloads of type *kgo.Record.
 type Writer struct {
-	Client  *kgo.Client
+	client  *kgo.Client
 	refused context.Context
+	// When a broker refuses a batch, the client fails everything that it holds for that
+	// partition, other lanes' records too. A record is blamed only when it held this alone.
+	traffic *semaphore.Weighted
 }
 
-// NewWriter makes a client from the options. It does not connect yet.
-func NewWriter(options ...kgo.Opt) (*Writer, error) {
+// Options returns what a client that [Send] uses needs.
+func Options(c *kafkaconf.Client, task connector.Task) []kgo.Opt {
+	return append(c.Options(task.ID), kgo.WithLogger(kafkaconf.Logger(task.Log)), kgo.RecordPartitioner(ownPartitionFirst{c.Partitioner}))
+}
+
+// NewWriter makes a task's producer. It does not connect yet.
+func NewWriter(c *kafkaconf.Client, task connector.Task) (connector.Writer, error) {
 	refused, refuse := context.WithCancelCause(context.Background())
-	client, err := kgo.NewClient(append(slices.Clip(options), kafkaconf.WatchRefusals(refuse))...)
-	return &Writer{client, refused}, err
+	client, err := kgo.NewClient(append(Options(c, task), kafkaconf.WatchRefusals(refuse))...)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{client: client, refused: refused, traffic: semaphore.NewWeighted(alone)}, nil
 }
 
 // Write implements [connector.Writer].
 func (w *Writer) Write(ctx context.Context, messages []connector.Message) error {
-	answers := make(chan error, len(messages))
-	sent := 0
-	for _, m := range messages {
-		p := m.Payload.(*payload)
-		if p.written.Load() {
-			continue
-		}
-		sent++
-		record := p.record // The client writes to the record that it is given.
-		w.Client.Produce(ctx, &record, func(r *kgo.Record, err error) {
-			p.written.Store(err == nil)
-			answers <- classify(r.Topic, err)
-		})
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(w.refused, cancel)()
+
+	err := w.send(ctx, 1, messages)
+	if _, refused := errors.AsType[*connector.RecordError](err); refused && len(messages) == 1 {
+		err = w.send(ctx, alone, messages)
 	}
-	// The client does not give up a record that is in flight, whatever its context says.
+	if err != nil && w.refused.Err() != nil {
+		return context.Cause(w.refused)
+	}
+	return err
+}
+
+func (w *Writer) send(ctx context.Context, share int64, messages []connector.Message) error {
+	if err := w.traffic.Acquire(ctx, share); err != nil {
+		return err
+	}
+	defer w.traffic.Release(share)
+	return Send(ctx, w.client, messages)
+}
+
+// Send writes the messages that are not yet written, and says what kind of failure the first was.
+func Send(ctx context.Context, client *kgo.Client, messages []connector.Message) error {
+	type answer struct {
+		payload *kgo.Record
+		err     error
+	}
+	answers, sent := make(chan answer, len(messages)), 0
+	copies := make([]kgo.Record, len(messages)) // The client writes to the record that it is given.
+	for i, m := range messages {
+		if p := m.Payload.(*kgo.Record); p.Context != written {
+			copies[i] = *p
+			client.Produce(ctx, &copies[i], func(_ *kgo.Record, err error) { answers <- answer{p, err} })
+			sent++
+		}
+	}
 	var first error
 	for range sent {
 		select {
-		case err := <-answers:
-			if first == nil {
-				first = err
+		case a := <-answers:
+			if a.err == nil {
+				a.payload.Context = written
+			} else if first == nil {
+				first = classify(a.payload.Topic, a.err)
 			}
-		case <-w.refused.Done():
-			return context.Cause(w.refused)
-		case <-ctx.Done():
+		case <-ctx.Done(): // The client does not give up a record that is in flight, whatever its context says.
 			return ctx.Err()
 		}
 	}
@@ -83,14 +135,11 @@ func (w *Writer) Write(ctx context.Context, messages []connector.Message) error 
 
 // Close implements [connector.Writer].
 func (w *Writer) Close() error {
-	w.Client.Close()
+	w.client.Close()
 	return nil
 }
 
 func classify(topic string, err error) error {
-	if err == nil {
-		return nil
-	}
 	err = fmt.Errorf("topic %s: %w", topic, err)
 	if slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
 		return &connector.RecordError{Err: err}

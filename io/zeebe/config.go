@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -50,9 +49,6 @@ type sink struct {
 	tenantField []byte
 	timeToLive  int64
 	maxSize     int
-
-	ignored     []*abi.SettingError // given, but of no effect with the rest
-	warnIgnored sync.Once
 }
 
 func (s *sink) Plan() connector.Plan {
@@ -63,7 +59,7 @@ func (s *sink) Plan() connector.Plan {
 type config struct {
 	abi.Settings
 	problems []error
-	ignored  []*abi.SettingError
+	warn     func(setting, message string)
 }
 
 func (c *config) errorf(setting, format string, args ...any) {
@@ -81,13 +77,13 @@ func (c *config) require(when string, names ...string) {
 func (c *config) ignore(when string, names ...string) {
 	for _, name := range names {
 		if c.String(name) != "" || c.Bool(name) {
-			c.ignored = append(c.ignored, &abi.SettingError{Setting: name, Message: "has no effect " + when})
+			c.warn(name, "has no effect "+when)
 		}
 	}
 }
 
 func newSink(given connector.Config) (connector.Sink, error) {
-	c := &config{Settings: given.Settings}
+	c := &config{Settings: given.Settings, warn: given.Warn}
 	s := &sink{
 		inFlight:    int(c.Int(maxInFlight)),
 		maxSize:     int(c.Int(maxMessageSize)),
@@ -108,7 +104,6 @@ func newSink(given connector.Config) (connector.Sink, error) {
 	if len(c.problems) > 0 {
 		return nil, errors.Join(c.problems...)
 	}
-	s.ignored = c.ignored
 	return s, nil
 }
 

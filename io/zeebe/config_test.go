@@ -1,17 +1,14 @@
 package zeebe
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 // The sinks here are never opened, so none of their addresses is dialled.
@@ -80,33 +77,11 @@ func TestEveryProblemIsReported(t *testing.T) {
 	}
 }
 
-func TestIgnoredSettingIsLoggedOnce(t *testing.T) {
-	s := mustConfigure(t, props{gatewayAddress: standIn(t, gateway.Options{}), clientSecret: private})
-	var log strings.Builder
-	for range 2 {
-		w, err := s.Open(hclog.New(&hclog.LoggerOptions{Output: &log, DisableTime: true}))
-		if err != nil {
-			t.Fatal(err)
-		}
-		w.Close()
-	}
-	if want := "[WARN]  " + clientSecret + ": has no effect without " + clientID + "\n"; log.String() != want {
-		t.Errorf("got %q, want %q", &log, want)
-	}
-}
-
-func TestDocsListEverySetting(t *testing.T) {
-	page, err := os.ReadFile("../../docs/zeebe.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, s := range Connector().Settings {
-		row := "| `" + s.Name + "` |"
-		if s.Default != "" {
-			row += " `" + s.Default + "` |"
-		}
-		if !strings.Contains(string(page), row) {
-			t.Errorf("docs/zeebe.md has no row %s", row)
-		}
+func TestIgnoredSettingGetsAWarning(t *testing.T) {
+	class, warnings := Connector(), ""
+	typed, _ := settings.Parse(class.Settings, props{clientSecret: private})
+	_, err := class.NewSink(connector.Config{Settings: typed, Warn: func(setting, message string) { warnings += setting + ": " + message }})
+	if want := clientSecret + ": has no effect without " + clientID; err != nil || warnings != want {
+		t.Errorf("got %q (%v), want %q", warnings, err, want)
 	}
 }

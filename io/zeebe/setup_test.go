@@ -43,7 +43,7 @@ func configure(t testing.TB, layers ...props) (connector.Sink, error) {
 	if err := problems.Err(); err != nil {
 		t.Fatal(err)
 	}
-	return class.NewSink(connector.Config{Name: "test", Settings: typed})
+	return class.NewSink(connector.Config{Name: "test", Settings: typed, Warn: func(string, string) {}})
 }
 
 func mustConfigure(t testing.TB, layers ...props) *sink {
@@ -96,7 +96,7 @@ func connect(t testing.TB, addr string, layers ...props) *client {
 	t.Helper()
 	base := props{gatewayAddress: addr, plaintext: "true", requestTimeout: "60000"}
 	s := mustConfigure(t, append([]props{base}, layers...)...)
-	w, err := s.Open(hclog.NewNullLogger())
+	w, err := s.Open(connector.Task{Log: hclog.NewNullLogger()})
 	if err != nil {
 		t.Fatal(err)
 	}

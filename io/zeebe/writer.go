@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/camunda/zeebe/clients/go/v8/pkg/pb"
-	"github.com/hashicorp/go-hclog"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
@@ -26,12 +25,7 @@ type writer struct {
 	tokens  *tokens // nil when the gateway needs none
 }
 
-func (s *sink) Open(log hclog.Logger) (connector.Writer, error) {
-	s.warnIgnored.Do(func() {
-		for _, e := range s.ignored {
-			log.Warn(e.Error())
-		}
-	})
+func (s *sink) Open(task connector.Task) (connector.Writer, error) {
 	security := insecure.NewCredentials()
 	if s.tls != nil {
 		security = credentials.NewTLS(s.tls)
@@ -53,7 +47,7 @@ func (s *sink) Open(log hclog.Logger) (connector.Writer, error) {
 	}
 	w := &writer{sink: s, conn: conn, gateway: pb.NewGatewayClient(conn)}
 	if s.oauth != nil {
-		w.tokens = newTokens(tokenEndpoint(s.oauth, s.oauthTLS), log)
+		w.tokens = newTokens(tokenEndpoint(s.oauth, s.oauthTLS), task.Log)
 	}
 	return w, nil
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-var converterPrefixes = []string{"key.converter.", "value.converter.", "header.converter."}
+func converterPrefixes(prefix string) []string {
+	return []string{prefix + "key.converter.", prefix + "value.converter.", prefix + "header.converter."}
+}
 
 // StageSettings are read by the host from each transform's section. A predicate's has only the first.
 var StageSettings = []abi.Setting{
@@ -20,10 +22,10 @@ var StageSettings = []abi.Setting{
 	{Name: "negate", Type: abi.TypeBoolean, Default: "false", Doc: "Applies the transform to the records that the predicate does not hold for."},
 }
 
-// parseConverters takes from inherited each converter that s does not name.
-func parseConverters(s abi.Settings, raw map[string]string, maxDepth int, inherited pipeline.Converters, problems *settings.Problems) pipeline.Converters {
+// parseConverters reads the converters whose settings start with prefix, and takes from inherited each that s does not name.
+func (w *Worker) parseConverters(s abi.Settings, raw map[string]string, prefix string, inherited pipeline.Converters, problems *settings.Problems) pipeline.Converters {
 	parse := func(part abi.Parts, inherited convert.Config) convert.Config {
-		name := convert.Setting(part)
+		name := prefix + convert.Setting(part)
 		section := settings.Section(raw, name+".")
 		delete(section, "plugin.version")
 		if s.String(name) == "" && inherited.Class != "" {
@@ -32,7 +34,7 @@ func parseConverters(s abi.Settings, raw map[string]string, maxDepth int, inheri
 			}
 			return inherited
 		}
-		c, found := convert.Configure(s.String(name), section, convert.Use{Part: part, MaxDepth: maxDepth})
+		c, found := convert.Configure(s.String(name), section, convert.Use{Part: part, MaxDepth: w.policy.MaxDepth, DryRun: w.DryRun})
 		problems.Add(found.Under(name + ".")...)
 		return c
 	}

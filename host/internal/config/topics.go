@@ -1,11 +1,13 @@
 package config
 
 import (
-	"regexp"
 	"slices"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/java/regex"
+	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -15,21 +17,35 @@ var SinkSettings = []abi.Setting{
 	{Name: "topics.regex", Doc: "A Java regular expression. Every topic whose whole name it matches is read."},
 }
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+// TargetSettings are those of a sink that writes records through converters.
+var TargetSettings = []abi.Setting{
+	{Name: "target.key.converter", Doc: "The converter that writes keys, with its settings under this name. Without it, the one that read them."},
+	{Name: "target.value.converter", Doc: "The same for values."},
+	{Name: "target.header.converter", Doc: "The same for the headers that a transform adds or changes."},
+}
 
 // Topics is a sink's subscription: names, or a pattern.
 type Topics struct {
 	Names   []string
 	Pattern *regex.Pattern
+	matched *lru.Cache[string, bool]
 }
 
 // Includes reports whether the sink reads the topic.
 func (t Topics) Includes(topic string) bool {
-	return slices.Contains(t.Names, topic) || t.Pattern != nil && t.Pattern.Matches(topic)
+	if t.Pattern == nil {
+		return slices.Contains(t.Names, topic)
+	}
+	// A sink may ask for each record.
+	matches, known := t.matched.Get(topic)
+	if !known {
+		matches = t.Pattern.Matches(topic)
+		t.matched.Add(topic, matches)
+	}
+	return matches
 }
 
-func parseTopics(raw map[string]string, deadLetterTopic string, problems *settings.Problems) Topics {
-	s, _ := settings.Parse(SinkSettings, raw) // Any text is a list, and a string.
+func parseTopics(s abi.Settings, problems *settings.Problems) Topics {
 	t := Topics{Names: s.List("topics")}
 	switch pattern := s.String("topics.regex"); {
 	case pattern == "" && len(t.Names) == 0:
@@ -37,24 +53,16 @@ func parseTopics(raw map[string]string, deadLetterTopic string, problems *settin
 	case pattern != "" && len(t.Names) > 0:
 		problems.Errorf("topics.regex", "cannot be used together with topics; remove one")
 	case pattern != "":
+		t.matched, _ = lru.New[string, bool](1024) // Only a size under 1 is an error.
 		var err error
 		if t.Pattern, err = regex.Compile(pattern); err != nil {
 			problems.Errorf("topics.regex", "%v", err)
 		}
 	}
 
-	checkName := func(setting, name string) {
-		if !topicName.MatchString(name) {
-			problems.Errorf(setting, "%q is no topic name: those have up to 249 letters, digits, dots, hyphens and underscores", name)
-		}
-	}
 	for _, name := range t.Names {
-		checkName("topics", name)
-	}
-	if deadLetterTopic != "" {
-		checkName("errors.deadletterqueue.topic.name", deadLetterTopic)
-		if t.Includes(deadLetterTopic) {
-			problems.Errorf("errors.deadletterqueue.topic.name", "the connector would read its own dead letters; choose a topic that topics and topics.regex leave out")
+		if err := kafkaconf.CheckTopic(name); err != nil {
+			problems.Errorf("topics", "%q: %v", name, err)
 		}
 	}
 	return t

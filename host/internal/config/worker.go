@@ -13,8 +13,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/host/internal/provider"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
 	"github.com/ferrule-connect/ferrule/internal/settings"
@@ -37,6 +39,8 @@ var WorkerSettings = []abi.Setting{
 	{Name: "record.max.depth", Type: abi.TypeInt, Default: "256", Min: 8, Max: 10_000, Doc: "How deeply a key or value may nest. A deeper one is that record's error."},
 	{Name: "task.pending.max.bytes", Type: abi.TypeInt, Default: "8388608", Min: 1, Max: math.MaxInt32, Doc: "How much unacknowledged work a task holds before it stops reading."},
 	{Name: "offset.flush.interval.ms", Type: abi.TypeInt, Default: "1000", Min: 1, Max: day, Doc: "How often offsets are committed. What was delivered since is repeated after a crash."},
+	{Name: "offset.storage.file.filename", Doc: "The file that keeps the offsets of sources. A source that has offsets needs it."},
+	{Name: "config.reload.interval.ms", Type: abi.TypeInt, Default: "10000", Min: 1, Max: day, Doc: "How often config providers are asked whether a connector's values have changed."},
 	{Name: "offset.flush.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 1, Max: day, Doc: "How long one commit may take."},
 	{Name: "task.shutdown.graceful.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 0, Max: day, Doc: "How long pending work may drain at a rebalance or a stop, before the rest is cancelled."},
 }
@@ -44,15 +48,27 @@ var WorkerSettings = []abi.Setting{
 // idleWorkerSettings are Kafka Connect's, and have no effect here. A name that ends in a dot is a prefix.
 var idleWorkerSettings = []string{
 	"listeners", "listeners.", "rest.", "admin.listeners", "access.control.", "response.http.headers.config",
-	"plugin.discovery", "offset.storage.", "config.storage.", "status.storage.", "topic.tracking.", "topic.creation.enable",
+	"plugin.discovery", "offset.storage.topic", "offset.storage.partitions", "offset.storage.replication.factor", "config.storage.", "status.storage.", "topic.tracking.", "topic.creation.enable",
 	"metrics.", "metric.reporters", "auto.include.jmx.reporter", "internal.key.converter", "internal.key.converter.",
-	"internal.value.converter", "internal.value.converter.", "exactly.once.source.support", "config.providers", "config.providers.",
+	"internal.value.converter", "internal.value.converter.", "exactly.once.source.support",
 	"key.converter.plugin.version", "value.converter.plugin.version", "header.converter.plugin.version",
+}
+
+// A Context is what configs are read for.
+type Context struct {
+	Classes []connector.Class
+	Log     hclog.Logger
+	// DryRun keeps converters from changing anything outside, such as a registry.
+	DryRun bool
 }
 
 // A Worker is a worker's checked settings.
 type Worker struct {
-	Kafka *kafkaconf.Worker
+	Context
+	Kafka          *kafkaconf.Worker
+	Providers      provider.Set
+	ReloadInterval time.Duration
+	OffsetFile     string
 
 	PluginPath []string
 	Limits     sandbox.Limits
@@ -64,16 +80,27 @@ type Worker struct {
 	CommitTimeout  time.Duration
 	DrainTimeout   time.Duration
 
-	converters pipeline.Converters
-	policy     pipeline.Policy
-	log        hclog.Logger
+	converters    pipeline.Converters
+	policy        pipeline.Policy
+	classSettings map[string]abi.Settings // by the first name of the class
 }
 
 // ParseWorker returns a Worker even when there are problems, so that connectors can be checked in the same pass.
-func ParseWorker(raw map[string]string, log hclog.Logger) (*Worker, settings.Problems) {
+func ParseWorker(raw map[string]string, context Context) (*Worker, settings.Problems) {
+	providers, problems := provider.Parse(raw)
+	resolved := providers.Resolve(raw)
+	w, found := parseWorker(resolved.Config, context)
+	w.Providers = providers
+	return w, append(problems, resolved.Report(found)...)
+}
+
+func parseWorker(raw map[string]string, context Context) (*Worker, settings.Problems) {
 	s, problems := settings.Parse(WorkerSettings, raw)
 	w := &Worker{
-		log:            log,
+		Context:        context,
+		classSettings:  map[string]abi.Settings{},
+		ReloadInterval: millis(s, "config.reload.interval.ms"),
+		OffsetFile:     s.String("offset.storage.file.filename"),
 		PluginPath:     s.List("plugin.path"),
 		Limits:         sandbox.Limits{Deadline: millis(s, "plugin.call.timeout.ms"), Memory: s.Int("plugin.memory.max.bytes"), Depth: int(s.Int("record.max.depth"))},
 		CacheDir:       s.String("plugin.cache.dir"),
@@ -100,14 +127,19 @@ func ParseWorker(raw map[string]string, log hclog.Logger) (*Worker, settings.Pro
 	kafka, found := kafkaconf.ParseWorker(raw)
 	w.Kafka = kafka
 	problems.Add(found...)
-	w.converters = parseConverters(s, raw, w.policy.MaxDepth, pipeline.Converters{}, &problems)
+	w.converters = w.parseConverters(s, raw, "", pipeline.Converters{}, &problems)
 
-	known := append(settings.Names("", WorkerSettings), kafkaconf.WorkerSettingNames()...)
+	known := slices.Concat(settings.Names("", WorkerSettings), kafkaconf.WorkerSettingNames(), []string{"group.id", "config.providers"})
+	for _, class := range w.Classes {
+		w.classSettings[class.Names[0]], found = settings.Parse(class.WorkerSettings, raw)
+		known = append(known, settings.Names("", class.WorkerSettings)...)
+		problems.Add(found...)
+	}
 	for _, name := range slices.Sorted(maps.Keys(raw)) {
 		switch {
 		case matches(name, idleWorkerSettings):
 			problems.Warnf(name, "has no effect in Ferrule")
-		case name != "group.id" && !slices.Contains(known, name) && !kafkaconf.IsWorkerSetting(name) && !matches(name, converterPrefixes):
+		case !slices.Contains(known, name) && !kafkaconf.IsWorkerSetting(name) && !matches(name, append(converterPrefixes(""), "config.providers.")):
 			problems.Unknown(name, known)
 		}
 	}

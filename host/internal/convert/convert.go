@@ -76,8 +76,10 @@ type Config struct {
 
 // Keeps reports whether bytes that c has read, and no stage has changed, may stand for what out would write.
 // A JSON key may not: its bytes choose the partition, and Connect writes them afresh in its own way.
+// Nor may Avro: its readers expect the schema under the new topic's subject, which writing sees to.
 func (c Config) Keeps(out Config, part abi.Parts) bool {
-	return c.Class == out.Class && c.settings == out.settings && (part != abi.PartKey || c.Class != JSONClass)
+	afresh := c.Class == avroClass.Name || c.Class == JSONClass && part == abi.PartKey
+	return c.Class == out.Class && c.settings == out.settings && !afresh
 }
 
 // Configure checks a class's name and its settings. A problem with the name has no setting.

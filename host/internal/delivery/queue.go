@@ -28,10 +28,8 @@ type Options[S any] struct {
 	Sink Outlet
 	// DeadLetters has no Writer when there is no dead letter queue.
 	DeadLetters Outlet
-	// Tolerate says whether the task goes on after a record has failed.
-	Tolerate bool
 	// Report is told of each record that fails, once. It returns the record's dead letter,
-	// and the error that would end the task. It must not call the queue.
+	// and an error if the task is not to go on. It must not call the queue.
 	Report func(source S, cause error) (connector.Message, error)
 	// Fail is told why the task must end, perhaps more than once. It must not call the queue.
 	Fail func(error)
@@ -129,9 +127,8 @@ func (q *Queue[S]) Add(entries []Entry[S]) {
 		if e.Failure != nil {
 			q.reject(r, e.Failure)
 		}
-		q.advance(s)
-		if e.Failure != nil && !q.options.Tolerate {
-			break
+		if q.advance(s); s.closed {
+			break // The pipeline has not looked at what follows a failure that ends the task.
 		}
 	}
 	q.sink.dispatch()
@@ -153,7 +150,7 @@ func (q *Queue[S]) reject(r *record[S], cause error) {
 		q.deadLetters.add(r, letter)
 		q.deadLetters.dispatch()
 	}
-	if !q.options.Tolerate {
+	if err != nil {
 		// It is never safe, dead letter or not, so that a restart meets it again, as in Connect.
 		r.unsafe++
 		r.stream.closed, r.stream.stopAt = true, min(r.stream.stopAt, r.number)

@@ -70,8 +70,10 @@ func run(t *testing.T, tolerate bool, batch int, test func(r *rig)) {
 		r.Queue = NewQueue(Options[int]{
 			Sink:        Outlet{Name: "sink", Writer: &r.sink, InFlight: 4, Batch: batch},
 			DeadLetters: Outlet{Name: "dead letters", Writer: &r.deadLetters, InFlight: 1, Batch: 10},
-			Tolerate:    tolerate,
 			Report: func(offset int, cause error) (connector.Message, error) {
+				if tolerate {
+					cause = nil
+				}
 				return connector.Message{Payload: fmt.Sprint(offset)}, cause
 			},
 			Fail:     func(err error) { r.failures = append(r.failures, err) },

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 )
 
@@ -38,7 +39,7 @@ func Parse(text []byte, meta abi.Record) (pipeline.Item, error) {
 		return pipeline.Item{}, fmt.Errorf("it is not a record as `kcat -J` prints it: %w", err)
 	}
 
-	wire := pipeline.Wire{Key: join(l.Key, l.KeyBase64), Value: join(l.Payload, l.PayloadBase64)}
+	wire := connector.Wire{Key: join(l.Key, l.KeyBase64), Value: join(l.Payload, l.PayloadBase64)}
 	for i := 0; i < len(l.Headers); i += 2 {
 		if l.Headers[i] == nil || i+1 == len(l.Headers) {
 			return pipeline.Item{}, errors.New(`"headers" must hold names and values in turn`)
@@ -47,7 +48,7 @@ func Parse(text []byte, meta abi.Record) (pipeline.Item, error) {
 		if i/2 < len(l.HeadersBase64) {
 			binary = l.HeadersBase64[i/2]
 		}
-		wire.Headers = append(wire.Headers, pipeline.WireHeader{Name: *l.Headers[i], Value: join(l.Headers[i+1], binary)})
+		wire.Headers = append(wire.Headers, connector.WireHeader{Name: *l.Headers[i], Value: join(l.Headers[i+1], binary)})
 	}
 	return pipeline.FromWire(abi.Record{Topic: l.Topic, Partition: l.Partition, Offset: l.Offset, Timestamp: l.Timestamp}, wire), nil
 }

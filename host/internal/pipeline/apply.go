@@ -126,6 +126,9 @@ func (c *Chain) show(ctx context.Context, item *Item, k *call, view *abi.Record)
 
 // blame notes err as item's failure if it is one, and else returns it.
 func (c *Chain) blame(item *Item, err error) error {
+	if err == nil {
+		return nil
+	}
 	failure, ok := errors.AsType[*Failure](err)
 	if !ok {
 		return err

@@ -16,7 +16,9 @@ const (
 	HeaderConverter = "HEADER_CONVERTER"
 	Transformation  = "TRANSFORMATION"
 	TaskPut         = "TASK_PUT"
+	TaskPoll        = "TASK_POLL"
 	KafkaConsume    = "KAFKA_CONSUME"
+	KafkaProduce    = "KAFKA_PRODUCE"
 )
 
 // A Failure is why one record goes no further.
@@ -129,8 +131,8 @@ func (c *Chain) Run(ctx context.Context, batch []Item) ([]Outcome, error) {
 	c.outcomes = append(c.outcomes[:0], make([]Outcome, len(batch))...)
 	c.items = c.items[:0]
 	for i := range batch {
-		if size := batch[i].Wire.Size(); size > c.program.MaxRecordBytes {
-			c.outcomes[i].Failure = &Failure{Stage: KafkaConsume, Err: fmt.Errorf("it has %d bytes, and record.max.bytes is %d", size, c.program.MaxRecordBytes)}
+		if size := batch[i].size(); size > c.program.MaxRecordBytes {
+			c.outcomes[i].Failure = &Failure{Stage: c.program.Origin, Err: fmt.Errorf("it has %d bytes, and record.max.bytes is %d", size, c.program.MaxRecordBytes)}
 			continue
 		}
 		c.items = append(c.items, batch[i])
@@ -142,11 +144,13 @@ func (c *Chain) Run(ctx context.Context, batch []Item) ([]Outcome, error) {
 			return nil, err
 		}
 	}
-	if c.program.Encode {
-		for i := range c.items {
-			if err := c.blame(&c.items[i], c.finish(ctx, &c.items[i])); err != nil {
-				return nil, err
-			}
+	for i := range c.items {
+		err := c.decode(ctx, &c.items[i], c.program.Decode)
+		if err == nil && c.program.Encode {
+			err = c.finish(ctx, &c.items[i])
+		}
+		if err = c.blame(&c.items[i], err); err != nil {
+			return nil, err
 		}
 	}
 

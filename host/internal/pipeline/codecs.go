@@ -20,12 +20,13 @@ const maxKept = 8 << 20
 type codecs struct {
 	in, out   converters
 	rewritten abi.Parts // the parts whose bytes, as they were read, are not what out would write
+	route     func(topic string) string
 	documents convert.Documents
 
 	// These hold what is converted during one batch.
 	bytes       abi.Builder
 	headers     []abi.Header
-	wireHeaders []WireHeader
+	wireHeaders []connector.WireHeader
 }
 
 type converters struct{ key, value, header codec }
@@ -45,7 +46,7 @@ func newCodecs(s *Spec) codecs {
 		}
 		return converters{one(c.Key, abi.PartKey, KeyConverter), one(c.Value, abi.PartValue, ValueConverter), one(c.Headers, abi.PartHeaders, HeaderConverter)}
 	}
-	c := codecs{in: start(s.In), out: start(s.Out), documents: convert.Documents{Reader: jsonvalue.Reader{MaxDepth: s.MaxDepth}}}
+	c := codecs{in: start(s.In), out: start(s.Out), route: s.Route, documents: convert.Documents{Reader: jsonvalue.Reader{MaxDepth: s.MaxDepth}}}
 	if !s.In.Key.Keeps(s.Out.Key, abi.PartKey) {
 		c.rewritten |= abi.PartKey
 	}
@@ -115,6 +116,9 @@ func (c *codecs) write(ctx context.Context, k *codec, topic string, d abi.Data) 
 func (c *codecs) finish(ctx context.Context, item *Item) error {
 	if err := c.decode(ctx, item, c.rewritten); err != nil {
 		return err
+	}
+	if c.route != nil {
+		item.Topic = c.route(item.Topic)
 	}
 	item.encoded &^= c.rewritten
 	return c.encode(ctx, &c.out, item, abi.AllParts)
@@ -188,7 +192,7 @@ headers:
 		if err != nil {
 			return err
 		}
-		c.wireHeaders = append(c.wireHeaders, WireHeader{h.Name, p})
+		c.wireHeaders = append(c.wireHeaders, connector.WireHeader{Name: h.Name, Value: p})
 	}
 	item.Wire.Headers, item.asRead = c.wireHeaders[first:], item.Headers
 	return nil

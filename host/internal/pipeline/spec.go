@@ -26,6 +26,12 @@ type Spec struct {
 	Predicates []*Stage // all that the config defines, in use or not
 	// Encode has Out write each result.
 	Encode bool
+	// Route, if set, gives each result its topic before that.
+	Route func(topic string) string
+	// Decode is the parts of each result that must be there as values.
+	Decode abi.Parts
+	// Origin is the stage that records come from.
+	Origin string
 	Policy
 	Log hclog.Logger
 }
@@ -118,6 +124,16 @@ func (s *Spec) Bind(ctx context.Context, lookup Lookup) (*Program, settings.Prob
 func (p *Program) Plugin(s *Stage) (registry.Plugin, bool) {
 	b, ok := p.bound[s]
 	return b.Plugin, ok
+}
+
+// Serving returns the plugin that serves a type name, if a stage uses it.
+func (p *Program) Serving(role abi.Role, typeName string) (registry.Plugin, bool) {
+	for stage, b := range p.bound {
+		if stage.Role == role && stage.Type == typeName {
+			return b.Plugin, true
+		}
+	}
+	return registry.Plugin{}, false
 }
 
 // Changes lists the stages that another module serves than in old.

@@ -2,14 +2,12 @@ package task
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
@@ -46,10 +44,6 @@ func (o *offsets) stream(p partition) *delivery.Stream[*kgo.Record] {
 	return o.owned[p].stream
 }
 
-func (o *offsets) assigned(_ context.Context, _ *kgo.Client, partitions map[string][]int32) {
-	o.log.Info("partitions assigned", "partitions", fmt.Sprint(partitions))
-}
-
 func (o *offsets) revoked(_ context.Context, client *kgo.Client, partitions map[string][]int32) {
 	o.finish(client, o.release(among(partitions)))
 }
@@ -62,11 +56,7 @@ func (o *offsets) lost(_ context.Context, _ *kgo.Client, partitions map[string][
 // leave finishes every partition, and leaves the group.
 func (o *offsets) leave() {
 	o.finish(o.client, o.release(func(partition) bool { return true }))
-	ctx, cancel := context.WithTimeout(context.Background(), o.worker.CommitTimeout)
-	defer cancel()
-	if err := o.client.LeaveGroupContext(ctx); err != nil {
-		o.log.Warn("could not leave the group, so its partitions wait for the session to time out", "error", err)
-	}
+	o.leaveGroup(o.client)
 }
 
 func among(partitions map[string][]int32) func(partition) bool {
@@ -99,30 +89,20 @@ func (o *offsets) finish(client *kgo.Client, partitions []*progress) {
 	o.drain(partitions, o.worker.DrainTimeout)
 	o.committing.Lock()
 	defer o.committing.Unlock()
-	o.commit(context.Background(), client, partitions)
+	o.commit(client, partitions)
 }
 
-func (o *offsets) commitRegularly(ctx context.Context) {
-	ticker := time.NewTicker(o.worker.CommitInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		o.committing.Lock()
-		o.mu.Lock()
-		owned := slices.Collect(maps.Values(o.owned))
-		o.mu.Unlock()
-		// A stop does not cut this short: the request might still land, and after the last one.
-		o.commit(context.WithoutCancel(ctx), o.client, owned)
-		o.committing.Unlock()
-	}
+func (o *offsets) commitAll() {
+	o.committing.Lock()
+	defer o.committing.Unlock()
+	o.mu.Lock()
+	owned := slices.Collect(maps.Values(o.owned))
+	o.mu.Unlock()
+	o.commit(o.client, owned)
 }
 
 // commit is called with o.committing held. A commit that fails costs repeats, never a record.
-func (o *offsets) commit(ctx context.Context, client *kgo.Client, partitions []*progress) {
+func (o *offsets) commit(client *kgo.Client, partitions []*progress) {
 	var moved []*progress
 	var records []*kgo.Record
 	for _, p := range partitions {
@@ -133,30 +113,17 @@ func (o *offsets) commit(ctx context.Context, client *kgo.Client, partitions []*
 	if len(records) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, o.worker.CommitTimeout)
+	// A stop does not cut this short: the request might still land, and after the last one.
+	ctx, cancel := context.WithTimeout(context.Background(), o.worker.CommitTimeout)
 	defer cancel()
 	switch err := client.CommitRecords(ctx, records...); {
 	case kafkaconf.Refused(err):
 		o.fail(fmt.Errorf("committing offsets: %w", err))
 	case err != nil:
-		o.log.Warn("offsets are not committed yet", "error", err)
+		o.Log.Warn("offsets are not committed yet", "error", err)
 	default:
 		for i, p := range moved {
 			p.committed = records[i]
 		}
 	}
-}
-
-func isKafkaError(err error) bool {
-	_, ok := errors.AsType[*kerr.Error](err)
-	return ok
-}
-
-// isFinal reports whether the brokers have refused the way in which the consumer is configured.
-func isFinal(err error) bool {
-	return slices.ContainsFunc([]error{
-		kerr.OffsetOutOfRange, // reported only under auto.offset.reset=none
-		kerr.InconsistentGroupProtocol, kerr.InvalidGroupID, kerr.InvalidSessionTimeout,
-		kerr.FencedInstanceID, kerr.GroupMaxSizeReached, kerr.UnsupportedVersion, kerr.UnsupportedAssignor,
-	}, func(final error) bool { return errors.Is(err, final) })
 }

@@ -18,20 +18,20 @@ const patternInterval = 10 * time.Second
 
 // followPattern keeps the subscription to what topics.regex matches. The client
 // could do that itself, but only with Go's dialect, which lacks the lookahead that such patterns often use.
-func (s *sink) followPattern(ctx context.Context) {
-	if s.connector.Topics.Pattern == nil {
+func (t *Task) followPattern(ctx context.Context, client *kgo.Client) {
+	if t.connector.Topics.Pattern == nil {
 		return
 	}
-	ticker := time.NewTicker(min(patternInterval, s.client.OptValue(kgo.MetadataMaxAge).(time.Duration)))
+	ticker := time.NewTicker(min(patternInterval, client.OptValue(kgo.MetadataMaxAge).(time.Duration)))
 	defer ticker.Stop()
 	for {
-		switch matched, err := s.matchingTopics(ctx); {
+		switch matched, err := t.matchingTopics(ctx, client); {
 		case kafkaconf.Refused(err):
-			s.fail(fmt.Errorf("listing topics: %w", err))
+			t.fail(fmt.Errorf("listing topics: %w", err))
 		case err == nil:
-			s.subscribe(matched)
+			t.subscribe(client, matched)
 		case ctx.Err() == nil:
-			s.log.Warn("listing topics for topics.regex; retrying", "error", err)
+			t.Log.Warn("listing topics for topics.regex; retrying", "error", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -41,28 +41,28 @@ func (s *sink) followPattern(ctx context.Context) {
 	}
 }
 
-func (s *sink) matchingTopics(ctx context.Context) (matched []string, err error) {
-	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, s.client)
+func (t *Task) matchingTopics(ctx context.Context, client *kgo.Client) (matched []string, err error) {
+	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range metadata.Topics {
-		if t.Topic != nil && !t.IsInternal && t.ErrorCode != kerr.TopicAuthorizationFailed.Code && s.connector.Topics.Includes(*t.Topic) {
-			matched = append(matched, *t.Topic)
+	for _, m := range metadata.Topics {
+		if m.Topic != nil && !m.IsInternal && m.ErrorCode != kerr.TopicAuthorizationFailed.Code && t.connector.Topics.Includes(*m.Topic) {
+			matched = append(matched, *m.Topic)
 		}
 	}
 	return matched, nil
 }
 
-func (s *sink) subscribe(topics []string) {
-	current := s.client.GetConsumeTopics()
+func (t *Task) subscribe(client *kgo.Client, topics []string) {
+	current := client.GetConsumeTopics()
 	if added := without(topics, current); len(added) > 0 {
-		s.log.Info("topics.regex matches new topics", "topics", added)
-		s.client.AddConsumeTopics(added...)
+		t.Log.Info("topics.regex matches new topics", "topics", added)
+		client.AddConsumeTopics(added...)
 	}
 	if gone := without(current, topics); len(gone) > 0 {
-		s.log.Info("topics are gone", "topics", gone)
-		s.client.PurgeTopicsFromConsuming(gone...)
+		t.Log.Info("topics are gone", "topics", gone)
+		client.PurgeTopicsFromConsuming(gone...)
 	}
 }
 

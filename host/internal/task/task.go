@@ -4,29 +4,36 @@ package task
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/offsetfile"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 )
 
 // A Task is one share of a connector's work.
 type Task struct {
-	id        int
+	connector.Task
 	worker    *config.Worker
 	connector *config.Connector
-	log       hclog.Logger
+	store     *offsetfile.Store // nil unless a source stores offsets
 
 	chain *pipeline.Chain // belongs to Run
 	next  atomic.Pointer[pipeline.Chain]
+
+	stop    context.CancelFunc
+	failing sync.Once
+	failure error
 }
 
 // New returns a task. Give it a chain with [Task.Swap] before it runs.
-func New(id int, w *config.Worker, c *config.Connector, log hclog.Logger) *Task {
-	return &Task{id: id, worker: w, connector: c, log: log.With("task", id)}
+func New(id int, w *config.Worker, c *config.Connector, store *offsetfile.Store, log hclog.Logger) *Task {
+	return &Task{Task: connector.Task{ID: id, Log: log.With("task", id)}, worker: w, connector: c, store: store}
 }
 
 // Swap hands the task a chain, which takes over before its next batch.
@@ -40,7 +47,42 @@ func (t *Task) Swap(chain *pipeline.Chain) {
 func (t *Task) Run(ctx context.Context) error {
 	t.chain = t.next.Swap(nil)
 	defer func() { t.chain.Close() }()
-	return runSink(ctx, t)
+	ctx, t.stop = context.WithCancel(ctx)
+
+	var err error
+	switch {
+	case t.connector.Source != nil:
+		err = (&source{Task: t}).run(ctx)
+	case t.connector.Sink.Plan().ExactlyOnce:
+		err = (&transactor{batcher: batcher{Task: t}}).run(ctx)
+	default:
+		err = (&sink{batcher: batcher{Task: t}}).run(ctx)
+	}
+	if ctx.Err() != nil {
+		err = nil // Either it was told to stop, or the reason is known.
+	}
+	t.fail(err)
+	return t.failure
+}
+
+// fail ends the task, and keeps the first reason that it is given.
+func (t *Task) fail(err error) {
+	t.failing.Do(func() { t.failure = err })
+	t.stop()
+}
+
+// regularly calls f at each commit interval until ctx ends.
+func (t *Task) regularly(ctx context.Context, f func()) {
+	ticker := time.NewTicker(t.worker.CommitInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			f()
+		}
+	}
 }
 
 // process runs a batch through the newest chain.
@@ -50,17 +92,4 @@ func (t *Task) process(ctx context.Context, batch []pipeline.Item) ([]pipeline.O
 		t.chain = next
 	}
 	return t.chain.Run(ctx, batch)
-}
-
-// Prepare appends the messages for one record's results. When the record has failed, or one result does, it appends none.
-func Prepare(messages []connector.Message, c *config.Connector, origin connector.Position, o *pipeline.Outcome) ([]connector.Message, *pipeline.Failure) {
-	first := len(messages)
-	for i := range o.Results {
-		m, err := c.Sink.Prepare(&connector.Record{Record: o.Results[i].Record, Origin: origin, Sequence: i})
-		if err != nil {
-			return messages[:first], &pipeline.Failure{Stage: pipeline.TaskPut, Class: c.Class, Err: err}
-		}
-		messages = append(messages, m)
-	}
-	return messages, o.Failure
 }

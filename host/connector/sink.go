@@ -1,0 +1,74 @@
+package connector
+
+import (
+	"context"
+
+	"github.com/ferrule-connect/ferrule/abi"
+)
+
+// A Sink is a configured sink connector. Its tasks share it.
+type Sink interface {
+	// Plan says how the host is to feed the sink.
+	Plan() Plan
+	// Prepare turns a record into what Write sends, and does no I/O. The record's
+	// memory is reused once it returns. Any error is that record's.
+	Prepare(*Record) (Message, error)
+	// Open makes one task's writer. It does not wait for the other side to answer.
+	Open(Task) (Writer, error)
+}
+
+// A Plan is what a sink needs of the host.
+type Plan struct {
+	// Label is the field under which `ferrule try` prints a message's payload, as JSON.
+	Label string
+	// InFlight is the most calls of Write that one task makes at once.
+	InFlight int
+	// Batch is the most messages in one call of Write.
+	Batch int
+	// Values asks for each record's value as a value. Without it, a sink that has no mapper gets Record.Wire.
+	Values bool
+	// Route, if set, gives the topic that a record is to have by the time that the converters write it.
+	Route func(topic string) string
+	// ToKafka says that each payload is a *kgo.Record of franz-go, with partition -1 to go by its key, and that
+	// the host is to write it to the worker's own cluster. Open is not called.
+	ToKafka bool
+	// ExactlyOnce has the host write those in the same transaction as the offsets.
+	ExactlyOnce bool
+}
+
+// A Record is one result of the pipeline.
+type Record struct {
+	abi.Record
+	// Wire is the record as the converters write it; see [Plan].
+	Wire Wire
+	// Origin is where it was read, whatever a transform did to it.
+	Origin Position
+	// Sequence counts the results of that one original record, from 0.
+	Sequence int
+}
+
+// A Position is a record's place in Kafka.
+type Position struct {
+	Topic     string
+	Partition int32
+	Offset    int64
+}
+
+// A Message is a record that is ready to be written.
+type Message struct {
+	// Lane orders messages: those of one lane are written in the order of their
+	// partition, and each call waits until the one before it has succeeded.
+	Lane string
+	// Size is about how many bytes Payload holds.
+	Size    int
+	Payload any
+}
+
+// A Writer is one task's connection.
+type Writer interface {
+	// Write makes one attempt at messages of one lane, and returns nil only when
+	// all are safe on the other side. It is called concurrently, and returns soon
+	// after ctx ends. An error fails the task, unless it is a [RecordError] or a [PassingError].
+	Write(ctx context.Context, messages []Message) error
+	Close() error
+}

@@ -1,0 +1,142 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+// A classParser reads the part of a connector's config that depends on its class.
+type classParser struct {
+	*Worker
+	c        *Connector
+	spec     *pipeline.Spec
+	raw      map[string]string
+	problems *settings.Problems
+
+	known    []abi.Setting
+	sections []string        // prefixes under which someone else looks for unknown settings
+	ownStage *pipeline.Stage // the class's mapper or decoder
+}
+
+// parse reports whether there is such a class.
+func (p *classParser) parse(name string) bool {
+	var names []string
+	i := slices.IndexFunc(p.Classes, func(class connector.Class) bool {
+		names = append(names, class.Names[0])
+		return slices.Contains(class.Names, name)
+	})
+	if i < 0 {
+		if name != "" {
+			p.problems.Errorf("connector.class", "there is no connector %q; use one of %s", name, strings.Join(names, ", "))
+		}
+		return false
+	}
+	class := p.Classes[i]
+	p.c.Class = class.Names[0]
+	config := connector.Config{
+		Name: p.c.Name, Settings: p.read(class.Settings), Worker: p.classSettings[p.c.Class],
+		Warn:           func(setting, message string) { p.problems.Warnf(setting, "%s", message) },
+		MaxRecordBytes: p.policy.MaxRecordBytes, HasTransforms: len(p.spec.Steps) > 0,
+	}
+	if class.Prefix != "" {
+		config.Section, p.sections = settings.Section(p.raw, class.Prefix), append(p.sections, class.Prefix)
+	}
+	p.c.Producer, p.c.Admin = p.client(kafkaconf.Producer, "connector-producer-", nil), p.client(kafkaconf.Admin, "connector-adminclient-", nil)
+	if class.NewSource != nil {
+		p.parseSource(class, config)
+	} else {
+		p.parseSink(class, config)
+	}
+	return true
+}
+
+func (p *classParser) read(spec []abi.Setting) abi.Settings {
+	s, found := settings.Parse(spec, p.raw)
+	p.known = slices.Concat(p.known, spec)
+	p.problems.Add(found...)
+	return s
+}
+
+func (p *classParser) client(role kafkaconf.Role, idPrefix string, more map[string]string) *kafkaconf.Client {
+	defaults := map[string]string{"client.id": idPrefix + p.c.Name}
+	maps.Copy(defaults, more)
+	client, found := p.Kafka.Client(role, defaults, p.raw)
+	p.problems.Add(found...)
+	return client
+}
+
+func (p *classParser) parseSink(class connector.Class, config connector.Config) {
+	c := p.c
+	c.Topics = parseTopics(p.read(SinkSettings), p.problems)
+	if topic := c.Errors.DeadLetterTopic; topic != "" && c.Topics.Includes(topic) {
+		p.problems.Errorf(deadLetterSetting, "the connector would read its own dead letters; choose a topic that topics and topics.regex leave out")
+	}
+	defaults := map[string]string{"group.id": "connect-" + c.Name}
+	if class.ReadsCommitted {
+		defaults["isolation.level"] = "read_committed"
+	}
+	if c.Consumer = p.client(kafkaconf.Consumer, "connector-consumer-", defaults); c.Consumer.Group == "" {
+		p.problems.Errorf("consumer.override.group.id", "is empty, but a sink keeps its offsets in a group")
+	}
+	config.Brokers, config.Reads = c.Consumer.Brokers, c.Topics.Includes
+
+	var err error
+	c.Sink, err = class.NewSink(config)
+	p.problems.Add(settings.FromError(err)...)
+	var plan connector.Plan
+	if c.Sink != nil {
+		plan = c.Sink.Plan()
+	}
+	if plan.ExactlyOnce && !slices.Equal(c.Consumer.Brokers, c.Producer.Brokers) {
+		p.problems.Errorf("producer.override.bootstrap.servers", "differs from the consumer's, and a transaction cannot span two clusters")
+	}
+
+	p.spec.Origin = pipeline.KafkaConsume
+	switch {
+	case class.MapperSetting != "":
+		p.ownStage = &pipeline.Stage{Role: abi.Mapper, Alias: "mapper", Type: config.Settings.String(class.MapperSetting), TypeSetting: class.MapperSetting, Raw: p.raw}
+		p.spec.Steps, p.spec.Decode = append(p.spec.Steps, pipeline.Step{Stage: p.ownStage}), abi.PartValue
+	case plan.Values:
+		p.spec.Decode = abi.PartValue
+	default:
+		p.spec.Encode, p.spec.Route, p.sections = true, plan.Route, append(p.sections, converterPrefixes("target.")...)
+		p.spec.Out = p.parseConverters(p.read(TargetSettings), p.raw, "target.", p.spec.In, p.problems)
+	}
+}
+
+func (p *classParser) parseSource(class connector.Class, config connector.Config) {
+	c := p.c
+	p.spec.Origin, p.spec.Encode = pipeline.TaskPoll, true
+	var err error
+	c.Source, err = class.NewSource(config)
+	if p.problems.Add(settings.FromError(err)...); c.Source == nil {
+		return
+	}
+	plan := c.Source.Plan()
+	if plan.MaxTasks > 0 {
+		c.Tasks = min(c.Tasks, plan.MaxTasks)
+	}
+	if plan.StoresOffsets && p.OffsetFile == "" {
+		p.problems.Errorf("connector.class", "this source has offsets to keep; set offset.storage.file.filename in the worker's file")
+	}
+}
+
+func (p *classParser) warnUnknown(more []abi.Setting) {
+	known := settings.Names("", slices.Concat(p.known, more))
+	sections := slices.Concat(p.sections, converterPrefixes(""), []string{"transforms.", "predicates."})
+	for _, name := range slices.Sorted(maps.Keys(p.raw)) {
+		switch {
+		case matches(name, idleConnectorSettings):
+			p.problems.Warnf(name, "has no effect in Ferrule")
+		case !slices.Contains(known, name) && !kafkaconf.IsConnectorSetting(name) && !matches(name, sections):
+			p.problems.Unknown(name, known)
+		}
+	}
+}

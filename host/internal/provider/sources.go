@@ -1,0 +1,119 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/ferrule-connect/ferrule/internal/configfile"
+	"github.com/ferrule-connect/ferrule/internal/java/regex"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+const maxValue = 1 << 20
+
+// paths are the files and folders that a provider may read, or nil for all.
+type paths []string
+
+func allowedPaths(params map[string]string) (allowed paths) {
+	for path := range strings.SplitSeq(params["allowed.paths"], ",") {
+		if path = strings.TrimSpace(path); path != "" {
+			allowed = append(allowed, path)
+		}
+	}
+	return allowed
+}
+
+// resolve follows links, so that none leads out of what is allowed. It does not tell whether a forbidden file exists.
+func (allowed paths) resolve(path string) (string, error) {
+	target, err := canonical(path)
+	for _, root := range allowed {
+		if err != nil && contains(root, path) {
+			return "", err
+		}
+		if root, rootErr := canonical(root); err == nil && rootErr == nil && contains(root, target) {
+			return target, nil
+		}
+	}
+	if allowed != nil {
+		return "", errors.New("the provider's allowed.paths leave that file out")
+	}
+	return target, err
+}
+
+func canonical(path string) (string, error) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
+}
+
+func contains(root, path string) bool {
+	rel, err := filepath.Rel(root, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+func (allowed paths) fromProperties(path, key string) (string, error) {
+	if path == "" {
+		return "", errors.New("it names no file; write ${ALIAS:FILE:KEY}")
+	}
+	path, err := allowed.resolve(path)
+	if err != nil {
+		return "", err
+	}
+	file, err := configfile.Read(path)
+	if err != nil {
+		return "", err
+	}
+	value, ok := file.Config[key]
+	if !ok {
+		return "", errors.New("the file has no such key")
+	}
+	return value, nil
+}
+
+func (allowed paths) fromDirectory(dir, key string) (string, error) {
+	if dir == "" || key != filepath.Base(key) {
+		return "", errors.New("write ${ALIAS:FOLDER:FILE}, where FILE is a plain name")
+	}
+	path, err := allowed.resolve(filepath.Join(dir, key))
+	if err != nil {
+		return "", err
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	value, err := io.ReadAll(io.LimitReader(configfile.Text(f), maxValue+1))
+	if len(value) > maxValue {
+		return "", fmt.Errorf("the file is larger than %d bytes", maxValue)
+	}
+	// Editors and echo end a file with a line break, which is no part of a password.
+	return strings.TrimRight(string(value), "\r\n"), err
+}
+
+func fromEnvironment(params map[string]string, problems *settings.Problems) lookup {
+	text, limited := params["allowlist.pattern"]
+	pattern, err := regex.Compile(strings.TrimSpace(text))
+	if err != nil {
+		problems.Errorf("param.allowlist.pattern", "%v", err)
+	}
+	return func(path, name string) (string, error) {
+		if path != "" {
+			return "", errors.New("a variable has no path; write ${ALIAS:NAME}")
+		}
+		if limited && (pattern == nil || !pattern.Matches(name)) {
+			return "", errors.New("the provider's allowlist.pattern leaves that variable out")
+		}
+		value, ok := os.LookupEnv(name)
+		if !ok {
+			return "", errors.New("the worker has no such environment variable")
+		}
+		return value, nil
+	}
+}

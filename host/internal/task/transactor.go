@@ -1,0 +1,208 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/delivery"
+	"github.com/ferrule-connect/ferrule/host/internal/outage"
+	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
+)
+
+const (
+	// transactionSpan is how long a transaction takes in more records. Readers see none of them until it ends.
+	transactionSpan = 100 * time.Millisecond
+	// transactionTimeout is how long the broker lets a transaction stay open, as in Java.
+	transactionTimeout = time.Minute
+)
+
+// A transactor is a sink task that writes to the cluster that it reads, exactly
+// once: results, dead letters and offsets are committed together or not at all.
+//
+// A record that Kafka refuses spoils its whole transaction. So the transactor
+// aborts, which rewinds the consumer, and halves its transactions until that record is alone in one.
+type transactor struct {
+	batcher
+	reporter *reporter
+
+	limit    int // on the records of a transaction during that search, else 0
+	suspects int // how many records the search has yet to get past
+	refused  map[connector.Position]error
+}
+
+func (t *transactor) run(ctx context.Context) (err error) {
+	if t.reporter, err = t.openReporter(ctx); err != nil {
+		return err
+	}
+	defer t.reporter.close()
+	t.refused = map[connector.Position]error{}
+	// A client cannot go on from a transaction whose end it did not learn, but a new one can.
+	return outage.New(t.Log, "kafka").Retry(ctx, func() error { return t.runSession(ctx) })
+}
+
+func (t *transactor) runSession(ctx context.Context) error {
+	// Work in hand gets the usual time to finish after a stop.
+	working, endWork := context.WithCancel(context.WithoutCancel(ctx))
+	defer endWork()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(t.worker.DrainTimeout, endWork) })()
+	clientCtx, endClient := context.WithCancel(context.WithoutCancel(ctx))
+	defer endClient()
+
+	session, err := kgo.NewGroupTransactSession(slices.Concat(
+		kafkawrite.Options(t.connector.Producer, t.Task.Task),
+		t.consumerOptions(clientCtx),
+		[]kgo.Opt{
+			// A stable id makes the broker abort at once what a killed worker left open.
+			kgo.TransactionalID(fmt.Sprintf("%s-%d", t.connector.Consumer.Group, t.ID)),
+			kgo.TransactionTimeout(transactionTimeout),
+		},
+	)...)
+	if err != nil {
+		return fmt.Errorf("the producer's settings do not allow transactions: %w", err)
+	}
+	following, stopFollowing := context.WithCancel(ctx)
+	var follower sync.WaitGroup
+	follower.Go(func() { t.followPattern(following, session.Client()) })
+
+	// Taking the id comes before reading offsets, which wait for any transaction that holds some.
+	if _, _, err = session.Client().ProducerID(ctx); err != nil {
+		err = kafkawrite.Classify(fmt.Errorf("starting transactions: %w", err))
+	}
+	for err == nil && ctx.Err() == nil {
+		err = t.transact(ctx, working, session)
+	}
+	stopFollowing()
+	follower.Wait()
+	t.leaveGroup(session.Client())
+	endClient()
+	session.Close()
+	return err
+}
+
+// transact runs one transaction. It reads until ctx ends, and writes until working does.
+func (t *transactor) transact(ctx, working context.Context, session *kgo.GroupTransactSession) error {
+	if err := session.Begin(); err != nil {
+		return unsure(err)
+	}
+	count, err := t.fill(ctx, working, session)
+	committed, endErr := session.End(working, err == nil)
+	if committed {
+		clear(t.refused)
+		if t.suspects -= count; t.suspects <= 0 {
+			t.limit = 0
+		}
+	}
+	switch {
+	case err != nil && !errors.Is(err, errNarrowed):
+		return err
+	case endErr != nil:
+		return unsure(endErr)
+	default:
+		return nil
+	}
+}
+
+// unsure is an error after which the client's state is unknown.
+func unsure(err error) error {
+	if kafkaconf.Refused(err) {
+		return err
+	}
+	return &connector.PassingError{Err: fmt.Errorf("a transaction failed: %w", err)}
+}
+
+// errNarrowed aborts a transaction, so that its records come again under a new limit or with one known to be refused.
+var errNarrowed = errors.New("try again with fewer records")
+
+// fill writes the records of one transaction, and returns how many it has read.
+func (t *transactor) fill(ctx, working context.Context, session *kgo.GroupTransactSession) (count int, err error) {
+	var writing sync.WaitGroup
+	var writeErr error
+	var last delivery.Entry[*kgo.Record]
+	for reading := ctx; err == nil && reading.Err() == nil && (t.limit == 0 || count < t.limit); {
+		size := t.connector.Consumer.MaxPollRecords
+		if t.limit > 0 {
+			size = min(size, t.limit-count)
+		}
+		fetches := session.PollRecords(reading, size)
+		t.entries = t.entries[:0]
+		fetches.EachRecord(func(r *kgo.Record) { t.entries = append(t.entries, delivery.Entry[*kgo.Record]{Source: r}) })
+		if err = t.checkFetches(reading, fetches); err != nil || len(t.entries) == 0 {
+			continue
+		}
+		if count == 0 {
+			var cancel context.CancelFunc
+			reading, cancel = context.WithTimeout(ctx, transactionSpan)
+			defer cancel()
+		}
+
+		var messages []connector.Message
+		messages, err = t.gather(working, count)
+		count, last = count+len(t.entries), t.entries[len(t.entries)-1]
+		// One batch is written while the next is read and transformed.
+		if writing.Wait(); err != nil || writeErr != nil {
+			break
+		}
+		writing.Go(func() { writeErr = kafkawrite.Send(working, session.Client(), messages) })
+	}
+	writing.Wait()
+
+	_, refused := errors.AsType[*connector.RecordError](writeErr)
+	switch {
+	case err != nil || writeErr == nil:
+		return count, err
+	case !refused:
+		return count, unsure(writeErr)
+	case count > 1:
+		t.limit, t.suspects = count/2, count
+	case last.Failure != nil:
+		return count, fmt.Errorf("%s: %s", t.reporter.deadLetters.Name, writeErr.Error())
+	default:
+		t.refused[position(last.Source)], t.limit, t.suspects = writeErr, 1, 1
+	}
+	return count, errNarrowed
+}
+
+// gather returns what to write for t.entries, which follow the given number of records in their transaction.
+func (t *transactor) gather(ctx context.Context, before int) (messages []connector.Message, err error) {
+	if err := t.convert(ctx); err != nil {
+		return nil, err
+	}
+	deadLetters := t.reporter.deadLetters
+	for i := range t.entries {
+		e := &t.entries[i]
+		if e.Failure == nil && len(t.refused) > 0 {
+			e.Failure = t.refused[position(e.Source)]
+		}
+		if e.Failure == nil {
+			messages = append(messages, e.Messages...)
+			continue
+		}
+		if !t.connector.Errors.Tolerate && before+i > 0 {
+			// The records before the one that ends the task are to be committed first.
+			t.limit, t.suspects = before+i, before+i
+			return nil, errNarrowed
+		}
+		letter, fatal := t.reporter.reportRecord(e.Source, e.Failure)
+		switch {
+		case deadLetters.Writer == nil:
+		case fatal == nil:
+			messages = append(messages, letter)
+		default: // Its offset is not committed, so its dead letter cannot be in the transaction.
+			fatal = errors.Join(fatal, outage.New(t.Log, deadLetters.Name).Retry(ctx, func() error {
+				return deadLetters.Writer.Write(ctx, []connector.Message{letter})
+			}))
+		}
+		if fatal != nil {
+			return nil, fatal
+		}
+	}
+	return messages, nil
+}
