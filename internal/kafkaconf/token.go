@@ -2,17 +2,17 @@ package kafkaconf
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/ferrule-connect/ferrule/internal/tokenhttp"
 )
 
 const maxTokenBytes = 1 << 20
@@ -50,10 +50,9 @@ type tokenEndpoint struct {
 func newTokenEndpoint(config clientcredentials.Config, login basicAuth, timeout time.Duration) *tokenEndpoint {
 	config.AuthStyle = oauth2.AuthStyleInHeader
 	return &tokenEndpoint{config: config, turn: semaphore.NewWeighted(1), client: &http.Client{
-		Transport: login,
-		Timeout:   timeout,
-		// The transport would hand the secret to wherever a redirect led.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport:     login,
+		Timeout:       timeout,
+		CheckRedirect: tokenhttp.NoRedirect,
 	}}
 }
 
@@ -82,22 +81,13 @@ func (e *tokenEndpoint) token(ctx context.Context) (string, error) {
 	return e.last, nil
 }
 
-var plainErrorCode = regexp.MustCompile(`^[a-z_]{1,40}$`)
-
-// endpointError tells a refusal from an outage, and leaves out the answer's
-// body, in which a server may repeat the credentials.
+// endpointError marks a refusal. [Refused] finds a certificate that was turned down in what the others wrap.
 func endpointError(err error) error {
-	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
-	if !ok {
-		return fmt.Errorf("token endpoint: %w", err)
+	cause, summary := tokenhttp.Judge(err)
+	if cause == tokenhttp.Refused {
+		return refusalError{fmt.Errorf("the token endpoint refused the client (%w); check the client id, secret and scope", summary)}
 	}
-	status, code := answer.Response.StatusCode, plainErrorCode.FindString(answer.ErrorCode)
-	summary := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, code))
-	refusing := status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusForbidden
-	if refusing && code != "temporarily_unavailable" && code != "server_error" {
-		return refusalError{fmt.Errorf("the token endpoint refused the client (%s); check the client id, secret and scope", summary)}
-	}
-	return fmt.Errorf("the token endpoint answered %s", summary)
+	return fmt.Errorf("token endpoint: %w", summary)
 }
 
 // basicAuth sends the client's id and secret as they are. x/oauth2 would

@@ -72,7 +72,7 @@ func jksIdentity(ks keystore.KeyStore, alias, password string) (tls.Certificate,
 	entry, err := ks.GetPrivateKeyEntry(alias, latin1(password))
 	if err != nil {
 		if wrongDigest(err) {
-			err = errKeyPassword
+			err = ErrKeyPassword
 		}
 		return tls.Certificate{}, err
 	}

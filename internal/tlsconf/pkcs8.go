@@ -35,7 +35,7 @@ func decryptKey(der []byte, password string) (any, error) {
 		return nil, errDamagedKey
 	}
 	if password == "" {
-		return nil, errKeyPassword
+		return nil, ErrKeyPassword
 	}
 	switch info.Scheme.Algorithm.String() {
 	case oidPBES2:
@@ -55,7 +55,7 @@ func decryptPBES2(der []byte, password string) (key any, err error) {
 	}()
 	key, err = pkcs8.ParsePKCS8PrivateKey(der, []byte(password))
 	if err != nil && err.Error() == "pkcs8: incorrect password" {
-		err = errKeyPassword
+		err = ErrKeyPassword
 	}
 	return key, err
 }
@@ -80,7 +80,7 @@ func decrypt3DES(parameters, data []byte, password string) (any, error) {
 	cipher.NewCBCDecrypter(block, derive(forIV, password, p.Salt, p.Iterations, des.BlockSize)).CryptBlocks(plain, data)
 	key, err := x509.ParsePKCS8PrivateKey(plain) // passes over the padding after the key
 	if err != nil {
-		return nil, errKeyPassword
+		return nil, ErrKeyPassword
 	}
 	return key, nil
 }

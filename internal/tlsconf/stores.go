@@ -17,7 +17,8 @@ const maxStoreBytes = 16 << 20
 
 var (
 	errStorePassword = errors.New("the store's password is missing or wrong")
-	errKeyPassword   = errors.New("the private key's password is missing or wrong")
+	// ErrKeyPassword is the error for an encrypted key that could not be opened.
+	ErrKeyPassword = errors.New("the private key's password is missing or wrong")
 )
 
 // A store is the content of a key store or trust store, in one of three formats.
@@ -63,7 +64,7 @@ func (p *parser) report(err error, setting, passwordSetting string) {
 	switch {
 	case errors.Is(err, errStorePassword):
 		p.problems.Errorf(setting, "%v; check %s", err, passwordSetting)
-	case errors.Is(err, errKeyPassword):
+	case errors.Is(err, ErrKeyPassword):
 		p.problems.Errorf(setting, "%v; check %s", err, keyPassword)
 	case err != nil:
 		p.problems.Errorf(setting, "%v", err)
