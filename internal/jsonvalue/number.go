@@ -38,8 +38,8 @@ func (r *Reader) number(literal []byte) error {
 		}
 	} else if f, err := strconv.ParseFloat(string(literal), 64); err == nil {
 		if !r.KeepScale && !hasExponent && len(literal) <= exactDigits+1 || r.printsBack(f, literal) {
-			if f == 0 {
-				f = 0 // Connect reads through BigDecimal, which has no -0.
+			if f == 0 && r.OneZero {
+				f = 0
 			}
 			r.out.Float(abi.KindFloat64, f)
 			return nil

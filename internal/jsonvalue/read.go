@@ -25,6 +25,8 @@ type Reader struct {
 	MaxDepth int
 	// KeepScale makes a decimal of each number that a float64 would write in another way, such as 1.50.
 	KeepScale bool
+	// OneZero reads -0.0 as 0.0, as JsonConverter does, which reads through BigDecimal.
+	OneZero bool
 
 	lexer jlexer.Lexer
 	out   abi.Builder

@@ -30,11 +30,21 @@ var timestampConverter = keyAndValue(transform{
 		} else if c.target == abi.KindString {
 			return nil, settingError("format", "is required when target.type is string")
 		}
-		convert := convertWhole(conversion{value: c.convert, schema: c.schema})
-		if field := s.String("field"); field != "" {
-			convert = operand.convertFields(conversion{operand.path("field", field), c.convert, c.schema})
+		if s.String("field") == "" {
+			convert := convertWhole(conversion{value: c.convert, schema: c.checkedSchema})
+			return func(r *abi.Record) error { return convert(operand.of(r)) }, nil
 		}
-		return func(r *abi.Record) error { return convert(operand.of(r)) }, nil
+		field := operand.path("field", s.String("field"))
+		convert := operand.convertFields(conversion{field, c.convert, c.checkedSchema})
+		// A tombstone passes whatever type its schema gives the field.
+		convertNull := operand.convertFields(conversion{field, c.convert, c.schema})
+		return func(r *abi.Record) error {
+			d := operand.of(r)
+			if d.IsNull() {
+				return convertNull(d)
+			}
+			return convert(d)
+		}, nil
 	},
 })
 
@@ -65,7 +75,14 @@ func checkTimeType(kind abi.Kind) error {
 }
 
 func (c *clock) schema(from *abi.Schema) (*abi.Schema, error) {
-	return abi.SchemaOf(abi.Value{byte(c.target)}, from.Optional), checkTimeType(from.Kind())
+	return abi.SchemaOf(abi.Value{byte(c.target)}, from.Optional), nil
+}
+
+func (c *clock) checkedSchema(from *abi.Schema) (*abi.Schema, error) {
+	if err := checkTimeType(from.Kind()); err != nil {
+		return nil, err
+	}
+	return c.schema(from)
 }
 
 func (c *clock) convert(v abi.Value) (abi.Value, error) {

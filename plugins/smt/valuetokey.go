@@ -47,6 +47,9 @@ var valueToKey = guest.Provider{
 				if err != nil {
 					return err
 				}
+				if field.IsNull() && field.Schema != nil && !field.Schema.Optional {
+					return fieldError(p.text, "is required, but it or a parent is null; guard the transform with a predicate")
+				}
 				b.Field(p.text, field.Value)
 			}
 			b.Close(start)

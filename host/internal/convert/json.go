@@ -51,11 +51,11 @@ func configureJSON(s abi.Settings, use Use) (func() Converter, error) {
 		envelopes:   s.Bool("schemas.enable"),
 		use:         use,
 		cacheSize:   int(s.Int("schemas.cache.size")),
-		reader:      jsonvalue.Reader{MaxDepth: use.MaxDepth},
+		reader:      jsonvalue.Reader{MaxDepth: use.MaxDepth, OneZero: true},
 	}
 	if content := s.String("schema.content"); content != "" && base.envelopes {
 		var parsed abi.Builder
-		reader := jsonvalue.Reader{MaxDepth: use.MaxDepth, KeepScale: true}
+		reader := jsonvalue.Reader{MaxDepth: use.MaxDepth, KeepScale: true, OneZero: true}
 		err := reader.Read(&parsed, []byte(content))
 		if err == nil {
 			base.fixed, err = base.readSchema(abi.Value(parsed))

@@ -74,8 +74,8 @@ func misfit(want abi.Kind, v abi.Value) error {
 	return fmt.Errorf("its schema says %v, and the %v in the JSON does not fit that", want, v.Kind())
 }
 
-// number returns a JSON number with all its digits.
-func number(v abi.Value) (java.Decimal, bool) {
+// exactNumber returns a JSON number with all its digits.
+func exactNumber(v abi.Value) (java.Decimal, bool) {
 	if v.Kind() == abi.KindDecimal {
 		return java.NewDecimal(v.Decimal()), true
 	}
@@ -88,7 +88,7 @@ func number(v abi.Value) (java.Decimal, bool) {
 func readInt(out *abi.Builder, s *abi.Schema, v abi.Value) error {
 	n, want := v.Int(), s.Kind()
 	if v.Kind() != abi.KindInt64 {
-		d, ok := number(v)
+		d, ok := exactNumber(v)
 		if ok {
 			d, ok = d.Rescale(0)
 		}
@@ -130,7 +130,7 @@ func decimalScale(s *abi.Schema) (int32, error) {
 
 func readDecimal(out *abi.Builder, s *abi.Schema, v abi.Value) error {
 	// A number keeps the scale that it was written with, as in Connect.
-	if d, ok := number(v); ok {
+	if d, ok := exactNumber(v); ok {
 		out.Add(d.Value())
 		return nil
 	}
