@@ -3,6 +3,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,9 +53,18 @@ func New(ctx context.Context, o Options) (*Worker, []Problem) {
 	return w, w.problems
 }
 
-// Validate returns every problem in a connector's config.
+// Validate returns every problem in a connector's config. It connects to nothing.
 func (w *Worker) Validate(ctx context.Context, raw map[string]string) []Problem {
 	_, problems := w.parse(ctx, raw)
+	return problems
+}
+
+// Probe is Validate, and then tries the connection if the config asks for that.
+func (w *Worker) Probe(ctx context.Context, raw map[string]string) []Problem {
+	c, problems := w.parse(ctx, raw)
+	if prober, ok := c.Source.(connector.Prober); ok && problems.Err() == nil {
+		problems.Add(c.Resolved.Report(settings.FromError(prober.Probe(ctx)))...)
+	}
 	return problems
 }
 
@@ -63,7 +73,7 @@ func (w *Worker) parse(ctx context.Context, raw map[string]string) (*config.Conn
 }
 
 func (w *Worker) lookup(ctx context.Context, s *pipeline.Stage) (registry.Plugin, error) {
-	return w.plugins.Lookup(ctx, s.Role, s.Type)
+	return w.plugins.Lookup(ctx, s.Role, cmp.Or(w.config.Aliases[s.Type], s.Type))
 }
 
 // Run runs the connectors in standalone mode until ctx ends, and then drains and

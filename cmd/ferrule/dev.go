@@ -2,8 +2,10 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,11 +86,15 @@ func (c *cli) dev(command *cobra.Command, f *devFlags, paths []string) error {
 	file.Config["offset.storage.file.filename"] = filepath.Join(state, "source-offsets.json")
 	// With --data-dir, the members of the last run may still be in their groups.
 	file.Config["consumer.session.timeout.ms"] = "6000"
-	worker, connectors, err := c.load(command.Context(), command.ErrOrStderr(), file, paths, func(config map[string]string) {
+	worker, connectors, err := c.load(command.Context(), command.ErrOrStderr(), file, paths, func(config map[string]string) error {
 		dropConnections(config, schemas.URL())
 		if slices.Contains(zeebe.Connector().Names, strings.TrimSpace(config["connector.class"])) {
 			config["zeebe.client.gateway.address"], config["zeebe.client.security.plaintext"] = standIn.Addr(), "true"
 		}
+		if host := strings.TrimSpace(config["amqp.host"]); host != "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+			return errors.New("amqp.host: dev would drain that broker's queue into a Kafka that is thrown away; name a broker on this machine, or use run")
+		}
+		return nil
 	})
 	if err != nil {
 		return err
@@ -113,6 +119,6 @@ func dropConnections(config map[string]string, registryURL string) {
 		".basic.auth.", ".bearer.auth."}
 	maps.DeleteFunc(config, func(name, _ string) bool {
 		isStage := strings.HasPrefix(name, "transforms.") || strings.HasPrefix(name, "predicates.")
-		return !isStage && slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains("."+name, mark) })
+		return !isStage && !strings.HasPrefix(name, "amqp.") && slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains("."+name, mark) })
 	})
 }

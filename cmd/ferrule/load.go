@@ -58,7 +58,7 @@ func (k *checker) report(file *configfile.File, problems []host.Problem) {
 
 // load makes the worker and reads the connectors' files, each of which adjust may change.
 // It prints every problem in all of them to out, and fails if any is an error.
-func (c *cli) load(ctx context.Context, out io.Writer, workerFile *configfile.File, paths []string, adjust func(map[string]string)) (*host.Worker, []map[string]string, error) {
+func (c *cli) load(ctx context.Context, out io.Writer, workerFile *configfile.File, paths []string, adjust func(map[string]string) error) (*host.Worker, []map[string]string, error) {
 	check := checker{out: out}
 	worker, problems := host.New(ctx, host.Options{Config: workerFile.Config, Classes: classes(), Log: c.log})
 	check.report(workerFile, problems)
@@ -66,15 +66,21 @@ func (c *cli) load(ctx context.Context, out io.Writer, workerFile *configfile.Fi
 	var configs []map[string]string
 	for _, path := range paths {
 		file, err := configfile.Read(path)
+		if err == nil && adjust != nil {
+			if err = adjust(file.Config); err != nil {
+				err = fmt.Errorf("%s: error: %w", path, err)
+			}
+		}
 		if err != nil {
 			fmt.Fprintln(out, err)
 			check.failed = true
 			continue
 		}
-		if adjust != nil {
-			adjust(file.Config)
+		if c.offline {
+			check.report(file, worker.Validate(ctx, file.Config))
+		} else {
+			check.report(file, worker.Probe(ctx, file.Config))
 		}
-		check.report(file, worker.Validate(ctx, file.Config))
 		configs = append(configs, file.Config)
 	}
 	if check.failed {

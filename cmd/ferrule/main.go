@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/io/amqp"
 	"github.com/ferrule-connect/ferrule/io/file"
 	"github.com/ferrule-connect/ferrule/io/kafka"
 	"github.com/ferrule-connect/ferrule/io/zeebe"
@@ -22,6 +23,7 @@ import (
 func classes() []connector.Class {
 	return []connector.Class{
 		zeebe.Connector(),
+		amqp.Connector(), amqp.OAuth2Connector(),
 		kafka.Connector(),
 		file.SourceConnector(), file.SinkConnector(),
 	}
@@ -38,6 +40,7 @@ var errReported = errors.New("failed")
 // A cli is what the commands share.
 type cli struct {
 	log     hclog.Logger
+	offline bool // no connection is to be tried
 	started bool // the command line was understood
 }
 

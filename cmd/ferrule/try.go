@@ -24,6 +24,7 @@ func (c *cli) tryCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			c.offline = true
 			worker, connectors, err := c.load(ctx, command.ErrOrStderr(), file, args[:1], nil)
 			if err != nil {
 				return err

@@ -13,13 +13,13 @@ type Class struct {
 	Names    []string // its connector.class, then its aliases
 	Doc      string
 	Settings []abi.Setting
-	// Prefix starts the names of further settings, which the class reads from Config.Section itself.
-	Prefix string
+	// Prefixes start the names of further settings, which the class reads from Config.Prefixed itself.
+	Prefixes []string
 	// WorkerSettings are those that the class reads from the worker's file, where a connector's author cannot set them.
 	WorkerSettings []abi.Setting
-	// MapperSetting is the one of Settings that holds the type name of a sink's mapper, which runs
-	// after the transforms and takes its own settings from the connector's config.
-	MapperSetting string
+	// PluginSetting is the one of Settings that holds the type name of a sink's mapper, which runs after the
+	// transforms, or of a source's decoder, which runs before them. That takes its own settings from the connector's config.
+	PluginSetting string
 	// ReadsCommitted makes read_committed the default of a sink's isolation.level, which is otherwise Connect's.
 	ReadsCommitted bool
 
@@ -34,7 +34,7 @@ type Config struct {
 	Name     string
 	Settings abi.Settings      // those that the class declares, checked and typed
 	Worker   abi.Settings      // the same for its WorkerSettings
-	Section  map[string]string // the settings under the class's Prefix, without it
+	Prefixed map[string]string // the settings that start with one of the class's Prefixes
 	// Warn reports something about a setting that does not stop the connector.
 	Warn func(setting, message string)
 	// MaxRecordBytes is the worker's limit, past which a source need not keep what it reads.

@@ -2,6 +2,7 @@ package connector
 
 import (
 	"context"
+	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
 )
@@ -23,6 +24,26 @@ type SourcePlan struct {
 	MaxTasks int
 	// StoresOffsets says that the host is to keep the offsets of its inputs.
 	StoresOffsets bool
+	// SettleEarly has an input settled once it has passed the pipeline, before Kafka has it.
+	SettleEarly bool
+	// ExactlyOnce, if set, has the host write each input once, however often the source reads it.
+	ExactlyOnce *Ledger
+}
+
+// A Ledger is where the host keeps the ids of the inputs that it has written, in the same transactions as their records.
+type Ledger struct {
+	// IDHeader is the header in which the decoder gives each input's id.
+	IDHeader string
+	Topic    string
+	// An id is kept for at least Window, unless MaxIDs later ones push it out.
+	Window time.Duration
+	MaxIDs int
+}
+
+// A Prober is a source whose config asks for a connection to be tried when it is validated.
+type Prober interface {
+	// Probe reports a failure as an [abi.SettingError].
+	Probe(ctx context.Context) error
 }
 
 // An Input is one thing that a source has read. Its memory is its own.
@@ -35,6 +56,8 @@ type Input struct {
 	Partition, Offset string
 	// Err is that record's error, when it could not be read whole.
 	Err error
+	// Handle is for the reader's own use.
+	Handle any
 }
 
 // A Reader is one task's connection.
@@ -43,4 +66,24 @@ type Reader interface {
 	// soon after ctx ends. An error fails the task, unless it is a [PassingError].
 	Read(ctx context.Context) ([]Input, error)
 	Close() error
+}
+
+// A Settler is a reader that answers to the other side for each input. Its
+// methods are called concurrently with Read, and must not wait. Close gives back what is not settled.
+type Settler interface {
+	Reader
+	// Judge is told that an input has failed, and says whether the task goes on.
+	Judge(in *Input, f Failure) (goOn bool)
+	// Settle is told that Kafka has all that it will get of an input: its records, or its dead letter.
+	// With SettleEarly, it may be told twice.
+	Settle(in *Input)
+}
+
+// A Failure is why an input makes no record.
+type Failure struct {
+	Err error
+	// Declared says that the decoder has refused the input, which is not the same as crashing on it.
+	Declared bool
+	// Tolerated is what errors.tolerance says.
+	Tolerated bool
 }

@@ -1,7 +1,6 @@
 package kafkaconf
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
 
 // A refusalError marks an error of this package's own as one that waiting will not cure.
@@ -26,33 +27,12 @@ var brokerRefusals = []error{
 	kerr.TransactionalIDAuthorizationFailed,
 }
 
-// refusingAlerts are the TLS alerts that turn down a certificate or the terms
-// of a handshake. Others, such as internal_error, can come from an outage.
-var refusingAlerts = []tls.AlertError{
-	40,  // handshake_failure
-	42,  // bad_certificate
-	43,  // unsupported_certificate
-	44,  // certificate_revoked
-	45,  // certificate_expired
-	46,  // certificate_unknown
-	48,  // unknown_ca
-	49,  // access_denied
-	51,  // decrypt_error
-	70,  // protocol_version
-	71,  // insufficient_security
-	116, // certificate_required
-}
-
 // Refused reports whether err is one that waiting will not cure: credentials,
 // a certificate or an access that one side turned down. It is false for an
 // outage, of a broker or of a token endpoint.
 func Refused(err error) bool {
-	if errors.As(err, new(refusalError)) || errors.As(err, new(*tls.CertificateVerificationError)) {
+	if errors.As(err, new(refusalError)) || tlsconf.Refused(err) {
 		return true
-	}
-	// crypto/tls gives an alert that it received a private type, with the text of the public one.
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
-		return slices.ContainsFunc(refusingAlerts, func(a tls.AlertError) bool { return a.Error() == op.Err.Error() })
 	}
 	return slices.ContainsFunc(brokerRefusals, func(refusal error) bool { return errors.Is(err, refusal) })
 }

@@ -133,6 +133,13 @@ func Send(ctx context.Context, client *kgo.Client, messages []connector.Message)
 	return first
 }
 
+// Unsend makes messages count as not written, after their transaction has been aborted.
+func Unsend(messages []connector.Message) {
+	for _, m := range messages {
+		m.Payload.(*kgo.Record).Context = nil
+	}
+}
+
 // Close implements [connector.Writer].
 func (w *Writer) Close() error {
 	w.client.Close()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
 )
@@ -116,4 +117,23 @@ func FromError(err error) Problems {
 		problems.Errorf(e.Setting, "%s", e.Message)
 	}
 	return problems
+}
+
+// Hand is the reverse of [FromError], for a connector that has read the settings under prefix itself. It passes warnings to warn.
+func (ps *Problems) Hand(prefix string, warn func(setting, message string)) error {
+	var errs []error
+	for _, p := range ps.Under(prefix) {
+		if p.Warning {
+			warn(p.Setting, p.Message)
+		} else {
+			errs = append(errs, &abi.SettingError{Setting: p.Setting, Message: p.Message})
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Millis reads a duration. People write Long.MAX_VALUE for "for ever", which would overflow.
+func Millis(s abi.Settings, name string) time.Duration {
+	const century = 100 * 365 * 24 * time.Hour
+	return time.Duration(min(s.Int(name), century.Milliseconds())) * time.Millisecond
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
+	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 const (
@@ -26,9 +27,9 @@ const (
 // Connector returns the Kafka-to-Kafka connector.
 func Connector() connector.Class {
 	return connector.Class{
-		Names:  []string{"ferrule.KafkaSinkConnector", "KafkaSinkConnector", "KafkaSink"},
-		Doc:    "Writes each record to another topic. For another cluster, give Kafka's producer settings under `" + producer + "`.",
-		Prefix: producer,
+		Names:    []string{"ferrule.KafkaSinkConnector", "KafkaSinkConnector", "KafkaSink"},
+		Doc:      "Writes each record to another topic. For another cluster, give Kafka's producer settings under `" + producer + "`.",
+		Prefixes: []string{producer},
 		Settings: []abi.Setting{
 			{Name: targetTopic, Default: placeholder, Doc: "The topic to write to. `" + placeholder + "` in it stands for the record's topic, as the transforms left it."},
 			{Name: keepPartition, Type: abi.TypeBoolean, Default: "false", Doc: "Writes each record to the partition of its own number, and not to the one that its key gives."},
@@ -54,15 +55,9 @@ func newSink(c connector.Config) (connector.Sink, error) {
 		errs = append(errs, &abi.SettingError{Setting: setting, Message: message})
 	}
 
-	if len(c.Section) > 0 {
-		client, problems := kafkaconf.Parse(kafkaconf.Producer, c.Section)
-		for _, p := range problems.Under(producer) {
-			if p.Warning {
-				c.Warn(p.Setting, p.Message)
-			} else {
-				refuse(p.Setting, p.Message)
-			}
-		}
+	if len(c.Prefixed) > 0 {
+		client, problems := kafkaconf.Parse(kafkaconf.Producer, settings.Section(c.Prefixed, producer))
+		errs = append(errs, problems.Hand(producer, c.Warn))
 		if s.remote = client; !slices.ContainsFunc(client.Brokers, func(b string) bool { return slices.Contains(c.Brokers, b) }) {
 			s.reads = func(string) bool { return false }
 		}

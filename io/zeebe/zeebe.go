@@ -36,7 +36,7 @@ func Connector() connector.Class {
 		Names:         []string{"io.zeebe.kafka.connect.ZeebeSinkConnector", "ZeebeSinkConnector", "ZeebeSink"},
 		Doc:           "Publishes each record as a message to Zeebe, self-managed or in Camunda SaaS.",
 		NewSink:       newSink,
-		MapperSetting: mapper,
+		PluginSetting: mapper,
 		// A default that depends on other settings is given in words, so that newSink can tell what the user set.
 		Settings: []abi.Setting{
 			{Name: gatewayAddress, Doc: "The host:port of a self-managed gateway; " + defaultAddress + " when not given."},

@@ -45,8 +45,10 @@ func (p *classParser) parse(name string) bool {
 		Warn:           func(setting, message string) { p.problems.Warnf(setting, "%s", message) },
 		MaxRecordBytes: p.policy.MaxRecordBytes, HasTransforms: len(p.spec.Steps) > 0,
 	}
-	if class.Prefix != "" {
-		config.Section, p.sections = settings.Section(p.raw, class.Prefix), append(p.sections, class.Prefix)
+	config.Prefixed, p.sections = maps.Clone(p.raw), slices.Clone(class.Prefixes)
+	maps.DeleteFunc(config.Prefixed, func(name, _ string) bool { return !matches(name, class.Prefixes) })
+	if class.PluginSetting != "" {
+		p.ownStage = &pipeline.Stage{Type: config.Settings.String(class.PluginSetting), TypeSetting: class.PluginSetting, Raw: p.raw}
 	}
 	p.c.Producer, p.c.Admin = p.client(kafkaconf.Producer, "connector-producer-", nil), p.client(kafkaconf.Admin, "connector-adminclient-", nil)
 	if class.NewSource != nil {
@@ -100,8 +102,8 @@ func (p *classParser) parseSink(class connector.Class, config connector.Config) 
 
 	p.spec.Origin = pipeline.KafkaConsume
 	switch {
-	case class.MapperSetting != "":
-		p.ownStage = &pipeline.Stage{Role: abi.Mapper, Alias: "mapper", Type: config.Settings.String(class.MapperSetting), TypeSetting: class.MapperSetting, Raw: p.raw}
+	case p.ownStage != nil:
+		p.ownStage.Role, p.ownStage.Alias = abi.Mapper, string(abi.Mapper)
 		p.spec.Steps, p.spec.Decode = append(p.spec.Steps, pipeline.Step{Stage: p.ownStage}), abi.PartValue
 	case plan.Values:
 		p.spec.Decode = abi.PartValue
@@ -114,6 +116,10 @@ func (p *classParser) parseSink(class connector.Class, config connector.Config) 
 func (p *classParser) parseSource(class connector.Class, config connector.Config) {
 	c := p.c
 	p.spec.Origin, p.spec.Encode = pipeline.TaskPoll, true
+	if p.ownStage != nil {
+		p.ownStage.Role, p.ownStage.Alias = abi.Decoder, string(abi.Decoder)
+		p.spec.Steps = slices.Insert(p.spec.Steps, 0, pipeline.Step{Stage: p.ownStage})
+	}
 	var err error
 	c.Source, err = class.NewSource(config)
 	if p.problems.Add(settings.FromError(err)...); c.Source == nil {
@@ -122,6 +128,16 @@ func (p *classParser) parseSource(class connector.Class, config connector.Config
 	plan := c.Source.Plan()
 	if plan.MaxTasks > 0 {
 		c.Tasks = min(c.Tasks, plan.MaxTasks)
+	}
+	if ledger := plan.ExactlyOnce; ledger != nil {
+		p.spec.IDHeader = ledger.IDHeader
+		c.Consumer = p.client(kafkaconf.Consumer, "connector-consumer-", nil)
+		if c.Tasks > 1 {
+			p.problems.Errorf("tasks.max", "must be 1 for exactly-once delivery, since a message that comes again must meet the task that knows its id")
+		}
+		if !slices.Equal(c.Consumer.Brokers, c.Producer.Brokers) || !slices.Equal(c.Admin.Brokers, c.Producer.Brokers) {
+			p.problems.Errorf("producer.override.bootstrap.servers", "must be the consumer's and the admin client's too, which keep the ids for exactly-once delivery")
+		}
 	}
 	if plan.StoresOffsets && p.OffsetFile == "" {
 		p.problems.Errorf("connector.class", "this source has offsets to keep; set offset.storage.file.filename in the worker's file")

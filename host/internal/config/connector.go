@@ -50,7 +50,7 @@ type Connector struct {
 	Program *pipeline.Program
 
 	Source   connector.Source // nil for a sink
-	Sink     connector.Sink   // nil for a source, as are Topics and Consumer
+	Sink     connector.Sink   // nil for a source, which has no Topics either
 	Topics   Topics
 	Consumer *kafkaconf.Client
 	Producer *kafkaconf.Client
@@ -100,7 +100,7 @@ func (w *Worker) parseConnector(ctx context.Context, raw map[string]string, look
 
 	converters := w.parseConverters(s, raw, "", w.converters, &problems)
 	spec := &pipeline.Spec{In: converters, Out: converters, Policy: w.policy, Log: w.Log.With("connector", c.Name)}
-	spec.RetryTimeout, spec.RetryMaxDelay = millis(s, "errors.retry.timeout"), millis(s, "errors.retry.delay.max.ms")
+	spec.RetryTimeout, spec.RetryMaxDelay = settings.Millis(s, "errors.retry.timeout"), settings.Millis(s, "errors.retry.delay.max.ms")
 	spec.StopAtFailure = !c.Errors.Tolerate
 	parseChain(spec, s, raw, &problems)
 

@@ -30,6 +30,7 @@ var WorkerSettings = []abi.Setting{
 	{Name: "value.converter", Default: convert.DefaultClass, Doc: "The converter for values, where a connector names none."},
 	{Name: "header.converter", Default: convert.DefaultHeaderClass, Doc: "The converter for headers, where a connector names none."},
 	{Name: "plugin.path", Type: abi.TypeList, Doc: "The folders that are watched for .wasm files."},
+	{Name: "plugin.aliases", Type: abi.TypeList, Doc: "Pairs of `name:type`. A config that gives the name as a plugin's type, a Java class for instance, gets that type."},
 	{Name: "plugin.call.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 1, Max: day, Doc: "How long one call into a plugin may take."},
 	{Name: "plugin.memory.max.bytes", Type: abi.TypeInt, Default: "268435456", Min: 1 << 16, Max: 1 << 31, Doc: "How much memory one instance of a plugin may have."},
 	{Name: "plugin.max.crashes", Type: abi.TypeInt, Default: "20", Min: 1, Max: math.MaxInt32, Doc: "How many crashes of its plugins a task survives. Every ten records that pass make up for one."},
@@ -71,6 +72,7 @@ type Worker struct {
 	OffsetFile     string
 
 	PluginPath []string
+	Aliases    map[string]string // for type names
 	Limits     sandbox.Limits
 	CacheDir   string
 	CacheBytes int64
@@ -99,16 +101,16 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	w := &Worker{
 		Context:        context,
 		classSettings:  map[string]abi.Settings{},
-		ReloadInterval: millis(s, "config.reload.interval.ms"),
+		ReloadInterval: settings.Millis(s, "config.reload.interval.ms"),
 		OffsetFile:     s.String("offset.storage.file.filename"),
 		PluginPath:     s.List("plugin.path"),
-		Limits:         sandbox.Limits{Deadline: millis(s, "plugin.call.timeout.ms"), Memory: s.Int("plugin.memory.max.bytes"), Depth: int(s.Int("record.max.depth"))},
+		Limits:         sandbox.Limits{Deadline: settings.Millis(s, "plugin.call.timeout.ms"), Memory: s.Int("plugin.memory.max.bytes"), Depth: int(s.Int("record.max.depth"))},
 		CacheDir:       s.String("plugin.cache.dir"),
 		CacheBytes:     s.Int("plugin.cache.max.bytes"),
 		MaxPending:     int(s.Int("task.pending.max.bytes")),
-		CommitInterval: millis(s, "offset.flush.interval.ms"),
-		CommitTimeout:  millis(s, "offset.flush.timeout.ms"),
-		DrainTimeout:   millis(s, "task.shutdown.graceful.timeout.ms"),
+		CommitInterval: settings.Millis(s, "offset.flush.interval.ms"),
+		CommitTimeout:  settings.Millis(s, "offset.flush.timeout.ms"),
+		DrainTimeout:   settings.Millis(s, "task.shutdown.graceful.timeout.ms"),
 		policy: pipeline.Policy{
 			MaxRecordBytes: int(s.Int("record.max.bytes")),
 			MaxDepth:       int(s.Int("record.max.depth")),
@@ -117,6 +119,14 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	}
 	if home, err := os.UserCacheDir(); err == nil && !s.Has("plugin.cache.dir") {
 		w.CacheDir = filepath.Join(home, "ferrule")
+	}
+	w.Aliases = map[string]string{}
+	for _, pair := range s.List("plugin.aliases") {
+		name, typeName, _ := strings.Cut(pair, ":")
+		if name, typeName = strings.TrimSpace(name), strings.TrimSpace(typeName); name == "" || typeName == "" {
+			problems.Errorf("plugin.aliases", "%q is not of the form name:type", pair)
+		}
+		w.Aliases[name] = typeName
 	}
 	for _, dir := range w.PluginPath {
 		if _, err := os.ReadDir(dir); err != nil {
@@ -144,11 +154,6 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 		}
 	}
 	return w, problems
-}
-
-// millis reads a duration. People write Long.MAX_VALUE for "for ever", which would overflow.
-func millis(s abi.Settings, name string) time.Duration {
-	return time.Duration(min(s.Int(name), 100*365*day)) * time.Millisecond
 }
 
 // matches reports whether name is one of the patterns, or starts with one that ends in a dot.

@@ -131,6 +131,7 @@ func (o *outlet[S]) deliver(batch []message[S]) {
 	for _, m := range batch {
 		if stream.busy--; err == nil {
 			m.of.unsafe--
+			q.finished(m.of)
 		}
 	}
 	q.advance(stream)

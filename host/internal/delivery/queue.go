@@ -31,6 +31,8 @@ type Options[S any] struct {
 	// Report is told of each record that fails, once. It returns the record's dead letter,
 	// and an error if the task is not to go on. It must not call the queue.
 	Report func(source S, cause error) (connector.Message, error)
+	// Done, if set, is told of each record whose messages, or whose dead letter, are all acknowledged. It must not call the queue.
+	Done func(source S)
 	// Fail is told why the task must end, perhaps more than once. It must not call the queue.
 	Fail func(error)
 	// MaxBytes is the pending work above which WaitForRoom waits.
@@ -73,6 +75,7 @@ type record[S any] struct {
 	size   int
 	unsafe int // messages and dead letters that are not yet acknowledged
 	failed bool
+	fatal  bool // It is never safe, dead letter or not, so that a restart meets it again, as in Connect.
 }
 
 // NewQueue returns an empty queue.
@@ -102,9 +105,12 @@ type Entry[S any] struct {
 
 // Add queues the entries, and never waits. Those of a stream that has ended are
 // left out, and so are never safe: whoever reads that stream next gets them again.
-func (q *Queue[S]) Add(entries []Entry[S]) {
+//
+// It stops after an entry whose failure ends the task, and returns how many it has looked at.
+func (q *Queue[S]) Add(entries []Entry[S]) int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	defer q.sink.dispatch()
 	for i := range entries {
 		e := &entries[i]
 		s := e.Stream
@@ -127,11 +133,12 @@ func (q *Queue[S]) Add(entries []Entry[S]) {
 		if e.Failure != nil {
 			q.reject(r, e.Failure)
 		}
+		q.finished(r)
 		if q.advance(s); s.closed {
-			break // The pipeline has not looked at what follows a failure that ends the task.
+			return i + 1
 		}
 	}
-	q.sink.dispatch()
+	return len(entries)
 }
 
 func (q *Queue[S]) charge(r *record[S], size int) {
@@ -151,16 +158,21 @@ func (q *Queue[S]) reject(r *record[S], cause error) {
 		q.deadLetters.dispatch()
 	}
 	if err != nil {
-		// It is never safe, dead letter or not, so that a restart meets it again, as in Connect.
-		r.unsafe++
+		r.fatal = true
 		r.stream.closed, r.stream.stopAt = true, min(r.stream.stopAt, r.number)
 		q.options.Fail(err)
 	}
 }
 
+func (q *Queue[S]) finished(r *record[S]) {
+	if r.unsafe == 0 && q.options.Done != nil {
+		q.options.Done(r.source)
+	}
+}
+
 // advance lets go of the records at the start of a stream that are safe.
 func (q *Queue[S]) advance(s *Stream[S]) {
-	for ; s.first != nil && s.first.unsafe == 0; s.first = s.first.next {
+	for ; s.first != nil && s.first.unsafe == 0 && !s.first.fatal; s.first = s.first.next {
 		s.safe, s.anySafe = s.first.source, true
 		q.pending -= s.first.size
 	}

@@ -141,9 +141,14 @@ func (c *Chain) blame(item *Item, err error) error {
 
 func (c *Chain) failure(stage *Stage, err error) *Failure {
 	class := c.program.bound[stage].Types[0]
-	if stage.Role == abi.Mapper {
-		// In Connect, mapping is part of the sink's own work.
+	// In Connect, mapping and decoding are part of the connector's own work.
+	switch stage.Role {
+	case abi.Mapper:
 		return &Failure{Stage: TaskPut, Class: class, Err: err}
+	case abi.Decoder:
+		_, crashed := errors.AsType[*sandbox.Crash](err)
+		return &Failure{Stage: TaskPoll, Class: class, Err: err, Declared: !crashed && !errors.Is(err, errNotRun)}
+	default:
+		return &Failure{Stage: Transformation, Class: class, Err: fmt.Errorf("%v: %w", stage, err)}
 	}
-	return &Failure{Stage: Transformation, Class: class, Err: fmt.Errorf("%v: %w", stage, err)}
 }

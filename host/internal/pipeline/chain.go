@@ -26,6 +26,8 @@ type Failure struct {
 	Stage string // as Connect names it
 	Class string // the converter, transform or connector
 	Err   error
+	// Declared says that a decoder has refused the record, and has not crashed on it.
+	Declared bool
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }
@@ -36,6 +38,8 @@ type Outcome struct {
 	Results   []Item
 	Failure   *Failure
 	DroppedBy string // the alias of a transform that dropped it, or one of its results
+	// ID is the decoder's IDHeader, and Decoded the value that it made, whatever the transforms did to them.
+	ID, Decoded []byte
 }
 
 // A Chain runs a Program for one task. It is not safe for concurrent use.
@@ -105,7 +109,7 @@ const formed = abi.PartKey | abi.PartValue
 func (k *call) canJoin(other *call) bool {
 	// The other forms are made by the host from what the last stage wrote, so they need a crossing each.
 	sameForm := k.Form == abi.FormValue && other.Form == abi.FormValue || k.Reads&formed == 0 || other.Reads&formed == 0
-	return k.guest == other.guest && k.guard == nil && other.guard == nil && sameForm
+	return k.steps[0].Role != abi.Decoder && k.guest == other.guest && k.guard == nil && other.guard == nil && sameForm
 }
 
 func (k *call) widen(needs sandbox.Needs) {
@@ -143,6 +147,9 @@ func (c *Chain) Run(ctx context.Context, batch []Item) ([]Outcome, error) {
 		if err := c.apply(ctx, k); err != nil {
 			return nil, err
 		}
+		if k.steps[0].Role == abi.Decoder && c.program.IDHeader != "" {
+			c.noteIDs()
+		}
 	}
 	for i := range c.items {
 		err := c.decode(ctx, &c.items[i], c.program.Decode)
@@ -161,4 +168,13 @@ func (c *Chain) Run(ctx context.Context, batch []Item) ([]Outcome, error) {
 		}
 	}
 	return c.outcomes, nil
+}
+
+func (c *Chain) noteIDs() {
+	for i := range c.items {
+		item := &c.items[i]
+		if j := slices.IndexFunc(item.Headers, func(h abi.Header) bool { return h.Name == c.program.IDHeader }); j >= 0 && c.outcomes[item.input].ID == nil {
+			c.outcomes[item.input].ID, c.outcomes[item.input].Decoded = item.Headers[j].Bytes(), item.Value.Value
+		}
+	}
 }

@@ -30,6 +30,8 @@ type Spec struct {
 	Route func(topic string) string
 	// Decode is the parts of each result that must be there as values.
 	Decode abi.Parts
+	// IDHeader, if set, is the header in which the decoder identifies each record; see [Outcome].
+	IDHeader string
 	// Origin is the stage that records come from.
 	Origin string
 	Policy
@@ -68,7 +70,7 @@ type Stage struct {
 }
 
 func (s *Stage) String() string {
-	if s.Role == abi.Mapper {
+	if s.Prefix == "" {
 		return string(s.Role)
 	}
 	return fmt.Sprintf("%s %q", s.Role, s.Alias)
@@ -104,7 +106,7 @@ func (s *Spec) Bind(ctx context.Context, lookup Lookup) (*Program, settings.Prob
 			continue
 		}
 		parsed, found := settings.Parse(plugin.Settings, stage.Raw)
-		// A mapper's settings stand among the connector's, whose owner looks for unknown ones.
+		// A mapper's or decoder's settings stand among the connector's, whose owner looks for unknown ones.
 		if known := settings.Names("", plugin.Settings); stage.Prefix != "" {
 			for _, name := range slices.Sorted(maps.Keys(stage.Raw)) {
 				if !slices.Contains(known, name) {

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -31,7 +29,8 @@ const (
 // A reporter applies the error policy: it logs failed records, and makes their dead letters. It handles one record at a time.
 type reporter struct {
 	*Task
-	deadLetters delivery.Outlet // has no writer when there is no dead letter topic
+	deadLetters delivery.Outlet   // has no writer when there is no dead letter topic
+	settler     connector.Settler // has the last word on an input, if the source has one
 	unlogged    int
 	loggedAt    time.Time
 }
@@ -42,13 +41,11 @@ func (t *Task) openReporter(ctx context.Context) (*reporter, error) {
 	if topic == "" {
 		return &reporter{Task: t}, nil
 	}
-	const name = "dead letter queue"
-	err := outage.New(t.Log, name).Retry(ctx, func() error { return kafkawrite.Classify(t.createDeadLetterTopic(ctx, topic)) })
-	if err != nil {
+	if err := t.ensureTopic(ctx, topic, t.connector.Errors.ReplicationFactor, nil); err != nil {
 		return nil, fmt.Errorf("the dead letter topic %s cannot be created: %w; create it, or check errors.deadletterqueue.topic.replication.factor", topic, err)
 	}
 	writer, err := kafkawrite.NewWriter(t.connector.Producer, t.Task)
-	return &reporter{Task: t, deadLetters: delivery.Outlet{Name: name, Writer: writer, InFlight: 1, Batch: kafkawrite.Batch}}, err
+	return &reporter{Task: t, deadLetters: delivery.Outlet{Name: "dead letter queue", Writer: writer, InFlight: 1, Batch: kafkawrite.Batch}}, err
 }
 
 func (r *reporter) close() {
@@ -57,29 +54,8 @@ func (r *reporter) close() {
 	}
 }
 
-func newQueue[S any](r *reporter, to delivery.Outlet, report func(S, error) (connector.Message, error)) *delivery.Queue[S] {
-	return delivery.NewQueue(delivery.Options[S]{Sink: to, DeadLetters: r.deadLetters, Report: report, Fail: r.fail, MaxBytes: r.worker.MaxPending, Log: r.Log})
-}
-
-func (t *Task) createDeadLetterTopic(ctx context.Context, topic string) error {
-	admin, err := kadm.NewOptClient(t.connector.Admin.Options(t.ID)...)
-	if err != nil {
-		return err
-	}
-	defer admin.Close()
-	// Asking first spares a principal that may write the topic the right to create it.
-	topics, err := admin.ListTopics(ctx, topic)
-	if err != nil || topics.Has(topic) {
-		return err
-	}
-	created, err := admin.CreateTopic(ctx, 1, t.connector.Errors.ReplicationFactor, nil, topic)
-	if errors.Is(err, kerr.TopicAlreadyExists) {
-		return nil
-	}
-	if created.ErrMessage != "" {
-		return fmt.Errorf("%w (%s)", err, created.ErrMessage)
-	}
-	return err
+func newQueue[S any](r *reporter, to delivery.Outlet, report func(S, error) (connector.Message, error), done func(S)) *delivery.Queue[S] {
+	return delivery.NewQueue(delivery.Options[S]{Sink: to, DeadLetters: r.deadLetters, Report: report, Done: done, Fail: r.fail, MaxBytes: r.worker.MaxPending, Log: r.Log})
 }
 
 func (r *reporter) reportRecord(record *kgo.Record, cause error) (connector.Message, error) {
@@ -87,22 +63,29 @@ func (r *reporter) reportRecord(record *kgo.Record, cause error) (connector.Mess
 	if record.Timestamp.UnixMilli() >= 0 {
 		letter.Timestamp = record.Timestamp
 	}
-	return r.report(&letter, fmt.Sprintf("%s[%d]@%d", record.Topic, record.Partition, record.Offset), cause,
+	return r.report(&letter, fmt.Sprintf("%s[%d]@%d", record.Topic, record.Partition, record.Offset), r.failure(cause), r.connector.Errors.Tolerate,
 		header{"topic", record.Topic}, header{"partition", strconv.Itoa(int(record.Partition))}, header{"offset", strconv.FormatInt(record.Offset, 10)})
 }
 
 func (r *reporter) reportInput(in *connector.Input, cause error) (connector.Message, error) {
-	return r.report(&kgo.Record{Value: in.Raw}, in.Origin, cause, header{"origin", in.Origin})
+	failure, goOn := r.failure(cause), r.connector.Errors.Tolerate
+	if r.settler != nil {
+		goOn = r.settler.Judge(in, connector.Failure{Err: failure, Declared: failure.Declared, Tolerated: goOn})
+	}
+	return r.report(&kgo.Record{Value: in.Raw}, in.Origin, failure, goOn, header{"origin", in.Origin})
+}
+
+func (r *reporter) failure(cause error) *pipeline.Failure {
+	if failure, ok := errors.AsType[*pipeline.Failure](cause); ok {
+		return failure
+	}
+	return writeFailure(r.connector, cause)
 }
 
 type header struct{ name, value string }
 
 // report finishes the dead letter, which holds the record as it was read. It returns an error if the task is not to go on.
-func (r *reporter) report(record *kgo.Record, where string, cause error, place ...header) (connector.Message, error) {
-	failure, ok := errors.AsType[*pipeline.Failure](cause)
-	if !ok {
-		failure = writeFailure(r.connector, cause)
-	}
+func (r *reporter) report(record *kgo.Record, where string, failure *pipeline.Failure, goOn bool, place ...header) (connector.Message, error) {
 	err := fmt.Errorf("%s: %w", where, failure)
 
 	switch policy := r.connector.Errors; {
@@ -112,12 +95,12 @@ func (r *reporter) report(record *kgo.Record, where string, cause error, place .
 			args = append(args, "timestamp", max(record.Timestamp.UnixMilli(), abi.None), "key", excerpt(record.Key), "value", excerpt(record.Value))
 		}
 		r.Log.Error("record failed", args...)
-	case policy.Tolerate:
+	case goOn:
 		if r.unlogged++; time.Since(r.loggedAt) >= countInterval {
 			r.flush()
 		}
 	}
-	if r.connector.Errors.Tolerate {
+	if goOn {
 		err = nil
 	}
 	return r.deadLetter(record, failure, place), err
@@ -155,4 +138,12 @@ func (r *reporter) deadLetter(letter *kgo.Record, failure *pipeline.Failure, pla
 		}
 	}
 	return connector.Message{Size: size, Payload: letter}
+}
+
+// writeAlone writes a dead letter that belongs to no transaction, since its record is not to be acknowledged.
+func (r *reporter) writeAlone(ctx context.Context, letter connector.Message) error {
+	if r.deadLetters.Writer == nil {
+		return nil
+	}
+	return outage.New(r.Log, r.deadLetters.Name).Retry(ctx, func() error { return r.deadLetters.Writer.Write(ctx, []connector.Message{letter}) })
 }

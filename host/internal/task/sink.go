@@ -39,7 +39,7 @@ func (s *sink) run(ctx context.Context) error {
 	defer reporter.close()
 
 	plan := s.connector.Sink.Plan()
-	s.queue = newQueue(reporter, delivery.Outlet{Name: plan.Label, Writer: writer, InFlight: plan.InFlight, Batch: plan.Batch}, reporter.reportRecord)
+	s.queue = newQueue(reporter, delivery.Outlet{Name: plan.Label, Writer: writer, InFlight: plan.InFlight, Batch: plan.Batch}, reporter.reportRecord, nil)
 	defer s.queue.Close()
 	s.offsets = &offsets{sink: s, owned: map[partition]*progress{}}
 

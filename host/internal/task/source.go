@@ -8,14 +8,13 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
-	"github.com/ferrule-connect/ferrule/host/internal/outage"
-	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
-// A source is a task that writes to Kafka, in the order in which it reads.
+// A source is a task that writes to Kafka at least once, in the order in which it reads.
 type source struct {
-	*Task
+	*intake
+	plan   connector.SourcePlan
 	queue  *delivery.Queue[*connector.Input]
 	stored map[string]*connector.Input // belongs to commit
 
@@ -24,43 +23,19 @@ type source struct {
 }
 
 func (s *source) run(ctx context.Context) error {
-	var offsets map[string]string
-	if s.connector.Source.Plan().StoresOffsets {
-		offsets = s.store.Get(s.connector.Name)
-	}
-	reader, err := s.connector.Source.Open(s.Task.Task, offsets)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
 	writer, err := kafkawrite.NewWriter(s.connector.Producer, s.Task.Task)
 	if err != nil {
 		return err
 	}
 	defer writer.Close()
-	reporter, err := s.openReporter(ctx)
-	if err != nil {
-		return err
-	}
-	defer reporter.close()
-
-	s.queue = newQueue(reporter, delivery.Outlet{Name: "kafka", Writer: writer, InFlight: 1, Batch: kafkawrite.Batch}, reporter.reportInput)
+	s.queue = newQueue(s.reporter, delivery.Outlet{Name: "kafka", Writer: writer, InFlight: 1, Batch: kafkawrite.Batch}, s.reportInput, s.settle)
 	defer s.queue.Close()
 	s.streams, s.stored = map[string]*delivery.Stream[*connector.Input]{}, map[string]*connector.Input{}
 
 	var committer sync.WaitGroup
 	committer.Go(func() { s.regularly(ctx, s.commit) })
-	for upstream := outage.New(s.Log, "source"); ctx.Err() == nil; {
-		s.queue.WaitForRoom(ctx)
-		var inputs []connector.Input
-		err := upstream.Retry(ctx, func() (err error) {
-			inputs, err = reader.Read(ctx)
-			return err
-		})
-		if err == nil {
-			err = s.add(ctx, inputs)
-		}
-		if err != nil && ctx.Err() == nil {
+	for ctx.Err() == nil {
+		if err := s.step(ctx); err != nil && ctx.Err() == nil {
 			s.fail(err)
 		}
 	}
@@ -73,30 +48,20 @@ func (s *source) run(ctx context.Context) error {
 	return nil
 }
 
-// add takes one batch from the reader to the queue.
-func (s *source) add(ctx context.Context, inputs []connector.Input) error {
-	entries := make([]delivery.Entry[*connector.Input], len(inputs))
-	items := make([]pipeline.Item, 0, len(inputs))
-	for i := range inputs {
-		in := &inputs[i]
-		item, failure := Admit(s.connector, in)
-		if entries[i] = (delivery.Entry[*connector.Input]{Stream: s.stream(in.Partition), Source: in, Size: len(in.Raw), Failure: failure}); failure == nil {
-			items = append(items, item)
-		}
-	}
-	outcomes, err := s.process(ctx, items)
-	if err != nil {
-		return err
-	}
-	messages := make([]connector.Message, 0, len(items))
+// step takes one batch from the reader to the queue.
+func (s *source) step(ctx context.Context) error {
+	s.queue.WaitForRoom(ctx)
+	entries, _, err := s.read(ctx)
 	for i := range entries {
-		if e, first := &entries[i], len(messages); e.Failure == nil {
-			messages, e.Failure = Prepare(messages, s.connector, connector.Position{}, &outcomes[0])
-			e.Messages, outcomes = messages[first:], outcomes[1:]
+		entries[i].Stream = s.stream(entries[i].Source.Partition)
+	}
+	taken := s.queue.Add(entries)
+	for _, e := range entries[:taken] {
+		if s.plan.SettleEarly && e.Failure == nil {
+			s.settle(e.Source)
 		}
 	}
-	s.queue.Add(entries)
-	return nil
+	return err
 }
 
 func (s *source) stream(partition string) *delivery.Stream[*connector.Input] {
@@ -118,7 +83,7 @@ func (s *source) commit() {
 		}
 	}
 	s.mu.Unlock()
-	if len(moved) == 0 || !s.connector.Source.Plan().StoresOffsets {
+	if len(moved) == 0 || !s.plan.StoresOffsets {
 		return
 	}
 	if err := s.store.Put(s.connector.Name, offsets); err != nil {

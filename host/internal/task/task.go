@@ -52,7 +52,7 @@ func (t *Task) Run(ctx context.Context) error {
 	var err error
 	switch {
 	case t.connector.Source != nil:
-		err = (&source{Task: t}).run(ctx)
+		err = runSource(ctx, t)
 	case t.connector.Sink.Plan().ExactlyOnce:
 		err = (&transactor{batcher: batcher{Task: t}}).run(ctx)
 	default:
@@ -69,6 +69,13 @@ func (t *Task) Run(ctx context.Context) error {
 func (t *Task) fail(err error) {
 	t.failing.Do(func() { t.failure = err })
 	t.stop()
+}
+
+// withGrace returns a context that outlasts ctx by the time that work in hand gets to finish.
+func (t *Task) withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	working, end := context.WithCancel(context.WithoutCancel(ctx))
+	forget := context.AfterFunc(ctx, func() { time.AfterFunc(t.worker.DrainTimeout, end) })
+	return working, func() { forget(); end() }
 }
 
 // regularly calls f at each commit interval until ctx ends.

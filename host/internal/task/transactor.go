@@ -49,21 +49,15 @@ func (t *transactor) run(ctx context.Context) (err error) {
 }
 
 func (t *transactor) runSession(ctx context.Context) error {
-	// Work in hand gets the usual time to finish after a stop.
-	working, endWork := context.WithCancel(context.WithoutCancel(ctx))
+	working, endWork := t.withGrace(ctx)
 	defer endWork()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(t.worker.DrainTimeout, endWork) })()
 	clientCtx, endClient := context.WithCancel(context.WithoutCancel(ctx))
 	defer endClient()
 
 	session, err := kgo.NewGroupTransactSession(slices.Concat(
 		kafkawrite.Options(t.connector.Producer, t.Task.Task),
 		t.consumerOptions(clientCtx),
-		[]kgo.Opt{
-			// A stable id makes the broker abort at once what a killed worker left open.
-			kgo.TransactionalID(fmt.Sprintf("%s-%d", t.connector.Consumer.Group, t.ID)),
-			kgo.TransactionTimeout(transactionTimeout),
-		},
+		transactional(fmt.Sprintf("%s-%d", t.connector.Consumer.Group, t.ID)),
 	)...)
 	if err != nil {
 		return fmt.Errorf("the producer's settings do not allow transactions: %w", err)
@@ -108,6 +102,11 @@ func (t *transactor) transact(ctx, working context.Context, session *kgo.GroupTr
 	default:
 		return nil
 	}
+}
+
+// transactional takes a stable id, so that the broker at once aborts and fences what a killed or frozen worker left open.
+func transactional(id string) []kgo.Opt {
+	return []kgo.Opt{kgo.TransactionalID(id), kgo.TransactionTimeout(transactionTimeout)}
 }
 
 // unsure is an error after which the client's state is unknown.
@@ -175,7 +174,6 @@ func (t *transactor) gather(ctx context.Context, before int) (messages []connect
 	if err := t.convert(ctx); err != nil {
 		return nil, err
 	}
-	deadLetters := t.reporter.deadLetters
 	for i := range t.entries {
 		e := &t.entries[i]
 		if e.Failure == nil && len(t.refused) > 0 {
@@ -191,17 +189,11 @@ func (t *transactor) gather(ctx context.Context, before int) (messages []connect
 			return nil, errNarrowed
 		}
 		letter, fatal := t.reporter.reportRecord(e.Source, e.Failure)
-		switch {
-		case deadLetters.Writer == nil:
-		case fatal == nil:
-			messages = append(messages, letter)
-		default: // Its offset is not committed, so its dead letter cannot be in the transaction.
-			fatal = errors.Join(fatal, outage.New(t.Log, deadLetters.Name).Retry(ctx, func() error {
-				return deadLetters.Writer.Write(ctx, []connector.Message{letter})
-			}))
-		}
 		if fatal != nil {
-			return nil, fatal
+			return nil, errors.Join(fatal, t.reporter.writeAlone(ctx, letter))
+		}
+		if t.reporter.deadLetters.Writer != nil {
+			messages = append(messages, letter)
 		}
 	}
 	return messages, nil

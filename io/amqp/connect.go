@@ -1,0 +1,117 @@
+package amqp
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/Azure/go-amqp"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/tlsconf"
+)
+
+// connectTimeout bounds each of logging in and attaching.
+const connectTimeout = 30 * time.Second
+
+// connect logs in, and returns when that login runs out, if ever.
+func (s *source) connect(ctx context.Context, container string) (*amqp.Conn, time.Time, error) {
+	sasl, expiry, err := s.login(ctx)
+	if err != nil {
+		return nil, expiry, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	// The dialer's keep-alive finds a dead peer, where the idle timeout is the default of 24 days.
+	dial := new(net.Dialer).DialContext
+	if s.tls != nil {
+		dial = (&tls.Dialer{Config: s.tls}).DialContext
+	}
+	socket, err := dial(ctx, "tcp", s.address)
+	if err != nil {
+		return nil, expiry, s.classify(err)
+	}
+
+	// The library ignores a limit of exactly 512, which is the least that the protocol allows.
+	frameSize := int(min(max(s.Int("amqp.max.frame.size"), 513), maxFrame))
+	conn, err := amqp.NewConn(ctx, newRawConn(socket, s.maxMessage), &amqp.ConnOptions{
+		ContainerID:  container,
+		HostName:     cmp.Or(s.String("amqp.virtual.host"), s.String("amqp.host")),
+		SASLType:     sasl,
+		IdleTimeout:  min(s.duration("amqp.idle.timeout"), (1<<31-1)*time.Millisecond),
+		MaxFrameSize: uint32(frameSize),
+		WriteTimeout: s.duration("amqp.consumer.close.timeout"),
+	})
+	if err != nil {
+		_ = socket.Close() // The library may have done so.
+		return nil, expiry, s.classify(err)
+	}
+	return conn, expiry, nil
+}
+
+// attach starts receiving. Credit is issued by hand, so that it can be stopped before messages are given back.
+func (s *source) attach(ctx context.Context, conn *amqp.Conn, task int) (*amqp.Session, *amqp.Receiver, error) {
+	options := &amqp.ReceiverOptions{
+		Name:               s.nameFor(task, "amqp.consumer.link.name", "amqp.consumer.link.name.prefix"),
+		Credit:             -1,
+		SourceCapabilities: s.List("amqp.source.capabilities"),
+		SourceExpiryPolicy: amqp.ExpiryPolicyLinkDetach,
+	}
+	if s.Bool("amqp.consumer.durable") {
+		options.SourceDurability, options.SourceExpiryPolicy = amqp.DurabilityConfiguration, amqp.ExpiryPolicyNever
+	}
+	if s.qos == atMostOnce {
+		options.RequestedSenderSettleMode = amqp.SenderSettleModeSettled.Ptr()
+	} else {
+		// Left to itself, a broker may settle as it sends, and then a crash would lose messages.
+		options.RequestedSenderSettleMode = amqp.SenderSettleModeUnsettled.Ptr()
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	session, err := conn.NewSession(ctx, nil)
+	if err != nil {
+		return nil, nil, s.classify(err)
+	}
+	receiver, err := session.NewReceiver(ctx, s.String("amqp.source"), options)
+	if err == nil {
+		err = receiver.IssueCredit(uint32(s.credit))
+	}
+	if err != nil {
+		return nil, nil, s.classify(fmt.Errorf("attaching to %s: %w", s.String("amqp.source"), err))
+	}
+	return session, receiver, nil
+}
+
+// classify marks a failure to connect as passing, unless the config is at fault. The library has only its words for some.
+func (s *source) classify(err error) error {
+	var condition amqp.ErrCond
+	if remote, ok := errors.AsType[*amqp.Error](err); ok {
+		condition = remote.Condition
+	}
+	var advice string
+	switch text := err.Error(); {
+	case strings.Contains(text, "auth failed with code 0x1"):
+		advice = "the login is refused; check the user, and the password or the token's client"
+	case strings.Contains(text, "no supported auth mechanism"), strings.Contains(text, "unexpected protocol header"):
+		advice = "the broker wants another kind of login; check amqp.auth.enabled and amqp.auth.username"
+	case tlsconf.Refused(err):
+		advice = "check the stores under " + tlsPrefix
+	case errors.Is(err, errNotAMQP), errors.As(err, new(tls.RecordHeaderError)), strings.Contains(text, "unexpected protocol"):
+		advice = "check amqp.port and amqp.tls.enabled"
+	case condition == amqp.ErrCondUnauthorizedAccess:
+		advice = "give the user the right to read it, or check amqp.virtual.host"
+	case condition == amqp.ErrCondInvalidField, condition == amqp.ErrCondNotImplemented:
+		advice = "check amqp.source and amqp.source.capabilities"
+	case strings.Contains(text, "settlement mode"):
+		advice = "the broker cannot give this amqp.consumer.qos"
+	default:
+		return &connector.PassingError{Err: fmt.Errorf("broker %s: %w", s.address, err)}
+	}
+	return fmt.Errorf("broker %s: %w; %s", s.address, err, advice)
+}

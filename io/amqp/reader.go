@@ -1,0 +1,179 @@
+package amqp
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/Azure/go-amqp"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
+)
+
+const (
+	// renewShare is how much of a token's life passes before a new connection takes a new one.
+	renewShare = 0.8
+	// minRenewal keeps a token that seems to have expired already, by a wrong clock, from making the reader spin.
+	minRenewal = time.Second
+	// batchBytes is the size at which a batch of messages is cut.
+	batchBytes = 1 << 20
+	// maxLogged is how much of a message is logged, and maxReason how much of an error a rejection carries.
+	maxLogged, maxReason = 64 << 10, 200
+)
+
+// A reader takes a task through one link after another.
+type reader struct {
+	*source
+	task     connector.Task
+	refusals hclog.Logger
+	dropped  atomic.Int64
+
+	link    *link
+	renewAt time.Time // zero when the login does not run out
+	count   int64
+}
+
+func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
+	for {
+		if r.link != nil && r.link.alive.Err() != nil {
+			if stranded := r.link.close(); len(stranded) > 0 {
+				return r.inputs(stranded), nil
+			}
+			// Taking messages again before Kafka has the last ones would only hand them back and
+			// forth, and a broker discards a message that has been handed back too often.
+			if err := r.link.awaitHost(ctx); err != nil {
+				return nil, err
+			}
+			r.link = nil
+		}
+		if r.link == nil {
+			if err := r.open(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if messages, err := r.receive(ctx); err != nil || len(messages) > 0 {
+			return r.inputs(messages), err
+		}
+	}
+}
+
+func (r *reader) open(ctx context.Context) error {
+	link, expiry, err := r.openLink(ctx, r.task.ID)
+	if err != nil {
+		return err
+	}
+	if r.link, r.renewAt = link, expiry; !expiry.IsZero() {
+		r.renewAt = time.Now().Add(max(time.Duration(float64(time.Until(expiry))*renewShare), minRenewal))
+	}
+	r.task.Log.Info("attached", "broker", r.address, "source", r.String("amqp.source"))
+	return nil
+}
+
+// receive returns no messages and no error when it has ended the link to renew its login.
+func (r *reader) receive(ctx context.Context) ([]*amqp.Message, error) {
+	l := r.link
+	linked, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.alive, cancel)()
+	waiting := linked
+	if !r.renewAt.IsZero() {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithDeadline(linked, r.renewAt)
+		defer cancel()
+	}
+
+	var m *amqp.Message
+	err := waiting.Err()
+	if err == nil {
+		m, err = l.receiver.Receive(waiting, nil)
+	}
+	switch {
+	case err == nil:
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case errors.Is(waiting.Err(), context.DeadlineExceeded) && l.awaitHost(linked) == nil:
+		l.end(errStopped)
+		return nil, nil
+	default:
+		l.end(err)
+		return nil, &connector.PassingError{Err: fmt.Errorf("broker %s: %w", r.address, context.Cause(l.alive))}
+	}
+
+	messages := []*amqp.Message{m}
+	for size := 0; size < batchBytes; {
+		for _, section := range m.Data {
+			size += len(section)
+		}
+		if m = l.receiver.Prefetched(); m == nil {
+			break
+		}
+		messages = append(messages, m)
+	}
+	return messages, nil
+}
+
+func (r *reader) inputs(messages []*amqp.Message) []connector.Input {
+	inputs, deliveries, prefix := make([]connector.Input, len(messages)), r.link.hand(messages), r.String("amqp.source")+"#"
+	for i, m := range messages {
+		r.count++
+		raw, whole := unwrap(m)
+		m.Data = nil
+		if inputs[i] = (connector.Input{Raw: raw, Origin: prefix + strconv.FormatInt(r.count, 10), Handle: &deliveries[i]}); !whole {
+			inputs[i].Err = fmt.Errorf("the message is larger than %d bytes (record.max.bytes), and is rejected", r.maxMessage)
+		}
+	}
+	return inputs
+}
+
+// Judge implements [connector.Settler].
+func (r *reader) Judge(in *connector.Input, f connector.Failure) (goOn bool) {
+	rejectOnError := r.Bool("amqp.consumer.reject.on.error")
+	fate, goOn := accept, f.Tolerated
+	if f.Declared {
+		goOn = r.onRefusal != fail
+	}
+	switch {
+	case in.Err != nil:
+		// Its bytes were not kept, so only the broker can save it, and it would never get through.
+		fate, goOn = reject, true
+		r.task.Log.Warn("message rejected", "message", in.Origin, "error", f.Err)
+	case f.Declared && r.onRefusal == drop:
+		r.dropped.Add(1)
+	case f.Declared && r.onRefusal == brokerReject, rejectOnError:
+		fate = reject
+	case !goOn:
+		fate = release
+	}
+	reason := f.Err.Error()
+	in.Handle.(*delivery).decide(fate, strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
+
+	if f.Declared && r.Bool("amqp.unsupported.type.log") {
+		args := []any{"message", in.Origin, "handling", r.onRefusal, "dropped_so_far", r.dropped.Load(), "error", f.Err}
+		if r.Bool("amqp.unsupported.type.log.include.body") {
+			args = append(args, "base64", base64.StdEncoding.EncodeToString(in.Raw[:min(len(in.Raw), maxLogged)]))
+		}
+		r.refusals.Warn("message cannot be converted", args...)
+	}
+	return goOn
+}
+
+// Settle implements [connector.Settler].
+func (r *reader) Settle(in *connector.Input) { in.Handle.(*delivery).settle() }
+
+func (r *reader) Close() error {
+	if r.link != nil {
+		if lost := len(r.link.close()); lost > 0 {
+			r.task.Log.Warn("messages that were on their way are lost, as AT_MOST_ONCE allows", "count", lost)
+		}
+	}
+	if n := r.dropped.Load(); n > 0 {
+		r.task.Log.Warn("messages were dropped by amqp.error.handling=DROP", "count", n)
+	}
+	return nil
+}

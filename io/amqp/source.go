@@ -1,0 +1,184 @@
+package amqp
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Azure/go-amqp"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+	"github.com/ferrule-connect/ferrule/internal/tlsconf"
+	"github.com/ferrule-connect/ferrule/io/amqp/internal/oauth"
+)
+
+// A login returns how to log in to a new connection, and when that runs out, if ever.
+type login func(context.Context) (sasl amqp.SASLType, expiry time.Time, err error)
+
+// A source is a checked config.
+type source struct {
+	abi.Settings
+	name, topic, address string
+	tls                  *tls.Config // nil for plaintext
+	login                login
+	qos, onRefusal       string
+	credit, maxMessage   int
+	ledger               *connector.Ledger
+}
+
+func newSource(c connector.Config, newLogin func(connector.Config) (login, error)) (connector.Source, error) {
+	given := c.Settings
+	s := &source{
+		Settings: given, name: c.Name, topic: given.String("topic"),
+		address: net.JoinHostPort(strings.Trim(given.String("amqp.host"), "[]"), strconv.FormatInt(given.Int("amqp.port"), 10)),
+		qos:     given.String("amqp.consumer.qos"), onRefusal: given.String("amqp.error.handling"),
+		credit: int(min(given.Int("amqp.consumer.link.credit"), maxCredit)), maxMessage: c.MaxRecordBytes,
+	}
+	var problems settings.Problems
+	if err := kafkaconf.CheckTopic(s.topic); err != nil && s.topic != "" {
+		problems.Errorf("topic", "%v", err)
+	}
+	if host := s.String("amqp.host"); strings.ContainsAny(host, "/@ ") || strings.Count(host, ":") == 1 {
+		problems.Errorf("amqp.host", "must be a host name alone; the port, TLS and the login have settings of their own")
+	}
+	for _, name := range idleSettings {
+		if s.Has(name) {
+			problems.Warnf(name, "has no effect in Ferrule")
+		}
+	}
+	s.checkDelivery(&problems)
+
+	var tlsErr, loginErr error
+	if s.tls, tlsErr = parseTLS(c, tlsPrefix); !s.Bool("amqp.tls.enabled") {
+		if s.tls != nil {
+			problems.Errorf("amqp.tls.enabled", "is false, though there are settings under %s; set it to true, or remove them", tlsPrefix)
+		}
+	} else if s.tls == nil {
+		s.tls = &tls.Config{MinVersion: tls.VersionTLS12}
+	}
+	s.login, loginErr = newLogin(c)
+	return s, errors.Join(problems.Hand("", c.Warn), tlsErr, loginErr)
+}
+
+func (s *source) checkDelivery(problems *settings.Problems) {
+	if s.onRefusal == "" {
+		s.onRefusal = drop
+		if s.Has("amqp.unsupported.type.ignore") && !s.Bool("amqp.unsupported.type.ignore") {
+			s.onRefusal = fail
+		}
+	}
+	if s.onRefusal == drop {
+		problems.Warnf("amqp.error.handling", "is DROP, so a message that cannot be converted is lost unless there is a dead letter topic; BROKER_REJECT and FAIL keep it")
+	}
+	const early = "amqp.consumer.auto.acknowledge"
+	switch {
+	case s.qos == exactlyOnce && s.Bool(early):
+		problems.Errorf(early, "cannot go with EXACTLY_ONCE, which accepts a message only after its transaction; remove one of them")
+	case s.qos == atLeastOnce && s.Bool(early):
+		problems.Warnf(early, "accepts messages before Kafka has them, so a crash loses some")
+	case s.qos == atMostOnce && s.onRefusal != drop:
+		problems.Warnf("amqp.error.handling", "cannot give a message back at AT_MOST_ONCE, as the broker has let go of it")
+	}
+	if s.qos != exactlyOnce {
+		return
+	}
+	s.ledger = &connector.Ledger{
+		IDHeader: "msg.message-id", Topic: cmp.Or(s.String("amqp.exactly.once.topic"), "connect-"+s.name+"-ids"),
+		Window: s.duration("amqp.exactly.once.window.ms"), MaxIDs: int(s.Int("amqp.exactly.once.max.ids")),
+	}
+	if err := kafkaconf.CheckTopic(s.ledger.Topic); err != nil {
+		problems.Errorf("amqp.exactly.once.topic", "%q: %v", s.ledger.Topic, err)
+	} else if s.ledger.Topic == s.topic {
+		problems.Errorf("amqp.exactly.once.topic", "must not be the topic of the records")
+	}
+}
+
+func (s *source) duration(name string) time.Duration { return settings.Millis(s.Settings, name) }
+
+// parseTLS returns nil when there are no settings under prefix.
+func parseTLS(c connector.Config, prefix string) (*tls.Config, error) {
+	owner := strings.TrimSuffix(prefix, "ssl.")
+	given := settings.Section(c.Prefixed, owner)
+	maps.DeleteFunc(given, func(name, _ string) bool { return !strings.HasPrefix(name, "ssl.") })
+	if len(given) == 0 {
+		return nil, nil
+	}
+	config, problems := tlsconf.Parse(given)
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if !slices.Contains(tlsconf.Names(), name) {
+			problems.Unknown(name, tlsconf.Names())
+		}
+	}
+	return config, problems.Hand(owner, c.Warn)
+}
+
+func passwordLogin(c connector.Config) (login, error) {
+	var sasl amqp.SASLType
+	switch user := c.Settings.String("amqp.auth.username"); {
+	case !c.Settings.Bool("amqp.auth.enabled"):
+	case user != "":
+		sasl = amqp.SASLTypePlain(user, c.Settings.String("amqp.auth.password"))
+	case c.Settings.String("amqp.auth.password") != "":
+		return nil, &abi.SettingError{Setting: "amqp.auth.username", Message: "is required with amqp.auth.password"}
+	default:
+		sasl = amqp.SASLTypeAnonymous()
+	}
+	return func(context.Context) (amqp.SASLType, time.Time, error) { return sasl, time.Time{}, nil }, nil
+}
+
+func tokenLogin(c connector.Config) (login, error) {
+	for _, name := range slices.Sorted(maps.Keys(settings.Section(c.Prefixed, "amqp.auth."))) {
+		c.Warn("amqp.auth."+name, "has no effect, as this connector logs in with its token")
+	}
+	trust, tlsErr := parseTLS(c, oauthTLSPrefix)
+	client, err := oauth.New(c.Settings, trust)
+	return func(ctx context.Context) (amqp.SASLType, time.Time, error) {
+		token, expiry, err := client.Token(ctx)
+		return amqp.SASLTypePlain(c.Settings.String("amqp.oauth.username"), token), expiry, err
+	}, errors.Join(tlsErr, err)
+}
+
+// nameFor returns a task's link name or container id.
+func (s *source) nameFor(task int, setting, prefixSetting string) string {
+	return cmp.Or(s.String(setting), fmt.Sprintf("%s-%d", cmp.Or(s.String(prefixSetting), s.name), task))
+}
+
+func (s *source) Plan() connector.SourcePlan {
+	return connector.SourcePlan{SettleEarly: s.Bool("amqp.consumer.auto.acknowledge"), ExactlyOnce: s.ledger}
+}
+
+func (s *source) Prepare(raw []byte) (abi.Record, error) {
+	return abi.Record{Topic: s.topic, Partition: abi.None, Offset: abi.None, Timestamp: abi.None, Value: abi.Data{Value: abi.Bytes(raw)}}, nil
+}
+
+func (s *source) Open(task connector.Task, _ map[string]string) (connector.Reader, error) {
+	r := &reader{source: s, task: task, refusals: task.Log}
+	if name := s.String("amqp.unsupported.type.log.name"); name != "" {
+		r.refusals = task.Log.ResetNamed(name)
+	}
+	return r, nil
+}
+
+// Probe only logs in: attaching could create a queue or a subscription.
+func (s *source) Probe(ctx context.Context) error {
+	if !s.Bool("amqp.validate.connection") {
+		return nil
+	}
+	conn, _, err := s.connect(ctx, s.name+"-validation")
+	if err != nil {
+		return &abi.SettingError{Setting: "amqp.validate.connection", Message: err.Error()}
+	}
+	_ = conn.Close() // The login was the question.
+	return nil
+}
