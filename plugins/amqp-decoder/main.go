@@ -1,0 +1,50 @@
+// Command amqp-decoder is the plugin that turns the sections of an AMQP 1.0 message into a record.
+// docs/amqp-decoding.md has its tables.
+package main
+
+import (
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/abi/guest"
+)
+
+const (
+	modeSetting   = "amqp.data.mode"
+	formatSetting = "amqp.header.value.format"
+	keySetting    = "amqp.key.extractor"
+	showIDSetting = "amqp.unsupported.type.log.include.message.id"
+
+	modeBase64     = "BASE64"
+	modeJSON       = "JSON"
+	modeBase64JSON = "BASE64_JSON"
+)
+
+var provider = guest.Provider{
+	Role:  abi.Decoder,
+	Types: []string{"ferrule.AmqpDecoder"},
+	Doc:   "Makes a record's key, value and headers from the raw sections of an AMQP 1.0 message.",
+	Settings: []abi.Setting{
+		{
+			Name: modeSetting, Default: modeBase64, Choices: []string{modeBase64, modeJSON, modeBase64JSON},
+			Doc: "What becomes of a binary body. BASE64 writes it as Base64 text. JSON wants one JSON document in it, and writes that as it is. " +
+				"BASE64_JSON wants that document in Base64, in a binary body or a text one.",
+		},
+		{
+			Name: formatSetting, Default: "BYTES", Choices: []string{"BYTES", "STRING"},
+			Doc: "The type of the msg. and app. headers. The default header converter writes BYTES as Base64, and STRING as it is.",
+		},
+		{
+			Name: keySetting, Type: abi.TypeList, Default: "MESSAGE_ID,SUBJECT,NULL",
+			Doc: "Where the key comes from: the first of these that the message has. Choose from MESSAGE_ID, CORRELATION_ID, SUBJECT, UUID (a random one) and NULL (no key).",
+		},
+		{
+			Name: showIDSetting, Type: abi.TypeBoolean, Default: "false",
+			Doc: "Whether the error for a message that cannot be converted gives its id.",
+		},
+	},
+	New: newStage,
+}
+
+// A reactor module never runs main.
+func init() { guest.Register("amqp-decoder", "1.0.0", provider) }
+
+func main() {}

@@ -1,0 +1,165 @@
+package main
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/abi/guest"
+	"github.com/ferrule-connect/ferrule/plugins/internal/jsontext"
+)
+
+var decodeBase64Field = []guest.Provider{base64Form("$Key", abi.PartKey), base64Form("$Value", abi.PartValue)}
+
+func base64Form(suffix string, part abi.Parts) guest.Provider {
+	provider := transform{
+		doc: "Decodes one Base64 field of a map, a struct or JSON text, and leaves the rest as it is. A record passes unchanged when the field is missing or null.",
+		settings: []abi.Setting{
+			{Name: "field.path", Required: true, Doc: "The names that lead to the field, with dots between them, such as body.payload.data."},
+			{
+				Name: "decoded.format", Default: "text", Choices: []string{"text", "json", "bytes"},
+				Doc: "What the field becomes: a string; the JSON document that it held, within JSON text; or bytes, within a map or a struct.",
+			},
+		},
+		configure: newBase64Field,
+	}.form(suffix, part)
+	provider.Types = []string{"ferrule.DecodeBase64Field" + suffix, "DecodeBase64Field" + suffix}
+	return provider
+}
+
+type base64Field struct {
+	path   path
+	format string
+	kind   abi.Kind // of the decoded field
+	schema func(*abi.Schema) (*abi.Schema, error)
+}
+
+func newBase64Field(s abi.Settings, operand *operand) (apply, error) {
+	text := s.String("field.path")
+	f := &base64Field{path: path{text, strings.Split(text, ".")}, format: s.String("decoded.format"), kind: abi.KindString}
+	if slices.Contains(f.path.steps, "") {
+		return nil, settingError("field.path", "needs a name before and after each dot")
+	}
+	if f.format == "bytes" {
+		f.kind = abi.KindBytes
+	}
+	f.schema = guest.Derive(func(s *abi.Schema) (*abi.Schema, error) { return f.retype(s, f.path.steps) })
+	return func(r *abi.Record) (err error) {
+		switch d := operand.of(r); d.Kind() {
+		case abi.KindNull:
+		case abi.KindString, abi.KindBytes:
+			err = f.inText(d)
+		case abi.KindMap, abi.KindStruct:
+			err = f.inObject(d)
+		default:
+			err = errors.New("cannot be in " + d.Kind().String() + "; the transform needs a map, a struct or JSON text")
+		}
+		if err != nil {
+			return fieldError(text, err.Error())
+		}
+		return nil
+	}, nil
+}
+
+func (f *base64Field) inText(d *abi.Data) error {
+	doc := d.Bytes()
+	if f.kind == abi.KindBytes {
+		return errors.New("is in JSON text, which cannot hold bytes; change decoded.format")
+	} else if err := jsontext.Check(doc); err != nil {
+		return errors.New("cannot be found in text that " + err.Error())
+	}
+	start, end := jsontext.Find(doc, f.path.steps)
+	if start == end || doc[start] == 'n' {
+		return nil
+	} else if doc[start] != '"' {
+		return errors.New("is not a string, so it holds no Base64")
+	}
+	decoded, err := f.decode(jsontext.Unquote(doc[start:end]))
+	if err != nil {
+		return err
+	}
+	b := guest.Scratch(len(doc))
+	b.Open(d.Kind())
+	if b = append(b, doc[:start]...); f.format == "text" {
+		b = jsontext.AppendQuoted(b, decoded.Bytes())
+	} else if err := jsontext.Check(decoded.Bytes()); err == nil {
+		b = append(b, decoded.Bytes()...)
+	} else {
+		return errors.New("decodes to text that " + err.Error())
+	}
+	b = append(b, doc[end:]...)
+	b.Close(0)
+	d.Value = abi.Value(b)
+	return nil
+}
+
+func (f *base64Field) inObject(d *abi.Data) (err error) {
+	if f.format == "json" {
+		return errors.New("is in a " + d.Kind().String() + ", and decoded.format=json needs JSON text; read the record with StringConverter")
+	}
+	if d.Schema != nil { // also when the field is null, so that one schema never becomes two
+		if d.Schema, err = f.schema(d.Schema); err != nil {
+			return err
+		}
+	}
+	v := d.Value
+	for _, step := range f.path.steps {
+		v = v.Field(step)
+	}
+	if v.IsNull() {
+		return nil
+	} else if v.Kind() != abi.KindString && v.Kind() != abi.KindBytes {
+		return errors.New("is " + v.Kind().String() + ", so it holds no Base64")
+	}
+	if v, err = f.decode(v.Bytes()); err != nil {
+		return err
+	}
+	return f.path.put(&d.Value, v)
+}
+
+// decode takes Base64 with or without padding and line breaks.
+func (f *base64Field) decode(encoded []byte) (_ abi.Value, err error) {
+	b := guest.Scratch(len(encoded))
+	b.Open(f.kind)
+	if b, err = base64.RawStdEncoding.AppendDecode(b, bytes.TrimRight(encoded, "=\r\n")); err != nil {
+		return nil, errors.New("is not Base64")
+	}
+	if b.Close(0); f.kind == abi.KindString && !utf8.Valid(abi.Value(b).Bytes()) {
+		return nil, errors.New("decodes to bytes that are not UTF-8; in a map or a struct, decoded.format=bytes keeps them")
+	}
+	return abi.Value(b), nil
+}
+
+// retype returns s with the decoded field's type at the end of the steps, or s itself where that changes nothing.
+func (f *base64Field) retype(s *abi.Schema, steps []string) (*abi.Schema, error) {
+	var to *abi.Schema
+	if len(steps) == 0 {
+		if s.Kind() == f.kind || s.Kind() != abi.KindString && s.Kind() != abi.KindBytes {
+			return s, nil
+		}
+		to = &abi.Schema{Type: f.kind, Doc: s.Doc}
+	} else {
+		from := s.Field(steps[0])
+		if s.Type == abi.KindMap {
+			from = s.Values
+		}
+		if from == nil {
+			return s, nil
+		}
+		field, err := f.retype(from, steps[1:])
+		if err != nil || field == from {
+			return s, err
+		} else if s.Type == abi.KindMap {
+			return s, errors.New("cannot become " + f.kind.String() + " in a map whose values share one schema; change decoded.format")
+		}
+		to = copied(s)
+		to.Fields[slices.IndexFunc(s.Fields, func(field abi.Field) bool { return field.Name == steps[0] })].Schema = field
+	}
+	// The default no longer fits, so the null that stood for it must be allowed.
+	to.Optional = s.Optional || !s.Default.IsNull()
+	return to, nil
+}
