@@ -144,7 +144,7 @@ func TestBadSettings(t *testing.T) {
 		want  []string
 	}{
 		{props{method: secretPost, endpoint: "https://me:hunter2@127.0.0.1", clientSecret: ""}, []string{endpoint, clientSecret}},
-		{props{endpoint: "localhost/token"}, []string{endpoint, keyJWK}},
+		{props{endpoint: "", clientID: ""}, []string{endpoint, clientID, keyJWK}},
 		{props{keyJWK: jwk, keyPEM: old}, []string{keyPEM}},
 		{props{keyJWK: `{"kty":"hunter2"}`}, []string{keyJWK}},
 		{props{keyJWK: asJWK(rsaKey().Public(), "")}, []string{keyJWK}},

@@ -47,7 +47,7 @@ func New(s abi.Settings, trust *tls.Config) (*Client, error) {
 	}
 	var problems []error
 	if u, err := url.Parse(c.config.TokenURL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil {
-		problems = append(problems, settingError(endpoint, "must be an http or https URL with no user name or password"))
+		problems = append(problems, settingError(endpoint, "needs an http or https URL with no user name or password"))
 	}
 	if c.config.ClientID == "" {
 		problems = append(problems, settingError(clientID, "is required"))

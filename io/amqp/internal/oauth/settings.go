@@ -32,12 +32,12 @@ const (
 // Settings describes every amqp.oauth.* setting.
 var Settings = []abi.Setting{
 	{Name: Username, Doc: "The user name of the SASL PLAIN login, whose password is the token. Brokers that take the identity from the token ignore it."},
-	{Name: endpoint, Required: true, Doc: "The http or https URL that issues tokens. Redirects are not followed."},
+	{Name: endpoint, Doc: "Required. The http or https URL that issues tokens. Redirects are not followed."},
 	{
 		Name: method, Default: secretBasic, Choices: []string{secretBasic, secretPost, privateKeyJWT},
 		Doc: "How the client proves who it is: with its secret in the Authorization header, with its secret in the form, or with an assertion that it signs.",
 	},
-	{Name: clientID, Required: true, Doc: "The id under which the token server knows this client."},
+	{Name: clientID, Doc: "Required. The id under which the token server knows this client."},
 	{Name: clientSecret, Type: abi.TypePassword, Doc: "The client's secret. Every method but private_key_jwt needs it."},
 	{Name: scope, Doc: "The scopes to ask for, with spaces between them."},
 	{Name: keyJWK, Type: abi.TypePassword, Doc: "The RSA or EC key that signs assertions, as a JSON Web Key. Its kid goes into each assertion's header."},
