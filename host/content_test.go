@@ -51,7 +51,7 @@ func TestMatchesJSONPath(t *testing.T) {
 		{large, `{"country":"NL"}`, false, ""},
 		{large, `[{"amount":1},{"amount":101.5,"country":"NL"}]`, true, ""},
 		{large, typedOrder, true, withSchemas},
-		{"$[?(@.price == 'MDk=')]", typedOrder, true, withSchemas},
+		{"$[?(@.price > 123.4 && @.price < 123.5)]", typedOrder, true, withSchemas},
 		{large, `{"amount":101,"country":"NL"}`, true, "value.converter=StringConverter"},
 		{large, `{"amount":101,"country":"NL"}`, true, "value.converter=ByteArrayConverter"},
 		{large, `plain text`, false, "value.converter=StringConverter"},

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -83,7 +82,7 @@ func TestOnlyTheRecordThatKafkaRefusesIsBlamed(t *testing.T) {
 			t.Run(guarantee+","+tolerance, func(t *testing.T) {
 				t.Parallel()
 				s := newSite(t).startServices(1, nil)
-				if _, err := s.Admin.CreateTopic(t.Context(), 1, 1, map[string]*string{"max.message.bytes": kadm.StringPtr("2000")}, "out"); err != nil {
+				if _, err := s.Admin.CreateTopic(t.Context(), 1, 1, map[string]*string{"max.message.bytes": new("2000")}, "out"); err != nil {
 					t.Fatal(err)
 				}
 				var in []string

@@ -28,6 +28,9 @@ type running struct {
 }
 
 func startTasks(ctx context.Context, w *config.Worker, c *config.Connector, store *offsetfile.Store, log hclog.Logger) (*running, error) {
+	if err := task.Begin(ctx, w, c, log); err != nil {
+		return nil, err
+	}
 	r := &running{log: log, done: make(chan struct{}), errs: make([]error, c.Tasks)}
 	for id := range c.Tasks {
 		r.tasks = append(r.tasks, task.New(id, w, c, store, log))

@@ -61,6 +61,7 @@ type site struct {
 	plugins string
 	log     logBook
 	worker  map[string]string
+	classes []connector.Class
 
 	zeebe    *gateway.Server
 	mu       sync.Mutex
@@ -69,7 +70,7 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
-	s := &site{t: t, plugins: t.TempDir()}
+	s := &site{t: t, plugins: t.TempDir(), classes: []connector.Class{zeebe.Connector(), kafka.Connector(), file.SourceConnector(), file.SinkConnector()}}
 	s.worker = with(nil, "bootstrap.servers=127.0.0.1:1", "plugin.path="+s.plugins, "plugin.cache.dir="+guesttest.CacheDir(),
 		"offset.flush.interval.ms=20", "consumer.heartbeat.interval.ms=100", "consumer.fetch.max.wait.ms=100",
 		"value.converter=JsonConverter", "value.converter.schemas.enable=false")
@@ -127,7 +128,7 @@ func (s *site) sink(settings ...string) map[string]string {
 func (s *site) newWorker() *host.Worker {
 	s.t.Helper()
 	w, problems := host.New(s.t.Context(), host.Options{
-		Config: s.worker, Classes: []connector.Class{zeebe.Connector(), kafka.Connector(), file.SourceConnector(), file.SinkConnector()}, Log: hclog.New(&hclog.LoggerOptions{Output: &s.log}),
+		Config: s.worker, Classes: s.classes, Log: hclog.New(&hclog.LoggerOptions{Output: &s.log}),
 	})
 	if len(problems) > 0 {
 		s.t.Fatal(problems)

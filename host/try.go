@@ -3,12 +3,15 @@ package host
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
@@ -124,17 +127,28 @@ func tryOne(ctx context.Context, c *config.Connector, chain *pipeline.Chain, ite
 		return nil, false, err
 	}
 
-	if len(messages) == 0 {
-		return []any{droppedLine{origin.Offset, outcomes[0].DroppedBy}}, true, nil
-	}
 	for i, m := range messages {
-		if !c.Program.Encode {
-			lines = append(lines, map[string]any{"offset": origin.Offset, c.Sink.Plan().Label: m.Payload})
-			continue
+		switch payload := m.Payload.(type) {
+		case interface{ Records() []*kgo.Record }:
+			for _, r := range payload.Records() {
+				result := pipeline.FromWire(outcomes[0].Results[i].Record, connector.Wire{Key: r.Key, Value: r.Value})
+				result.Topic = r.Topic
+				for _, h := range r.Headers {
+					result.Wire.Headers = append(result.Wire.Headers, connector.WireHeader{Name: h.Key, Value: h.Value})
+				}
+				lines = append(lines, kcat.Format(&result))
+			}
+		default:
+			if !c.Program.Encode {
+				lines = append(lines, map[string]any{"offset": origin.Offset, c.Sink.Plan().Label: payload})
+				continue
+			}
+			outcomes[0].Results[i].Offset = origin.Offset
+			lines = append(lines, kcat.Format(&outcomes[0].Results[i]))
 		}
-		line := kcat.Format(&outcomes[0].Results[i])
-		line.Offset = origin.Offset
-		lines = append(lines, line)
+	}
+	if len(lines) == 0 {
+		lines = []any{droppedLine{origin.Offset, cmp.Or(outcomes[0].DroppedBy, "connector")}}
 	}
 	return lines, true, nil
 }

@@ -19,7 +19,7 @@ func TestRealTopicToTopicIsExactlyOnceThroughKills(t *testing.T) {
 	const total, partitions, tooLarge, notJSON = 60_000, 4, 10_001, 40_002
 	kafka := kafkatest.Connect(t, peer.Kafka(t, nil).Addr)
 	kafka.CreateTopic("in", partitions)
-	if _, err := kafka.Admin.CreateTopic(t.Context(), 3, 1, map[string]*string{"max.message.bytes": kadm.StringPtr("200000")}, "out"); err != nil {
+	if _, err := kafka.Admin.CreateTopic(t.Context(), 3, 1, map[string]*string{"max.message.bytes": new("200000")}, "out"); err != nil {
 		t.Fatal(err)
 	}
 	var records []*kgo.Record

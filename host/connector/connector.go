@@ -39,8 +39,12 @@ type Config struct {
 	Warn func(setting, message string)
 	// MaxRecordBytes is the worker's limit, past which a source need not keep what it reads.
 	MaxRecordBytes int
-	HasTransforms  bool
+	// MaxDepth is its limit on nesting.
+	MaxDepth      int
+	HasTransforms bool
 
+	// Topics are those that a sink names, which are none when it has a pattern.
+	Topics []string
 	// Brokers are the bootstrap servers that a sink reads from, and Reads reports whether it reads a topic there.
 	Brokers []string
 	Reads   func(topic string) bool

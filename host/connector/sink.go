@@ -2,6 +2,9 @@ package connector
 
 import (
 	"context"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/abi"
 )
@@ -27,6 +30,10 @@ type Plan struct {
 	Batch int
 	// Values asks for each record's value as a value. Without it, a sink that has no mapper gets Record.Wire.
 	Values bool
+	// Budget, if set, is the bytes that a task may have pending, and may fetch at once, in place of the worker's limits.
+	Budget int
+	// Start, if set, is where the connector begins, once. Without it, the consumer's auto.offset.reset says.
+	Start *Start
 	// Route, if set, gives the topic that a record is to have by the time that the converters write it.
 	Route func(topic string) string
 	// ToKafka says that each payload is a *kgo.Record of franz-go, with partition -1 to go by its key, and that
@@ -34,6 +41,22 @@ type Plan struct {
 	ToKafka bool
 	// ExactlyOnce has the host write those in the same transaction as the offsets.
 	ExactlyOnce bool
+}
+
+// A Start is a connector's starting state. The host resolves it for all partitions and stores
+// it before any record is read. From then on, a partition with no valid offset starts at its earliest.
+type Start struct {
+	// Latest starts at the end. Otherwise it starts at Time, which is the earliest when zero.
+	Latest bool
+	Time   time.Time
+	// Generation discards what is stored, offsets and all, when it differs from the stored one.
+	Generation string
+}
+
+// A Starter is a sink that has something to check or set up before its tasks start.
+type Starter interface {
+	// Start makes one attempt. An error fails the connector, unless it is a [PassingError].
+	Start(ctx context.Context, log hclog.Logger) error
 }
 
 // A Record is one result of the pipeline.
@@ -60,7 +83,8 @@ type Message struct {
 	// partition, and each call waits until the one before it has succeeded.
 	Lane string
 	// Size is about how many bytes Payload holds.
-	Size    int
+	Size int
+	// Payload is the sink's own. If it has a method Records() []*kgo.Record, `ferrule try` prints those.
 	Payload any
 }
 

@@ -12,6 +12,8 @@ var (
 	smt []byte
 	//go:embed zeebe-mapper.wasm
 	zeebeMapper []byte
+	//go:embed amqp-decoder.wasm
+	amqpDecoder []byte
 )
 
 // A Module is a bundled plugin. Its roles are listed here so that a worker compiles only the modules that it may need.
@@ -26,5 +28,6 @@ func Modules() []Module {
 	return []Module{
 		{"smt", []abi.Role{abi.Transform, abi.Predicate}, smt},
 		{"zeebe-mapper", []abi.Role{abi.Mapper}, zeebeMapper},
+		{"amqp-decoder", []abi.Role{abi.Decoder}, amqpDecoder},
 	}
 }

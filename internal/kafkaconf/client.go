@@ -42,6 +42,9 @@ type Client struct {
 func (c *Client) Options(task int) []kgo.Opt {
 	suffix := "-" + strconv.Itoa(task)
 	opts := append(slices.Clone(c.opts), kgo.SeedBrokers(c.Brokers...), kgo.ClientID(c.id+suffix))
+	if c.Group != "" {
+		opts = append(opts, kgo.ConsumerGroup(c.Group), kgo.DisableAutoCommit())
+	}
 	if c.instanceID != "" {
 		opts = append(opts, kgo.InstanceID(c.instanceID+suffix))
 	}
@@ -49,6 +52,13 @@ func (c *Client) Options(task int) []kgo.Opt {
 		opts = append(opts, kgo.AllowAutoTopicCreation())
 	}
 	return opts
+}
+
+// OptionsWithoutGroup is Options for a client that has a consumer's access, but joins no group.
+func (c *Client) OptionsWithoutGroup(task int) []kgo.Opt {
+	alone := *c
+	alone.Group, alone.instanceID = "", ""
+	return alone.Options(task)
 }
 
 func (c *Client) add(opts ...kgo.Opt) {

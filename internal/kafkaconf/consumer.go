@@ -67,9 +67,6 @@ func lookback(text string) (time.Duration, bool) {
 
 func (r *reader) group(c *Client) {
 	c.Group, c.instanceID = r.text("group.id"), r.text("group.instance.id")
-	if c.Group != "" {
-		c.add(kgo.ConsumerGroup(c.Group), kgo.DisableAutoCommit())
-	}
 	if r.boolean("enable.auto.commit", false) {
 		r.warnf("enable.auto.commit", "ignored: it would commit records that are not yet delivered, and a crash would lose them")
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -74,18 +73,6 @@ func TestRecordedDebezium(t *testing.T) {
 	}
 }
 
-func TestDebeziumRulesAreDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/transforms.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, rule := range debeziumRules {
-		if !bytes.Contains(page, []byte("\n| `"+rule.Name+"` |")) {
-			t.Errorf("the rule %s has no row in docs/transforms.md", rule.Name)
-		}
-	}
-}
-
 // restated are rules of docs/compatibility.md, as they show behind this transform.
 var restated = []oracle.Rule{
 	{Name: "before-1970", Excuses: oracle.Headers, Applies: func(c sample, a aspect) bool {
@@ -110,41 +97,7 @@ func judgeChanges(t *testing.T, groups []oracle.Group) oracle.Report {
 			allowed = append(allowed, rule)
 		}
 	}
-	ferrule, report := oracle.NewFerrule(t), oracle.Report{Uses: map[string]int{}}
-	for i := range groups {
-		g, shown := &groups[i], false
-		for j, answer := range ferrule.Ask(t, g) {
-			c := &oracle.Case{Group: g, In: g.Records[j], Connect: g.Answers[j], Ferrule: answer}
-			switch report.Cases++; {
-			case c.Differences() == 0 && answer.Error != "":
-				report.BothFail++
-			case c.Differences() == 0:
-				report.Agreed = append(report.Agreed, *c)
-			case excuse(c, allowed, report.Uses):
-				report.Excused++
-			case !shown:
-				shown = true
-				t.Errorf("group %d, record %d: %v\ninput:    %s\nDebezium: %s\nFerrule:  %s",
-					i, j, g.Config, outcome(oracle.Answer{Record: &c.In}), outcome(c.Connect), outcome(answer))
-			}
-		}
-	}
-	t.Logf("%d cases: %d the same, %d fail in both, %d excused %v", report.Cases, len(report.Agreed), report.BothFail, report.Excused, report.Uses)
-	return report
-}
-
-func excuse(c sample, allowed []oracle.Rule, uses map[string]int) bool {
-	for a := oracle.FerruleFails; a <= oracle.Headers; a <<= 1 {
-		if c.Differences()&a == 0 {
-			continue
-		}
-		i := slices.IndexFunc(allowed, func(rule oracle.Rule) bool { return rule.Excuses&a != 0 && rule.Applies(c, a) })
-		if i < 0 {
-			return false
-		}
-		uses[allowed[i].Name]++
-	}
-	return true
+	return oracle.Judge(t, groups, allowed)
 }
 
 var opInEvent = regexp.MustCompile(`"op":"(\w)"`)

@@ -123,11 +123,15 @@ type Report struct {
 // each difference that no rule excuses, and for each rule that is not documented.
 func Judge(t testing.TB, groups []Group, rules []Rule) Report {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(guesttest.Root(), "docs", "compatibility.md"))
-	check(t, err)
+	var pages []byte
+	for _, name := range []string{"compatibility.md", "transforms.md"} {
+		page, err := os.ReadFile(filepath.Join(guesttest.Root(), "docs", name))
+		check(t, err)
+		pages = append(pages, page...)
+	}
 	for _, rule := range rules {
-		if !bytes.Contains(page, []byte("\n| `"+rule.Name+"` |")) {
-			t.Errorf("the rule %s has no row in docs/compatibility.md", rule.Name)
+		if !bytes.Contains(pages, []byte("\n| `"+rule.Name+"` |")) {
+			t.Errorf("the rule %s has no row in docs/compatibility.md, nor among Debezium's in docs/transforms.md", rule.Name)
 		}
 	}
 

@@ -108,19 +108,8 @@ func (s *source) duration(name string) time.Duration { return settings.Millis(s.
 
 // parseTLS returns nil when there are no settings under prefix.
 func parseTLS(c connector.Config, prefix string) (*tls.Config, error) {
-	owner := strings.TrimSuffix(prefix, "ssl.")
-	given := settings.Section(c.Prefixed, owner)
-	maps.DeleteFunc(given, func(name, _ string) bool { return !strings.HasPrefix(name, "ssl.") })
-	if len(given) == 0 {
-		return nil, nil
-	}
-	config, problems := tlsconf.Parse(given)
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if !slices.Contains(tlsconf.Names(), name) {
-			problems.Unknown(name, tlsconf.Names())
-		}
-	}
-	return config, problems.Hand(owner, c.Warn)
+	config, problems := tlsconf.ParseUnder(c.Prefixed, prefix)
+	return config, problems.Hand("", c.Warn)
 }
 
 func passwordLogin(c connector.Config) (login, error) {

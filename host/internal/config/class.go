@@ -43,7 +43,7 @@ func (p *classParser) parse(name string) bool {
 	config := connector.Config{
 		Name: p.c.Name, Settings: p.read(class.Settings), Worker: p.classSettings[p.c.Class],
 		Warn:           func(setting, message string) { p.problems.Warnf(setting, "%s", message) },
-		MaxRecordBytes: p.policy.MaxRecordBytes, HasTransforms: len(p.spec.Steps) > 0,
+		MaxRecordBytes: p.policy.MaxRecordBytes, MaxDepth: p.policy.MaxDepth, HasTransforms: len(p.spec.Steps) > 0,
 	}
 	config.Prefixed, p.sections = maps.Clone(p.raw), slices.Clone(class.Prefixes)
 	maps.DeleteFunc(config.Prefixed, func(name, _ string) bool { return !matches(name, class.Prefixes) })
@@ -87,7 +87,7 @@ func (p *classParser) parseSink(class connector.Class, config connector.Config) 
 	if c.Consumer = p.client(kafkaconf.Consumer, "connector-consumer-", defaults); c.Consumer.Group == "" {
 		p.problems.Errorf("consumer.override.group.id", "is empty, but a sink keeps its offsets in a group")
 	}
-	config.Brokers, config.Reads = c.Consumer.Brokers, c.Topics.Includes
+	config.Topics, config.Brokers, config.Reads = c.Topics.Names, c.Consumer.Brokers, c.Topics.Includes
 
 	var err error
 	c.Sink, err = class.NewSink(config)

@@ -41,6 +41,7 @@ var WorkerSettings = []abi.Setting{
 	{Name: "task.pending.max.bytes", Type: abi.TypeInt, Default: "8388608", Min: 1, Max: math.MaxInt32, Doc: "How much unacknowledged work a task holds before it stops reading."},
 	{Name: "offset.flush.interval.ms", Type: abi.TypeInt, Default: "1000", Min: 1, Max: day, Doc: "How often offsets are committed. What was delivered since is repeated after a crash."},
 	{Name: "offset.storage.file.filename", Doc: "The file that keeps the offsets of sources. A source that has offsets needs it."},
+	{Name: "starting.state.topic", Default: "ferrule-starting-states", Doc: "The compacted topic that remembers which connectors have had their starting state."},
 	{Name: "config.reload.interval.ms", Type: abi.TypeInt, Default: "10000", Min: 1, Max: day, Doc: "How often config providers are asked whether a connector's values have changed."},
 	{Name: "offset.flush.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 1, Max: day, Doc: "How long one commit may take."},
 	{Name: "task.shutdown.graceful.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 0, Max: day, Doc: "How long pending work may drain at a rebalance or a stop, before the rest is cancelled."},
@@ -69,6 +70,7 @@ type Worker struct {
 	Kafka          *kafkaconf.Worker
 	Providers      provider.Set
 	ReloadInterval time.Duration
+	StartTopic     string
 	OffsetFile     string
 
 	PluginPath []string
@@ -102,6 +104,7 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 		Context:        context,
 		classSettings:  map[string]abi.Settings{},
 		ReloadInterval: settings.Millis(s, "config.reload.interval.ms"),
+		StartTopic:     s.String("starting.state.topic"),
 		OffsetFile:     s.String("offset.storage.file.filename"),
 		PluginPath:     s.List("plugin.path"),
 		Limits:         sandbox.Limits{Deadline: settings.Millis(s, "plugin.call.timeout.ms"), Memory: s.Int("plugin.memory.max.bytes"), Depth: int(s.Int("record.max.depth"))},

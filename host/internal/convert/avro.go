@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/avrovalue"
+	"github.com/ferrule-connect/ferrule/internal/java"
 	"github.com/ferrule-connect/ferrule/internal/schemaregistry"
 )
 
@@ -66,10 +67,14 @@ func (c *avroConverter) Read(ctx context.Context, out *abi.Builder, _ string, p 
 	} else if err != nil {
 		return nil, registryError(fmt.Errorf("schema %d: %w", id, err))
 	}
+	start := len(*out)
 	if err := found.Schema.DecodePayload(out, payload, c.use.MaxDepth); errors.Is(err, avrovalue.ErrTooDeep) {
 		return nil, fmt.Errorf("%w (record.max.depth)", avrovalue.ErrTooDeep)
 	} else if err != nil {
 		return nil, fmt.Errorf("it cannot be read by schema %d: %w; check that the producer wrote it with that schema of this registry", id, err)
+	}
+	if c.use.Part == abi.PartKey {
+		java.HashOrderAll(abi.Value((*out)[start:]))
 	}
 	return found.Schema.Connect(), nil
 }

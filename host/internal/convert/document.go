@@ -21,7 +21,7 @@ func (c *Documents) Document(arena *abi.Builder, d abi.Data) (_ abi.Value, err e
 	case d.Schema == nil || d.IsNull() || text != nil:
 		return d.Value, nil
 	default:
-		if c.text, err = (jsonOptions{useDefaults: true}).writeValue(c.text[:0], d.Schema, d.Value); err != nil {
+		if c.text, err = (jsonOptions{useDefaults: true, numericDecimals: true}).writeValue(c.text[:0], d.Schema, d.Value); err != nil {
 			return nil, err
 		}
 		text = c.text

@@ -27,7 +27,14 @@ type batcher struct {
 
 // consumerOptions are for a client that lasts until ctx ends.
 func (t *Task) consumerOptions(ctx context.Context) []kgo.Opt {
-	return append(t.connector.Consumer.Options(t.ID),
+	options, plan := t.connector.Consumer.Options(t.ID), t.connector.Sink.Plan()
+	if plan.Start != nil {
+		options = append(options, kgo.ConsumeStartOffset(kgo.NewOffset().AtStart()), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
+	}
+	if plan.Budget > 0 {
+		options = append(options, kgo.FetchMaxBytes(int32(plan.Budget)), kgo.MaxConcurrentFetches(1))
+	}
+	return append(options,
 		kgo.WithContext(ctx),
 		kgo.WithLogger(kafkaconf.Logger(t.Log)),
 		kafkaconf.WatchRefusals(t.fail),

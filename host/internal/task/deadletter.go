@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,11 @@ func (r *reporter) close() {
 }
 
 func newQueue[S any](r *reporter, to delivery.Outlet, report func(S, error) (connector.Message, error), done func(S)) *delivery.Queue[S] {
-	return delivery.NewQueue(delivery.Options[S]{Sink: to, DeadLetters: r.deadLetters, Report: report, Done: done, Fail: r.fail, MaxBytes: r.worker.MaxPending, Log: r.Log})
+	budget := r.worker.MaxPending
+	if r.connector.Sink != nil {
+		budget = cmp.Or(r.connector.Sink.Plan().Budget, budget)
+	}
+	return delivery.NewQueue(delivery.Options[S]{Sink: to, DeadLetters: r.deadLetters, Report: report, Done: done, Fail: r.fail, MaxBytes: budget, Log: r.Log})
 }
 
 func (r *reporter) reportRecord(record *kgo.Record, cause error) (connector.Message, error) {

@@ -52,7 +52,7 @@ func (s *onceSource) ledgerEntry(id, content digest) connector.Message {
 func (s *onceSource) readLedger(ctx context.Context) (*ids, error) {
 	ctx, cancel := context.WithTimeout(ctx, ledgerPatience)
 	defer cancel()
-	client, err := kgo.NewClient(append(s.connector.Consumer.Options(s.ID), kgo.WithLogger(kafkaconf.Logger(s.Log)), kafkaconf.WatchRefusals(s.fail),
+	client, err := kgo.NewClient(append(s.connector.Consumer.OptionsWithoutGroup(s.ID), kgo.WithLogger(kafkaconf.Logger(s.Log)), kafkaconf.WatchRefusals(s.fail),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())...)
 	if err != nil {
 		return nil, err
@@ -67,13 +67,18 @@ func (s *onceSource) readLedger(ctx context.Context) (*ids, error) {
 	if err != nil {
 		return nil, err
 	}
+	note := func(r *kgo.Record) error {
+		if len(r.Key) != len(digest{}) || len(r.Value) != 1+len(digest{}) || r.Value[0] != ledgerFormat {
+			return fmt.Errorf("%s[0]@%d is not an id that this Ferrule can read; upgrade it, or name a topic that holds nothing else", s.Topic, r.Offset)
+		}
+		known.Add(digest(r.Key), digest(r.Value[1:]))
+		return nil
+	}
 	// Markers and aborted records take offsets too, so it reaches further back until it has enough.
 	for reach := int64(3 * s.MaxIDs); first < end; reach *= 4 {
 		from := max(first, end-reach)
-		client.PurgeTopicsFromConsuming(s.Topic)
-		client.AddConsumePartitions(map[string]map[int32]kgo.Offset{s.Topic: {0: kgo.NewOffset().At(from)}})
 		known.Purge()
-		if err := s.readIDs(ctx, client, end, known); err != nil {
+		if err := readRange(ctx, client, s.Topic, from, end, note); err != nil {
 			return nil, err
 		}
 		if from == first || known.Len() == s.MaxIDs {
@@ -81,38 +86,4 @@ func (s *onceSource) readLedger(ctx context.Context) (*ids, error) {
 		}
 	}
 	return known, nil
-}
-
-func bounds(ctx context.Context, admin *kadm.Client, topic string) (first, end int64, err error) {
-	list := func(list func(context.Context, ...string) (kadm.ListedOffsets, error)) int64 {
-		var offsets kadm.ListedOffsets
-		if err == nil {
-			offsets, err = list(ctx, topic)
-		}
-		if err == nil {
-			err = offsets.Error()
-		}
-		return offsets[topic][0].Offset
-	}
-	first, end = list(admin.ListStartOffsets), list(admin.ListEndOffsets)
-	return first, end, err
-}
-
-func (s *onceSource) readIDs(ctx context.Context, client *kgo.Client, end int64, known *ids) error {
-	for next := int64(0); next < end; {
-		fetches := client.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
-			return kafkawrite.Classify(fmt.Errorf("reading %s: %w", s.Topic, err))
-		}
-		for r := range fetches.RecordsAll() {
-			if next = r.Offset + 1; r.Attrs.IsControl() {
-				continue
-			}
-			if len(r.Key) != len(digest{}) || len(r.Value) != 1+len(digest{}) || r.Value[0] != ledgerFormat {
-				return fmt.Errorf("%s[0]@%d is not an id that this Ferrule can read; upgrade it, or name a topic that holds nothing else", s.Topic, r.Offset)
-			}
-			known.Add(digest(r.Key), digest(r.Value[1:]))
-		}
-	}
-	return nil
 }

@@ -47,7 +47,7 @@ func (t *Task) matchingTopics(ctx context.Context, client *kgo.Client) (matched 
 		return nil, err
 	}
 	for _, m := range metadata.Topics {
-		if m.Topic != nil && !m.IsInternal && m.ErrorCode != kerr.TopicAuthorizationFailed.Code && t.connector.Topics.Includes(*m.Topic) {
+		if m.Topic != nil && !m.IsInternal && *m.Topic != t.worker.StartTopic && m.ErrorCode != kerr.TopicAuthorizationFailed.Code && t.connector.Topics.Includes(*m.Topic) {
 			matched = append(matched, *m.Topic)
 		}
 	}
