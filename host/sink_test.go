@@ -18,6 +18,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/internal/guesttest"
 	"github.com/ferrule-connect/ferrule/internal/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/standin/broker"
 	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
 )
 
@@ -239,5 +240,44 @@ func TestOffsetsReachTheEndOfATransaction(t *testing.T) {
 	s.AwaitCommitted("connect-c", 6)
 	if got := ids(s.messages(1)); got != "in:0:2" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAMissingTopicIsNamed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil)
+	s.run(s.sink("topics=in,odrers", "consumer.override.allow.auto.create.topics=false"))
+	s.awaitLog(`may not see: connector=c task=0 topics=["odrers"]`)
+}
+
+func TestARestartOfKafkaIsWaitedOut(t *testing.T) {
+	t.Parallel()
+	for _, guarantee := range guarantees {
+		t.Run(guarantee, func(t *testing.T) {
+			t.Parallel()
+			s, data := newSite(t), t.TempDir()
+			kafka, err := broker.Start("127.0.0.1:0", data)
+			if err != nil {
+				t.Fatal(err)
+			}
+			s.Cluster = kafkatest.Connect(t, kafka.Addr())
+			s.worker = with(s.worker, "bootstrap.servers="+s.Addr, "consumer.session.timeout.ms=6000")
+			s.CreateTopic("in", 1)
+			s.Values("in", "1")
+			worker := s.run(copier(guarantee))
+			s.AwaitCommitted("connect-c", 1)
+
+			kafka.Close()
+			s.awaitLog("connection refused")
+			if kafka, err = broker.Start(s.Addr, data); err != nil {
+				t.Fatal(err)
+			}
+			defer kafka.Close()
+			s.Values("in", "2")
+			s.AwaitCommitted("connect-c", 2)
+			if got := values(s.Consume("out", 2)); strings.Join(got, "") != "12" || worker.stop() != nil {
+				t.Errorf("got %v, and %v", got, worker.stop())
+			}
+		})
 	}
 }

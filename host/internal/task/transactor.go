@@ -64,7 +64,7 @@ func (t *transactor) runSession(ctx context.Context) error {
 	}
 	following, stopFollowing := context.WithCancel(ctx)
 	var follower sync.WaitGroup
-	follower.Go(func() { t.followPattern(following, session.Client()) })
+	follower.Go(func() { t.followTopics(following, session.Client()) })
 
 	// Taking the id comes before reading offsets, which wait for any transaction that holds some.
 	if _, _, err = session.Client().ProducerID(ctx); err != nil {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -16,22 +15,24 @@ import (
 // patternInterval is the longest that a new topic goes unseen by topics.regex.
 const patternInterval = 10 * time.Second
 
-// followPattern keeps the subscription to what topics.regex matches. The client
-// could do that itself, but only with Go's dialect, which lacks the lookahead that such patterns often use.
-func (t *Task) followPattern(ctx context.Context, client *kgo.Client) {
-	if t.connector.Topics.Pattern == nil {
-		return
-	}
+// followTopics keeps the subscription to what topics.regex matches. The client could do that itself, but
+// only with Go's dialect, which lacks the lookahead that such patterns often use. With topics, it only says which are missing.
+func (t *Task) followTopics(ctx context.Context, client *kgo.Client) {
 	ticker := time.NewTicker(min(patternInterval, client.OptValue(kgo.MetadataMaxAge).(time.Duration)))
 	defer ticker.Stop()
 	for {
 		switch matched, err := t.matchingTopics(ctx, client); {
 		case kafkaconf.Refused(err):
 			t.fail(fmt.Errorf("listing topics: %w", err))
+		case err == nil && t.connector.Topics.Pattern == nil:
+			if missing := without(t.connector.Topics.Names, matched); len(missing) > 0 && t.ID == 0 {
+				t.Log.Warn("waiting for topics that do not exist, or that the consumer may not see", "topics", missing)
+			}
+			return
 		case err == nil:
 			t.subscribe(client, matched)
 		case ctx.Err() == nil:
-			t.Log.Warn("listing topics for topics.regex; retrying", "error", err)
+			t.Log.Warn("listing topics; retrying", "error", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -42,12 +43,16 @@ func (t *Task) followPattern(ctx context.Context, client *kgo.Client) {
 }
 
 func (t *Task) matchingTopics(ctx context.Context, client *kgo.Client) (matched []string, err error) {
-	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client)
+	request := kmsg.NewPtrMetadataRequest()
+	for _, name := range t.connector.Topics.Names {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	metadata, err := request.RequestWith(ctx, client)
 	if err != nil {
 		return nil, err
 	}
 	for _, m := range metadata.Topics {
-		if m.Topic != nil && !m.IsInternal && *m.Topic != t.worker.StartTopic && m.ErrorCode != kerr.TopicAuthorizationFailed.Code && t.connector.Topics.Includes(*m.Topic) {
+		if m.Topic != nil && !m.IsInternal && *m.Topic != t.worker.StartTopic && len(m.Partitions) > 0 && t.connector.Topics.Includes(*m.Topic) {
 			matched = append(matched, *m.Topic)
 		}
 	}
