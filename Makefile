@@ -24,8 +24,8 @@ test-race: test ## Run them under the race detector, which needs a C compiler.
 test-real: ## Run the tests against real peers, which need Java 17 or later and Maven.
 	go test -tags real -run '^TestReal' -count=1 -p 1 -timeout 20m ./...
 
-bench: ## Measure the sandbox against native code.
-	go test -run '^$$' -bench . ./host/internal/sandbox
+bench: ## Measure the sandbox against native code, and how time grows with a record.
+	go test -run '^$$' -bench . -p 1 ./host/internal/sandbox ./host
 
 lint: $(GOLANGCI) ## Lint and type-check everything, also as WebAssembly.
 	go mod tidy -diff

@@ -20,7 +20,7 @@ import (
 
 // A script is a source that reads what a test hands it, and notes what the host says of each input.
 type script struct {
-	t       *testing.T
+	t       testing.TB
 	plan    connector.SourcePlan
 	batches chan []connector.Input
 

@@ -56,7 +56,7 @@ func (l *logBook) String() string {
 // A site is a plugin folder, stand-ins for Kafka and Zeebe, and the workers between them.
 type site struct {
 	*kafkatest.Cluster
-	t       *testing.T
+	t       testing.TB
 	broker  *broker.Broker
 	plugins string
 	log     logBook
@@ -69,7 +69,7 @@ type site struct {
 	requests int
 }
 
-func newSite(t *testing.T) *site {
+func newSite(t testing.TB) *site {
 	s := &site{t: t, plugins: t.TempDir(), classes: []connector.Class{zeebe.Connector(), kafka.Connector(), file.SourceConnector(), file.SinkConnector()}}
 	s.worker = with(nil, "bootstrap.servers=127.0.0.1:1", "plugin.path="+s.plugins, "plugin.cache.dir="+guesttest.CacheDir(),
 		"offset.flush.interval.ms=20", "consumer.heartbeat.interval.ms=100", "consumer.fetch.max.wait.ms=100",

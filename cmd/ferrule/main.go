@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/io/amqp"
+	"github.com/ferrule-connect/ferrule/io/confluent"
 	"github.com/ferrule-connect/ferrule/io/file"
 	"github.com/ferrule-connect/ferrule/io/kafka"
 	"github.com/ferrule-connect/ferrule/io/zeebe"
@@ -24,6 +25,7 @@ func classes() []connector.Class {
 	return []connector.Class{
 		zeebe.Connector(),
 		amqp.Connector(), amqp.OAuth2Connector(),
+		confluent.Connector(),
 		kafka.Connector(),
 		file.SourceConnector(), file.SinkConnector(),
 	}
@@ -40,7 +42,6 @@ var errReported = errors.New("failed")
 // A cli is what the commands share.
 type cli struct {
 	log     hclog.Logger
-	offline bool // no connection is to be tried
 	started bool // the command line was understood
 }
 
@@ -72,7 +73,7 @@ func (c *cli) root() *cobra.Command {
 		SilenceUsage:  true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
 			if !command.HasParent() {
-				return errors.New("name a command: run, dev, try or validate")
+				return errors.New("name a command: run, dev, try, validate or connection")
 			}
 			if hclog.LevelFromString(level) == hclog.NoLevel {
 				return fmt.Errorf("--log-level is %q, but must be trace, debug, info, warn or error", level)
@@ -83,6 +84,6 @@ func (c *cli) root() *cobra.Command {
 		Run: func(*cobra.Command, []string) {},
 	}
 	root.PersistentFlags().StringVar(&level, "log-level", "info", "trace, debug, info, warn or error")
-	root.AddCommand(c.runCommand(), c.devCommand(), c.tryCommand(), c.validateCommand())
+	root.AddCommand(c.runCommand(), c.devCommand(), c.tryCommand(), c.validateCommand(), c.connectionCommand())
 	return root
 }

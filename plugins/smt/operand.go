@@ -16,7 +16,13 @@ type operand struct {
 	nested      bool   // whether names are V2 paths
 	paths       []path // that the settings name
 	err         error  // in those paths
-	defaults    func(*abi.Schema) ([]fieldDefault, error)
+	defaults    func(*abi.Schema) (defaults, error)
+}
+
+// defaults are those that a struct's nulls are to take.
+type defaults struct {
+	own    bool           // whether any of its own fields has one
+	nested []fieldDefault // along the paths, parents first
 }
 
 type fieldDefault struct {
@@ -87,13 +93,32 @@ func (o *operand) open(d *abi.Data) error {
 		return err
 	}
 	defaults, err := o.defaults(d.Schema)
-	for _, f := range defaults {
+	if defaults.own {
+		fillDefaults(d)
+	}
+	for _, f := range defaults.nested {
 		// The schema has shown that the path leads through structs.
 		if v, _ := f.get(d.Value); v != nil && v.IsNull() {
 			_ = f.put(&d.Value, f.value)
 		}
 	}
 	return err
+}
+
+// fillDefaults takes one pass, however many of the struct's fields are null.
+func fillDefaults(d *abi.Data) {
+	b, fields := guest.Scratch(len(d.Value)), d.Schema.Fields
+	start := b.Open(abi.KindStruct)
+	for name, v := range d.Entries() {
+		if v.IsNull() {
+			v = fields[0].Schema.Default
+		}
+		b.Add(name)
+		b.Add(v)
+		fields = fields[1:]
+	}
+	b.Close(start)
+	d.Value = abi.Value(b)
 }
 
 func hasFields(d *abi.Data) error {
@@ -109,23 +134,18 @@ func hasFields(d *abi.Data) error {
 	}
 }
 
-// defaultsOf lists, parents first, the defaults of the struct's own fields and of those along the paths.
-func (o *operand) defaultsOf(s *abi.Schema) (all []fieldDefault, _ error) {
-	add := func(steps []string, field *abi.Schema) {
-		if o.useDefaults && field != nil && !field.Default.IsNull() {
-			all = append(all, fieldDefault{path{steps: steps}, field.Default})
-		}
-	}
-	for _, f := range s.Fields {
-		add([]string{f.Name}, f.Schema)
-	}
+func (o *operand) defaultsOf(s *abi.Schema) (all defaults, _ error) {
+	has := func(field *abi.Schema) bool { return o.useDefaults && field != nil && !field.Default.IsNull() }
+	all.own = slices.ContainsFunc(s.Fields, func(f abi.Field) bool { return has(f.Schema) })
 	for _, p := range o.paths {
 		for n := 2; n <= len(p.steps); n++ {
 			field, err := path{p.text, p.steps[:n]}.schema(s)
 			if err != nil {
-				return nil, err
+				return defaults{}, err
 			}
-			add(p.steps[:n], field)
+			if has(field) {
+				all.nested = append(all.nested, fieldDefault{path{steps: p.steps[:n]}, field.Default})
+			}
 		}
 	}
 	return all, nil

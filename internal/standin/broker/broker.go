@@ -14,13 +14,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// ClusterID is what a stand-in calls itself.
+const ClusterID = "stand-in"
+
 // A Broker is a running stand-in. It creates a topic, with one partition, when a client asks for one.
 type Broker struct{ *kfake.Cluster }
 
 // Start listens on addr. With a dataDir, topics and offsets outlive the process.
 func Start(addr, dataDir string, more ...kfake.Opt) (*Broker, error) {
 	options := []kfake.Opt{
-		kfake.NumBrokers(1), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(1),
+		kfake.NumBrokers(1), kfake.ClusterID(ClusterID), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(1),
 		kfake.ListenFn(func(network, _ string) (net.Listener, error) { return net.Listen(network, addr) }),
 	}
 	if dataDir != "" {

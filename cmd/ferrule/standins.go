@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrule-connect/ferrule/internal/standin/broker"
+	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
+	"github.com/ferrule-connect/ferrule/internal/standin/registry"
+	"github.com/ferrule-connect/ferrule/io/confluent"
+	"github.com/ferrule-connect/ferrule/io/zeebe"
+)
+
+// standIns are the services of `ferrule dev`.
+type standIns struct {
+	kafka   *broker.Broker
+	target  *broker.Broker // for whatever writes to another cluster
+	zeebe   *gateway.Server
+	schemas *registry.Server
+	closers []func()
+}
+
+// start prints to out each message that Zeebe accepts. Call close even if it fails.
+func (s *standIns) start(f *devFlags, out io.Writer, log hclog.Logger) (err error) {
+	failed := func(flag string) error {
+		return fmt.Errorf("starting a stand-in: %w; choose another address with --%s", err, flag)
+	}
+	if s.kafka, err = broker.Start(f.kafka, f.dataDir); err != nil {
+		return failed("kafka-listen")
+	}
+	s.closers = append(s.closers, s.kafka.Close)
+	if s.target, err = broker.Start(f.target, ""); err != nil {
+		return failed("target-listen")
+	}
+	s.closers = append(s.closers, s.target.Close)
+	if s.schemas, err = registry.Start(f.registry); err != nil {
+		return failed("registry-listen")
+	}
+	s.closers = append(s.closers, s.schemas.Close)
+
+	lines := json.NewEncoder(out)
+	lines.SetEscapeHTML(false)
+	s.zeebe, err = gateway.Start(f.zeebe, gateway.Options{Accepted: func(m gateway.Message) {
+		if err := lines.Encode(m); err != nil {
+			log.Error("a message cannot be printed", "error", err)
+		}
+	}})
+	if err != nil {
+		return failed("zeebe-listen")
+	}
+	s.closers = append(s.closers, s.zeebe.Close)
+	return nil
+}
+
+func (s *standIns) close() {
+	for _, closeOne := range s.closers {
+		closeOne()
+	}
+}
+
+// connections mark the settings that hold the address or the credentials of a service that has a stand-in.
+var connections = []string{
+	".bootstrap.servers", ".security.", ".ssl.", ".sasl.", ".basic.auth.", ".bearer.auth.",
+	".zeebe.client.cloud.", ".zeebe.client.broker.", ".cluster.api.", ".confluent-registry.",
+}
+
+// redirect points a worker's or a connector's config at the stand-ins, so that a production config reaches nothing else.
+func (s *standIns) redirect(config map[string]string) error {
+	if host := strings.TrimSpace(config["amqp.host"]); host != "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return errors.New("amqp.host: dev would drain that broker's queue into a Kafka that is thrown away; name a broker on this machine, or use run")
+	}
+	_, toOtherCluster := config["target.producer.bootstrap.servers"]
+	maps.DeleteFunc(config, func(name, _ string) bool {
+		owner, _, _ := strings.Cut(name, ".")
+		return !slices.Contains([]string{"transforms", "predicates", "streams", "amqp"}, owner) &&
+			slices.ContainsFunc(connections, func(mark string) bool { return strings.Contains("."+name, mark) })
+	})
+	for name := range config {
+		if strings.HasSuffix(name, ".converter.schema.registry.url") {
+			config[name] = s.schemas.URL()
+		}
+	}
+	switch class := strings.TrimSpace(config["connector.class"]); {
+	case toOtherCluster:
+		config["target.producer.bootstrap.servers"] = s.target.Addr()
+	case slices.Contains(zeebe.Connector().Names, class):
+		config["zeebe.client.gateway.address"], config["zeebe.client.security.plaintext"] = s.zeebe.Addr(), "true"
+	case slices.Contains(confluent.Connector().Names, class):
+		config["cluster.id"], config["cluster.bootstrap.servers"] = broker.ClusterID, s.target.Addr()
+		config["cluster.producer.security.protocol"], config["confluent-registry.url"] = "PLAINTEXT", s.schemas.URL()
+	}
+	return nil
+}
+
+// createTopics creates those that the connectors name, so that producers find them.
+func (s *standIns) createTopics(ctx context.Context, connectors []map[string]string) error {
+	var topics []string
+	for _, config := range connectors {
+		topics = append(topics, strings.Fields(strings.ReplaceAll(config["topics"], ",", " "))...)
+	}
+	return s.kafka.CreateTopics(ctx, topics...)
+}

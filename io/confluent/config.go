@@ -1,0 +1,149 @@
+package confluent
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
+	"github.com/ferrule-connect/ferrule/internal/schemaregistry"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+	"github.com/ferrule-connect/ferrule/internal/tlsconf"
+	"github.com/ferrule-connect/ferrule/io/confluent/internal/rows"
+)
+
+// A sink is a checked config.
+type sink struct {
+	formats
+	streams  map[string]*stream
+	others   *stream // serves those that only topics.regex names
+	template string
+	routed   bool // a transform may change a record's topic
+	maxDepth int
+	reads    func(topic string) bool // whether writing there would feed the connector its own output
+
+	target target
+	start  connector.Start
+	budget int
+}
+
+func newSink(c connector.Config) (connector.Sink, error) {
+	given := c.Settings
+	s := &sink{
+		formats: formats{
+			key: rows.Format(given.String("key.format")).Plain(), value: rows.Format(given.String("value.format")),
+			exceptKey: given.String("value.fields-include") == exceptKey, singleUpdate: given.String("value.update.as") == "update",
+			options: rows.Options{RecordName: given.String("avro.record.name")},
+		},
+		template: given.String("topic.template"), routed: c.HasTransforms, maxDepth: c.MaxDepth, reads: c.Reads, budget: budgets[given.String("task.size")],
+		target: target{clusterID: given.String("cluster.id"), partitions: int32(given.Int("topic.partitions"))},
+	}
+	var problems settings.Problems
+	if s.target.partitions == 0 {
+		problems.Errorf("topic.partitions", "must be -1, or 1 or more")
+	}
+	s.parseCluster(c, &problems)
+	s.parseStart(given, &problems)
+	s.parseStreams(c, &problems)
+	registryErr := s.parseRegistry(c, &problems)
+	return s, errors.Join(problems.Hand("", c.Warn), registryErr)
+}
+
+func (s *sink) Plan() connector.Plan {
+	return connector.Plan{Label: "confluent-cloud", InFlight: kafkawrite.InFlight, Batch: kafkawrite.Batch, Values: true, Budget: s.budget, Start: &s.start}
+}
+
+func (s *sink) parseCluster(c connector.Config, problems *settings.Problems) {
+	given, overrides := c.Settings, settings.Section(c.Prefixed, producerPrefix)
+	bootstrap, from := given.String("cluster.bootstrap.servers"), "cluster.bootstrap.servers"
+	if bootstrap == "" {
+		bootstrap, from = bootstrapOf(given.String("cluster.api.endpoint")), "cluster.api.endpoint"
+	}
+	if bootstrap == "" {
+		problems.Errorf(from, "must be the cluster's endpoint, such as https://pkc-1234.eu-west-1.aws.confluent.cloud:443, unless cluster.bootstrap.servers is set")
+		bootstrap = "unused.invalid:9092"
+	}
+
+	props := map[string]string{"bootstrap.servers": bootstrap, "client.id": "ferrule-" + c.Name, "security.protocol": "SASL_SSL"}
+	maps.Copy(props, overrides)
+	if strings.HasPrefix(strings.ToUpper(strings.TrimSpace(props["security.protocol"])), "SASL") && overrides["sasl.jaas.config"] == "" {
+		for _, name := range []string{"cluster.api.key", "cluster.api.secret"} {
+			if given.String(name) == "" {
+				problems.Errorf(name, "is required")
+			}
+		}
+		quote := func(name string) string {
+			return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(cmp.Or(given.String(name), "missing")) + `"`
+		}
+		props["sasl.mechanism"] = cmp.Or(overrides["sasl.mechanism"], "PLAIN")
+		props["sasl.jaas.config"] = "org.apache.kafka.common.security.plain.PlainLoginModule required username=" + quote("cluster.api.key") + " password=" + quote("cluster.api.secret") + ";"
+	}
+	client, found := kafkaconf.Parse(kafkaconf.Producer, props)
+	for _, p := range found.Under(producerPrefix) {
+		if p.Setting == producerPrefix+"bootstrap.servers" && overrides["bootstrap.servers"] == "" {
+			p.Setting = from
+		}
+		problems.Add(p)
+	}
+	// Topics are created on purpose, so that a refusal is heard.
+	client.AutoCreateTopics, s.target.client = false, client
+	if !slices.ContainsFunc(client.Brokers, func(b string) bool { return slices.Contains(c.Brokers, b) }) {
+		s.reads = func(string) bool { return false }
+	}
+}
+
+// bootstrapOf follows Confluent Cloud's convention. It returns nothing for what is no endpoint.
+func bootstrapOf(endpoint string) string {
+	if !strings.Contains(endpoint, "://") {
+		endpoint = "https://" + endpoint
+	}
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Hostname() == "" {
+		return ""
+	}
+	return net.JoinHostPort(u.Hostname(), "9092")
+}
+
+func (s *sink) parseStart(given abi.Settings, problems *settings.Problems) {
+	s.start.Generation = given.String("starting.state.generation")
+	switch text := given.String("starting.state"); strings.ToLower(text) {
+	case "latest":
+		s.start.Latest = true
+	case "earliest":
+	default:
+		var err error
+		if s.start.Time, err = time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1)); err != nil || s.start.Time.Unix() < 0 {
+			problems.Errorf("starting.state", "is %q, but must be latest, earliest, or a time with its zone, such as 2026-01-31T12:00:00Z", text)
+		}
+	}
+}
+
+func (s *sink) parseRegistry(c connector.Config, problems *settings.Problems) error {
+	if !s.key.UsesRegistry() && !s.value.UsesRegistry() {
+		return nil
+	}
+	const name = "confluent-registry.url"
+	config := schemaregistry.Config{User: c.Settings.String("confluent-registry.api-key"), Password: c.Settings.String("confluent-registry.api-secret")}
+	if (config.User == "") != (config.Password == "") {
+		problems.Errorf("confluent-registry.api-key", "goes together with confluent-registry.api-secret; give both")
+	}
+	u, err := url.Parse(c.Settings.String(name))
+	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+		problems.Errorf(name, "must be the registry's URL, which avro-confluent and debezium-avro-confluent need")
+		return nil
+	}
+	var found settings.Problems
+	config.TLS, found = tlsconf.ParseUnder(c.Prefixed, registryTLSPrefix)
+	problems.Add(found...)
+	config.URLs = []*url.URL{u}
+	s.target.registry, err = schemaregistry.New(config)
+	return err
+}

@@ -1,0 +1,192 @@
+package confluent
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
+	"github.com/ferrule-connect/ferrule/internal/schemaregistry"
+	"github.com/ferrule-connect/ferrule/io/confluent/internal/rows"
+)
+
+const (
+	// recheck is how long it is taken on trust that the cluster is the right one, and has a topic.
+	recheck = time.Minute
+	// adminPatience bounds one attempt at finding that out.
+	adminPatience = 30 * time.Second
+	maxTopics     = 10_000
+)
+
+// A target is the other cluster, with its registry.
+type target struct {
+	client     *kafkaconf.Client
+	clusterID  string
+	partitions int32
+	registry   *schemaregistry.Client
+}
+
+// Start implements [connector.Starter]. It meets a wrong secret, cluster or schema once, and before any record.
+func (s *sink) Start(ctx context.Context, log hclog.Logger) error {
+	w, err := s.newWriter(connector.Task{Log: log})
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	if _, err := w.identify(ctx); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.streams)) {
+		// Where a transform may change the topic, it is not known before the first record.
+		if st := s.streams[name]; st.topic != "" || !s.routed {
+			if err := w.ready(ctx, &output{encoders: st.declared, topic: s.topicOf(st, name)}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *sink) Open(task connector.Task) (connector.Writer, error) { return s.newWriter(task) }
+
+// A writer is one task's connection to the target.
+type writer struct {
+	*sink
+	log      hclog.Logger
+	producer connector.Writer
+	admin    *kadm.Client
+	checked  *lru.Cache[string, time.Time] // by topic
+}
+
+func (s *sink) newWriter(task connector.Task) (*writer, error) {
+	admin, err := kadm.NewOptClient(append(s.target.client.Options(task.ID), kgo.RequestRetries(2))...)
+	if err != nil {
+		return nil, err
+	}
+	producer, err := kafkawrite.NewWriter(s.target.client, task)
+	if err != nil {
+		admin.Close()
+		return nil, err
+	}
+	checked, _ := lru.New[string, time.Time](maxTopics) // Only a size under 1 is an error.
+	return &writer{s, task.Log, producer, admin, checked}, nil
+}
+
+func (w *writer) Close() error {
+	w.admin.Close()
+	return w.producer.Close()
+}
+
+func (w *writer) Write(ctx context.Context, messages []connector.Message) error {
+	var records []connector.Message
+	for _, m := range messages {
+		out := m.Payload.(*output)
+		if len(out.records) == 0 {
+			continue
+		}
+		if err := w.ready(ctx, out); err != nil {
+			return err
+		}
+		for _, r := range out.records {
+			records = append(records, connector.Message{Payload: r})
+		}
+	}
+	return explain(w.producer.Write(ctx, records))
+}
+
+// ready makes sure of an output's topic and schemas, and gives its records their ids.
+func (w *writer) ready(ctx context.Context, out *output) error {
+	if at, _ := w.checked.Get(out.topic); time.Since(at) > recheck {
+		if err := w.ensureTopic(ctx, out.topic); err != nil {
+			return err
+		}
+		w.checked.Add(out.topic, time.Now())
+	}
+	if out.encoders == nil {
+		return nil
+	}
+	if out.key != nil && w.key.UsesRegistry() {
+		if err := w.stamp(ctx, out, out.key, "key", func(r *kgo.Record) []byte { return r.Key }); err != nil {
+			return err
+		}
+	}
+	if w.value.UsesRegistry() {
+		return w.stamp(ctx, out, out.value, "value", func(r *kgo.Record) []byte { return r.Value })
+	}
+	return nil
+}
+
+func (w *writer) stamp(ctx context.Context, out *output, e *rows.Encoder, side string, part func(*kgo.Record) []byte) error {
+	subject := out.topic + "-" + side
+	registered, err := w.target.registry.Register(ctx, subject, e.Schema())
+	_, passing := errors.AsType[*connector.PassingError](err)
+	switch {
+	case passing:
+		return err
+	case errors.Is(err, schemaregistry.ErrRefused):
+		return fmt.Errorf("the registry: %w; check confluent-registry.api-key and confluent-registry.api-secret", err)
+	case err != nil:
+		return fmt.Errorf("the schema cannot be registered under the subject %s: %w; change the stream's schema, avro.record.name or the subject's compatibility level", subject, err)
+	}
+	for _, r := range out.records {
+		// A record that is tried again may still be with the producer, and has its id already.
+		if framed := part(r); framed != nil && binary.BigEndian.Uint32(framed[1:]) != uint32(registered.ID) {
+			binary.BigEndian.PutUint32(framed[1:], uint32(registered.ID))
+		}
+	}
+	return nil
+}
+
+// identify returns what the cluster knows of the topics, if it is the right cluster.
+func (w *writer) identify(ctx context.Context, topics ...string) (kadm.TopicDetails, error) {
+	ctx, cancel := context.WithTimeout(ctx, adminPatience)
+	defer cancel()
+	var metadata kadm.Metadata
+	var err error
+	if len(topics) == 0 {
+		metadata, err = w.admin.BrokerMetadata(ctx)
+	} else {
+		metadata, err = w.admin.Metadata(ctx, topics...)
+	}
+	if err != nil {
+		return nil, explain(kafkawrite.Classify(err))
+	}
+	if metadata.Cluster != w.target.clusterID {
+		return nil, fmt.Errorf("cluster.id: it is %s, but the cluster at %s says that it is %s; correct the id or the address",
+			w.target.clusterID, w.target.client.Brokers[0], metadata.Cluster)
+	}
+	return metadata.Topics, nil
+}
+
+func (w *writer) ensureTopic(ctx context.Context, topic string) error {
+	topics, err := w.identify(ctx, topic)
+	if err != nil || topics.Has(topic) {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, adminPatience)
+	defer cancel()
+	if err := kafkawrite.CreateTopic(ctx, w.admin, topic, w.target.partitions, -1, nil); err != nil {
+		return explain(kafkawrite.Classify(fmt.Errorf("creating the topic %s: %w", topic, err)))
+	}
+	w.log.Info("topic created in the target", "topic", topic)
+	return nil
+}
+
+func explain(err error) error {
+	if errors.Is(err, kerr.SaslAuthenticationFailed) {
+		return errors.New("the cluster refuses cluster.api.key with cluster.api.secret; check both, and that the key is this cluster's")
+	}
+	return err
+}
