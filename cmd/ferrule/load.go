@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host"
 	"github.com/ferrule-connect/ferrule/internal/configfile"
+	"github.com/ferrule-connect/ferrule/internal/resources"
 )
 
 // workerFlags describe the worker of a command that needs no Kafka.
@@ -46,42 +47,90 @@ type checker struct {
 	failed bool
 }
 
+func (k *checker) say(where string, p host.Problem) {
+	severity := "warning"
+	if !p.Warning {
+		severity, k.failed = "error", true
+	}
+	fmt.Fprintf(k.out, "%s: %s: %v\n", where, severity, p)
+}
+
 func (k *checker) report(file *configfile.File, problems []host.Problem) {
 	for _, p := range slices.Concat(file.Problems, problems) {
-		severity := "warning"
-		if !p.Warning {
-			severity, k.failed = "error", true
-		}
-		fmt.Fprintf(k.out, "%s: %s: %v\n", file.Where(p.Setting), severity, p)
+		k.say(file.Where(p.Setting), p)
 	}
 }
 
-// load makes the worker and reads the connectors' files, each of which adjust may change.
-// It prints every problem in all of them to out, and fails if any is an error.
+// reportSet prints what the set has found since it was last asked.
+func (k *checker) reportSet(set *resources.Set) {
+	for _, p := range set.TakeProblems() {
+		k.say(p.At.String(), p.Problem)
+	}
+}
+
+// read adds the files' resource documents to set, and returns the files that are flat configs.
+func (k *checker) read(set *resources.Set, paths []string) (flat []*configfile.File) {
+	for _, path := range paths {
+		switch file, err := configfile.ReadAny(path); {
+		case err != nil:
+			fmt.Fprintln(k.out, err)
+			k.failed = true
+		case len(file.Documents) > 0:
+			set.Add(file)
+		default:
+			flat = append(flat, file)
+		}
+	}
+	k.reportSet(set)
+	return flat
+}
+
+// readResources is read for files that are there for their streams and secrets alone.
+func (k *checker) readResources(set *resources.Set, paths []string) {
+	for _, file := range k.read(set, paths) {
+		k.say(file.Path, host.Problem{Message: "it holds no resource documents, which start with kind: stream or kind: secret"})
+	}
+	set.DropConnections()
+}
+
+func (c *cli) newWorker(ctx context.Context, check *checker, file *configfile.File) *host.Worker {
+	worker, problems := host.New(ctx, host.Options{Config: file.Config, Classes: classes(), Log: c.log})
+	check.report(file, problems)
+	return worker
+}
+
+// load makes the worker and reads the connectors' files, whose configs adjust may change. It prints
+// every problem in all of them to out, and fails if any is an error. It returns the configs that are to start.
 func (c *cli) load(ctx context.Context, out io.Writer, workerFile *configfile.File, paths []string, adjust func(map[string]string) error) (*host.Worker, []map[string]string, error) {
-	check := checker{out: out}
-	worker, problems := host.New(ctx, host.Options{Config: workerFile.Config, Classes: classes(), Log: c.log})
-	check.report(workerFile, problems)
+	check := &checker{out: out}
+	worker := c.newWorker(ctx, check, workerFile)
+
+	var set resources.Set
+	var connectors []resources.Connection
+	for _, file := range check.read(&set, paths) {
+		connectors = append(connectors, resources.Connection{File: file})
+	}
+	connectors = append(connectors, set.Connections()...)
+	check.reportSet(&set)
+	if len(connectors) == 0 && len(paths) > 0 && !check.failed {
+		check.say(paths[0], host.Problem{Message: "none of the files holds a connection; streams and secrets are checked and used only with one", Warning: true})
+	}
 
 	var configs []map[string]string
-	for _, path := range paths {
-		file, err := configfile.Read(path)
-		if err == nil && adjust != nil {
-			if err = adjust(file.Config); err != nil {
-				err = fmt.Errorf("%s: error: %w", path, err)
+	for _, connector := range connectors {
+		if adjust != nil {
+			if err := adjust(connector.Config); err != nil {
+				check.say(connector.Where(""), host.Problem{Message: err.Error()})
+				continue
 			}
 		}
-		if err != nil {
-			fmt.Fprintln(out, err)
-			check.failed = true
+		if connector.Inactive != nil {
+			check.say(connector.Inactive.At.String(), connector.Inactive.Problem)
+			check.report(connector.File, worker.Validate(ctx, connector.Config))
 			continue
 		}
-		if c.offline {
-			check.report(file, worker.Validate(ctx, file.Config))
-		} else {
-			check.report(file, worker.Probe(ctx, file.Config))
-		}
-		configs = append(configs, file.Config)
+		check.report(connector.File, worker.Probe(ctx, connector.Config))
+		configs = append(configs, connector.Config)
 	}
 	if check.failed {
 		return nil, nil, errReported

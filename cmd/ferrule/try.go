@@ -2,15 +2,27 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ferrule-connect/ferrule/host"
+	"github.com/ferrule-connect/ferrule/internal/resources"
 )
 
+type tryFlags struct {
+	workerFlags
+	resources  []string
+	connection string
+}
+
 func (c *cli) tryCommand() *cobra.Command {
-	var flags workerFlags
+	var flags tryFlags
 	var envelope bool
 	command := &cobra.Command{
 		Use:   "try CONNECTOR [RECORDS]",
@@ -20,12 +32,7 @@ func (c *cli) tryCommand() *cobra.Command {
 		Args: cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
-			file, err := flags.read()
-			if err != nil {
-				return err
-			}
-			c.offline = true
-			worker, connectors, err := c.load(ctx, command.ErrOrStderr(), file, args[:1], nil)
+			worker, config, err := c.loadOne(ctx, command.ErrOrStderr(), &flags, args[0])
 			if err != nil {
 				return err
 			}
@@ -39,7 +46,7 @@ func (c *cli) tryCommand() *cobra.Command {
 			// A read from a terminal cannot be cancelled, and there is nothing to drain.
 			defer context.AfterFunc(ctx, func() { os.Exit(exitFailed) })()
 
-			failed, err := worker.Try(ctx, connectors[0], host.TryOptions{In: in, Envelope: envelope, Out: command.OutOrStdout()})
+			failed, err := worker.Try(ctx, config, host.TryOptions{In: in, Envelope: envelope, Out: command.OutOrStdout()})
 			if err == nil && failed > 0 {
 				return errReported
 			}
@@ -48,5 +55,55 @@ func (c *cli) tryCommand() *cobra.Command {
 	}
 	flags.addTo(command)
 	command.Flags().BoolVar(&envelope, "envelope", false, "read whole records, as kcat -J prints them")
+	command.Flags().StringArrayVar(&flags.resources, "resources", nil, "a `file` with the connection's streams or secrets; may be repeated")
+	command.Flags().StringVar(&flags.connection, "connection", "", "the `name` of the connection to try, where the file holds several")
 	return command
+}
+
+// loadOne is load for the one connector that is to be tried, active or not. It connects to nothing.
+func (c *cli) loadOne(ctx context.Context, out io.Writer, flags *tryFlags, path string) (*host.Worker, map[string]string, error) {
+	workerFile, err := flags.read()
+	if err != nil {
+		return nil, nil, err
+	}
+	check := &checker{out: out}
+	worker := c.newWorker(ctx, check, workerFile)
+
+	var set resources.Set
+	check.readResources(&set, slices.DeleteFunc(flags.resources, func(other string) bool { return other == path }))
+	files := check.read(&set, []string{path})
+	if check.failed {
+		return nil, nil, errReported
+	}
+	if len(files) == 0 {
+		name, err := chooseConnection(set.ConnectionNames(), flags.connection)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if connection, ok := set.Connection(name); ok {
+			files = append(files, connection.File)
+		}
+		check.reportSet(&set)
+	} else if len(flags.resources) > 0 || flags.connection != "" {
+		return nil, nil, fmt.Errorf("%s is a flat config; --resources and --connection go with a kind: connection document", path)
+	}
+	for _, file := range files {
+		check.report(file, worker.Validate(ctx, file.Config))
+	}
+	if check.failed {
+		return nil, nil, errReported
+	}
+	return worker, files[0].Config, nil
+}
+
+func chooseConnection(names []string, wanted string) (string, error) {
+	switch {
+	case len(names) == 0:
+		return "", errors.New("it holds no connection; name the connection's file, and give this one with --resources")
+	case wanted == "" && len(names) == 1:
+		return names[0], nil
+	case slices.Contains(names, wanted):
+		return wanted, nil
+	}
+	return "", fmt.Errorf("choose one of its connections with --connection: %s", strings.Join(names, ", "))
 }

@@ -8,9 +8,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -21,13 +23,37 @@ import (
 // maxSize is far more than any config, inline certificates included.
 const maxSize = 4 << 20
 
-// A File is a flat config.
+var resourceKind = regexp.MustCompile(`(?m)^kind: +(connection|stream|secret) *$`)
+
+// A Place is where something is written. Line is 0 for a whole file.
+type Place struct {
+	Path string
+	Line int
+}
+
+func (p Place) String() string {
+	if p.Line == 0 {
+		return p.Path
+	}
+	return fmt.Sprintf("%s:%d", p.Path, p.Line)
+}
+
+// A File is a flat config, or a series of resource documents.
 type File struct {
 	Path   string
 	Config map[string]string
 	// Problems are warnings about how the file is written.
 	Problems settings.Problems
-	lines    map[string]int
+	// Documents stand in place of Config when the file has the kind: and spec: of resources.
+	Documents []*yaml.Node
+
+	line   int
+	places map[string]Place
+}
+
+// New returns an empty config that starts at the given place.
+func New(at Place) *File {
+	return &File{Path: at.Path, line: at.Line, Config: map[string]string{}, places: map[string]Place{}}
 }
 
 // Text reads r as UTF-8, or as what its byte order mark says.
@@ -35,18 +61,32 @@ func Text(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder()))
 }
 
-// Read reads a file in the format that its name ends in. Any other ending means properties.
+// Read reads a flat config in the format that its name ends in. Any other ending means properties.
 func Read(path string) (*File, error) {
+	f, err := ReadAny(path)
+	if err == nil && len(f.Documents) > 0 {
+		return nil, fmt.Errorf("%s: it holds resource documents, where names with their values are needed", path)
+	}
+	return f, err
+}
+
+// ReadAny is Read for a file that may hold resource documents instead.
+func ReadAny(path string) (*File, error) {
 	r, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
+	return Parse(path, r)
+}
+
+// Parse is ReadAny for content that is at hand.
+func Parse(path string, r io.Reader) (*File, error) {
 	text, err := io.ReadAll(io.LimitReader(Text(r), maxSize+1))
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Path: path, Config: map[string]string{}, lines: map[string]int{}}
+	f := New(Place{Path: path})
 	if err := f.parse(text); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -74,21 +114,32 @@ func (f *File) parse(text []byte) error {
 		if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 			return errors.New("it looks like JSON; give it a name that ends in .json")
 		}
+		if resourceKind.Match(text) {
+			return errors.New("it looks like resource documents; give it a name that ends in .yaml")
+		}
 		return f.parseProperties(string(text))
 	}
 }
 
 func (f *File) set(name, value string, line int) {
 	if old, ok := f.Config[name]; ok && old != value {
-		f.Problems.Warnf(name, "is set on line %d too; the last one counts", f.lines[name])
+		f.Problems.Warnf(name, "is set on line %d too; the last one counts", f.places[name].Line)
 	}
-	f.Config[name], f.lines[name] = value, line
+	f.Set(name, value, Place{f.Path, line})
 }
 
-// Where returns the file's path, with the line of the setting if the file has it.
-func (f *File) Where(setting string) string {
-	if line := f.lines[setting]; line > 0 {
-		return fmt.Sprintf("%s:%d", f.Path, line)
-	}
-	return f.Path
+// Set gives a setting its value, and notes where that was written.
+func (f *File) Set(name, value string, at Place) {
+	f.Config[name], f.places[name] = value, at
 }
+
+// Place returns where the setting is written, or where the config starts if it has no such setting.
+func (f *File) Place(setting string) Place {
+	if at, ok := f.places[setting]; ok {
+		return at
+	}
+	return Place{f.Path, f.line}
+}
+
+// Where returns the setting's place as text.
+func (f *File) Where(setting string) string { return f.Place(setting).String() }

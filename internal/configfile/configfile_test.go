@@ -65,14 +65,26 @@ func TestProblemsNameTheLine(t *testing.T) {
 	}
 }
 
+func TestBrokenYAMLNamesWhatWasPasted(t *testing.T) {
+	for text, want := range map[string]string{
+		"a:\n\tb: 1":              "line 2 is indented with a tab",
+		"```yaml\na: 1\n```":      "Markdown fence on line 1",
+		"a:\u00a01\nb:\n  c: 1\n": "line 1 has a no-break space",
+	} {
+		if _, err := read(t, "a.yaml", text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add("a=b\\\n c")
 	f.Add(`{"name":"a","config":{"b":[1]}}`)
 	f.Add("a: &x {b: 1}\nc: *x")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, name := range []string{"a.properties", "a.json", "a.yaml"} {
-			file := &File{Path: name, Config: map[string]string{}, lines: map[string]int{}}
-			if file.parse([]byte(text)) == nil && len(file.Config) != len(file.lines) {
+			file := New(Place{Path: name})
+			if file.parse([]byte(text)) == nil && len(file.Config) != len(file.places) {
 				t.Errorf("%s: a setting has no line", name)
 			}
 		}

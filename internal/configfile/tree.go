@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -16,21 +17,62 @@ const maxEntries = 100_000
 
 func (f *File) parseYAML(text []byte) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	var root *yaml.Node
+	var roots []*yaml.Node
 	for {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
-			return f.readTree(root)
+			return f.readDocuments(roots)
+		case err != nil && strings.Contains(err.Error(), "anchor '"):
+			// The library's words would quote a password that starts with a star.
+			return errors.New("a value starts with *, but names no anchor; if it is text, put it in quotes")
 		case err != nil:
-			return err
-		case document.Content[0].Tag == "!!null":
-		case root != nil:
-			return fmt.Errorf("line %d starts a second document; give each connector a file of its own", document.Line)
-		default:
-			root = document.Content[0]
+			return fmt.Errorf("%w%s", err, pasteHint(text))
+		case document.Content[0].Tag != "!!null":
+			roots = append(roots, document.Content[0])
 		}
 	}
+}
+
+// pasteHint names what editors and web pages put into YAML, since the parser's words don't.
+func pasteHint(text []byte) string {
+	for i, line := range strings.Split(string(text), "\n") {
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return fmt.Sprintf("; line %d is indented with a tab, where YAML needs blanks", i+1)
+		case strings.HasPrefix(line, "```"):
+			return fmt.Sprintf("; remove the Markdown fence on line %d", i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Sprintf("; line %d has a no-break space, where YAML needs a plain one", i+1)
+		}
+	}
+	return ""
+}
+
+func (f *File) readDocuments(roots []*yaml.Node) error {
+	switch {
+	case slices.ContainsFunc(roots, isResource):
+		f.Documents = roots
+		return nil
+	case len(roots) > 1:
+		return fmt.Errorf("line %d starts a second document; give each connector a file of its own", roots[1].Line)
+	case len(roots) == 0 || roots[0].Kind != yaml.MappingNode:
+		return errors.New(`it holds no settings; write names with their values, or "name" and "config" as for Kafka Connect's REST API`)
+	}
+	return f.readTree(roots[0])
+}
+
+func isResource(root *yaml.Node) bool {
+	if root.Kind != yaml.MappingNode {
+		return false
+	}
+	return member(root, "spec_version") != nil || member(root, "kind") != nil && (member(root, "spec") != nil || member(root, "metadata") != nil)
+}
+
+// Flatten adds the settings in a mapping of f's own file, as those of a YAML config are read.
+func (f *File) Flatten(mapping *yaml.Node) error {
+	budget := maxEntries
+	return f.flatten("", mapping, mapping.Line, &budget)
 }
 
 // parseJSON builds the tree that YAML gives, since YAML's parser refuses some of JSON's tabs and escapes.
@@ -46,7 +88,7 @@ func (f *File) parseJSON(text []byte) error {
 	for {
 		token, err := decoder.Token()
 		if err != nil { // The text is one valid document, so this is its end.
-			return f.readTree(open[0].Content[0])
+			return f.readDocuments(open[0].Content)
 		}
 		line, counted = line+bytes.Count(text[counted:decoder.InputOffset()], []byte("\n")), decoder.InputOffset()
 		node, parent := &yaml.Node{Kind: yaml.ScalarNode, Line: line, Value: fmt.Sprint(token)}, open[len(open)-1]
@@ -67,9 +109,6 @@ func (f *File) parseJSON(text []byte) error {
 
 // readTree takes a flat config, or the body of Connect's REST call: {name, config}.
 func (f *File) readTree(root *yaml.Node) error {
-	if root == nil || root.Kind != yaml.MappingNode {
-		return errors.New(`it holds no settings; write names with their values, or "name" and "config" as for Kafka Connect's REST API`)
-	}
 	budget := maxEntries
 	config, name := member(root, "config"), member(root, "name")
 	if config == nil || config.Kind != yaml.MappingNode {

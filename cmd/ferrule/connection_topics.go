@@ -1,0 +1,58 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ferrule-connect/ferrule/internal/configfile"
+	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+)
+
+const listTimeout = 15 * time.Second
+
+var providerReference = regexp.MustCompile(`\$\{[^}:]*:[^}]*\}`)
+
+// listTopics returns the topics of a worker's Kafka, less those that Kafka and the worker keep for themselves.
+func listTopics(ctx context.Context, file *configfile.File) ([]string, error) {
+	if file.Place("bootstrap.servers").Line == 0 {
+		return nil, fmt.Errorf("%s: bootstrap.servers: is required", file.Path)
+	}
+	for _, name := range slices.Sorted(maps.Keys(file.Config)) {
+		isAdmins := kafkaconf.IsWorkerSetting(name) && !strings.HasPrefix(name, "consumer.") && !strings.HasPrefix(name, "producer.")
+		if isAdmins && providerReference.MatchString(file.Config[name]) {
+			return nil, fmt.Errorf("%s: %s: scan does not fill in references; give it a worker's file with the value, or stream documents", file.Where(name), name)
+		}
+	}
+	worker, problems := kafkaconf.ParseWorker(file.Config)
+	admin, more := worker.Client(kafkaconf.Admin, nil, nil)
+	if problems.Add(more...); problems.Err() != nil {
+		return nil, fmt.Errorf("%s: %w", file.Path, problems.Err())
+	}
+
+	ctx, refuse := context.WithCancelCause(ctx)
+	defer refuse(nil)
+	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, fmt.Errorf("no answer in %v", listTimeout))
+	defer cancel()
+	client, err := kgo.NewClient(append(admin.Options(0), kgo.WithContext(ctx), kafkaconf.WatchRefusals(refuse))...)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	topics, err := kadm.NewClient(client).ListTopics(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s: listing the topics of %s: %w", file.Path, strings.Join(admin.Brokers, ","), cmp.Or(context.Cause(ctx), err))
+	}
+
+	own := []string{cmp.Or(file.Config["starting.state.topic"], "ferrule-starting-states"),
+		file.Config["offset.storage.topic"], file.Config["config.storage.topic"], file.Config["status.storage.topic"]}
+	return slices.DeleteFunc(topics.Names(), func(name string) bool { return strings.HasPrefix(name, "_") || slices.Contains(own, name) }), nil
+}
