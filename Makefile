@@ -17,11 +17,11 @@ demo: build ## Send orders to the Zeebe stand-in, and swap a plugin while they f
 test: ## Run the tests that need only Go.
 	go test ./...
 
-# It follows `test`, which leaves the plugins compiled: under the race detector that takes ten times as long.
-test-race: test ## Run them under the race detector, which needs a C compiler.
-	go test -race ./...
+# wazero is left unwatched: its compiler would take ten times as long, and shares nothing with Ferrule's goroutines.
+test-race: ## Run them under the race detector, which needs a C compiler.
+	go test -race -gcflags='github.com/tetratelabs/wazero/...=-race=false' ./...
 
-test-real: ## Run the tests against real peers, which need Java 17 or later and Maven.
+test-real: ## Run the tests against real peers, which need Java 17 or later, Maven and micromamba.
 	go test -tags real -run '^TestReal' -count=1 -p 1 -timeout 20m ./...
 
 bench: ## Measure the sandbox against native code, and how time grows with a record.
