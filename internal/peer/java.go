@@ -28,16 +28,8 @@ func Classpath(t testing.TB, set string) string {
 	require(t, "java")
 	root := moduleRoot(t)
 	cache := filepath.Join(root, ".cache", "peers", set)
-	check(t, os.MkdirAll(cache, 0o750))
-
-	// "go test" runs each package in a process of its own, several at once.
-	ctx, cancel := context.WithTimeout(context.Background(), resolveTimeout)
-	defer cancel()
-	lock := flock.New(filepath.Join(cache, "lock"))
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
-		t.Fatalf("peer: waiting for another test to fetch the jars of %q: %v", set, err)
-	}
-	defer func() { check(t, lock.Unlock()) }()
+	ctx, unlock := lock(t, cache)
+	defer unlock()
 
 	jarDir := filepath.Join(cache, "jars")
 	resolve(ctx, t, filepath.Join(root, "testdata", "peers", set, "pom.xml"), jarDir)
@@ -50,6 +42,21 @@ func Classpath(t testing.TB, set string) string {
 		}
 	}
 	return strings.Join(jars, string(os.PathListSeparator))
+}
+
+// lock guards the installing of a peer into dir, which ctx bounds: "go test" runs each package in a process of its own, several at once.
+func lock(t testing.TB, dir string) (ctx context.Context, unlock func()) {
+	t.Helper()
+	check(t, os.MkdirAll(filepath.Dir(dir), 0o750))
+	ctx, cancel := context.WithTimeout(context.Background(), resolveTimeout)
+	file := flock.New(dir + ".lock")
+	if _, err := file.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		t.Fatalf("peer: waiting for another test to install %s: %v", dir, err)
+	}
+	return ctx, func() {
+		cancel()
+		check(t, file.Unlock())
+	}
 }
 
 // resolve brings jarDir up to date with the pom. A copy of the pom, written
@@ -95,7 +102,7 @@ func java(ctx context.Context, t testing.TB, set, sourceFile string, flags, args
 func require(t testing.TB, program string) {
 	t.Helper()
 	if _, err := exec.LookPath(program); err != nil {
-		t.Fatalf("peer: %v; tests against real peers need Maven and a JDK, 17 or later", err)
+		t.Fatalf("peer: %v; tests against real peers need Maven, a JDK (17 or later) and micromamba", err)
 	}
 }
 

@@ -2,12 +2,8 @@ package tlsconf_test
 
 import (
 	"bytes"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
 	"net"
@@ -16,12 +12,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
 
+	"github.com/ferrule-connect/ferrule/internal/certtest"
 	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
 
@@ -34,41 +30,21 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-type party struct {
-	key  *ecdsa.PrivateKey
-	cert *x509.Certificate
-}
-
-// issue makes a certificate for name, self-signed when there is no issuer.
-func issue(name string, issuer *party) *party {
-	p := &party{key: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), cert: &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, DNSNames: []string{name}, NotAfter: time.Now().Add(time.Hour),
-		IsCA: true, BasicConstraintsValid: true,
-	}}
-	if issuer == nil {
-		issuer = p
-	}
-	p.cert = must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, p.cert, issuer.cert, p.key.Public(), issuer.key))))
-	return p
-}
-
 var (
-	root         = issue("root", nil)
-	intermediate = issue("intermediate", root)
-	server       = issue("broker", intermediate)
-	client       = issue("client", intermediate)
-	stranger     = issue("stranger", nil)
+	root         = certtest.Issue("root", nil)
+	intermediate = certtest.Issue("intermediate", root)
+	server       = certtest.Issue("broker", intermediate)
+	client       = certtest.Issue("client", intermediate)
+	stranger     = certtest.Issue("stranger", nil)
 
-	chainPEM     = client.pem() + intermediate.pem()
-	keyPEM       = block("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(client.key)))
-	encryptedDER = must(pkcs8.MarshalPrivateKey(client.key, []byte("key-secret"), nil))
+	chainPEM     = client.PEM() + intermediate.PEM()
+	keyPEM       = client.KeyPEM()
+	encryptedDER = must(pkcs8.MarshalPrivateKey(client.Key, []byte("key-secret"), nil))
 	encryptedPEM = block("ENCRYPTED PRIVATE KEY", encryptedDER)
-	keyP12       = string(must(pkcs12.Modern.Encode(client.key, client.cert,
-		[]*x509.Certificate{root.cert, intermediate.cert}, "store-secret")))
-	trustP12 = string(must(pkcs12.Modern.EncodeTrustStore([]*x509.Certificate{root.cert}, "store-secret")))
+	keyP12       = string(must(pkcs12.Modern.Encode(client.Key, client.Cert,
+		[]*x509.Certificate{root.Cert, intermediate.Cert}, "store-secret")))
+	trustP12 = string(must(pkcs12.Modern.EncodeTrustStore([]*x509.Certificate{root.Cert}, "store-secret")))
 )
-
-func (p *party) pem() string { return block("CERTIFICATE", p.cert.Raw) }
 
 func block(kind string, der []byte) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
@@ -77,13 +53,15 @@ func block(kind string, der []byte) string {
 // jks holds the client's key and the trusted root.
 func jks(t *testing.T) string {
 	t.Helper()
-	entry := func(p *party) keystore.Certificate { return keystore.Certificate{Type: "X.509", Content: p.cert.Raw} }
+	entry := func(p *certtest.Party) keystore.Certificate {
+		return keystore.Certificate{Type: "X.509", Content: p.Cert.Raw}
+	}
 	ks := keystore.New()
 	var out bytes.Buffer
 	if err := errors.Join(
 		ks.SetTrustedCertificateEntry("root", keystore.TrustedCertificateEntry{Certificate: entry(root)}),
 		ks.SetPrivateKeyEntry("client", keystore.PrivateKeyEntry{
-			PrivateKey:       must(x509.MarshalPKCS8PrivateKey(client.key)),
+			PrivateKey:       must(x509.MarshalPKCS8PrivateKey(client.Key)),
 			CertificateChain: []keystore.Certificate{entry(client), entry(intermediate)},
 		}, []byte("key-secret")),
 		ks.Store(&out, []byte("store-secret")),
@@ -111,13 +89,13 @@ func handshake(t *testing.T, p props, host string) (seen tls.ConnectionState, er
 	}
 	config.ServerName = host
 	roots := x509.NewCertPool()
-	roots.AddCert(root.cert)
+	roots.AddCert(root.Cert)
 	l := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	defer l.Close()
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		conn := tls.Server(must(l.Accept()), &tls.Config{
-			Certificates: []tls.Certificate{{Certificate: [][]byte{server.cert.Raw, intermediate.cert.Raw}, PrivateKey: server.key}},
+			Certificates: []tls.Certificate{{Certificate: [][]byte{server.Cert.Raw, intermediate.Cert.Raw}, PrivateKey: server.Key}},
 			ClientAuth:   tls.VerifyClientCertIfGiven, ClientCAs: roots,
 		})
 		defer conn.Close()
@@ -138,7 +116,7 @@ func TestStoresGiveMutualTLS(t *testing.T) {
 		join := strings.NewReplacer("\n", lineEnd).Replace
 		return props{
 			"ssl.keystore.key": join(keyPEM), "ssl.keystore.certificate.chain": join(chainPEM),
-			"ssl.truststore.certificates": join(stranger.pem() + root.pem()),
+			"ssl.truststore.certificates": join(stranger.PEM() + root.PEM()),
 		}
 	}
 	for name, p := range map[string]props{
@@ -146,8 +124,8 @@ func TestStoresGiveMutualTLS(t *testing.T) {
 		"inline, joined by spaces":  inline(" "),
 		"inline, joined by nothing": inline(""),
 		"PEM files, encrypted key, chain out of order": {
-			"ssl.keystore.type": "pem", "ssl.key.password": " key-secret ", "ssl.truststore.location": file(t, root.pem()),
-			"ssl.keystore.location": file(t, intermediate.pem()+encryptedPEM+client.pem()),
+			"ssl.keystore.type": "pem", "ssl.key.password": " key-secret ", "ssl.truststore.location": file(t, root.PEM()),
+			"ssl.keystore.location": file(t, intermediate.PEM()+encryptedPEM+client.PEM()),
 		},
 		"PKCS12 under the default type": {
 			"ssl.keystore.location": file(t, keyP12), "ssl.keystore.password": "store-secret",
@@ -164,7 +142,7 @@ func TestStoresGiveMutualTLS(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			seen, err := handshake(t, p, "broker")
-			if err != nil || len(seen.VerifiedChains) == 0 || !seen.VerifiedChains[0][0].Equal(client.cert) {
+			if err != nil || len(seen.VerifiedChains) == 0 || !seen.VerifiedChains[0][0].Equal(client.Cert) {
 				t.Errorf("the server did not verify the client: %v", err)
 			}
 		})
@@ -173,7 +151,7 @@ func TestStoresGiveMutualTLS(t *testing.T) {
 
 func TestServerIsVerified(t *testing.T) {
 	for _, c := range []struct {
-		trusted         *party
+		trusted         *certtest.Party
 		algorithm, host string
 		accepted        bool
 	}{
@@ -183,9 +161,9 @@ func TestServerIsVerified(t *testing.T) {
 		{stranger, "https", "broker", false},
 		{stranger, "", "broker", false},
 	} {
-		_, err := handshake(t, props{"ssl.truststore.certificates": c.trusted.pem(), "ssl.endpoint.identification.algorithm": c.algorithm}, c.host)
+		_, err := handshake(t, props{"ssl.truststore.certificates": c.trusted.PEM(), "ssl.endpoint.identification.algorithm": c.algorithm}, c.host)
 		if (err == nil) != c.accepted || err != nil && !errors.As(err, new(*tls.CertificateVerificationError)) {
-			t.Errorf("trusting %s, algorithm %q, host %s: got %v", c.trusted.cert.Subject, c.algorithm, c.host, err)
+			t.Errorf("trusting %s, algorithm %q, host %s: got %v", c.trusted.Cert.Subject, c.algorithm, c.host, err)
 		}
 	}
 }
@@ -201,7 +179,7 @@ func TestVersionsAndSuites(t *testing.T) {
 		{"ssl.protocol", "TLSv1.2", tls.VersionTLS12},
 		{"ssl.cipher.suites", suite, tls.VersionTLS12},
 	} {
-		seen, err := handshake(t, props{"ssl.truststore.certificates": root.pem(), c.name: c.value}, "broker")
+		seen, err := handshake(t, props{"ssl.truststore.certificates": root.PEM(), c.name: c.value}, "broker")
 		if err != nil || seen.Version != c.version || c.value == suite && tls.CipherSuiteName(seen.CipherSuite) != suite {
 			t.Errorf("%s=%s: got version %x, suite %x, %v", c.name, c.value, seen.Version, seen.CipherSuite, err)
 		}
@@ -227,7 +205,7 @@ func TestErrorsNameTheSettingAndNoSecret(t *testing.T) {
 		{props{location: file(t, chainPEM)}, location, "no private key"},
 		{props{location: jks(t), key: keyPEM, chain: chainPEM}, location, "together with"},
 		{props{key: keyPEM}, key, "needs " + chain},
-		{props{key: keyPEM, chain: stranger.pem()}, key, "no certificate matches"},
+		{props{key: keyPEM, chain: stranger.PEM()}, key, "no certificate matches"},
 		{props{key: encryptedPEM, chain: chainPEM, "ssl.key.password": "bad-secret"}, key, "check ssl.key.password"},
 		{props{key: block("ENCRYPTED PRIVATE KEY", shortIV), chain: chainPEM, "ssl.key.password": "key-secret"}, key, "damaged"},
 		{props{"ssl.truststore.location": file(t, trustP12)}, "ssl.truststore.location", "check ssl.truststore.password"},

@@ -1,15 +1,10 @@
 package zeebe
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,6 +16,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/certtest"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
 )
@@ -159,29 +155,14 @@ type identity struct {
 
 func newIdentity(t *testing.T, ip string) identity {
 	t.Helper()
-	check := func(err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(err)
-	template := &x509.Certificate{
-		NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.ParseIP(ip)}, IsCA: true, BasicConstraintsValid: true,
-	}
-	template.Subject.CommonName = rand.Text()
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	check(err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	check(err)
-
-	dir, certPEM := t.TempDir(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	party, dir := certtest.Issue(ip, nil), t.TempDir()
 	id := identity{
-		certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}},
+		certificates: []tls.Certificate{{Certificate: [][]byte{party.Cert.Raw}, PrivateKey: party.Key}},
 		pool:         x509.NewCertPool(), certFile: filepath.Join(dir, "cert.pem"), keyFile: filepath.Join(dir, "key.pem"),
 	}
-	id.pool.AppendCertsFromPEM(certPEM)
-	check(os.WriteFile(id.certFile, certPEM, 0o600))
-	check(os.WriteFile(id.keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
+	id.pool.AddCert(party.Cert)
+	if err := errors.Join(os.WriteFile(id.certFile, []byte(party.PEM()), 0o600), os.WriteFile(id.keyFile, []byte(party.KeyPEM()), 0o600)); err != nil {
+		t.Fatal(err)
+	}
 	return id
 }

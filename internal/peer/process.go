@@ -1,0 +1,143 @@
+package peer
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const (
+	// patience bounds each of starting, stopping and answering.
+	patience     = 3 * time.Minute
+	logTailLines = 60
+)
+
+// A process is a server that can be started again. It is killed when the test that made it ends.
+type process struct {
+	name, log string
+	command   func() *exec.Cmd
+	serves    probe
+
+	cmd    *exec.Cmd
+	stdin  io.Writer
+	exited context.Context
+}
+
+// A probe returns nil once a process serves.
+type probe func(context.Context, *process) error
+
+// launch starts a process, and waits until it serves.
+func launch(t testing.TB, name string, command func() *exec.Cmd, serves probe) *process {
+	t.Helper()
+	p := &process{name: name, log: filepath.Join(t.TempDir(), "log"), command: command, serves: serves}
+	t.Cleanup(func() {
+		if p.exited == nil {
+			return
+		}
+		_ = p.cmd.Process.Kill() // It may have exited.
+		<-p.exited.Done()
+		if t.Failed() {
+			lines := strings.Split(p.logged(), "\n")
+			t.Logf("the end of %s's log:\n%s", name, strings.Join(lines[max(0, len(lines)-logTailLines):], "\n"))
+		}
+	})
+	p.start(t)
+	return p
+}
+
+func (p *process) start(t testing.TB) {
+	t.Helper()
+	log, err := os.Create(p.log)
+	check(t, err)
+	defer func() { check(t, log.Close()) }()
+	cmd := p.command()
+	cmd.Stdout, cmd.Stderr = log, log
+	dieWithParent(cmd)
+	p.stdin, err = cmd.StdinPipe() // The Java drivers halt when this closes.
+	check(t, err)
+	check(t, cmd.Start())
+
+	exited, exit := context.WithCancel(context.Background())
+	p.cmd, p.exited = cmd, exited
+	go func() {
+		defer exit()
+		_ = cmd.Wait() // It ends by our signal, or else its log says why.
+	}()
+
+	ctx, cancel := context.WithTimeout(exited, patience)
+	defer cancel()
+	for err := p.serves(ctx, p); err != nil; err = p.serves(ctx, p) {
+		select {
+		case <-ctx.Done():
+			t.Fatalf("peer: %s exited, or did not serve within %v: %v", p.name, patience, err)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+// Restart shuts the server down in good order, and starts it again on the same ports and data.
+func (p *process) Restart(t testing.TB) {
+	t.Helper()
+	check(t, p.cmd.Process.Signal(syscall.SIGTERM))
+	select {
+	case <-p.exited.Done():
+	case <-time.After(patience):
+		t.Fatalf("peer: %s did not stop within %v", p.name, patience)
+	}
+	p.start(t)
+}
+
+func (p *process) logged() string {
+	text, err := os.ReadFile(p.log)
+	if err != nil {
+		return err.Error()
+	}
+	return string(text)
+}
+
+// logs is the probe for a server that says when it is ready.
+func logs(text string) probe {
+	return func(_ context.Context, p *process) error {
+		if !strings.Contains(p.logged(), text) {
+			return fmt.Errorf("its log lacks %q", text)
+		}
+		return nil
+	}
+}
+
+// handedOut holds the addresses that FreeAddr returned, since the system may
+// offer a port again before the peer that it was meant for has bound it.
+var handedOut sync.Map
+
+// FreeAddr returns a loopback host:port on which nothing listens, and never the same one twice.
+func FreeAddr(t testing.TB) string {
+	t.Helper()
+	for {
+		l, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+		check(t, err)
+		addr := l.Addr().String()
+		check(t, l.Close())
+		if _, taken := handedOut.LoadOrStore(addr, true); !taken {
+			return addr
+		}
+	}
+}
+
+// Port returns the port of an address from [FreeAddr].
+func Port(addr string) string { return addr[strings.LastIndexByte(addr, ':')+1:] }
+
+func write(t testing.TB, dir, name, content string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	check(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
