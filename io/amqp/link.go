@@ -3,12 +3,14 @@ package amqp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/Azure/go-amqp"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
 )
 
 type outcome uint8
@@ -50,19 +52,26 @@ type link struct {
 	stranded []*amqp.Message // settled by the broker, and not yet read when the link closed
 }
 
-var errStopped = errors.New("the link is closed")
+// drainPatience bounds the wait for messages that are on their way when a link closes. The library
+// asks for a drain with a credit of zero, which stops Artemis from sending, but gets no answer from it.
+const drainPatience = 200 * time.Millisecond
 
-func (s *source) openLink(ctx context.Context, task int) (_ *link, expiry time.Time, err error) {
+var (
+	errStopped   = errors.New("the link is closed")
+	errGivenBack = errors.New("the link is closed until Kafka answers (kafka.commit.timeout.ms)")
+)
+
+func (s *source) openLink(ctx context.Context, task connector.Task) (_ *link, expiry time.Time, err error) {
 	l := &link{source: s, wake: make(chan struct{}, 1), closed: make(chan struct{}), cleared: make(chan struct{}, 1)}
-	if l.conn, expiry, err = s.connect(ctx, s.nameFor(task, "amqp.container.id", "amqp.container.id.prefix")); err != nil {
+	if l.conn, expiry, err = s.connect(ctx, s.nameFor(task.ID, "amqp.container.id", "amqp.container.id.prefix")); err != nil {
 		return nil, expiry, err
 	}
-	if l.session, l.receiver, err = s.attach(ctx, l.conn, task); err != nil {
+	if l.session, l.receiver, err = s.attach(ctx, l.conn, task.ID); err != nil {
 		_ = l.conn.Close() // The attach has the better reason.
 		return nil, expiry, err
 	}
 	l.alive, l.end = context.WithCancelCause(context.Background())
-	go l.serve()
+	go l.serve(task.Log)
 	return l, expiry, nil
 }
 
@@ -133,7 +142,7 @@ func (l *link) awaitHost(ctx context.Context) error {
 	}
 }
 
-func (l *link) serve() {
+func (l *link) serve(log hclog.Logger) {
 	defer close(l.closed)
 	defer l.shutDown()
 	patience := l.duration("kafka.commit.timeout.ms")
@@ -157,7 +166,9 @@ func (l *link) serve() {
 				left -= time.Since(since)
 			}
 			if watchdog.Reset(left); left <= 0 {
-				l.end(fmt.Errorf("a message has waited %v for Kafka (kafka.commit.timeout.ms), so those in hand went back to the broker", patience))
+				// The task may be waiting for Kafka too, and would then not hear of this until the outage is over.
+				log.Warn("Kafka has not answered within kafka.commit.timeout.ms, so the messages in hand go back to the broker", "waited", patience)
+				l.end(errGivenBack)
 			}
 		}
 	}
@@ -197,7 +208,9 @@ func (l *link) shutDown() {
 	defer context.AfterFunc(ctx, func() { _ = l.conn.Close() })()
 
 	_, _ = l.answer()
-	_ = l.receiver.DrainCredit(ctx, nil)
+	draining, stopDraining := context.WithTimeout(ctx, drainPatience)
+	_ = l.receiver.DrainCredit(draining, nil)
+	stopDraining()
 	var unread []*amqp.Message
 	for m := l.receiver.Prefetched(); m != nil; m = l.receiver.Prefetched() {
 		unread = append(unread, m)

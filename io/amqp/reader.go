@@ -64,7 +64,7 @@ func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 }
 
 func (r *reader) open(ctx context.Context) error {
-	link, expiry, err := r.openLink(ctx, r.task.ID)
+	link, expiry, err := r.openLink(ctx, r.task)
 	if err != nil {
 		return err
 	}
