@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/avrovalue"
@@ -116,7 +117,8 @@ func (e *Encoder) AppendChange(dst []byte, op byte, before, after abi.Data) ([]b
 }
 
 func (e *Encoder) appendHeader(dst []byte) []byte {
-	if e.format.UsesRegistry() {
+	// This also keeps Avro's row of no columns from being nil, which Kafka would take for a tombstone.
+	if dst = slices.Grow(dst, 64); e.format.UsesRegistry() {
 		return append(dst, 0, 0, 0, 0, 0)
 	}
 	return dst

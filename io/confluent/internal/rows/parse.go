@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"text/scanner"
@@ -129,7 +130,7 @@ func (p *parser) columns(depth int) []Column {
 		if p.token == '\'' {
 			p.quoted()
 		}
-		if p.token != scanner.EOF && !strings.Contains(",>)", p.text) {
+		if p.token != scanner.EOF && !strings.ContainsRune(",>)", p.token) {
 			p.failf("%q does not belong to its type", p.text)
 		}
 		if p.err != nil {
@@ -231,13 +232,11 @@ func (p *parser) members(t *Type, depth int) {
 // interval reads the units, which decide only whether the number counts months or milliseconds.
 func (p *parser) interval() kind {
 	unit := func(names ...string) bool {
-		for _, name := range names {
-			if p.take(name) {
-				p.parameter("precision", 0, 0, maxTimePrecision)
-				return true
-			}
+		found := slices.ContainsFunc(names, p.take)
+		if found {
+			p.parameter("precision", 0, 0, maxTimePrecision)
 		}
-		return false
+		return found
 	}
 	k, units := kindMonths, []string{"YEAR", "MONTH"}
 	if !unit(units...) {

@@ -66,8 +66,10 @@ func (t *Type) countMoment(d abi.Data) (time.Time, error) {
 	return time.Unix(second, fraction*powersOfTen[9-of.unit()]), nil
 }
 
-// layouts follow the date, with a zone and without. A fraction of a second needs no mention.
-var layouts = [...]string{"15:04:05", "15:04:05Z07:00", "15:04:05Z0700", "15:04:05Z07", "15:04", "15:04Z07:00"}
+// layouts run from the usual one without a zone to the usual one with. A fraction of a second needs no mention.
+var layouts = [...]string{
+	"2006-01-02T15:04:05", "2006-01-02T15:04", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05Z0700", time.RFC3339,
+}
 
 // parseMoment reads SQL's and ISO 8601's texts.
 func (t *Type) parseMoment(text string) (time.Time, error) {
@@ -80,8 +82,13 @@ func (t *Type) parseMoment(text string) (time.Time, error) {
 	case len(text) > date && text[date] == ' ':
 		text = text[:date] + "T" + text[date+1:]
 	}
-	for _, layout := range layouts {
-		m, err := time.ParseInLocation(time.DateOnly+"T"+layout, text, time.UTC)
+	// A layout that fails costs more than one that fits, so an instant tries them from the end.
+	for i := range layouts {
+		layout := layouts[i]
+		if t.kind == kindInstant {
+			layout = layouts[len(layouts)-1-i]
+		}
+		m, err := time.ParseInLocation(layout, text, time.UTC)
 		if err != nil {
 			continue
 		}
