@@ -145,7 +145,15 @@ func (f *formats) newEncoders(st *stream, columns []rows.Column) (*encoders, err
 			return nil, err
 		}
 		if f.exceptKey {
-			valueColumns = append([]rows.Column{}, rows.Without(columns, st.key)...)
+			valueColumns = rows.Without(columns, st.key)
+		} else {
+			// A primary key's columns are NOT NULL in the value too, which Avro's bytes show.
+			valueColumns = slices.Clone(columns)
+			for i, c := range columns {
+				if at := slices.Index(st.key, c.Name); at >= 0 {
+					valueColumns[i] = keyColumns[at]
+				}
+			}
 		}
 	}
 	if len(st.key) > 0 {

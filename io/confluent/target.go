@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -128,6 +129,11 @@ func (w *writer) ready(ctx context.Context, out *output) error {
 	return nil
 }
 
+// ownSettings rewords the registry client's advice on an address, a certificate or a login, which names the Avro converter's settings.
+var ownSettings = strings.NewReplacer(
+	"; check schema.registry.", "; check confluent-registry.",
+	"; check basic.auth.user.info or bearer.auth.token", "; check confluent-registry.api-key and confluent-registry.api-secret")
+
 func (w *writer) stamp(ctx context.Context, out *output, e *rows.Encoder, side string, part func(*kgo.Record) []byte) error {
 	subject := out.topic + "-" + side
 	registered, err := w.target.registry.Register(ctx, subject, e.Schema())
@@ -135,8 +141,8 @@ func (w *writer) stamp(ctx context.Context, out *output, e *rows.Encoder, side s
 	switch {
 	case passing:
 		return err
-	case errors.Is(err, schemaregistry.ErrRefused):
-		return fmt.Errorf("the registry: %w; check confluent-registry.api-key and confluent-registry.api-secret", err)
+	case err != nil && ownSettings.Replace(err.Error()) != err.Error():
+		return errors.New(ownSettings.Replace(err.Error()))
 	case err != nil:
 		return fmt.Errorf("the schema cannot be registered under the subject %s: %w; change the stream's schema, avro.record.name or the subject's compatibility level", subject, err)
 	}

@@ -28,7 +28,7 @@ public class Formats {
   public static class Question {
     public String format, columns;
     public boolean newMapping;
-    /** What the registry holds, by id. The avro format's own schema has the id 0. */
+    /** What the registry holds, by id. The avro format's own schema, if it is given, has the id 0. */
     public Map<Integer, String> schemas;
     public List<byte[]> messages;
   }
@@ -67,7 +67,7 @@ public class Formats {
       var answer = new Answer();
       var header = new Header(question.schemas, new HashMap<>());
       try {
-        if (question.format.contains("avro")) askAvro(question, header, answer);
+        if (question.format.contains("avro") && !question.schemas.isEmpty()) askAvro(question, header, answer);
         askFlink(question, header, answer);
       } catch (Throwable e) {
         while (e.getCause() != null) e = e.getCause();

@@ -1,0 +1,216 @@
+//go:build real
+
+package main
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/ferrule-connect/ferrule/internal/certtest"
+	"github.com/ferrule-connect/ferrule/internal/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/peer"
+	"github.com/ferrule-connect/ferrule/internal/schemaregistry"
+	"github.com/ferrule-connect/ferrule/internal/standin/registry"
+)
+
+const (
+	cloudKey, cloudSecret       = "ABCDERAAFNJDHZL", "cl0ud/s3cret+of=the-key"
+	registryKey, registrySecret = "ABCDJ6B2WQMHXL7K", "r3gistry-s3cret"
+)
+
+// A cloud is a real Kafka that takes SASL_SSL with PLAIN behind a gate, a stand-in for its registry, and the worker's own Kafka.
+type cloud struct {
+	id             string
+	gate           *gate
+	registry       *registry.Server
+	source, target string // their plaintext addresses, for the test's own use
+}
+
+func newCloud(t *testing.T) *cloud {
+	authority, listener, inner := certtest.Issue("authority", nil), peer.FreeAddr(t), peer.FreeAddr(t)
+	server := certtest.Issue("127.0.0.1", authority)
+	// The workers trust it as they would a public authority, with no setting.
+	t.Setenv("SSL_CERT_FILE", writeFile(t, "authority.pem", authority.PEM()))
+	c := &cloud{gate: newGate(t, listener), source: peer.Kafka(t, nil).Addr}
+	c.target = peer.Kafka(t, map[string]string{
+		// Advertising the gate means advertising every listener, and the harness's own address is not known yet.
+		"listeners": "SASL_SSL://" + listener + ",INNER://" + inner, "listener.security.protocol.map": "INNER:PLAINTEXT", "num.partitions": "3",
+		"advertised.listeners": "SASL_SSL://" + c.gate.addr + ",INNER://" + inner + ",PLAINTEXT://" + inner,
+		"ssl.keystore.type":    "PEM", "ssl.keystore.key": server.KeyPEM(), "ssl.keystore.certificate.chain": server.PEM(),
+		"sasl.enabled.mechanisms":                       "PLAIN",
+		"listener.name.sasl_ssl.plain.sasl.jaas.config": fmt.Sprintf("org.apache.kafka.common.security.plain.PlainLoginModule required user_%s=%q;", cloudKey, cloudSecret),
+	}).Addr
+	metadata, err := kafkatest.Connect(t, c.target).Admin.BrokerMetadata(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if c.registry, err = registry.Start("127.0.0.1:0"); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(c.registry.Close)
+	c.registry.Require("Basic " + base64.StdEncoding.EncodeToString([]byte(registryKey+":"+registrySecret)))
+	c.id = metadata.Cluster
+	return c
+}
+
+func (c *cloud) worker(t *testing.T) string {
+	return writeFile(t, "worker.properties", "bootstrap.servers="+c.source, "offset.flush.interval.ms=100",
+		"consumer.session.timeout.ms=3000", "consumer.heartbeat.interval.ms=300")
+}
+
+// connector writes one that reads the stream of its own name. Later settings win.
+func (c *cloud) connector(t *testing.T, name string, settings ...string) string {
+	config := map[string]string{
+		"name": name, "connector.class": "confluent-cloud", "topics": name,
+		"cluster.id": c.id, "cluster.bootstrap.servers": c.gate.addr, "cluster.api.key": cloudKey, "cluster.api.secret": cloudSecret,
+		"confluent-registry.url": c.registry.URL(), "confluent-registry.api-key": registryKey, "confluent-registry.api-secret": registrySecret,
+	}
+	for i := 0; i < len(settings); i += 2 {
+		config[settings[i]] = settings[i+1]
+	}
+	text, _ := json.Marshal(config) // Strings always encode.
+	return writeFile(t, name+".json", string(text))
+}
+
+// countRecords returns how many records a topic has been given.
+func countRecords(t *testing.T, kafka *kafkatest.Cluster, topic string) (sum int) {
+	ends, _ := kafka.Admin.ListEndOffsets(t.Context(), topic) // A topic that does not exist has none.
+	ends.Each(func(o kadm.ListedOffset) { sum += int(max(o.Offset, 0)) })
+	return sum
+}
+
+// A reading is a question to testdata/peers/flink/Formats.java.
+type reading struct {
+	Format   string         `json:"format"`
+	Columns  string         `json:"columns"`
+	Schemas  map[int]string `json:"schemas"`
+	Messages [][]byte       `json:"messages"`
+}
+
+// reading takes the schemas from the registry, as a consumer would: by the ids in the messages.
+func (c *cloud) reading(t *testing.T, format, columns string, records []*kgo.Record, part func(*kgo.Record) []byte) reading {
+	client, err := sr.NewClient(sr.URLs(c.registry.URL()), sr.BasicAuth(registryKey, registrySecret))
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := reading{Format: format, Columns: columns, Schemas: map[int]string{}}
+	for _, record := range records {
+		r.Messages = append(r.Messages, part(record))
+		if id, _, framed := schemaregistry.Unframe(part(record)); framed && format != "avro" && r.Schemas[id] == "" {
+			schema, err := client.SchemaByID(t.Context(), id)
+			if err != nil {
+				t.Fatal(err)
+			}
+			r.Schemas[id] = schema.Schema
+		}
+	}
+	return r
+}
+
+func recordKey(r *kgo.Record) []byte   { return r.Key }
+func recordValue(r *kgo.Record) []byte { return r.Value }
+
+// readWithFlink returns the rows of each reading, as Flink prints them.
+func readWithFlink(t *testing.T, readings ...reading) (rows [][]string) {
+	var input, stderr bytes.Buffer
+	for _, r := range readings {
+		if err := json.NewEncoder(&input).Encode(r); err != nil {
+			t.Fatal(err)
+		}
+	}
+	cmd := peer.Java(t, "flink", "Formats.java")
+	cmd.Stdin, cmd.Stderr = &input, &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, &stderr)
+	}
+	answers := json.NewDecoder(bytes.NewReader(out))
+	for _, r := range readings {
+		var answer struct {
+			Rows  []string
+			Error string
+		}
+		if err := answers.Decode(&answer); err != nil || answer.Error != "" {
+			t.Fatalf("Flink reading %s: %v %s", r.Format, err, answer.Error)
+		}
+		rows = append(rows, answer.Rows)
+	}
+	return rows
+}
+
+// A gate passes connections on to one address, unless it is shut.
+type gate struct {
+	addr    string
+	refused atomic.Int64
+
+	mu     sync.Mutex
+	isShut bool
+	open   []net.Conn
+}
+
+func newGate(t *testing.T, to string) *gate {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	g := &gate{addr: listener.Addr().String()}
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			in, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if out := g.admit(in, to); out != nil {
+				running.Go(func() { _, _ = io.Copy(out, in); out.Close() })
+				running.Go(func() { _, _ = io.Copy(in, out); in.Close() })
+			}
+		}
+	})
+	t.Cleanup(func() {
+		listener.Close()
+		g.shut(true)
+		running.Wait()
+	})
+	return g
+}
+
+func (g *gate) admit(in net.Conn, to string) net.Conn {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.isShut {
+		if out, err := net.Dial("tcp", to); err == nil {
+			g.open = append(g.open, in, out)
+			return out
+		}
+	}
+	g.refused.Add(1)
+	in.Close()
+	return nil
+}
+
+// shut also cuts the connections that are open.
+func (g *gate) shut(isShut bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, conn := range g.open {
+		conn.Close()
+	}
+	g.isShut, g.open = isShut, nil
+}
+
+func (g *gate) awaitRefusals(t *testing.T, n int64) {
+	n += g.refused.Load()
+	kafkatest.Eventually(t, "the worker tries again", func() bool { return g.refused.Load() >= n })
+}
