@@ -13,6 +13,9 @@ import (
 // surrogates is how Java escapes a character beyond U+FFFF, which the library would read as two broken halves.
 var surrogates = regexp.MustCompile(`\\\\|\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})`)
 
+// ownSetting is a line that looks like a setting, and not like more of a list or of sasl.jaas.config.
+var ownSetting = regexp.MustCompile(`^[\w.$-]+\s*=\s*([^"\s]|$)`)
+
 // parseProperties hands the library one entry at a time, since it keeps no line numbers.
 func (f *File) parseProperties(text string) error {
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
@@ -22,8 +25,11 @@ func (f *File) parseProperties(text string) error {
 		if entry == "" || entry[0] == '#' || entry[0] == '!' {
 			continue
 		}
-		// Java would end the entry at a blank after the backslash, which nobody means and nobody sees.
+		// Java would end the entry at a blank after the backslash, which few mean and nobody sees.
 		for continues(entry) {
+			if !strings.HasSuffix(entry, `\`) && i+1 < len(lines) && ownSetting.MatchString(lines[i+1]) {
+				return fmt.Errorf("line %d ends in a backslash and a blank, so it is not clear whether the next line continues it; remove the blank, or the backslash", i+1)
+			}
 			entry = strings.TrimSuffix(strings.TrimRight(entry, " \t"), `\`)
 			if i++; i == len(lines) {
 				break

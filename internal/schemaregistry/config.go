@@ -27,6 +27,8 @@ type Config struct {
 	User, Password string
 	Token          string // a bearer token
 	TLS            *tls.Config
+	// LoginSettings and TLSSettings name where the user gave those, for the advice in errors.
+	LoginSettings, TLSSettings string
 
 	Timeout   time.Duration // for one request; 30 seconds when 0
 	CacheSize int           // 1000 when 0
@@ -62,10 +64,12 @@ func Settings() []abi.Setting {
 // ParseConfig reads what [Settings] describes, and the key stores that it names. It connects to nothing.
 func ParseConfig(s abi.Settings) (Config, settings.Problems) {
 	c := Config{
-		Token:     s.String(tokenSetting),
-		Timeout:   time.Duration(s.Int("http.read.timeout.ms")) * time.Millisecond,
-		CacheSize: int(s.Int("max.schemas.per.subject")),
-		Normalize: s.Bool("normalize.schemas"),
+		LoginSettings: userInfoSetting + " or " + tokenSetting,
+		TLSSettings:   prefix + "ssl.*",
+		Token:         s.String(tokenSetting),
+		Timeout:       time.Duration(s.Int("http.read.timeout.ms")) * time.Millisecond,
+		CacheSize:     int(s.Int("max.schemas.per.subject")),
+		Normalize:     s.Bool("normalize.schemas"),
 	}
 	if seconds := s.Int("latest.cache.ttl.sec"); seconds >= 0 {
 		c.LatestTTL = time.Duration(max(seconds, 1)) * time.Second

@@ -26,7 +26,7 @@ var (
 	// ErrNotFound is wrapped when the registry has no such id, subject, version or schema.
 	ErrNotFound = errors.New("the registry does not have it")
 
-	errNoRegistry = errors.New("the answer is not one that Schema Registry gives; check " + urlSetting)
+	errNoRegistry = errors.New("the answer is not one that Schema Registry gives; check its address")
 )
 
 // An endpoint is one of a registry's addresses.
@@ -82,7 +82,7 @@ func (c *Client) request(ctx context.Context, send func(*sr.Client) error) (err 
 		if err = send(at.client); err == nil || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
-		passing, reason := classify(err)
+		passing, reason := c.classify(err)
 		if err = fmt.Errorf("asking Schema Registry at %s: %w", at.name, reason); !passing {
 			return err
 		}
@@ -92,13 +92,13 @@ func (c *Client) request(ctx context.Context, send func(*sr.Client) error) (err 
 }
 
 // classify blames the request only when the registry itself says so. A proxy's 404, say, is an outage.
-func classify(err error) (passing bool, reason error) {
+func (c *Client) classify(err error) (passing bool, reason error) {
 	response, ok := errors.AsType[*sr.ResponseError](err)
 	if !ok {
 		_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
 		alert, ok := errors.AsType[*net.OpError](err)
 		if distrusted || ok && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate") {
-			return false, fmt.Errorf("%w: %w; check %sssl.*", ErrRefused, err, prefix)
+			return false, fmt.Errorf("%w: %w; check %s", ErrRefused, err, c.config.TLSSettings)
 		}
 		_, tooLong := errors.AsType[*http.MaxBytesError](err)
 		if tooLong {
@@ -108,7 +108,7 @@ func classify(err error) (passing bool, reason error) {
 	}
 	switch status, code := response.StatusCode, response.ErrorCode; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return false, fmt.Errorf("%w (HTTP %d); check %s or %s, and what they are allowed", ErrRefused, status, userInfoSetting, tokenSetting)
+		return false, fmt.Errorf("%w (HTTP %d); check %s, and what they are allowed", ErrRefused, status, c.config.LoginSettings)
 	case status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || code == sr.ErrOperationNotPermitted.Code:
 		return true, fmt.Errorf("HTTP %d %.300s", status, response.Message)
 	case status == http.StatusNotFound && code/100 == status:

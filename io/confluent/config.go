@@ -2,7 +2,6 @@ package confluent
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"net"
 	"net/url"
@@ -53,8 +52,8 @@ func newSink(c connector.Config) (connector.Sink, error) {
 	s.parseCluster(c, &problems)
 	s.parseStart(given, &problems)
 	s.parseStreams(c, &problems)
-	registryErr := s.parseRegistry(c, &problems)
-	return s, errors.Join(problems.Hand("", c.Warn), registryErr)
+	s.parseRegistry(c, &problems)
+	return s, problems.Hand("", c.Warn)
 }
 
 func (s *sink) Plan() connector.Plan {
@@ -126,24 +125,28 @@ func (s *sink) parseStart(given abi.Settings, problems *settings.Problems) {
 	}
 }
 
-func (s *sink) parseRegistry(c connector.Config, problems *settings.Problems) error {
+func (s *sink) parseRegistry(c connector.Config, problems *settings.Problems) {
 	if !s.key.UsesRegistry() && !s.value.UsesRegistry() {
-		return nil
+		return
 	}
 	const name = "confluent-registry.url"
-	config := schemaregistry.Config{User: c.Settings.String("confluent-registry.api-key"), Password: c.Settings.String("confluent-registry.api-secret")}
+	config := schemaregistry.Config{
+		User: c.Settings.String("confluent-registry.api-key"), Password: c.Settings.String("confluent-registry.api-secret"),
+		LoginSettings: "confluent-registry.api-key and confluent-registry.api-secret", TLSSettings: registryTLSPrefix + "*",
+	}
 	if (config.User == "") != (config.Password == "") {
 		problems.Errorf("confluent-registry.api-key", "goes together with confluent-registry.api-secret; give both")
 	}
 	u, err := url.Parse(c.Settings.String(name))
 	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
 		problems.Errorf(name, "must be the registry's URL, which avro-confluent and debezium-avro-confluent need")
-		return nil
+		return
 	}
 	var found settings.Problems
 	config.TLS, found = tlsconf.ParseUnder(c.Prefixed, registryTLSPrefix)
 	problems.Add(found...)
 	config.URLs = []*url.URL{u}
-	s.target.registry, err = schemaregistry.New(config)
-	return err
+	if s.target.registry, err = schemaregistry.New(config); err != nil {
+		problems.Errorf(name, "%v", err)
+	}
 }

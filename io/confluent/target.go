@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -129,22 +128,15 @@ func (w *writer) ready(ctx context.Context, out *output) error {
 	return nil
 }
 
-// ownSettings rewords the registry client's advice on an address, a certificate or a login, which names the Avro converter's settings.
-var ownSettings = strings.NewReplacer(
-	"; check schema.registry.", "; check confluent-registry.",
-	"; check basic.auth.user.info or bearer.auth.token", "; check confluent-registry.api-key and confluent-registry.api-secret")
-
 func (w *writer) stamp(ctx context.Context, out *output, e *rows.Encoder, side string, part func(*kgo.Record) []byte) error {
 	subject := out.topic + "-" + side
 	registered, err := w.target.registry.Register(ctx, subject, e.Schema())
 	_, passing := errors.AsType[*connector.PassingError](err)
 	switch {
-	case passing:
+	case passing || errors.Is(err, schemaregistry.ErrRefused):
 		return err
-	case err != nil && ownSettings.Replace(err.Error()) != err.Error():
-		return errors.New(ownSettings.Replace(err.Error()))
 	case err != nil:
-		return fmt.Errorf("the schema cannot be registered under the subject %s: %w; change the stream's schema, avro.record.name or the subject's compatibility level", subject, err)
+		return fmt.Errorf("the schema cannot be registered under the subject %s: %w; the stream's schema and avro.record.name decide what is registered", subject, err)
 	}
 	for _, r := range out.records {
 		// A record that is tried again may still be with the producer, and has its id already.
