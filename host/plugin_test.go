@@ -29,31 +29,24 @@ func TestOnlyAGoodPluginTakesOver(t *testing.T) {
 	s := newSite(t).startServices(1, nil).installProbe("1")
 	path := filepath.Join(s.plugins, "probe.wasm")
 	s.run(with(s.sink(probing...), "transforms.p.refuse.version=3"))
-	expect := func(after, want string) {
-		t.Helper()
-		s.awaitLog(after)
-		if got := s.version(); got != want {
-			t.Fatalf("after %q, version %s serves, want %s", after, got, want)
-		}
-	}
-	expect("connector started", "1")
+	s.expectVersion("connector started", "1")
 
 	whole := guesttest.Probe(t, "2")
 	if err := os.WriteFile(path, whole[:len(whole)/2], 0o600); err != nil {
 		t.Fatal(err)
 	}
-	expect("plugin file refused", "1")
+	s.expectVersion("plugin file refused", "1")
 	if err := os.WriteFile(path, whole, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	expect("plugin swapped", "2")
+	s.expectVersion("plugin swapped", "2")
 
 	s.installProbe("3")
-	expect("transforms.p.refuse.version: is this very version", "2")
+	s.expectVersion("transforms.p.refuse.version: is this very version", "2")
 	if err := os.Remove(path); err != nil {
 		t.Fatal(err)
 	}
-	expect("keeping the plugin in use", "2")
+	s.expectVersion("keeping the plugin in use", "2")
 
 	if n := strings.Count(s.log.String(), "partitions assigned"); n != 1 {
 		t.Errorf("partitions were assigned %d times", n)

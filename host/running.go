@@ -2,36 +2,37 @@ package host
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/keeper"
 	"github.com/ferrule-connect/ferrule/host/internal/offsetfile"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
 	"github.com/ferrule-connect/ferrule/host/internal/task"
-	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 // running is one run of a connector's tasks.
 type running struct {
-	log     hclog.Logger
-	tasks   []*task.Task
-	program *pipeline.Program // the one that the tasks were last given
+	log       hclog.Logger
+	tasks     []*task.Task
+	connector *config.Connector
+	keeper    *keeper.Keeper
+	program   *pipeline.Program // the one that the tasks were last given
+	trial     *task.Trial       // of that program, until its verdict is acted on
 
 	stop context.CancelFunc
 	done chan struct{} // closed when every task has ended
 	errs []error       // by task; read them once done is closed
 }
 
-func startTasks(ctx context.Context, w *config.Worker, c *config.Connector, store *offsetfile.Store, log hclog.Logger) (*running, error) {
+func startTasks(ctx context.Context, w *config.Worker, c *config.Connector, k *keeper.Keeper, store *offsetfile.Store, log hclog.Logger) (*running, error) {
 	if err := task.Begin(ctx, w, c, log); err != nil {
 		return nil, err
 	}
-	r := &running{log: log, done: make(chan struct{}), errs: make([]error, c.Tasks)}
+	r := &running{log: log, connector: c, keeper: k, done: make(chan struct{}), errs: make([]error, c.Tasks)}
 	for id := range c.Tasks {
 		r.tasks = append(r.tasks, task.New(id, w, c, store, log))
 	}
@@ -59,8 +60,9 @@ func startTasks(ctx context.Context, w *config.Worker, c *config.Connector, stor
 func (r *running) end() []error {
 	r.stop()
 	<-r.done
+	r.conclude()
 	for _, t := range r.tasks {
-		t.Swap(nil) // It may hold a chain that it never took.
+		t.Swap(nil, nil) // It may hold a chain that it never took.
 	}
 	r.log.Info("connector stopped")
 	return slices.DeleteFunc(r.errs, func(err error) bool { return err == nil })
@@ -79,38 +81,60 @@ func (r *running) install(ctx context.Context, program *pipeline.Program) error 
 		}
 		chains = append(chains, chain)
 	}
-	for i, t := range r.tasks {
-		t.Swap(chains[i])
+
+	// What is about to serve is stored first, so that a kill cannot bring back what served before it.
+	r.keeper.Serve(program)
+	r.program, r.trial = program, nil
+	if good, problems := program.Bind(ctx, r.keeper.LastGood); r.connector.TrialRecords > 0 && problems.Err() == nil && len(program.Changes(good)) > 0 {
+		r.trial = task.NewTrial(good, r.connector.TrialRecords, r.connector.Hold)
+	} else {
+		r.keeper.Approve()
 	}
-	r.program = program
+	for i, t := range r.tasks {
+		t.Swap(chains[i], r.trial)
+	}
 	return nil
 }
 
-// noFallback keeps each stage on the plugin that it has, unless one has arrived since.
-// A masking step must not vanish, or fall back to other code, because a file was deleted.
-func (r *running) noFallback(lookup pipeline.Lookup) pipeline.Lookup {
-	return func(ctx context.Context, s *pipeline.Stage) (registry.Plugin, error) {
-		current, inUse := r.program.Serving(s.Role, s.Type)
-		found, err := lookup(ctx, s)
-		if !inUse || err == nil && found.Arrival >= current.Arrival {
-			return found, err
-		}
-		if err == nil {
-			err = errors.New("its file is gone or no longer serves this type")
-		}
-		r.log.Warn("keeping the plugin in use until a new one arrives", "stage", s.String(), "plugin", current.Module.String(), "reason", err)
-		return current, nil
+// verdict is closed when there is one to act on.
+func (r *running) verdict() <-chan struct{} {
+	if r.trial == nil {
+		return nil
 	}
+	return r.trial.Over()
+}
+
+// conclude acts on the trial's verdict, if there is one. The tasks have acted on it already.
+func (r *running) conclude() {
+	select {
+	case <-r.verdict():
+	default:
+		return
+	}
+	switch failure := r.trial.Failure(); {
+	case failure == nil:
+		r.keeper.Approve()
+		r.log.Info("the new plugin has passed its trial")
+	case r.connector.Hold:
+		r.log.Error("the new plugin crashes; holding, with nothing committed, until another arrives", "reason", failure)
+	default:
+		r.program = r.trial.Good
+		r.keeper.RollBack(failure)
+		r.log.Error("the new plugin crashes; rolled back to the last good one", "reason", failure)
+	}
+	r.trial = nil
 }
 
 // reload moves the connector to the plugins that have arrived, if they take its settings.
-func (r *running) reload(ctx context.Context, lookup pipeline.Lookup, report func(settings.Problems) settings.Problems) {
-	next, problems := r.program.Bind(ctx, r.noFallback(lookup))
+func (r *running) reload(ctx context.Context) {
+	r.conclude()
+	next, problems := r.program.Bind(ctx, r.keeper.Choose)
 	changes := next.Changes(r.program)
 	if problems.Err() == nil && len(changes) == 0 {
+		r.keeper.Serve(r.program) // There may be more files that it outranks.
 		return
 	}
-	problems = report(append(problems, next.Check(ctx)...))
+	problems = r.connector.Resolved.Report(append(problems, next.Check(ctx)...))
 	err := problems.Err()
 	if err == nil {
 		err = r.install(ctx, next)
@@ -118,6 +142,7 @@ func (r *running) reload(ctx context.Context, lookup pipeline.Lookup, report fun
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
+		r.keeper.Refuse(next, err)
 		r.log.Error("new plugin refused; the running one stays", "reason", err)
 	default:
 		for _, change := range changes {

@@ -62,6 +62,17 @@ func (w *Worker) Validate(ctx context.Context, raw map[string]string) []Problem 
 // Probe is Validate, and then tries the connection if the config asks for that.
 func (w *Worker) Probe(ctx context.Context, raw map[string]string) []Problem {
 	c, problems := w.parse(ctx, raw)
+	return probe(ctx, c, problems)
+}
+
+// Preflight is Probe with the plugins that [Worker.Run] would take: it knows which the connector
+// ran last, and only warns of one that is missing. It changes nothing.
+func (w *Worker) Preflight(ctx context.Context, raw map[string]string) []Problem {
+	s, problems := w.newSupervisor(ctx, raw, hclog.NewNullLogger())
+	return probe(ctx, s.connector, problems)
+}
+
+func probe(ctx context.Context, c *config.Connector, problems settings.Problems) []Problem {
 	if prober, ok := c.Source.(connector.Prober); ok && problems.Err() == nil {
 		problems.Add(c.Resolved.Report(settings.FromError(prober.Probe(ctx)))...)
 	}
@@ -72,8 +83,14 @@ func (w *Worker) parse(ctx context.Context, raw map[string]string) (*config.Conn
 	return w.config.ParseConnector(ctx, raw, w.lookup)
 }
 
+func (w *Worker) query(s *pipeline.Stage) registry.Query {
+	return registry.Query{Role: s.Role, Type: cmp.Or(w.config.Aliases[s.Type], s.Type), Version: s.Version}
+}
+
+// lookup goes by the folders alone.
 func (w *Worker) lookup(ctx context.Context, s *pipeline.Stage) (registry.Plugin, error) {
-	return w.plugins.Lookup(ctx, s.Role, cmp.Or(w.config.Aliases[s.Type], s.Type))
+	plugin, _, err := w.plugins.Lookup(ctx, w.query(s))
+	return plugin, err
 }
 
 // Run runs the connectors in standalone mode until ctx ends, and then drains and
@@ -123,14 +140,15 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 // prepare checks every config, before any record is read.
 func (w *Worker) prepare(ctx context.Context, connectors []map[string]string) (all []*supervisor, _ error) {
 	for _, raw := range connectors {
-		c, problems := w.parse(ctx, raw)
+		next, problems := w.newSupervisor(ctx, raw, w.options.Log)
+		c := next.connector
 		if slices.ContainsFunc(all, func(s *supervisor) bool { return s.connector.Name == c.Name }) {
 			problems.Errorf("name", "another connector has this name too")
 		}
 		if err := problems.Err(); err != nil {
 			return nil, fmt.Errorf("connector %q: %w", c.Name, err)
 		}
-		all = append(all, newSupervisor(w, raw, c))
+		all = append(all, next)
 	}
 	return all, nil
 }

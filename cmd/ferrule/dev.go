@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+
+	"github.com/ferrule-connect/ferrule/host"
 )
 
 type devFlags struct {
@@ -58,9 +60,10 @@ func (c *cli) dev(command *cobra.Command, f *devFlags, paths []string) error {
 	delete(file.Config, "group.id")
 	file.Config["bootstrap.servers"] = services.kafka.Addr()
 	file.Config["offset.storage.file.filename"] = filepath.Join(state, "source-offsets.json")
+	file.Config["state.dir"] = filepath.Join(state, "plugins")
 	// With --data-dir, the members of the last run may still be in their groups.
 	file.Config["consumer.session.timeout.ms"] = "6000"
-	worker, connectors, err := c.load(command.Context(), command.ErrOrStderr(), file, paths, services.redirect)
+	worker, connectors, err := c.load(command.Context(), command.ErrOrStderr(), file, paths, (*host.Worker).Preflight, services.redirect)
 	if err == nil {
 		err = services.createTopics(command.Context(), connectors)
 	}

@@ -99,9 +99,12 @@ func (c *cli) newWorker(ctx context.Context, check *checker, file *configfile.Fi
 	return worker
 }
 
+// An inspection is the worker's method that finds a config's problems.
+type inspection func(*host.Worker, context.Context, map[string]string) []host.Problem
+
 // load makes the worker and reads the connectors' files, whose configs adjust may change. It prints
 // every problem in all of them to out, and fails if any is an error. It returns the configs that are to start.
-func (c *cli) load(ctx context.Context, out io.Writer, workerFile *configfile.File, paths []string, adjust func(map[string]string) error) (*host.Worker, []map[string]string, error) {
+func (c *cli) load(ctx context.Context, out io.Writer, workerFile *configfile.File, paths []string, inspect inspection, adjust func(map[string]string) error) (*host.Worker, []map[string]string, error) {
 	check := &checker{out: out}
 	worker := c.newWorker(ctx, check, workerFile)
 
@@ -129,7 +132,7 @@ func (c *cli) load(ctx context.Context, out io.Writer, workerFile *configfile.Fi
 			check.report(connector.File, worker.Validate(ctx, connector.Config))
 			continue
 		}
-		check.report(connector.File, worker.Probe(ctx, connector.Config))
+		check.report(connector.File, inspect(worker, ctx, connector.Config))
 		configs = append(configs, connector.Config)
 	}
 	if check.failed {

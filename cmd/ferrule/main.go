@@ -84,6 +84,6 @@ func (c *cli) root() *cobra.Command {
 		Run: func(*cobra.Command, []string) {},
 	}
 	root.PersistentFlags().StringVar(&level, "log-level", "info", "trace, debug, info, warn or error")
-	root.AddCommand(c.runCommand(), c.devCommand(), c.tryCommand(), c.validateCommand(), c.connectionCommand())
+	root.AddCommand(c.runCommand(), c.devCommand(), c.tryCommand(), c.validateCommand(), c.pluginCommand(), c.connectionCommand())
 	return root
 }

@@ -37,6 +37,10 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// plugin DIR FILE builds a plugin of this checkout.
+			"plugin": func(ts *testscript.TestScript, _ bool, args []string) {
+				guesttest.Install(t, ts.MkAbs(args[1]), guesttest.Build(t, args[0]))
+			},
 			// status N ARGS... runs ferrule, and wants that exit status.
 			"status": func(ts *testscript.TestScript, _ bool, args []string) {
 				status := 0
@@ -72,7 +76,7 @@ func startIn(t *testing.T, dir string, args ...string) *process {
 	}
 	defer log.Close()
 	p := &process{Cmd: exec.CommandContext(t.Context(), "ferrule", args...), t: t, log: log.Name()}
-	p.Dir, p.Env, p.Stderr = dir, append(os.Environ(), cacheEnv()...), log
+	p.Dir, p.Env, p.Stderr = dir, append(append(os.Environ(), cacheEnv()...), "XDG_STATE_HOME="+t.TempDir()), log
 	var stdout io.Reader
 	if stdout, err = p.StdoutPipe(); err == nil {
 		p.stdout, err = bufio.NewReader(stdout), p.Start()

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/ferrule-connect/ferrule/host"
 	"github.com/ferrule-connect/ferrule/internal/configfile"
 )
 
@@ -17,7 +18,7 @@ func (c *cli) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			worker, connectors, err := c.load(command.Context(), command.ErrOrStderr(), file, args[1:], nil)
+			worker, connectors, err := c.load(command.Context(), command.ErrOrStderr(), file, args[1:], (*host.Worker).Preflight, nil)
 			if err != nil {
 				return err
 			}

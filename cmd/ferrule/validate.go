@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/ferrule-connect/ferrule/host"
 )
 
 func (c *cli) validateCommand() *cobra.Command {
@@ -17,7 +19,7 @@ func (c *cli) validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, _, err := c.load(command.Context(), command.OutOrStdout(), file, paths, nil); err != nil {
+			if _, _, err := c.load(command.Context(), command.OutOrStdout(), file, paths, (*host.Worker).Probe, nil); err != nil {
 				return err
 			}
 			for _, path := range paths {

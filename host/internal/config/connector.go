@@ -25,6 +25,8 @@ var ConnectorSettings = []abi.Setting{
 	{Name: "transforms", Type: abi.TypeList, Doc: "The aliases of the transforms, in the order in which they apply."},
 	{Name: "predicates", Type: abi.TypeList, Doc: "The aliases of the predicates."},
 	{Name: "config.action.reload", Default: "restart", Choices: []string{"restart", "none"}, Doc: "What happens when a value from a config provider changes."},
+	{Name: "plugin.trial.records", Type: abi.TypeInt, Default: "10000", Max: math.MaxInt64, Doc: "For how many records a plugin that has been swapped in is on trial. 0 trusts it at once."},
+	{Name: "plugin.trial.on.crash", Default: "rollback", Choices: []string{"rollback", "hold"}, Doc: "Whether a plugin that crashes on trial gives way to the last good one, or the connector waits for another."},
 	{Name: "errors.tolerance", Default: "none", Choices: []string{"none", "all"}, Doc: "Whether a record's error fails the task (none), or the record is passed over (all)."},
 	{Name: "errors.retry.timeout", Type: abi.TypeInt, Default: "0", Min: -1, Max: math.MaxInt64, Doc: "For how many milliseconds a record is tried again when a plugin asks for that; -1 for ever. An outage is always retried."},
 	{Name: "errors.retry.delay.max.ms", Type: abi.TypeInt, Default: "60000", Min: 0, Max: math.MaxInt64, Doc: "The longest wait between those tries. It starts at 300 and doubles."},
@@ -48,6 +50,9 @@ type Connector struct {
 	Tasks   int
 	Errors  ErrorPolicy
 	Program *pipeline.Program
+	// TrialRecords and Hold are for plugins that are swapped in.
+	TrialRecords int64
+	Hold         bool
 
 	Source   connector.Source // nil for a sink
 	Sink     connector.Sink   // nil for a source, which has no Topics either
@@ -82,9 +87,11 @@ func (w *Worker) ParseConnector(ctx context.Context, raw map[string]string, look
 func (w *Worker) parseConnector(ctx context.Context, raw map[string]string, lookup pipeline.Lookup) (*Connector, settings.Problems) {
 	s, problems := settings.Parse(ConnectorSettings, raw)
 	c := &Connector{
-		Name:   s.String("name"),
-		Tasks:  int(s.Int("tasks.max")),
-		Reload: s.String("config.action.reload") == "restart",
+		Name:         s.String("name"),
+		Tasks:        int(s.Int("tasks.max")),
+		Reload:       s.String("config.action.reload") == "restart",
+		TrialRecords: s.Int("plugin.trial.records"),
+		Hold:         s.String("plugin.trial.on.crash") == "hold",
 		Errors: ErrorPolicy{
 			Tolerate:          s.String("errors.tolerance") == "all",
 			Log:               s.Bool("errors.log.enable"),

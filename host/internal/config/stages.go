@@ -15,9 +15,10 @@ func converterPrefixes(prefix string) []string {
 	return []string{prefix + "key.converter.", prefix + "value.converter.", prefix + "header.converter."}
 }
 
-// StageSettings are read by the host from each transform's section. A predicate's has only the first.
+// StageSettings are read by the host from each transform's section. A predicate's has only the first two.
 var StageSettings = []abi.Setting{
 	{Name: "type", Required: true, Doc: "The type name that a plugin provides."},
+	{Name: "plugin.version", Doc: "Pins one version among the files that provide the type. Without it, the highest serves."},
 	{Name: "predicate", Doc: "The alias of a predicate. The transform applies only to the records that it holds for."},
 	{Name: "negate", Type: abi.TypeBoolean, Default: "false", Doc: "Applies the transform to the records that the predicate does not hold for."},
 }
@@ -47,7 +48,7 @@ func (w *Worker) parseConverters(s abi.Settings, raw map[string]string, prefix s
 
 // parseChain reads the transforms and predicates into spec.
 func parseChain(spec *pipeline.Spec, s abi.Settings, raw map[string]string, problems *settings.Problems) {
-	spec.Predicates, _ = parseStages(abi.Predicate, StageSettings[:1], s.List("predicates"), raw, problems)
+	spec.Predicates, _ = parseStages(abi.Predicate, StageSettings[:2], s.List("predicates"), raw, problems)
 	transforms, own := parseStages(abi.Transform, StageSettings, s.List("transforms"), raw, problems)
 	for i, stage := range transforms {
 		step := pipeline.Step{Stage: stage, Negate: own[i].Bool("negate")}
@@ -76,15 +77,12 @@ func parseStages(role abi.Role, hostSettings []abi.Setting, aliases []string, ra
 		prefixes = append(prefixes, prefix)
 		section := settings.Section(raw, prefix)
 		s, found := settings.Parse(hostSettings, section)
-		if _, ok := section["plugin.version"]; ok {
-			found.Warnf("plugin.version", "has no effect in Ferrule; the highest version serves")
-		}
 		problems.Add(found.Under(prefix)...)
-		for _, name := range append(settings.Names("", hostSettings), "plugin.version") {
+		for _, name := range settings.Names("", hostSettings) {
 			delete(section, name)
 		}
 		if s.Has("type") {
-			stages = append(stages, &pipeline.Stage{Role: role, Alias: alias, Type: s.String("type"), TypeSetting: prefix + "type", Prefix: prefix, Raw: section})
+			stages = append(stages, &pipeline.Stage{Role: role, Alias: alias, Type: s.String("type"), Version: s.String("plugin.version"), TypeSetting: prefix + "type", Prefix: prefix, Raw: section})
 			own = append(own, s)
 		}
 	}

@@ -2,6 +2,8 @@
 package config
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"math"
 	"os"
@@ -36,6 +38,7 @@ var WorkerSettings = []abi.Setting{
 	{Name: "plugin.max.crashes", Type: abi.TypeInt, Default: "20", Min: 1, Max: math.MaxInt32, Doc: "How many crashes of its plugins a task survives. Every ten records that pass make up for one."},
 	{Name: "plugin.cache.dir", Doc: "Where compiled plugins are kept. The default is `ferrule` in the user's cache folder; empty keeps none."},
 	{Name: "plugin.cache.max.bytes", Type: abi.TypeInt, Default: "536870912", Min: 1, Max: math.MaxInt64, Doc: "The size past which the compiled plugins that were used longest ago are removed."},
+	{Name: "state.dir", Doc: "Where the plugins that each connector runs are kept. The default is `ferrule` in $XDG_STATE_HOME or ~/.local/state; empty keeps them only until the worker stops."},
 	{Name: "record.max.bytes", Type: abi.TypeInt, Default: "16777216", Min: 1, Max: 1 << 30, Doc: "The largest record, with its key and headers. A larger one is that record's error."},
 	{Name: "record.max.depth", Type: abi.TypeInt, Default: "256", Min: 8, Max: 10_000, Doc: "How deeply a key or value may nest. A deeper one is that record's error."},
 	{Name: "task.pending.max.bytes", Type: abi.TypeInt, Default: "8388608", Min: 1, Max: math.MaxInt32, Doc: "How much unacknowledged work a task holds before it stops reading."},
@@ -77,6 +80,7 @@ type Worker struct {
 	Aliases    map[string]string // for type names
 	Limits     sandbox.Limits
 	CacheDir   string
+	StateDir   string
 	CacheBytes int64
 
 	MaxPending     int
@@ -123,6 +127,7 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	if home, err := os.UserCacheDir(); err == nil && !s.Has("plugin.cache.dir") {
 		w.CacheDir = filepath.Join(home, "ferrule")
 	}
+	w.StateDir = stateDir(s, raw["bootstrap.servers"])
 	w.Aliases = map[string]string{}
 	for _, pair := range s.List("plugin.aliases") {
 		name, typeName, _ := strings.Cut(pair, ":")
@@ -157,6 +162,21 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 		}
 	}
 	return w, problems
+}
+
+// stateDir by default keeps apart the connectors of different clusters, which may have the same names.
+func stateDir(s abi.Settings, cluster string) string {
+	if s.Has("state.dir") {
+		return s.String("state.dir")
+	}
+	root := os.Getenv("XDG_STATE_HOME")
+	if home, err := os.UserHomeDir(); root == "" && err == nil {
+		root = filepath.Join(home, ".local", "state")
+	}
+	if root == "" {
+		return ""
+	}
+	return filepath.Join(root, "ferrule", fmt.Sprintf("%.6x", sha256.Sum256([]byte(strings.TrimSpace(cluster)))))
 }
 
 // matches reports whether name is one of the patterns, or starts with one that ends in a dot.

@@ -48,6 +48,7 @@ type Chain struct {
 	guests  []*guest
 	calls   []*call
 	crashes crashMeter
+	wary    bool // a crash ends the batch
 	codecs
 
 	// What follows is reused from batch to batch.
@@ -125,6 +126,13 @@ func (c *Chain) Close() {
 	for _, g := range c.guests {
 		g.stop()
 	}
+}
+
+// RunWarily is Run, except that the first crash is its error, which wraps a [sandbox.Crash].
+func (c *Chain) RunWarily(ctx context.Context, batch []Item) ([]Outcome, error) {
+	c.wary = true
+	defer func() { c.wary = false }()
+	return c.Run(ctx, batch)
 }
 
 // Run returns one outcome for each item, valid until the next call. An error is

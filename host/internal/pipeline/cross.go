@@ -65,6 +65,8 @@ func (c *Chain) cross(ctx context.Context, k *call, records []abi.Record, answer
 		}
 		err = fmt.Errorf("plugin %v: %w", k.guest.module, crash)
 		switch {
+		case c.wary:
+			return err
 		case c.crashes.crashed():
 			return fmt.Errorf("%w; it keeps crashing (plugin.max.crashes), so fix or replace it", err)
 		case n == 1 && fresh:

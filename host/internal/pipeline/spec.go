@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -64,6 +65,7 @@ type Stage struct {
 	Role        abi.Role
 	Alias       string
 	Type        string
+	Version     string            // that the config pins, if any
 	TypeSetting string            // where the config gives Type
 	Prefix      string            // of its settings in the config
 	Raw         map[string]string // those settings, without the prefix
@@ -128,20 +130,21 @@ func (p *Program) Plugin(s *Stage) (registry.Plugin, bool) {
 	return b.Plugin, ok
 }
 
-// Serving returns the plugin that serves a type name, if a stage uses it.
-func (p *Program) Serving(role abi.Role, typeName string) (registry.Plugin, bool) {
-	for stage, b := range p.bound {
-		if stage.Role == role && stage.Type == typeName {
-			return b.Plugin, true
+// Plugins yields each stage for which a plugin was found, with that plugin.
+func (p *Program) Plugins() iter.Seq2[*Stage, registry.Plugin] {
+	return func(yield func(*Stage, registry.Plugin) bool) {
+		for stage, b := range p.bound {
+			if !yield(stage, b.Plugin) {
+				return
+			}
 		}
 	}
-	return registry.Plugin{}, false
 }
 
 // Changes lists the stages that another module serves than in old.
 func (p *Program) Changes(old *Program) (changes []string) {
 	for _, s := range p.stages {
-		if module := p.bound[s].Module; module != old.bound[s].Module {
+		if module := p.bound[s].Module; module.Hash != old.bound[s].Module.Hash {
 			changes = append(changes, fmt.Sprintf("%v: %v", s, module))
 		}
 	}

@@ -6,8 +6,10 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,12 +25,24 @@ const (
 	rescan = 2 * time.Second
 )
 
-// A file is what is known of one .wasm file.
-type file struct {
-	info    fs.FileInfo
-	module  *sandbox.Module // the last good one
-	arrival int
-	err     error // why the last content was refused
+// A File is what is known of one .wasm file.
+type File struct {
+	Path   string
+	Module *sandbox.Module // its last good content, if it has had any
+	Err    error           // why its present content was refused
+	info   fs.FileInfo
+}
+
+// Files lists the files as the last scan found them.
+func (r *Registry) Files() []File {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.SortedFunc(maps.Values(r.files), func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+}
+
+// Load compiles a module that is in no folder.
+func (r *Registry) Load(ctx context.Context, source string, wasm []byte) (*sandbox.Module, error) {
+	return r.engine.Load(ctx, source, wasm)
 }
 
 // Scan loads the files that are new or changed, and reports whether any module came or went.
@@ -36,7 +50,7 @@ type file struct {
 func (r *Registry) Scan(ctx context.Context) (changed bool) {
 	r.scanning.Lock()
 	defer r.scanning.Unlock()
-	files := map[string]file{}
+	files := map[string]File{}
 	for _, dir := range r.dirs {
 		entries, _ := os.ReadDir(dir) // A folder that cannot be read holds nothing; Watch says so.
 		for _, entry := range entries {
@@ -46,12 +60,12 @@ func (r *Registry) Scan(ctx context.Context) (changed bool) {
 			path := filepath.Join(dir, entry.Name())
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 				files[path] = r.refresh(ctx, path, info, r.files[path])
-				changed = changed || files[path].module != r.files[path].module
+				changed = changed || files[path].Module != r.files[path].Module
 			}
 		}
 	}
 	for path, old := range r.files {
-		if _, ok := files[path]; !ok && old.module != nil {
+		if _, ok := files[path]; !ok && old.Module != nil {
 			r.log.Info("plugin file is gone", "file", path)
 			changed = true
 		}
@@ -62,20 +76,19 @@ func (r *Registry) Scan(ctx context.Context) (changed bool) {
 	return changed
 }
 
-func (r *Registry) refresh(ctx context.Context, path string, info fs.FileInfo, f file) file {
+func (r *Registry) refresh(ctx context.Context, path string, info fs.FileInfo, f File) File {
 	if old := f.info; old != nil && os.SameFile(old, info) && old.Size() == info.Size() && old.Mode() == info.Mode() && old.ModTime().Equal(info.ModTime()) {
 		return f
 	}
-	f.info = info
-	module, err := r.load(ctx, path, info, f.module)
-	switch f.err = err; {
+	f.Path, f.info = path, info
+	module, err := r.load(ctx, path, info, f.Module)
+	switch f.Err = err; {
 	case ctx.Err() != nil:
 		f.info = nil
 	case err != nil:
 		r.log.Error("plugin file refused; what ran before keeps running", "file", path, "reason", err)
-	case module != f.module:
-		r.arrivals++
-		f.module, f.arrival = module, r.arrivals
+	case module != f.Module:
+		f.Module = module
 		r.log.Info("plugin loaded", "plugin", module.String())
 	}
 	return f

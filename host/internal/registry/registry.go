@@ -3,9 +3,10 @@
 package registry
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -22,9 +23,8 @@ import (
 // A Plugin is one thing that a module provides.
 type Plugin struct {
 	abi.Provided
-	Module *sandbox.Module
-	// Arrival orders the modules by when they were loaded. It is 0 for a bundled one.
-	Arrival int
+	Module  *sandbox.Module
+	Bundled bool
 }
 
 // A Registry is safe for concurrent use.
@@ -35,10 +35,9 @@ type Registry struct {
 	bundled []*bundledModule
 
 	scanning sync.Mutex // held for a whole scan, compiling included
-	arrivals int
 
 	mu    sync.Mutex
-	files map[string]file // by path; replaced whole, never changed
+	files map[string]File // by path; replaced whole, never changed
 }
 
 // A bundledModule is compiled when something in one of its roles is first asked for.
@@ -57,45 +56,68 @@ func New(engine *sandbox.Engine, dirs []string, log hclog.Logger) *Registry {
 	return r
 }
 
-// Lookup finds what serves a type name now.
-func (r *Registry) Lookup(ctx context.Context, role abi.Role, typeName string) (Plugin, error) {
-	r.mu.Lock()
-	files := r.files
-	r.mu.Unlock()
+// A Query asks for a plugin.
+type Query struct {
+	Role abi.Role
+	Type string
+	// Version pins one. Without it the highest serves.
+	Version string
+	// Skip, if set, leaves out some that would match.
+	Skip func(Plugin) bool
+}
+
+// ErrMissing is wrapped when no plugin matches, so that a file which arrives later may.
+var ErrMissing = errors.New("no plugin provides")
+
+// Lookup finds what serves a query now, and the others in the folders that match it and are outranked.
+func (r *Registry) Lookup(ctx context.Context, q Query) (_ Plugin, outranked []Plugin, _ error) {
 	var own []Plugin
-	var refused []string
-	for _, path := range slices.Sorted(maps.Keys(files)) {
-		if f := files[path]; f.module != nil {
-			own = append(own, provided(f.module, role, f.arrival)...)
+	var refused string
+	for _, f := range r.Files() {
+		if f.Module != nil {
+			own = append(own, Provided(f.Module, q.Role, false)...)
 		} else {
-			refused = append(refused, fmt.Sprintf("; %s was refused: %v", path, f.err))
+			refused += fmt.Sprintf("; %s was refused: %v", f.Path, f.Err)
 		}
 	}
-	if found := named(own, typeName); len(found) > 0 {
+	if found := q.among(own, q.Type); len(found) > 0 {
 		return newest(found)
 	}
 
-	bundled, err := r.Bundled(ctx, role)
+	bundled, err := r.Bundled(ctx, q.Role)
 	if err != nil {
-		return Plugin{}, err
+		return Plugin{}, nil, err
 	}
-	if found := named(bundled, typeName); len(found) > 0 {
+	if found := named(bundled, q.Type); len(found) > 0 {
 		// A file that replaces a bundled type replaces it under its aliases too.
-		if replacements := named(own, found[0].Types[0]); len(replacements) > 0 {
+		if replacements := q.among(own, found[0].Types[0]); len(replacements) > 0 {
 			return newest(replacements)
 		}
-		return found[0], nil
+		if q.Skip == nil || !q.Skip(found[0]) {
+			// A config from Kafka Connect pins the version of Kafka, which the bundled plugins do not share.
+			return found[0], nil, nil
+		}
 	}
 
-	var known []string
+	var known, versions []string
 	for _, p := range append(own, bundled...) {
-		known = append(known, p.Types...)
+		if known = append(known, p.Types...); slices.Contains(p.Types, q.Type) {
+			versions = append(versions, p.Module.Manifest.Version)
+		}
 	}
-	hint := settings.Suggest(typeName, known)
-	if hint == "" {
-		hint = "; put its .wasm file in a folder of plugin.path"
+	hint := cmp.Or(settings.Suggest(q.Type, known), "; put its .wasm file in a folder of plugin.path")
+	if len(versions) > 0 {
+		hint = fmt.Sprintf(" in the version %q; there are %s", q.Version, strings.Join(versions, ", "))
 	}
-	return Plugin{}, fmt.Errorf("no plugin provides the %s %s%s%s", role, typeName, strings.Join(refused, ""), hint)
+	return Plugin{}, nil, fmt.Errorf("%w the %s %s%s%s", ErrMissing, q.Role, q.Type, hint, refused)
+}
+
+func (q Query) among(plugins []Plugin, typeName string) []Plugin {
+	// Connect writes a pin as 1.2.3, or as the range [1.2.3].
+	pin := strings.Trim(q.Version, "[]")
+	return slices.DeleteFunc(named(plugins, typeName), func(p Plugin) bool {
+		return pin != "" && p.Module.Manifest.Version != pin || q.Skip != nil && q.Skip(p)
+	})
 }
 
 // Bundled returns what the bundled modules provide in a role.
@@ -107,7 +129,7 @@ func (r *Registry) Bundled(ctx context.Context, role abi.Role) ([]Plugin, error)
 			if err != nil {
 				return nil, fmt.Errorf("the bundled module %s cannot be loaded: %w", b.Name, err)
 			}
-			all = append(all, provided(m, role, 0)...)
+			all = append(all, Provided(m, role, true)...)
 		}
 	}
 	return all, nil
@@ -122,11 +144,12 @@ func (b *bundledModule) load(ctx context.Context, engine *sandbox.Engine) (m *sa
 	return b.loaded, err
 }
 
-func provided(m *sandbox.Module, role abi.Role, arrival int) []Plugin {
+// Provided returns what a module provides in a role.
+func Provided(m *sandbox.Module, role abi.Role, bundled bool) []Plugin {
 	var plugins []Plugin
 	for _, p := range m.Manifest.Provides {
 		if p.Role == role {
-			plugins = append(plugins, Plugin{p, m, arrival})
+			plugins = append(plugins, Plugin{p, m, bundled})
 		}
 	}
 	return plugins
@@ -136,16 +159,14 @@ func named(plugins []Plugin, typeName string) []Plugin {
 	return slices.DeleteFunc(slices.Clone(plugins), func(p Plugin) bool { return !slices.Contains(p.Types, typeName) })
 }
 
-// newest picks the highest version, and refuses to choose between two builds of it.
-func newest(plugins []Plugin) (Plugin, error) {
+// newest picks the highest version, and refuses to choose between two files of it.
+func newest(plugins []Plugin) (best Plugin, outranked []Plugin, _ error) {
 	compare := func(a, b Plugin) int {
-		return semver.Compare("v"+strings.TrimPrefix(a.Module.Manifest.Version, "v"), "v"+strings.TrimPrefix(b.Module.Manifest.Version, "v"))
+		return semver.Compare("v"+strings.TrimPrefix(b.Module.Manifest.Version, "v"), "v"+strings.TrimPrefix(a.Module.Manifest.Version, "v"))
 	}
-	best := slices.MaxFunc(plugins, compare)
-	for _, p := range plugins {
-		if compare(p, best) == 0 && p.Module.Hash != best.Module.Hash {
-			return Plugin{}, fmt.Errorf("both %v and %v provide %s; remove one, or give one a higher version", best.Module, p.Module, best.Types[0])
-		}
+	slices.SortStableFunc(plugins, compare)
+	if best = plugins[0]; len(plugins) > 1 && compare(best, plugins[1]) == 0 {
+		return Plugin{}, nil, fmt.Errorf("both %v and %v provide %s; remove one, or give one a higher version", best.Module, plugins[1].Module, best.Types[0])
 	}
-	return best, nil
+	return best, plugins[1:], nil
 }

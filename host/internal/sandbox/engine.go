@@ -45,7 +45,7 @@ func NewEngine(limits Limits, cacheDir string, cacheSize int64, log hclog.Logger
 // source names the module in errors and logs.
 func (e *Engine) Load(ctx context.Context, source string, wasm []byte) (*Module, error) {
 	sum := sha256.Sum256(wasm)
-	m := &Module{Source: source, Hash: hex.EncodeToString(sum[:]), limits: e.limits}
+	m := &Module{Source: source, Hash: hex.EncodeToString(sum[:]), Wasm: wasm, limits: e.limits}
 	m.log = newGuestLog(e.log.With("plugin", source))
 
 	if err := e.compile(ctx, m, wasm); err != nil {

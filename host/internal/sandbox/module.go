@@ -32,6 +32,7 @@ type Module struct {
 	Source   string
 	Hash     string // SHA-256 of the file, in hex
 	Manifest abi.Manifest
+	Wasm     []byte // the file as it came
 
 	limits   Limits
 	log      *guestLog

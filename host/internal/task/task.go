@@ -5,7 +5,6 @@ package task
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -13,7 +12,6 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/offsetfile"
-	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 )
 
 // A Task is one share of a connector's work.
@@ -23,8 +21,8 @@ type Task struct {
 	connector *config.Connector
 	store     *offsetfile.Store // nil unless a source stores offsets
 
-	chain *pipeline.Chain // belongs to Run
-	next  atomic.Pointer[pipeline.Chain]
+	release // belongs to Run
+	next    chan release
 
 	stop    context.CancelFunc
 	failing sync.Once
@@ -33,19 +31,12 @@ type Task struct {
 
 // New returns a task. Give it a chain with [Task.Swap] before it runs.
 func New(id int, w *config.Worker, c *config.Connector, store *offsetfile.Store, log hclog.Logger) *Task {
-	return &Task{Task: connector.Task{ID: id, Log: log.With("task", id)}, worker: w, connector: c, store: store}
-}
-
-// Swap hands the task a chain, which takes over before its next batch.
-func (t *Task) Swap(chain *pipeline.Chain) {
-	if unused := t.next.Swap(chain); unused != nil {
-		unused.Close()
-	}
+	return &Task{Task: connector.Task{ID: id, Log: log.With("task", id)}, worker: w, connector: c, store: store, next: make(chan release, 1)}
 }
 
 // Run works until ctx ends, which is no error, or until the task fails. Either way it drains and commits first.
 func (t *Task) Run(ctx context.Context) error {
-	t.chain = t.next.Swap(nil)
+	t.release = <-t.next
 	defer func() { t.chain.Close() }()
 	ctx, t.stop = context.WithCancel(ctx)
 
@@ -90,13 +81,4 @@ func (t *Task) regularly(ctx context.Context, f func()) {
 			f()
 		}
 	}
-}
-
-// process runs a batch through the newest chain.
-func (t *Task) process(ctx context.Context, batch []pipeline.Item) ([]pipeline.Outcome, error) {
-	if next := t.next.Swap(nil); next != nil {
-		t.chain.Close()
-		t.chain = next
-	}
-	return t.chain.Run(ctx, batch)
 }

@@ -1,5 +1,5 @@
 // Probe is a plugin for tests. Its transform stamps each value with the module's
-// version, after doing whatever the value's field "do" says.
+// version, after doing whatever the value's field "do" says, unless "only" names another version.
 package main
 
 import (
@@ -67,7 +67,11 @@ var (
 func probe(r *abi.Record) error {
 	seen++
 	n := r.Value.Field("n").Int()
-	switch r.Value.Field("do").Text() {
+	do := r.Value.Field("do").Text()
+	if only := r.Value.Field("only").Text(); only != "" && only != version {
+		do = ""
+	}
+	switch do {
 	case "drop":
 		return guest.ErrDrop
 	case "fail":

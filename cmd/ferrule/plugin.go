@@ -1,0 +1,145 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host"
+)
+
+func (c *cli) pluginCommand() *cobra.Command {
+	command := &cobra.Command{Use: "plugin COMMAND", Short: "Look at plugins, and at what connectors remember of them"}
+	command.AddCommand(pluginListCommand(), pluginInspectCommand(), pluginForgetCommand())
+	return command
+}
+
+// quietWorker loads the plugin folders, and leaves it to the command to say what it found.
+func quietWorker(command *cobra.Command, flags *workerFlags) (*host.Worker, error) {
+	file, err := flags.read()
+	if err != nil {
+		return nil, err
+	}
+	check := checker{out: command.ErrOrStderr()}
+	worker, problems := host.New(command.Context(), host.Options{Config: file.Config, Classes: classes()})
+	if check.report(file, problems); check.failed {
+		return nil, errReported
+	}
+	return worker, nil
+}
+
+func pluginListCommand() *cobra.Command {
+	var flags workerFlags
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "Show what each file in the plugin folders provides, or why it is refused",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			worker, err := quietWorker(command, &flags)
+			if err != nil {
+				return err
+			}
+			if len(worker.PluginFiles()) == 0 {
+				fmt.Fprintln(command.ErrOrStderr(), "there are no .wasm files; name their folder with --plugin-path, or a worker's file with --worker")
+			}
+			for _, file := range worker.PluginFiles() {
+				err = cmp.Or(printPlugin(command.OutOrStdout(), file, false), err)
+			}
+			return err
+		},
+	}
+	flags.addTo(command)
+	return command
+}
+
+func pluginInspectCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "inspect FILE",
+		Short: "Show what a file provides, with its settings, or why it is refused",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			target, err := filepath.Abs(args[0])
+			if err != nil {
+				return err
+			}
+			if _, err := os.Stat(target); err != nil {
+				return err
+			}
+			// In a folder of its own, it is loaded just as a worker would, and its neighbours are not.
+			dir, err := os.MkdirTemp("", "ferrule-inspect-")
+			if err != nil {
+				return err
+			}
+			defer os.RemoveAll(dir)
+			if err := os.Symlink(target, filepath.Join(dir, "plugin.wasm")); err != nil {
+				return err
+			}
+			worker, err := quietWorker(command, &workerFlags{pluginPath: []string{dir}})
+			if err != nil {
+				return err
+			}
+			for _, file := range worker.PluginFiles() {
+				file.Path = args[0]
+				return printPlugin(command.OutOrStdout(), file, true)
+			}
+			return errors.New(args[0] + " is not a file")
+		},
+	}
+}
+
+func printPlugin(out io.Writer, file host.PluginFile, settings bool) error {
+	if file.Err != nil {
+		fmt.Fprintf(out, "%s: refused: %v\n", file.Path, file.Err)
+		return errReported
+	}
+	fmt.Fprintf(out, "%s: %s %s, sha256 %s\n", file.Path, file.Manifest.Name, file.Manifest.Version, file.Hash)
+	for _, p := range file.Manifest.Provides {
+		fmt.Fprintf(out, "  %s %s\n", p.Role, strings.Join(p.Types, ", "))
+		if !settings {
+			continue
+		}
+		if p.Doc != "" {
+			fmt.Fprintf(out, "    %s\n", p.Doc)
+		}
+		for _, s := range p.Settings {
+			facts := []string{cmp.Or(strings.Join(s.Choices, "|"), string(s.Type), string(abi.TypeString))}
+			if s.Required {
+				facts = append(facts, "required")
+			} else if s.Default != "" {
+				facts = append(facts, "default "+s.Default)
+			}
+			fmt.Fprintln(out, strings.TrimRight(fmt.Sprintf("    %s (%s) %s", s.Name, strings.Join(facts, ", "), s.Doc), " "))
+		}
+	}
+	return nil
+}
+
+func pluginForgetCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "forget WORKER.properties NAME...",
+		Short: "Make stopped connectors take the plugins in the folders at their next start",
+		Long:  "Remove a connector's memory of the plugins that it ran, and of those that were rolled back. Stop the worker first.",
+		Args:  cobra.MinimumNArgs(2),
+		RunE: func(command *cobra.Command, args []string) error {
+			worker, err := quietWorker(command, &workerFlags{file: args[0]})
+			if err != nil {
+				return err
+			}
+			for _, name := range args[1:] {
+				if forgotten, err := worker.ForgetPlugins(name); err != nil {
+					return err
+				} else if !forgotten {
+					return fmt.Errorf("nothing is kept for a connector called %q; check its name, and the worker's state.dir", name)
+				}
+			}
+			return nil
+		},
+	}
+}

@@ -1,0 +1,129 @@
+package keeper
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
+	"github.com/ferrule-connect/ferrule/internal/atomicfile"
+)
+
+// format is the version of a folder's layout. Every later release must read every earlier one.
+const format = 1
+
+const stateFile = "plugins.json"
+
+// A state names modules by their SHA-256, or as bundled.
+type state struct {
+	Format     int             `json:"format"`
+	Slots      map[string]slot `json:"slots"` // by role, type and pinned version
+	RolledBack []rollback      `json:"rolledBack,omitempty"`
+}
+
+// A slot is one type that the connector uses.
+type slot struct {
+	Serving string `json:"serving"`
+	Good    string `json:"good"` // the same, unless that is on trial
+	// Outranked are the other files that provide the type. None of them takes over when the one above it goes.
+	Outranked []string `json:"outranked,omitempty"`
+	// Types holds the type's first name in each of the two, since a config may use an alias that only a bundled module has.
+	Types map[string]string `json:"types"`
+}
+
+type rollback struct {
+	Hash   string `json:"hash"`
+	Reason string `json:"reason"`
+}
+
+func (s *state) names(id string) bool {
+	for _, slot := range s.Slots {
+		if slot.Serving == id || slot.Good == id {
+			return true
+		}
+	}
+	return false
+}
+
+// A folder holds one connector's state, and a copy of each module that it names. It is empty when nothing is stored.
+type folder string
+
+func folderOf(dir, connector string) folder {
+	if dir == "" {
+		return ""
+	}
+	return folder(filepath.Join(dir, "connector-"+url.PathEscape(connector)))
+}
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+func (f folder) read() (state, error) {
+	fresh := state{Format: format}
+	text, err := os.ReadFile(f.path(stateFile))
+	if f == "" || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return fresh, nil
+	}
+	var stored state
+	if err == nil && (json.Unmarshal(text, &stored) != nil || stored.Format != format) {
+		err = fmt.Errorf("%s is damaged, or from a later Ferrule", f.path(stateFile))
+	}
+	if err != nil {
+		return fresh, fmt.Errorf("which plugins the connector last ran is not known: %w; to take those in the folders, run `ferrule plugin forget`", err)
+	}
+	return stored, nil
+}
+
+func (f folder) readModule(hash string) (path string, wasm []byte, err error) {
+	path = f.path(filepath.Base(hash) + ".wasm")
+	if wasm, err = os.ReadFile(path); err == nil && fmt.Sprintf("%x", sha256.Sum256(wasm)) != hash {
+		err = fmt.Errorf("%s is damaged", path)
+	}
+	return path, wasm, err
+}
+
+// write stores the modules before the state that names them, and removes the others after it.
+func (f folder) write(s state, modules map[string]*sandbox.Module) error {
+	text, err := json.MarshalIndent(s, "", "  ")
+	old, readErr := os.ReadFile(f.path(stateFile))
+	// A connector that has only ever run bundled plugins leaves nothing on the disk.
+	if nothing := readErr != nil && len(modules) == 0; f == "" || err != nil || nothing || bytes.Equal(old, text) {
+		return err
+	}
+	if err := os.MkdirAll(string(f), 0o700); err != nil {
+		return err
+	}
+	for hash, module := range modules {
+		if _, err := os.Stat(f.path(hash + ".wasm")); err != nil {
+			if err := atomicfile.Write(f.path(hash+".wasm"), module.Wasm); err != nil {
+				return err
+			}
+		}
+	}
+	if err := atomicfile.Write(f.path(stateFile), text); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(string(f))
+	for _, entry := range entries {
+		if hash, ok := strings.CutSuffix(entry.Name(), ".wasm"); ok && !s.names(hash) {
+			err = errors.Join(err, os.Remove(f.path(entry.Name())))
+		}
+	}
+	return err
+}
+
+// Forget removes what is stored under dir for a connector, and reports whether there was anything.
+func Forget(dir, connector string) (bool, error) {
+	f := folderOf(dir, connector)
+	if _, err := os.Stat(string(f)); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return true, os.RemoveAll(string(f))
+}
