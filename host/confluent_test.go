@@ -152,3 +152,28 @@ func TestSchemasComeFromTheConverterAndWaitOutTheRegistry(t *testing.T) {
 		t.Errorf("the dead letters are %v", dead)
 	}
 }
+
+func TestAnUpdateIsBlamedAloneAndWrittenWhole(t *testing.T) {
+	t.Parallel()
+	const partitions, each = 4, 20
+	s := newSite(t).startServices(partitions, nil)
+	target := s.cloud()
+	if _, err := target.Admin.CreateTopic(t.Context(), 1, 1, map[string]*string{"max.message.bytes": new("4000")}, "in"); err != nil {
+		t.Fatal(err)
+	}
+	var updates []*kgo.Record
+	for n := range partitions * each {
+		// In the first partition, the broker refuses half of the updates, and the producer the others.
+		size := map[int]int{0: 5000, partitions: 30_000}[n%(2*partitions)]
+		updates = append(updates, &kgo.Record{Topic: "in", Partition: int32(n % partitions),
+			Value: fmt.Appendf(nil, `{"op":"u","before":{"id":%d,"v":%q},"after":{"id":%[1]d,"v":%[3]q}}`, n, strings.Repeat("x", size%30_000), strings.Repeat("y", size))})
+	}
+	s.Produce(updates...)
+	s.run(with(with(target.config, deadLetters...), "starting.state=earliest", "stream.type=change", "value.format=debezium-json", "cluster.producer.max.request.size=20000"))
+	s.AwaitCommitted("connect-c", partitions*each)
+
+	dead, written := s.Consume("dead", each), target.Consume("in", 2*(partitions-1)*each)
+	if len(dead) != each || len(written) != 2*(partitions-1)*each || slices.ContainsFunc(dead, func(r *kgo.Record) bool { return header(r, "partition") != "0" }) {
+		t.Errorf("%d dead letters, and %d records written", len(dead), len(written))
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/kafkatest"
 	"github.com/ferrule-connect/ferrule/internal/standin/broker"
 	"github.com/ferrule-connect/ferrule/internal/standin/registry"
+	"github.com/ferrule-connect/ferrule/io/confluent"
 )
 
 var guarantees = []string{"delivery.guarantee=at-least-once", "delivery.guarantee=exactly-once"}
@@ -175,5 +176,29 @@ func TestAvroWaitsOutItsRegistryAndRegistersForTheTarget(t *testing.T) {
 	schemas.Fail(0)
 	if got := values(s.Consume("json", 1))[0]; got != `{"id":7}` || !slices.Equal(subjects(), []string{"copy-value", "out-value"}) {
 		t.Errorf("got %s, with the subjects %v", got, subjects())
+	}
+}
+
+func TestNothingOvertakesARecordThatIsTooLargeToSend(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil)
+	s.Values("in", "1", strings.Repeat("2", 2000), "3")
+	wantError(t, s.run(copier("producer.override.max.request.size=1000")).wait(), "in[0]@1", "MESSAGE_TOO_LARGE")
+	if ends, err := s.Admin.ListEndOffsets(t.Context(), "out"); err != nil || ends["out"][0].Offset != 1 {
+		t.Errorf("the target ends at %v (%v)", ends, err)
+	}
+}
+
+func TestAnotherAddressDoesNotMakeAnotherCluster(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil)
+	s.classes = append(s.classes, confluent.Connector())
+	alias := strings.Replace(s.Addr, "127.0.0.1", "localhost", 1)
+	for _, config := range []map[string]string{
+		copier("target.topic=${topic}", "target.producer.bootstrap.servers="+alias),
+		with(nil, "name=c", "connector.class=confluent-cloud", "topics=in", "cluster.id="+broker.ClusterID,
+			"cluster.bootstrap.servers="+alias, "cluster.producer.security.protocol=PLAINTEXT"),
+	} {
+		wantError(t, s.run(config).wait(), "would read its own output")
 	}
 }

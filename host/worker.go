@@ -129,6 +129,7 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 		supervisors.Go(func() { errs[i] = s.run(ctx, store) })
 	}
 	if len(all) == 0 {
+		w.options.Log.Warn("there is no connector to run; name their files after the worker's")
 		<-ctx.Done()
 	}
 	supervisors.Wait()

@@ -11,7 +11,9 @@ import (
 
 // The batch and its answer are written out from docs/abi.md, so that the SDK is held to that page and not to the host's code.
 func TestABatchIsAnsweredAsSpecified(t *testing.T) {
-	stage := func(s Stage) func(abi.Settings) (Stage, error) { return func(abi.Settings) (Stage, error) { return s, nil } }
+	stage := func(s Stage) func(abi.Settings) (Stage, error) {
+		return func(abi.Settings) (Stage, error) { return s, nil }
+	}
 	Register("m", "1",
 		Provider{Role: abi.Predicate, Types: []string{"IsZero"}, New: stage(Stage{Reads: abi.PartValue, Test: func(r *abi.Record) (bool, error) {
 			return r.Value.Int() == 0, nil

@@ -133,6 +133,9 @@ func (c *cli) load(ctx context.Context, out io.Writer, workerFile *configfile.Fi
 			continue
 		}
 		check.report(connector.File, inspect(worker, ctx, connector.Config))
+		if name := connector.Config["name"]; name != "" && slices.ContainsFunc(configs, func(other map[string]string) bool { return other["name"] == name }) {
+			check.say(connector.Where("name"), host.Problem{Setting: "name", Message: "another connector has this name too"})
+		}
 		configs = append(configs, connector.Config)
 	}
 	if check.failed {

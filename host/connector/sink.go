@@ -56,7 +56,14 @@ type Start struct {
 // A Starter is a sink that has something to check or set up before its tasks start.
 type Starter interface {
 	// Start makes one attempt. An error fails the connector, unless it is a [PassingError].
-	Start(ctx context.Context, log hclog.Logger) error
+	Start(ctx context.Context, s Startup) error
+}
+
+// A Startup is what a [Starter] is told.
+type Startup struct {
+	Log hclog.Logger
+	// IsHome reports whether a Kafka cluster with this id and these topics is the one that the sink reads, by whatever address.
+	IsHome func(clusterID string, topicIDs [][16]byte) bool
 }
 
 // A Record is one result of the pipeline.

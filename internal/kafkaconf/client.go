@@ -30,6 +30,7 @@ type Client struct {
 	Group            string          // a consumer's group.id; without one it joins no group
 	MaxPollRecords   int             // the most records that a consumer's owner should take in one poll
 	AutoCreateTopics bool            // whether the options ask brokers to create missing topics
+	MaxRequestSize   int             // a producer's
 	Partitioner      kgo.Partitioner // the one that a producer's options hold
 
 	id, instanceID string

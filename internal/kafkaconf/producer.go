@@ -14,6 +14,7 @@ func (r *reader) producer(c *Client) {
 	c.AutoCreateTopics = true // Java's producer always asks, and the broker decides
 	c.Partitioner = r.partitioner()
 	batchBytes := r.number("max.request.size", mebibyte, 512, maxWireBytes-mebibyte)
+	c.MaxRequestSize = int(batchBytes)
 	codecs := map[string]kgo.CompressionCodec{
 		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
 		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),

@@ -21,3 +21,12 @@ func CreateTopic(ctx context.Context, admin *kadm.Client, topic string, partitio
 		return err
 	}
 }
+
+// Identify returns a cluster's id, and those of the topics that the client may see.
+func Identify(ctx context.Context, admin *kadm.Client) (clusterID string, topicIDs [][16]byte, err error) {
+	metadata, err := admin.Metadata(ctx)
+	for _, t := range metadata.Topics {
+		topicIDs = append(topicIDs, t.ID)
+	}
+	return metadata.Cluster, topicIDs, err
+}

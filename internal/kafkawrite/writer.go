@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -69,7 +70,7 @@ func Options(c *kafkaconf.Client, task connector.Task) []kgo.Opt {
 }
 
 // NewWriter makes a task's producer. It does not connect yet.
-func NewWriter(c *kafkaconf.Client, task connector.Task) (connector.Writer, error) {
+func NewWriter(c *kafkaconf.Client, task connector.Task) (*Writer, error) {
 	refused, refuse := context.WithCancelCause(context.Background())
 	client, err := kgo.NewClient(append(Options(c, task), kafkaconf.WatchRefusals(refuse))...)
 	if err != nil {
@@ -80,12 +81,17 @@ func NewWriter(c *kafkaconf.Client, task connector.Task) (connector.Writer, erro
 
 // Write implements [connector.Writer].
 func (w *Writer) Write(ctx context.Context, messages []connector.Message) error {
+	return w.WriteFor(ctx, len(messages), messages)
+}
+
+// WriteFor is Write for messages that stand for so many of the host's, which is what a refusal would be blamed on.
+func (w *Writer) WriteFor(ctx context.Context, blamed int, messages []connector.Message) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(w.refused, cancel)()
 
 	err := w.send(ctx, 1, messages)
-	if _, refused := errors.AsType[*connector.RecordError](err); refused && len(messages) == 1 {
+	if _, refused := errors.AsType[*connector.RecordError](err); refused && blamed == 1 {
 		err = w.send(ctx, alone, messages)
 	}
 	if err != nil && w.refused.Err() != nil {
@@ -104,6 +110,35 @@ func (w *Writer) send(ctx context.Context, share int64, messages []connector.Mes
 
 // Send writes the messages that are not yet written, and says what kind of failure the first was.
 func Send(ctx context.Context, client *kgo.Client, messages []connector.Message) error {
+	// The client refuses a record that is too large and goes on with the next, which would overtake it. So such a one ends a run.
+	limit := int(client.OptValue(kgo.ProducerBatchMaxBytes).(int32))
+	for len(messages) > 0 {
+		n := 1 + slices.IndexFunc(messages, func(m connector.Message) bool { return MayNotFit(m.Payload.(*kgo.Record), limit) })
+		if n == 0 {
+			n = len(messages)
+		}
+		if err := sendRun(ctx, client, messages[:n]); err != nil {
+			return err
+		}
+		messages = messages[n:]
+	}
+	return nil
+}
+
+// MayNotFit reports whether a record, with the most that its framing can add, is larger than max.request.size.
+func MayNotFit(r *kgo.Record, limit int) bool {
+	const framing, headerFraming = 128, 10
+	size := framing + len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += headerFraming + len(h.Key) + len(h.Value)
+	}
+	return size > limit
+}
+
+// Written reports whether Kafka has acknowledged a payload.
+func Written(r *kgo.Record) bool { return r.Context == written }
+
+func sendRun(ctx context.Context, client *kgo.Client, messages []connector.Message) error {
 	type answer struct {
 		payload *kgo.Record
 		err     error
@@ -111,7 +146,7 @@ func Send(ctx context.Context, client *kgo.Client, messages []connector.Message)
 	answers, sent := make(chan answer, len(messages)), 0
 	copies := make([]kgo.Record, len(messages)) // The client writes to the record that it is given.
 	for i, m := range messages {
-		if p := m.Payload.(*kgo.Record); p.Context != written {
+		if p := m.Payload.(*kgo.Record); !Written(p) {
 			copies[i] = *p
 			client.Produce(ctx, &copies[i], func(_ *kgo.Record, err error) { answers <- answer{p, err} })
 			sent++
@@ -147,6 +182,9 @@ func (w *Writer) Close() error {
 }
 
 func classify(topic string, err error) error {
+	if strings.Contains(err.Error(), "invalid record partitioning choice") { // The client has only its words for this.
+		err = errors.New("it lacks the partition that a record asks for; add partitions, or unset target.keep.partition")
+	}
 	err = fmt.Errorf("topic %s: %w", topic, err)
 	if slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
 		return &connector.RecordError{Err: err}

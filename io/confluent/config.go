@@ -27,7 +27,8 @@ type sink struct {
 	template string
 	routed   bool // a transform may change a record's topic
 	maxDepth int
-	reads    func(topic string) bool // whether writing there would feed the connector its own output
+	home     bool // whether it writes to the cluster that it reads
+	reads    func(topic string) bool
 
 	target target
 	start  connector.Start
@@ -94,9 +95,7 @@ func (s *sink) parseCluster(c connector.Config, problems *settings.Problems) {
 	}
 	// Topics are created on purpose, so that a refusal is heard.
 	client.AutoCreateTopics, s.target.client = false, client
-	if !slices.ContainsFunc(client.Brokers, func(b string) bool { return slices.Contains(c.Brokers, b) }) {
-		s.reads = func(string) bool { return false }
-	}
+	s.home = slices.ContainsFunc(client.Brokers, func(b string) bool { return slices.Contains(c.Brokers, b) })
 }
 
 // bootstrapOf follows Confluent Cloud's convention. It returns nothing for what is no endpoint.

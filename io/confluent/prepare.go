@@ -15,6 +15,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
 	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
 // An output is what one record of a stream becomes: no message, one, or two for an update.
@@ -41,7 +42,7 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	if err := kafkaconf.CheckTopic(out.topic); err != nil {
 		return m, fmt.Errorf("topic.template: %w", err)
 	}
-	if s.reads(out.topic) {
+	if s.home && s.reads(out.topic) {
 		return m, fmt.Errorf("topic.template: it would go to %s, which this connector reads", out.topic)
 	}
 
@@ -67,6 +68,10 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 			record.Timestamp = time.UnixMilli(r.Timestamp)
 		}
 		m.Size += len(record.Key) + len(record.Value)
+		// Half of an update would delete the row, so it is all or nothing.
+		if limit := s.target.client.MaxRequestSize; err == nil && len(out.records) > 1 && kafkawrite.MayNotFit(record, limit) {
+			err = fmt.Errorf("a row of this update is too large for %smax.request.size, which is %d", producerPrefix, limit)
+		}
 	}
 	return m, err
 }

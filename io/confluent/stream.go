@@ -75,7 +75,7 @@ func (s *sink) parseStreams(c connector.Config, problems *settings.Problems) {
 	for _, name := range slices.Sorted(maps.Keys(sections)) {
 		s.streams[name] = s.parseStream(name, sections[name], defaults, problems)
 		kinds[s.streams[name].change] = "the stream " + name
-		if s.reads(s.topicOf(s.streams[name], name)) && !s.routed {
+		if s.home && s.reads(s.topicOf(s.streams[name], name)) && !s.routed {
 			problems.Errorf(streamsPrefix+name+".topic", "the connector would read its own output; name another topic")
 		}
 	}

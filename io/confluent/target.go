@@ -39,8 +39,8 @@ type target struct {
 }
 
 // Start implements [connector.Starter]. It meets a wrong secret, cluster or schema once, and before any record.
-func (s *sink) Start(ctx context.Context, log hclog.Logger) error {
-	w, err := s.newWriter(connector.Task{Log: log})
+func (s *sink) Start(ctx context.Context, startup connector.Startup) error {
+	w, err := s.newWriter(connector.Task{Log: startup.Log})
 	if err != nil {
 		return err
 	}
@@ -48,9 +48,17 @@ func (s *sink) Start(ctx context.Context, log hclog.Logger) error {
 	if _, err := w.identify(ctx); err != nil {
 		return err
 	}
+	cluster, topics, err := kafkawrite.Identify(ctx, w.admin)
+	if err != nil {
+		return kafkawrite.Classify(err)
+	}
+	s.home = startup.IsHome(cluster, topics)
 	for _, name := range slices.Sorted(maps.Keys(s.streams)) {
 		// Where a transform may change the topic, it is not known before the first record.
 		if st := s.streams[name]; st.topic != "" || !s.routed {
+			if s.home && s.reads(s.topicOf(st, name)) {
+				return fmt.Errorf("the connector would read its own output, since the target is the cluster that it reads; give the stream %s another topic", name)
+			}
 			if err := w.ready(ctx, &output{encoders: st.declared, topic: s.topicOf(st, name)}); err != nil {
 				return err
 			}
@@ -65,7 +73,7 @@ func (s *sink) Open(task connector.Task) (connector.Writer, error) { return s.ne
 type writer struct {
 	*sink
 	log      hclog.Logger
-	producer connector.Writer
+	producer *kafkawrite.Writer
 	admin    *kadm.Client
 	checked  *lru.Cache[string, time.Time] // by topic
 }
@@ -103,7 +111,11 @@ func (w *writer) Write(ctx context.Context, messages []connector.Message) error 
 			records = append(records, connector.Message{Payload: r})
 		}
 	}
-	return explain(w.producer.Write(ctx, records))
+	err := w.producer.WriteFor(ctx, len(messages), records)
+	if _, refused := errors.AsType[*connector.RecordError](err); refused && len(messages) == 1 && slices.ContainsFunc(messages[0].Payload.(*output).records, kafkawrite.Written) {
+		return fmt.Errorf("the cluster took one half of an update and refused the other, so passing it over would leave the row wrong; raise the topic's limit, and restart: %s", err.Error())
+	}
+	return explain(err)
 }
 
 // ready makes sure of an output's topic and schemas, and gives its records their ids.

@@ -151,3 +151,26 @@ func TestFilesStayInsideTheAllowedFolders(t *testing.T) {
 		}
 	}
 }
+
+func TestAStalledReaderOfStandardOutputCannotHoldUpAStop(t *testing.T) {
+	r, w, err := os.Pipe()
+	must(t, err)
+	defer r.Close()
+	stdout := os.Stdout
+	os.Stdout = w
+	s, err := sinkClass.NewSink(config(sinkClass, "", ""))
+	must(t, err)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	result := make(chan error)
+	go func() {
+		result <- s.(connector.Writer).Write(ctx, []connector.Message{{Payload: make([]byte, 16<<20)}})
+	}()
+	_, err = r.Read(make([]byte, 1))
+	os.Stdout = stdout
+	must(t, err)
+	cancel()
+	if err := <-result; !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}

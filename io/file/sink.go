@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"sync"
 	"syscall"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -21,14 +20,14 @@ var sinkClass = connector.Class{
 	Settings:       []abi.Setting{{Name: "file", Doc: "The file. Without it, lines go to standard output."}},
 	NewSink: func(c connector.Config) (connector.Sink, error) {
 		p, err := locate(c)
-		return &sink{place: p}, err
+		return &sink{place: p, turn: make(chan struct{}, 1)}, err
 	},
 }
 
 // A sink is every task's writer too. It opens the file for each batch, so that the file can be rotated.
 type sink struct {
 	place
-	mu sync.Mutex
+	turn chan struct{} // holds a token while a batch is written
 }
 
 func (*sink) Plan() connector.Plan {
@@ -49,13 +48,31 @@ func (s *sink) Open(connector.Task) (connector.Writer, error) { return s, nil }
 
 func (*sink) Close() error { return nil }
 
-func (s *sink) Write(_ context.Context, messages []connector.Message) error {
+func (s *sink) Write(ctx context.Context, messages []connector.Message) error {
 	var lines []byte
 	for _, m := range messages {
 		lines = append(lines, m.Payload.([]byte)...)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	// A write to a stalled pipe or mount cannot be cancelled, so it is left behind. It keeps the turn, so there is only ever one.
+	done := make(chan error, 1)
+	go func() {
+		done <- s.write(lines)
+		<-s.turn
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *sink) write(lines []byte) error {
 	if s.path == "" {
 		_, err := os.Stdout.Write(lines)
 		return err

@@ -2,11 +2,14 @@
 package kafka
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
@@ -45,11 +48,13 @@ type sink struct {
 	keepPartition bool
 	exactlyOnce   bool
 	remote        *kafkaconf.Client // nil for the worker's cluster
+	loops         bool              // whether it is known to write to a topic of a name that it reads
+	home          bool              // whether it writes to the cluster that it reads
 	reads         func(topic string) bool
 }
 
 func newSink(c connector.Config) (connector.Sink, error) {
-	s := &sink{topic: c.Settings.String(targetTopic), keepPartition: c.Settings.Bool(keepPartition), exactlyOnce: c.Settings.String(guarantee) == exactlyOnce, reads: c.Reads}
+	s := &sink{topic: c.Settings.String(targetTopic), keepPartition: c.Settings.Bool(keepPartition), exactlyOnce: c.Settings.String(guarantee) == exactlyOnce, home: true, reads: c.Reads}
 	var errs []error
 	refuse := func(setting, message string) {
 		errs = append(errs, &abi.SettingError{Setting: setting, Message: message})
@@ -58,17 +63,16 @@ func newSink(c connector.Config) (connector.Sink, error) {
 	if len(c.Prefixed) > 0 {
 		client, problems := kafkaconf.Parse(kafkaconf.Producer, settings.Section(c.Prefixed, producer))
 		errs = append(errs, problems.Hand(producer, c.Warn))
-		if s.remote = client; !slices.ContainsFunc(client.Brokers, func(b string) bool { return slices.Contains(c.Brokers, b) }) {
-			s.reads = func(string) bool { return false }
-		}
+		s.remote, s.home = client, slices.ContainsFunc(client.Brokers, func(b string) bool { return slices.Contains(c.Brokers, b) })
 		if s.exactlyOnce {
 			refuse(guarantee, "a transaction cannot span two clusters; use at-least-once, or remove the "+producer+" settings")
 		}
 	}
 
+	s.loops = !strings.Contains(s.topic, placeholder) && s.reads(s.topic) || s.topic == placeholder && !c.HasTransforms
 	if err := kafkaconf.CheckTopic(strings.ReplaceAll(s.topic, placeholder, "t")); err != nil {
 		refuse(targetTopic, err.Error())
-	} else if !strings.Contains(s.topic, placeholder) && s.reads(s.topic) || s.topic == placeholder && !c.HasTransforms && s.remote == nil {
+	} else if s.home && s.loops {
 		refuse(targetTopic, "the connector would read its own output; name a topic that topics and topics.regex leave out")
 	}
 	return s, errors.Join(errs...)
@@ -89,10 +93,27 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	if err := kafkaconf.CheckTopic(topic); err != nil {
 		return connector.Message{}, fmt.Errorf("%s: %w", targetTopic, err)
 	}
-	if s.reads(topic) {
+	if s.home && s.reads(topic) {
 		return connector.Message{}, fmt.Errorf("%s: it would go to %s, which this connector reads; route it to another topic", targetTopic, topic)
 	}
 	return kafkawrite.Message(r.Origin.Topic+":"+strconv.Itoa(int(r.Origin.Partition)), topic, partition, r.Timestamp, &r.Wire), nil
+}
+
+// Start implements [connector.Starter]. Another address does not make another cluster.
+func (s *sink) Start(ctx context.Context, startup connector.Startup) error {
+	if s.remote == nil {
+		return nil
+	}
+	admin, err := kadm.NewOptClient(s.remote.Options(0)...)
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	cluster, topics, err := kafkawrite.Identify(ctx, admin)
+	if s.home = err == nil && startup.IsHome(cluster, topics); s.home && s.loops {
+		return errors.New(targetTopic + ": the connector would read its own output, since " + producer + "bootstrap.servers leads to the cluster that it reads; name another topic")
+	}
+	return kafkawrite.Classify(err)
 }
 
 func (s *sink) Open(task connector.Task) (connector.Writer, error) {

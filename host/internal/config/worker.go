@@ -128,6 +128,12 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 		w.CacheDir = filepath.Join(home, "ferrule")
 	}
 	w.StateDir = stateDir(s, raw["bootstrap.servers"])
+	if raw["group.id"] != "" {
+		problems.Warnf("group.id", "asks for distributed mode, which this version of Ferrule lacks, so `run` refuses it; remove it to run standalone")
+	}
+	if raw["connector.class"] != "" {
+		problems.Errorf("connector.class", "belongs in a connector's file, and this is read as the worker's, which comes first")
+	}
 	w.Aliases = map[string]string{}
 	for _, pair := range s.List("plugin.aliases") {
 		name, typeName, _ := strings.Cut(pair, ":")
@@ -147,7 +153,7 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	problems.Add(found...)
 	w.converters = w.parseConverters(s, raw, "", pipeline.Converters{}, &problems)
 
-	known := slices.Concat(settings.Names("", WorkerSettings), kafkaconf.WorkerSettingNames(), []string{"group.id", "config.providers"})
+	known := slices.Concat(settings.Names("", WorkerSettings), kafkaconf.WorkerSettingNames(), []string{"group.id", "connector.class", "config.providers"})
 	for _, class := range w.Classes {
 		w.classSettings[class.Names[0]], found = settings.Parse(class.WorkerSettings, raw)
 		known = append(known, settings.Names("", class.WorkerSettings)...)

@@ -72,12 +72,12 @@ var ErrMissing = errors.New("no plugin provides")
 // Lookup finds what serves a query now, and the others in the folders that match it and are outranked.
 func (r *Registry) Lookup(ctx context.Context, q Query) (_ Plugin, outranked []Plugin, _ error) {
 	var own []Plugin
-	var refused string
+	var refused strings.Builder
 	for _, f := range r.Files() {
 		if f.Module != nil {
 			own = append(own, Provided(f.Module, q.Role, false)...)
 		} else {
-			refused += fmt.Sprintf("; %s was refused: %v", f.Path, f.Err)
+			fmt.Fprintf(&refused, "; %s was refused: %v", f.Path, f.Err)
 		}
 	}
 	if found := q.among(own, q.Type); len(found) > 0 {
@@ -109,7 +109,7 @@ func (r *Registry) Lookup(ctx context.Context, q Query) (_ Plugin, outranked []P
 	if len(versions) > 0 {
 		hint = fmt.Sprintf(" in the version %q; there are %s", q.Version, strings.Join(versions, ", "))
 	}
-	return Plugin{}, nil, fmt.Errorf("%w the %s %s%s%s", ErrMissing, q.Role, q.Type, hint, refused)
+	return Plugin{}, nil, fmt.Errorf("%w the %s %s%s%s", ErrMissing, q.Role, q.Type, hint, &refused)
 }
 
 func (q Query) among(plugins []Plugin, typeName string) []Plugin {

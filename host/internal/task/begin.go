@@ -50,9 +50,29 @@ func Begin(ctx context.Context, w *config.Worker, c *config.Connector, log hclog
 		}
 	}
 	if starter, ok := c.Sink.(connector.Starter); ok {
-		return outage.New(log, plan.Label).Retry(ctx, func() error { return starter.Start(ctx, log) })
+		startup := connector.Startup{Log: log}
+		if err := outage.New(log, "kafka").Retry(ctx, func() (err error) {
+			startup.IsHome, err = t.identifyHome(ctx)
+			return kafkawrite.Classify(err)
+		}); err != nil {
+			return err
+		}
+		return outage.New(log, plan.Label).Retry(ctx, func() error { return starter.Start(ctx, startup) })
 	}
 	return nil
+}
+
+// identifyHome goes by topic ids as well, which are random: clusters that are made from one image often share their own id.
+func (t *Task) identifyHome(ctx context.Context) (func(string, [][16]byte) bool, error) {
+	admin, err := kadm.NewOptClient(t.connector.Consumer.OptionsWithoutGroup(t.ID)...)
+	if err != nil {
+		return nil, err
+	}
+	defer admin.Close()
+	home, homeTopics, err := kafkawrite.Identify(ctx, admin)
+	return func(cluster string, topics [][16]byte) bool {
+		return cluster == home && (len(homeTopics) == 0 || slices.ContainsFunc(topics, func(id [16]byte) bool { return slices.Contains(homeTopics, id) }))
+	}, err
 }
 
 func (t *Task) storeStart(ctx context.Context, start *connector.Start) error {

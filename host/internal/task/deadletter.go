@@ -46,7 +46,10 @@ func (t *Task) openReporter(ctx context.Context) (*reporter, error) {
 		return nil, fmt.Errorf("the dead letter topic %s cannot be created: %w; create it, or check errors.deadletterqueue.topic.replication.factor", topic, err)
 	}
 	writer, err := kafkawrite.NewWriter(t.connector.Producer, t.Task)
-	return &reporter{Task: t, deadLetters: delivery.Outlet{Name: "dead letter queue", Writer: writer, InFlight: 1, Batch: kafkawrite.Batch}}, err
+	if err != nil {
+		return nil, err
+	}
+	return &reporter{Task: t, deadLetters: delivery.Outlet{Name: "dead letter queue", Writer: writer, InFlight: 1, Batch: kafkawrite.Batch}}, nil
 }
 
 func (r *reporter) close() {
