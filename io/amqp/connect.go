@@ -19,8 +19,14 @@ import (
 // connectTimeout bounds each of logging in and attaching.
 const connectTimeout = 30 * time.Second
 
+// A connection is the library's, with the socket under it.
+type connection struct {
+	*amqp.Conn
+	socket *corkedConn
+}
+
 // connect logs in, and returns when that login runs out, if ever.
-func (s *source) connect(ctx context.Context, container string) (*amqp.Conn, time.Time, error) {
+func (s *source) connect(ctx context.Context, container string) (*connection, time.Time, error) {
 	sasl, expiry, err := s.login(ctx)
 	if err != nil {
 		return nil, expiry, err
@@ -39,7 +45,8 @@ func (s *source) connect(ctx context.Context, container string) (*amqp.Conn, tim
 
 	// The library ignores a limit of exactly 512, which is the least that the protocol allows.
 	frameSize := int(min(max(s.Int("amqp.max.frame.size"), 513), maxFrame))
-	conn, err := amqp.NewConn(ctx, newRawConn(socket, s.maxMessage), &amqp.ConnOptions{
+	corked := &corkedConn{Conn: socket}
+	conn, err := amqp.NewConn(ctx, newRawConn(corked, s.maxMessage), &amqp.ConnOptions{
 		ContainerID:  container,
 		HostName:     cmp.Or(s.String("amqp.virtual.host"), s.String("amqp.host")),
 		SASLType:     sasl,
@@ -51,11 +58,11 @@ func (s *source) connect(ctx context.Context, container string) (*amqp.Conn, tim
 		_ = socket.Close() // The library may have done so.
 		return nil, expiry, s.classify(err)
 	}
-	return conn, expiry, nil
+	return &connection{conn, corked}, expiry, nil
 }
 
 // attach starts receiving. Credit is issued by hand, so that it can be stopped before messages are given back.
-func (s *source) attach(ctx context.Context, conn *amqp.Conn, task int) (*amqp.Session, *amqp.Receiver, error) {
+func (s *source) attach(ctx context.Context, conn *connection, task int) (*amqp.Session, *amqp.Receiver, error) {
 	options := &amqp.ReceiverOptions{
 		Name:               s.nameFor(task, "amqp.consumer.link.name", "amqp.consumer.link.name.prefix"),
 		Credit:             -1,

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -36,7 +37,7 @@ type delivery struct {
 // A link is one connection with its one receiver, and the goroutine that answers for its messages.
 type link struct {
 	*source
-	conn     *amqp.Conn
+	conn     *connection
 	session  *amqp.Session
 	receiver *amqp.Receiver
 
@@ -184,17 +185,16 @@ func (l *link) answer() (n int, err error) {
 	l.answers = nil
 	l.mu.Unlock()
 
-	for _, d := range answers {
-		if d.outcome == reject {
-			err = l.receiver.RejectMessage(context.Background(), d.message, &amqp.Error{Condition: amqp.ErrCondDecodeError, Description: d.reason})
-		} else {
-			err = l.receiver.AcceptMessage(context.Background(), d.message)
+	writeErr := l.conn.socket.join(func() {
+		for i := 0; i < len(answers) && err == nil; i++ {
+			if d := &answers[i]; d.outcome == reject {
+				err = l.receiver.RejectMessage(context.Background(), d.message, &amqp.Error{Condition: amqp.ErrCondDecodeError, Description: d.reason})
+			} else {
+				err = l.receiver.AcceptMessage(context.Background(), d.message)
+			}
 		}
-		if err != nil {
-			return 0, err
-		}
-	}
-	return len(answers), nil
+	})
+	return len(answers), cmp.Or(err, writeErr)
 }
 
 // shutDown gives back what is not settled. Any step may fail: a broker takes its messages back
