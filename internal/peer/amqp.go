@@ -7,8 +7,10 @@ import (
 )
 
 const (
-	// AMQPUser and AMQPPassword are the account of each AMQP broker, which also lets anonymous clients in.
-	AMQPUser, AMQPPassword = "guest", "guest"
+	// AMQPUser is the account of each AMQP broker, which also lets anonymous clients in.
+	AMQPUser = "guest"
+	// AMQPPassword is its password.
+	AMQPPassword = "guest"
 	// Dead ends the name of the queue that gets another's rejected messages.
 	Dead = ".dead"
 	// Topic names the broker's one topic.
