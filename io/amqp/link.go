@@ -170,6 +170,7 @@ func (l *link) serve(log hclog.Logger) {
 				// The task may be waiting for Kafka too, and would then not hear of this until the outage is over.
 				log.Warn("Kafka has not answered within kafka.commit.timeout.ms, so the messages in hand go back to the broker", "waited", patience)
 				l.end(errGivenBack)
+				return
 			}
 		}
 	}
