@@ -152,6 +152,11 @@ func sendRun(ctx context.Context, client *kgo.Client, messages []connector.Messa
 			sent++
 		}
 	}
+	// No more is coming until these are answered, so lingering would only add a wait. With an ended context, Flush sends and does not wait.
+	ended, end := context.WithCancel(ctx)
+	end()
+	_ = client.Flush(ended)
+
 	var first error
 	for range sent {
 		select {
