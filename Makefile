@@ -27,12 +27,13 @@ test-real: ## Run the tests against real peers, which need Java 17 or later, Mav
 bench: ## Measure the sandbox against native code, and how time grows with a record.
 	go test -run '^$$' -bench . -p 1 ./host/internal/sandbox ./host
 
+# `unused` does not know that go:wasmexport uses a function, so only the native run has it.
 lint: $(GOLANGCI) ## Lint and type-check everything, also as WebAssembly.
 	go mod tidy -diff
 	go vet -tags real ./...
 	$(WASM) go vet $(GUESTS)
 	$(GOLANGCI) run ./...
-	$(WASM) $(GOLANGCI) run --tests=false $(GUESTS)
+	$(WASM) $(GOLANGCI) run --tests=false --disable unused $(GUESTS)
 
 $(GOLANGCI):
 	GOBIN=$(CURDIR)/.cache/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
