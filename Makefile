@@ -17,9 +17,10 @@ demo: build ## Send orders to the Zeebe stand-in, and swap a plugin while they f
 test: ## Run the tests that need only Go.
 	go test ./...
 
-# wazero is left unwatched: its compiler would take ten times as long, and shares nothing with Ferrule's goroutines.
-test-race: ## Run them under the race detector, which needs a C compiler.
-	go test -race -gcflags='github.com/tetratelabs/wazero/...=-race=false' ./...
+# `test` leaves the plugins compiled, which takes ten times as long under the detector. The meter and the
+# oracle are left out: they spend their time in wazero, and start no goroutine.
+test-race: test ## Run them under the race detector, which needs a C compiler.
+	go test -race -timeout 15m $$(go list ./... | grep -v -e /meter -e /oracle)
 
 test-real: ## Run the tests against real peers, which need Java 17 or later, Maven and micromamba.
 	go test -tags real -run '^TestReal' -count=1 -p 1 -timeout 20m ./...

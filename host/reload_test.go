@@ -59,8 +59,8 @@ func TestABadBuildIsRolledBackAndCostsNoRecord(t *testing.T) {
 
 			s.Values("in", `{"k":"a"}`, inVersion2(do), `{"k":"a"}`)
 			s.AwaitCommitted("connect-c", 5)
-			if got := s.messages(5); ids(got[2:]) != "in:0:2 in:0:3 in:0:4" || !strings.Contains(string(got[2].Variables), `"version":"1"`) {
-				t.Fatalf("got %s, and first %s", ids(got), got[2].Variables)
+			if got := s.messages(5); ids(got[2:]) != "in:0:2 in:0:3 in:0:4" || !strings.Contains(string(got[3].Variables), `"version":"1"`) {
+				t.Fatalf("got %s, and for the bad one %s", ids(got), got[3].Variables)
 			}
 			s.expectVersion("rolled back", "1")
 			if do != "panic" {

@@ -262,10 +262,20 @@ func (r *rig) testExample(t *testing.T) {
 	const order = `{"orderId":"A-1","amount":40}`
 	route := r.routeOf(t, "orders")
 	route.send(peer.Message{"id=string:A-1", "content-type=string:application/json", "data=binary:" + order})
-	worker := route.run(writeFile(t, "connector.properties", strings.Replace(string(example), "amqp.port=5672", "amqp.port="+peer.Port(r.broker.Addr), 1)))
+	config := writeFile(t, "connector.properties", strings.Replace(string(example), "amqp.port=5672", "amqp.port="+peer.Port(r.broker.Addr), 1))
+	worker := route.run(config)
 	if got := route.upTo("A-1")[0]; string(got.Value) != order || headersOf(got)["msg.content-type"] != "application/json" {
 		t.Errorf("got %s with %v", got.Value, headersOf(got))
 	}
 	worker.stop()
+
+	// This is the command that docs/amqp.md gives.
+	route.send(peer.Message{`data=binary:{"orderId":"A-2","card":"4111"}`})
+	dev := startIn(t, guesttest.Root(), "dev", "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0",
+		config, "examples/copy/connector.properties", "examples/files/sink.properties")
+	if got, err := dev.stdout.ReadString('\n'); got != `{"orderId":"A-2"}`+"\n" {
+		t.Errorf("dev printed %s (%v)", got, err)
+	}
+	dev.stop()
 	route.expectQueued("")
 }

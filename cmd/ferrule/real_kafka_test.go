@@ -4,7 +4,9 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -96,15 +98,16 @@ func TestRealFileSourceLosesNoLineToAKill(t *testing.T) {
 	for n := range lines {
 		lines[n] = fmt.Sprint(n)
 	}
-	in := writeFile(t, "in.txt", lines...)
+	in, offsets := writeFile(t, "in.txt", lines...), filepath.Join(t.TempDir(), "offsets")
 	args := []string{
 		"run",
 		writeFile(t, "worker.properties", "bootstrap.servers="+kafka.Addr, "file.allowed.paths="+filepath.Dir(in), "offset.flush.interval.ms=20",
-			"offset.storage.file.filename="+filepath.Join(t.TempDir(), "offsets"), "value.converter=StringConverter"),
+			"offset.storage.file.filename="+offsets, "value.converter=StringConverter"),
 		writeFile(t, "source.properties", "name=lines", "connector.class=FileStreamSource", "topic=lines", "file="+in),
 	}
 	worker := start(t, args...)
 	kafka.Consume("lines", total/5)
+	kafkatest.Eventually(t, "an offset is stored", func() bool { _, err := os.Stat(offsets); return err == nil })
 	worker.kill()
 	start(t, args...)
 
@@ -115,7 +118,7 @@ func TestRealFileSourceLosesNoLineToAKill(t *testing.T) {
 		}
 	}
 	t.Logf("%d repeats", len(out)-total)
-	if next != total || len(out)-total >= total/5 {
+	if next != total || slices.ContainsFunc(out[1:], func(r *kgo.Record) bool { return string(r.Value) == lines[0] }) {
 		t.Errorf("line %d is missing, or the source started over", next)
 	}
 }
