@@ -34,6 +34,7 @@ type Client struct {
 	Partitioner      kgo.Partitioner // the one that a producer's options hold
 
 	id, instanceID string
+	compression    []kgo.CompressionCodec
 	opts           []kgo.Opt
 }
 
@@ -43,6 +44,10 @@ type Client struct {
 func (c *Client) Options(task int) []kgo.Opt {
 	suffix := "-" + strconv.Itoa(task)
 	opts := append(slices.Clone(c.opts), kgo.SeedBrokers(c.Brokers...), kgo.ClientID(c.id+suffix))
+	if c.compression != nil {
+		// Each client writes to the slice that it is given, and tasks make theirs at the same time.
+		opts = append(opts, kgo.ProducerBatchCompression(slices.Clone(c.compression)...))
+	}
 	if c.Group != "" {
 		opts = append(opts, kgo.ConsumerGroup(c.Group), kgo.DisableAutoCommit())
 	}

@@ -19,11 +19,11 @@ func (r *reader) producer(c *Client) {
 		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
 		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 	}
+	c.compression = []kgo.CompressionCodec{codecs[r.choice("compression.type", "none", "gzip", "snappy", "lz4", "zstd")]}
 	c.add(
 		kgo.ProducerBatchMaxBytes(batchBytes),
 		kgo.BrokerMaxWriteBytes(max(usualWireBytes, batchBytes+mebibyte)),
 		kgo.MaxBufferedBytes(int(r.number("buffer.memory", 32*mebibyte, 1, math.MaxInt32))),
-		kgo.ProducerBatchCompression(codecs[r.choice("compression.type", "none", "gzip", "snappy", "lz4", "zstd")]),
 		kgo.ProducerLinger(r.millis("linger.ms", 5, 0, minute)),
 		kgo.ProduceRequestTimeout(r.requestTimeout()),
 		kgo.RecordRetries(int(r.number("retries", math.MaxInt32, 0, math.MaxInt32))),
