@@ -137,3 +137,14 @@ func TestTwoBuildsOfOneVersionAreAmbiguous(t *testing.T) {
 		t.Errorf("got %v", problems)
 	}
 }
+
+// Kafka Connect once dropped such a record in silence: https://github.com/apache/kafka/pull/18146.
+func TestARecordWhoseRetriesRunOutFailsTheTask(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil).installProbe("1")
+	s.Values("in", `{"k":"a"}`, `{"k":"a","do":"retry","n":1000000}`)
+	wantError(t, s.run(with(s.sink(probing...), "errors.retry.timeout=50")).wait(), "in[0]@1", "not yet")
+	if got := s.Committed("connect-c"); got != 1 {
+		t.Errorf("committed %d", got)
+	}
+}

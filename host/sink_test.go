@@ -62,6 +62,7 @@ func TestMessageIDsAndOffsetsFollowTheOriginalRecord(t *testing.T) {
 	}
 }
 
+// A sink's refusal is among them, which kills a task in Kafka Connect: https://github.com/apache/doris-kafka-connector/issues/76.
 func TestDeadLetters(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).installProbe("1").startServices(1, func(_ context.Context, m gateway.Message) error {
