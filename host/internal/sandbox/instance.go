@@ -76,6 +76,9 @@ func (m *Module) Instantiate(ctx context.Context) (*Instance, error) {
 // Close frees the instance.
 func (in *Instance) Close() { _ = in.module.Close(in.inside) } // It holds nothing but memory.
 
+// MemoryBytes returns the size of the instance's memory. Any goroutine may call it.
+func (in *Instance) MemoryBytes() int64 { return in.memory.size.Load() }
+
 func (in *Instance) begin(ctx context.Context) {
 	in.call, in.deadline, in.memory.refused = ctx, time.Now().Add(in.of.limits.Deadline), false
 }

@@ -1,6 +1,10 @@
 package sandbox
 
-import "github.com/tetratelabs/wazero/experimental"
+import (
+	"sync/atomic"
+
+	"github.com/tetratelabs/wazero/experimental"
+)
 
 // A memory is an instance's linear memory. Unlike wazero's own limit, it
 // remembers a refusal, so that the crash which follows can name its cause.
@@ -8,6 +12,7 @@ type memory struct {
 	bytes   []byte
 	limit   uint64
 	refused bool
+	size    atomic.Int64
 }
 
 func (m *memory) Allocate(_, _ uint64) experimental.LinearMemory { return m }
@@ -21,7 +26,11 @@ func (m *memory) Reallocate(size uint64) []byte {
 		m.bytes = append(make([]byte, 0, min(size+size/2, m.limit)), m.bytes...)
 	}
 	m.bytes = m.bytes[:size]
+	m.size.Store(int64(size))
 	return m.bytes
 }
 
-func (m *memory) Free() { m.bytes = nil }
+func (m *memory) Free() {
+	m.bytes = nil
+	m.size.Store(0)
+}
