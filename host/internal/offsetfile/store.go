@@ -81,7 +81,7 @@ func (s *Store) Get(connector string) map[string]string {
 	return maps.Clone(s.content.Connectors[connector])
 }
 
-// Put stores some of a connector's offsets, and returns once they are on disk.
+// Put stores some of a connector's offsets, and returns once they are on disk. An empty one removes its partition.
 func (s *Store) Put(connector string, offsets map[string]string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -89,6 +89,7 @@ func (s *Store) Put(connector string, offsets map[string]string) error {
 		s.content.Connectors[connector] = map[string]string{}
 	}
 	maps.Copy(s.content.Connectors[connector], offsets)
+	maps.DeleteFunc(s.content.Connectors[connector], func(_, offset string) bool { return offset == "" })
 	text, err := json.MarshalIndent(s.content, "", "  ")
 	if err != nil {
 		return err

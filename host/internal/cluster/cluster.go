@@ -1,0 +1,213 @@
+// Package cluster holds what workers agree on: which connectors there are, who runs which task, how each is doing, and
+// how far sources have got. A standalone worker is a cluster of one, in memory. Otherwise Kafka is the only coordinator:
+// its group protocol decides membership, compacted topics hold the rest, and workers never talk to each other.
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sync/errgroup"
+)
+
+// A Runner runs this worker's tasks. None of its methods waits for one.
+type Runner interface {
+	// Assign gives it every connector, with its own share of each. With cutOff, other workers may be running its tasks already.
+	Assign(work map[string]Work, cutOff bool)
+	// Held returns, by connector, the tasks that it has been given, or has yet to stop.
+	Held() map[string][]int
+	// Report returns false when it holds no task of the connector.
+	Report(connector string) (Report, bool)
+	// TakeTopics returns, by connector, the topics that have been used since the last call.
+	TakeTopics() map[string][]string
+}
+
+// Work is a connector, and those of its tasks that a worker is to run.
+type Work struct {
+	Definition
+	IDs []int
+}
+
+// A Worker is one member.
+type Worker struct {
+	ID   string `json:"id"`   // differs for each start
+	Name string `json:"name"` // Connect's worker_id: the address of its REST API
+}
+
+// Options describe this worker.
+type Options struct {
+	Name   string
+	Runner Runner
+	Log    hclog.Logger
+	// LogLevel, if set, is called for each [Cluster.SetLogLevel].
+	LogLevel func(logger, level string)
+	// Group is nil for a standalone worker, whose sources keep their offsets in OffsetFile.
+	Group      *Group
+	OffsetFile string
+}
+
+// A Cluster is one worker's view of it. It is safe for concurrent use.
+type Cluster struct {
+	options           Options
+	self              Worker
+	configs, statuses *table
+	offsets           offsetStore
+	group             *member // nil when standalone
+
+	ready                                     chan struct{} // closed once the tables are read
+	workChanged, reportsChanged, tasksChanged signal
+
+	mu   sync.Mutex
+	plan plan // has no workers while this one is out of the group
+}
+
+// A signal wakes one goroutine, which then looks at everything that may have changed.
+type signal chan struct{}
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// New connects to nothing.
+func New(o Options) *Cluster {
+	c := &Cluster{
+		options: o, self: Worker{ID: rand.Text(), Name: o.Name}, ready: make(chan struct{}),
+		workChanged: make(signal, 1), reportsChanged: make(signal, 1), tasksChanged: make(signal, 1),
+	}
+	c.configs, c.statuses = newTable(c.workChanged.send), newTable(func() {})
+	if o.Group == nil {
+		c.offsets = &fileOffsets{path: o.OffsetFile}
+		return c
+	}
+	offsets := newTable(func() {})
+	c.configs.topic = &topic{Group: o.Group, Topic: o.Group.Configs, log: o.Log}
+	c.statuses.topic = &topic{Group: o.Group, Topic: o.Group.Statuses, log: o.Log}
+	offsets.topic = &topic{Group: o.Group, Topic: o.Group.Offsets, log: o.Log}
+	c.offsets, c.group = topicOffsets{offsets}, &member{Cluster: c, Group: o.Group, tables: []*table{c.configs, c.statuses, offsets}}
+	return c
+}
+
+// Run takes part in the cluster until ctx ends, or it cannot. Then it calls stop, which is to end
+// the tasks, and only after that leaves, so that no other worker starts them before they have committed.
+func (c *Cluster) Run(ctx context.Context, stop func()) error {
+	defer c.offsets.close()
+	defer stop()
+	if c.group != nil {
+		defer c.group.close()
+		if err := c.group.open(ctx); err != nil {
+			return unlessStopped(ctx, err)
+		}
+	}
+	lasting, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	parts, lasting := errgroup.WithContext(lasting)
+	if c.group != nil {
+		c.group.start(lasting, parts)
+	}
+	parts.Go(func() error { c.share(lasting); return nil })
+	parts.Go(func() error { c.steer(lasting); return nil })
+	select {
+	case <-ctx.Done():
+	case <-lasting.Done():
+	}
+	stop()
+	end()
+	return parts.Wait()
+}
+
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// steer hands the runner its work whenever the definitions or the plan change.
+func (c *Cluster) steer(ctx context.Context) {
+	for _, t := range []*table{c.configs, c.statuses} {
+		if t.awaitSync(ctx) != nil {
+			return
+		}
+	}
+	levels := under[logLevel](c.configs, loggerKey)
+	c.assign()
+	close(c.ready)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.workChanged:
+		}
+		levels = c.followLogLevels(levels)
+		c.assign()
+	}
+}
+
+func (c *Cluster) assign() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	definitions := c.Definitions()
+	if c.group == nil {
+		c.plan = balance([]claim{{Worker: c.self}}, taskCounts(definitions))
+	}
+	work := map[string]Work{}
+	for name, d := range definitions {
+		w := Work{Definition: d}
+		for id := range d.Tasks() {
+			if c.plan.owner(name, id).ID == c.self.ID {
+				w.IDs = append(w.IDs, id)
+			}
+		}
+		work[name] = w
+	}
+	c.options.Runner.Assign(work, len(c.plan.Workers) == 0)
+	c.NoteChange()
+}
+
+func (c *Cluster) currentPlan() plan {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.plan
+}
+
+// NoteChange is for the runner to say that a task has changed its state.
+func (c *Cluster) NoteChange() {
+	c.reportsChanged.send()
+	c.tasksChanged.send()
+}
+
+// Ready is closed once the connectors are known. Before that, only [Cluster.Health] may be asked.
+func (c *Cluster) Ready() <-chan struct{} { return c.ready }
+
+// Sync returns once this worker knows all that any worker had written when it was called.
+func (c *Cluster) Sync(ctx context.Context) error {
+	return errors.Join(c.configs.sync(ctx), c.statuses.sync(ctx))
+}
+
+// ErrStarting is the health of a worker that has yet to read the connectors, or to join the others.
+var ErrStarting = errors.New("the worker is still starting")
+
+// Health returns nil when the worker can run tasks and take requests.
+func (c *Cluster) Health() error {
+	select {
+	case <-c.ready:
+	default:
+		return ErrStarting
+	}
+	if c.group != nil && len(c.currentPlan().Workers) == 0 {
+		return c.group.whyOut()
+	}
+	return nil
+}
+
+// Self returns this worker, and Workers all members, the leader first.
+func (c *Cluster) Self() Worker { return c.self }
+
+// Workers returns none while this one is out of the group.
+func (c *Cluster) Workers() []Worker { return c.currentPlan().Workers }

@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// format is the version of all that workers store and tell each other. Every later release must read every earlier one.
+const format = 1
+
+// keyMark starts each key, which tells these topics from anyone else's.
+const keyMark = "ferrule:"
+
+type envelope[V any] struct {
+	Format int `json:"format"`
+	Value  V   `json:"value"`
+}
+
+func encode(value any) []byte {
+	if value == nil {
+		return nil
+	}
+	text, _ := json.Marshal(envelope[any]{format, value}) // They are all plain data.
+	return text
+}
+
+func decode[V any](text []byte) (value V, _ error) {
+	var e envelope[json.RawMessage]
+	if err := json.Unmarshal(text, &e); err != nil || e.Format < 1 {
+		return value, errors.New("it is damaged")
+	}
+	if e.Format > format {
+		return value, fmt.Errorf("it has format %d, and this Ferrule reads up to %d; upgrade it", e.Format, format)
+	}
+	// The decoder's error may quote a config.
+	if json.Unmarshal(e.Value, &value) != nil {
+		return value, errors.New("it is damaged")
+	}
+	return value, nil
+}
+
+// decodeRecord returns nil for a tombstone, and for a kind of key that a later release has added.
+func decodeRecord(key string, text []byte) (any, error) {
+	if text == nil {
+		return nil, nil
+	}
+	switch kind, _, _ := strings.Cut(key, ":"); kind + ":" {
+	case connectorKey:
+		return decode[Definition](text)
+	case loggerKey:
+		return decode[logLevel](text)
+	case reportKey:
+		return decode[Report](text)
+	case topicKey:
+		return decode[bool](text)
+	case offsetKey, ownerKey:
+		return decode[string](text)
+	default:
+		return nil, nil
+	}
+}

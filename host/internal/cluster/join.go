@@ -1,0 +1,116 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Kafka lets no two members into a group whose protocol types differ, so Java workers and these can never mix.
+const (
+	protocolType = "ferrule"
+	protocolName = "tasks"
+)
+
+// join takes part in a rebalance, follows the plan that comes of it, and returns the tasks that it claimed.
+func (m *member) join(ctx context.Context) (map[string][]int, error) {
+	for {
+		id, generation := m.session()
+		own := claim{Worker: m.self, Held: m.options.Runner.Held(), Generation: generation}
+		if len(m.currentPlan().Workers) == 0 {
+			own.Generation = 0 // What it still holds may be another's by now.
+		}
+		switch err := m.rebalance(ctx, id, own); {
+		case errors.Is(err, kerr.MemberIDRequired), errors.Is(err, kerr.RebalanceInProgress), errors.Is(err, kerr.IllegalGeneration):
+		case errors.Is(err, kerr.UnknownMemberID):
+			m.setSession("", 0)
+			m.cutOff(errors.New("the group has gone on without it"))
+		case errors.Is(err, kerr.InconsistentGroupProtocol):
+			return nil, m.foreignGroup()
+		case errors.Is(err, kerr.InvalidSessionTimeout):
+			return nil, errors.New("session.timeout.ms: it is outside the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms")
+		case errors.Is(err, errUnreadable), errors.Is(err, kerr.InvalidGroupID), errors.Is(err, kerr.GroupMaxSizeReached):
+			return nil, fmt.Errorf("group.id: %w", err)
+		default:
+			return own.Held, passing(err)
+		}
+	}
+}
+
+var errUnreadable = errors.New("another worker's message cannot be read")
+
+func (m *member) rebalance(ctx context.Context, id string, own claim) error {
+	ctx, cancel := context.WithTimeout(ctx, m.RebalanceTimeout+patience)
+	defer cancel()
+	join := kmsg.NewPtrJoinGroupRequest()
+	join.Group, join.MemberID, join.ProtocolType = m.ID, id, protocolType
+	join.SessionTimeoutMillis, join.RebalanceTimeoutMillis = int32(m.SessionTimeout.Milliseconds()), int32(m.RebalanceTimeout.Milliseconds())
+	join.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: protocolName, Metadata: encode(own)}}
+	joined, err := join.RequestWith(ctx, m.client)
+	if err == nil {
+		err = kerr.ErrorForCode(joined.ErrorCode)
+	}
+	if errors.Is(err, kerr.MemberIDRequired) {
+		m.setSession(joined.MemberID, 0)
+	}
+	if err != nil {
+		return err
+	}
+	m.setSession(joined.MemberID, joined.Generation)
+	select {
+	case <-m.rejoin: // This is the rebalance that it asked for.
+	default:
+	}
+
+	sync := kmsg.NewPtrSyncGroupRequest()
+	sync.Group, sync.MemberID, sync.Generation, sync.ProtocolType, sync.Protocol = m.ID, joined.MemberID, joined.Generation, new(protocolType), new(protocolName)
+	if joined.LeaderID == joined.MemberID {
+		if sync.GroupAssignment, err = m.lead(joined); err != nil {
+			return err
+		}
+	}
+	sent := time.Now()
+	synced, err := sync.RequestWith(ctx, m.client)
+	if err == nil {
+		err = kerr.ErrorForCode(synced.ErrorCode)
+	}
+	if err != nil {
+		return err
+	}
+	p, err := decode[plan](synced.MemberAssignment)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errUnreadable, err)
+	}
+	m.options.Log.Info("joined the group", "generation", joined.Generation, "workers", len(p.Workers), "leader", p.leader().Name)
+	m.follow(p)
+	// A frozen process may get here long after. The lease then ends at once, which undoes the plan.
+	m.renew(sent)
+	return nil
+}
+
+// lead gives every member the whole plan, so that each can say where any task is. If a definition has
+// yet to reach this worker, it asks for another plan once it does.
+func (m *member) lead(joined *kmsg.JoinGroupResponse) (assignments []kmsg.SyncGroupRequestGroupAssignment, _ error) {
+	var claims []claim
+	for _, other := range joined.Members {
+		c, err := decode[claim](other.ProtocolMetadata)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", errUnreadable, err)
+		}
+		if other.MemberID == joined.MemberID {
+			claims = slices.Insert(claims, 0, c)
+		} else {
+			claims = append(claims, c)
+		}
+	}
+	p := encode(balance(claims, taskCounts(m.Definitions())))
+	for _, other := range joined.Members {
+		assignments = append(assignments, kmsg.SyncGroupRequestGroupAssignment{MemberID: other.MemberID, MemberAssignment: p})
+	}
+	return assignments, nil
+}

@@ -1,0 +1,90 @@
+package cluster
+
+import "time"
+
+// A Report is one worker's account of its share of a connector.
+type Report struct {
+	// Revision and Restarts are those of the [Definition] that it has acted on.
+	Revision string `json:"revision"`
+	Restarts int    `json:"restarts,omitempty"`
+	// State and Trace are the connector's own: Failed when it cannot start, and Unassigned while it waits for a plugin.
+	State State  `json:"state"`
+	Trace string `json:"trace,omitempty"`
+
+	Tasks   []Task   `json:"tasks,omitempty"`
+	Plugins []Plugin `json:"plugins,omitempty"`
+	Reloads []Reload `json:"reloads,omitempty"` // the latest, oldest first
+}
+
+// A Task is how one task is doing. None of its text holds a secret.
+type Task struct {
+	ID    int    `json:"id"`
+	State State  `json:"state"`
+	Trace string `json:"trace,omitempty"` // why it has failed, or does not run yet
+	// Asked is the count in [Definition.TaskRestarts] that it has acted on.
+	Asked int `json:"asked,omitempty"`
+	// Restarts counts its restarts on this worker, and NextRestart is when the restart policy makes the next.
+	Restarts    int64     `json:"restarts,omitempty"`
+	NextRestart time.Time `json:"nextRestart,omitzero"`
+	// Started is when it last started.
+	Started time.Time `json:"started,omitzero"`
+
+	Outage           *Outage   `json:"outage,omitempty"`
+	LastAcknowledged time.Time `json:"lastAcknowledged,omitzero"`
+	// LastError is the latest failure of any kind: a record's, an outage, or the task's own.
+	LastError   string    `json:"lastError,omitempty"`
+	LastErrorAt time.Time `json:"lastErrorAt,omitzero"`
+
+	// These count records since the task came to this worker.
+	Read        int64 `json:"read"`
+	Written     int64 `json:"written"`
+	Dropped     int64 `json:"dropped"`
+	Errors      int64 `json:"errors"`
+	DeadLetters int64 `json:"deadLetters"`
+	// Rate is the records read a second, over the last few.
+	Rate float64 `json:"rate"`
+	// Lag is the records in a sink's partitions that are not committed, or -1 when that is not known.
+	Lag int64 `json:"lag"`
+
+	// Worker is the name of the one that it is assigned to. [Cluster.Status] fills it in.
+	Worker string `json:"-"`
+}
+
+// An Outage is a failure that a task waits out.
+type Outage struct {
+	Service string    `json:"service"`
+	Since   time.Time `json:"since"`
+	Error   string    `json:"error"`
+}
+
+// A Plugin is what serves one stage.
+type Plugin struct {
+	Stage   string `json:"stage"` // such as: transform "mask"
+	Type    string `json:"type"`
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Hash    string `json:"hash"`
+	Source  string `json:"source"` // the file, or which bundled module
+	OnTrial bool   `json:"onTrial,omitempty"`
+}
+
+// A Reload is something that happened to a connector's plugins.
+type Reload struct {
+	At     time.Time `json:"at"`
+	Result Result    `json:"result"`
+	Plugin Plugin    `json:"plugin"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+// A Result is what became of a new build.
+type Result string
+
+// The results.
+const (
+	Swapped    Result = "swapped"
+	Passed     Result = "passed" // its trial
+	Refused    Result = "refused"
+	RolledBack Result = "rolled_back"
+	Held       Result = "held"
+	Kept       Result = "kept" // It serves on, though its file is gone.
+)
