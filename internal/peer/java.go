@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,9 @@ const (
 	resolveTimeout = 10 * time.Minute
 	copyJarsGoal   = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 )
+
+// quickStart are the JVM's flags for a peer that lives for seconds, to which a quick start matters more than peak speed.
+var quickStart = []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}
 
 // Classpath returns the class path of the jars that testdata/peers/<set>/pom.xml
 // lists. They are fetched into .cache/peers/<set>, again only when the pom changes.
@@ -89,12 +93,7 @@ func Java(t testing.TB, set, sourceFile string, args ...string) *exec.Cmd {
 
 func java(ctx context.Context, t testing.TB, set, sourceFile string, flags, args []string) *exec.Cmd {
 	t.Helper()
-	// Peers live for seconds, so a quick start matters more than peak speed.
-	argv := []string{
-		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		"-Dfile.encoding=UTF-8", "-cp", Classpath(t, set),
-	}
-	argv = append(argv, flags...)
+	argv := slices.Concat(quickStart, []string{"-Dfile.encoding=UTF-8", "-cp", Classpath(t, set)}, flags)
 	argv = append(argv, filepath.Join(moduleRoot(t), "testdata", "peers", set, sourceFile))
 	return exec.CommandContext(ctx, "java", append(argv, args...)...)
 }

@@ -37,10 +37,7 @@ func Kafka(t testing.TB, extra map[string]string, users ...User) *Broker {
 	dir := t.TempDir()
 	b := &Broker{Addr: FreeAddr(t)}
 
-	var text strings.Builder
-	_, err := brokerProperties(t, b.Addr, dir, extra).Write(&text, properties.ISO_8859_1)
-	check(t, err)
-	args := []string{write(t, dir, "server.properties", text.String())}
+	args := []string{writeProperties(t, dir, "server.properties", brokerProperties(t, b.Addr, dir, extra))}
 	for _, u := range users {
 		for _, mechanism := range []string{"SCRAM-SHA-256", "SCRAM-SHA-512"} {
 			args = append(args, "--add-scram", fmt.Sprintf("%s=[name=%s,password=%s]", mechanism, u.Name, u.Password))
@@ -70,7 +67,7 @@ func (b *Broker) listsItself(ctx context.Context, _ *process) error {
 	return err
 }
 
-func brokerProperties(t testing.TB, addr, dir string, extra map[string]string) *properties.Properties {
+func brokerProperties(t testing.TB, addr, dir string, extra map[string]string) map[string]string {
 	t.Helper()
 	controller := FreeAddr(t)
 	props := map[string]string{
@@ -100,5 +97,13 @@ func brokerProperties(t testing.TB, addr, dir string, extra map[string]string) *
 	} {
 		props[name] = strings.TrimSuffix(own+","+extra[name], ",")
 	}
-	return properties.LoadMap(props)
+	return props
+}
+
+func writeProperties(t testing.TB, dir, name string, props map[string]string) string {
+	t.Helper()
+	var text strings.Builder
+	_, err := properties.LoadMap(props).Write(&text, properties.ISO_8859_1)
+	check(t, err)
+	return write(t, dir, name, text.String())
 }

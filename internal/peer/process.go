@@ -87,14 +87,23 @@ func (p *process) start(t testing.TB) {
 // Restart shuts the server down in good order, and starts it again on the same ports and data.
 func (p *process) Restart(t testing.TB) {
 	t.Helper()
+	p.Stop(t)
+	p.start(t)
+}
+
+// Stop shuts the server down in good order.
+func (p *process) Stop(t testing.TB) {
+	t.Helper()
 	check(t, p.cmd.Process.Signal(syscall.SIGTERM))
 	select {
 	case <-p.exited.Done():
 	case <-time.After(patience):
 		t.Fatalf("peer: %s did not stop within %v", p.name, patience)
 	}
-	p.start(t)
 }
+
+// Pid returns the id of the server's process.
+func (p *process) Pid() int { return p.cmd.Process.Pid }
 
 func (p *process) logged() string {
 	text, err := os.ReadFile(p.log)
