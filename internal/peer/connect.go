@@ -35,7 +35,7 @@ type Worker struct {
 // Connect starts a worker, waits until it is healthy, and stops it when the test ends. Keys and values are strings by default.
 func Connect(t testing.TB, o ConnectOptions) *Worker {
 	t.Helper()
-	classpath := strings.Join(append([]string{Classpath(t, "kafka")}, o.Classpath...), string(os.PathListSeparator))
+	classpath := strings.Join(append([]string{Classpath(t, "kafka"), Compile(t, "kafka", "AppInfoParser.java")}, o.Classpath...), string(os.PathListSeparator))
 	dir, w := t.TempDir(), &Worker{URL: "http://" + FreeAddr(t)}
 	props, main := map[string]string{
 		"bootstrap.servers": o.Brokers,

@@ -98,6 +98,19 @@ func java(ctx context.Context, t testing.TB, set, sourceFile string, flags, args
 	return exec.CommandContext(ctx, "java", append(argv, args...)...)
 }
 
+// Compile compiles source files of testdata/peers/<set> on the set's class path, and returns the folder of the classes.
+func Compile(t testing.TB, set string, sourceFiles ...string) string {
+	t.Helper()
+	require(t, "javac")
+	dir := t.TempDir()
+	javac := exec.CommandContext(t.Context(), "javac", append([]string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", Classpath(t, set), "-d", dir}, sourceFiles...)...)
+	javac.Dir = filepath.Join(moduleRoot(t), "testdata", "peers", set)
+	if out, err := javac.CombinedOutput(); err != nil {
+		t.Fatalf("peer: compiling %s: %v\n%s", sourceFiles, err, out)
+	}
+	return dir
+}
+
 func require(t testing.TB, program string) {
 	t.Helper()
 	if _, err := exec.LookPath(program); err != nil {
