@@ -78,7 +78,8 @@ func pluginInspectCommand() *cobra.Command {
 				return err
 			}
 			defer os.RemoveAll(dir)
-			if err := os.Symlink(target, filepath.Join(dir, "plugin.wasm")); err != nil {
+			stem := strings.Trim(strings.TrimSuffix(filepath.Base(target), filepath.Ext(target)), ".") // It is an Extism plugin's type name.
+			if err := os.Symlink(target, filepath.Join(dir, stem+".wasm")); err != nil {
 				return err
 			}
 			worker, err := quietWorker(command, &workerFlags{pluginPath: []string{dir}})
@@ -99,7 +100,7 @@ func printPlugin(out io.Writer, file host.PluginFile, settings bool) error {
 		fmt.Fprintf(out, "%s: refused: %v\n", file.Path, file.Err)
 		return errReported
 	}
-	fmt.Fprintf(out, "%s: %s %s, sha256 %s\n", file.Path, file.Manifest.Name, file.Manifest.Version, file.Hash)
+	fmt.Fprintf(out, "%s: %s, sha256 %s\n", file.Path, strings.TrimSpace(file.Manifest.Name+" "+file.Manifest.Version), file.Hash)
 	for _, p := range file.Manifest.Provides {
 		fmt.Fprintf(out, "  %s %s\n", p.Role, strings.Join(p.Types, ", "))
 		if !settings {

@@ -36,6 +36,7 @@ type slot struct {
 	// Outranked are the other files that provide the type. None of them takes over when the one above it goes.
 	Outranked []string `json:"outranked,omitempty"`
 	// Types holds the type's first name in each of the two, since a config may use an alias that only a bundled module has.
+	// For an Extism plugin it holds the stem of the file.
 	Types map[string]string `json:"types"`
 }
 

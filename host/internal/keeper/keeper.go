@@ -59,6 +59,9 @@ func idOf(p registry.Plugin) string {
 	return p.Module.Hash
 }
 
+// nameOf is what finds a plugin again in its module's copy, whose file is named for its hash.
+func nameOf(p registry.Plugin) string { return cmp.Or(p.Module.Stem, p.Types[0]) }
+
 // Choose is a [pipeline.Lookup]. It takes a plugin that has arrived, and else the one that serves.
 func (k *Keeper) Choose(ctx context.Context, stage *pipeline.Stage) (registry.Plugin, error) {
 	q := k.query(stage)
@@ -123,8 +126,8 @@ func (k *Keeper) fetch(ctx context.Context, q registry.Query, id string) (regist
 		}
 	}
 	typeName := k.state.Slots[slotOf(q)].Types[id]
-	for _, p := range registry.Provided(k.modules[id], q.Role, false) {
-		if p.Types[0] == typeName {
+	for _, p := range registry.Provided(k.modules[id].WithStem(typeName), q.Role, false) {
+		if nameOf(p) == typeName {
 			return p, nil
 		}
 	}
@@ -137,7 +140,7 @@ func (k *Keeper) Serve(program *pipeline.Program) {
 	for stage, plugin := range program.Plugins() {
 		name, id := slotOf(k.query(stage)), idOf(plugin)
 		was := k.state.Slots[name]
-		s := slot{Serving: id, Good: cmp.Or(was.Good, id), Outranked: slices.Clone(k.outranked[name]), Types: map[string]string{id: plugin.Types[0]}}
+		s := slot{Serving: id, Good: cmp.Or(was.Good, id), Outranked: slices.Clone(k.outranked[name]), Types: map[string]string{id: nameOf(plugin)}}
 		if s.Good != id {
 			s.Types[s.Good] = was.Types[s.Good]
 		}

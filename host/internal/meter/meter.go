@@ -22,7 +22,7 @@ const (
 // Instrument returns a copy of wasm that calls ImportModule's ImportName
 // whenever its fuel runs out; it starts with none. It refuses anything but valid
 // WebAssembly 2.0, and a module that imports a table, a memory or anything from
-// ImportModule, or whose tables start with over 1<<20 entries in all.
+// ImportModule, that exports an import, or whose tables start with over 1<<20 entries in all.
 func Instrument(ctx context.Context, wasm []byte) ([]byte, error) {
 	m, err := split(wasm)
 	if err != nil {
@@ -38,6 +38,22 @@ func Instrument(ctx context.Context, wasm []byte) ([]byte, error) {
 		return nil, fmt.Errorf("not valid WebAssembly 2.0: %w", err)
 	}
 	return m.appendCustom(m.encode())
+}
+
+// An Import is a function that a module imports.
+type Import struct{ Module, Name string }
+
+// Imports lists the functions that wasm imports, without the cost of reading its code.
+func Imports(wasm []byte) ([]Import, error) {
+	m, err := split(wasm)
+	if err != nil || m.source[sectionImport] == nil {
+		return nil, err
+	}
+	m.imports(m.source[sectionImport])
+	if err := m.source[sectionImport].finish(); err != nil {
+		return nil, fmt.Errorf("import section: %w", err)
+	}
+	return m.imported, nil
 }
 
 // validate uses the interpreter, which is several times quicker than the compiler.

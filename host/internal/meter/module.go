@@ -44,6 +44,8 @@ type module struct {
 	refill     uint32   // the added function's index: it follows the original's imports
 	counter    uint32   // the added global's index: it follows the original's globals
 
+	imported []Import
+
 	refGlobals map[uint32]uint32 // by function, the constant global that refers to it
 }
 
@@ -100,7 +102,7 @@ func (m *module) rewrite(ctx context.Context) error {
 		{sectionTable, "table", tables},
 		{sectionGlobal, "global", m.globals},
 		{sectionExport, "export", m.exports},
-		{sectionStart, "start", func(r *reader) []byte { return m.appendFunc(nil, r.u32()) }},
+		{sectionStart, "start", func(r *reader) []byte { return m.appendEntry(nil, r, r.u32()) }},
 		{sectionElement, "element", m.elements},
 		{sectionCode, "code", func(r *reader) []byte { return m.code(ctx, r) }},
 		{sectionData, "data", m.data},

@@ -50,6 +50,7 @@ func (m *module) imports(r *reader) []byte {
 		case externFunc:
 			r.u32()
 			m.refill++
+			m.imported = append(m.imported, Import{string(from), string(name)})
 		case externGlobal:
 			r.valueType()
 			r.byte()
@@ -130,12 +131,21 @@ func (m *module) exports(r *reader) []byte {
 		out = appendBytes(out, r.bytes())
 		kind, index := r.byte(), r.u32()
 		if out = append(out, kind); kind == externFunc {
-			out = m.appendFunc(out, index)
+			out = m.appendEntry(out, r, index)
 		} else {
 			out = appendU32(out, index)
 		}
 	}
 	return out
+}
+
+// appendEntry appends the new index of a function that the host may call. wazero
+// calls an imported one with no stack of the guest's, and recovers no panic in it.
+func (m *module) appendEntry(b []byte, r *reader, i uint32) []byte {
+	if i < m.refill {
+		r.fail("function %d is imported; a module must define those that it exports or starts with", i)
+	}
+	return m.appendFunc(b, i)
 }
 
 func (m *module) elements(r *reader) []byte {

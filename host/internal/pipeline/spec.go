@@ -107,9 +107,10 @@ func (s *Spec) Bind(ctx context.Context, lookup Lookup) (*Program, settings.Prob
 			problems.Errorf(stage.TypeSetting, "%v", err)
 			continue
 		}
-		parsed, found := settings.Parse(plugin.Settings, stage.Raw)
+		declared := plugin.Declared(stage.Raw)
+		parsed, found := settings.Parse(declared, stage.Raw)
 		// A mapper's or decoder's settings stand among the connector's, whose owner looks for unknown ones.
-		if known := settings.Names("", plugin.Settings); stage.Prefix != "" {
+		if known := settings.Names("", declared); stage.Prefix != "" {
 			for _, name := range slices.Sorted(maps.Keys(stage.Raw)) {
 				if !slices.Contains(known, name) {
 					found.Unknown(name, known)

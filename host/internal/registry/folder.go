@@ -11,18 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/fsnotify/fsnotify"
 
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
-)
-
-const (
-	// settle is how long a folder must be quiet before it is read, so that most copies are whole by then.
-	settle = 100 * time.Millisecond
-	// rescan catches what sends no event: network mounts, a link's target, a folder that is made later.
-	rescan = 2 * time.Second
 )
 
 // A File is what is known of one .wasm file.
@@ -47,19 +37,30 @@ func (r *Registry) Load(ctx context.Context, source string, wasm []byte) (*sandb
 
 // Scan loads the files that are new or changed, and reports whether any module came or went.
 // A file that is refused leaves its last good module in place.
-func (r *Registry) Scan(ctx context.Context) (changed bool) {
+func (r *Registry) Scan(ctx context.Context) (changed bool) { return r.scan(ctx, nil) }
+
+func isPlugin(path string) bool {
+	return strings.EqualFold(filepath.Ext(path), ".wasm") && !strings.HasPrefix(filepath.Base(path), ".")
+}
+
+// scan reads the touched files even if they look the same, as after cp -p of a build with a fixed time.
+func (r *Registry) scan(ctx context.Context, touched map[string]bool) (changed bool) {
 	r.scanning.Lock()
 	defer r.scanning.Unlock()
 	files := map[string]File{}
 	for _, dir := range r.dirs {
 		entries, _ := os.ReadDir(dir) // A folder that cannot be read holds nothing; Watch says so.
 		for _, entry := range entries {
-			if !strings.EqualFold(filepath.Ext(entry.Name()), ".wasm") || strings.HasPrefix(entry.Name(), ".") {
+			if !isPlugin(entry.Name()) {
 				continue
 			}
 			path := filepath.Join(dir, entry.Name())
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				files[path] = r.refresh(ctx, path, info, r.files[path])
+				known := r.files[path]
+				if touched[path] {
+					known.info = nil
+				}
+				files[path] = r.refresh(ctx, path, info, known)
 				changed = changed || files[path].Module != r.files[path].Module
 			}
 		}
@@ -106,44 +107,4 @@ func (r *Registry) load(ctx context.Context, path string, info fs.FileInfo, curr
 		return current, nil
 	}
 	return r.engine.Load(ctx, path, wasm)
-}
-
-// Watch scans whenever a folder changes, and calls changed after each scan that found something. It returns when ctx ends.
-func (r *Registry) Watch(ctx context.Context, changed func()) {
-	if len(r.dirs) == 0 {
-		return
-	}
-	var events <-chan fsnotify.Event
-	var overflows <-chan error
-	if watcher, err := fsnotify.NewWatcher(); err != nil {
-		r.log.Warn("plugin folders cannot be watched, so they are polled", "every", rescan, "error", err)
-	} else {
-		defer watcher.Close()
-		events, overflows = watcher.Events, watcher.Errors
-		for _, dir := range r.dirs {
-			if err := watcher.Add(dir); err != nil {
-				r.log.Warn("a folder of plugin.path cannot be watched, so it is polled", "folder", dir, "every", rescan, "error", err)
-			}
-		}
-	}
-
-	quiet, poll := time.NewTimer(0), time.NewTicker(rescan)
-	defer quiet.Stop()
-	defer poll.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-events:
-			quiet.Reset(settle)
-			continue
-		case err := <-overflows:
-			r.log.Debug("events from the plugin folders were lost", "error", err)
-		case <-quiet.C:
-		case <-poll.C:
-		}
-		if r.Scan(ctx) {
-			changed()
-		}
-	}
 }

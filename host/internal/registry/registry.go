@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +26,17 @@ type Plugin struct {
 	abi.Provided
 	Module  *sandbox.Module
 	Bundled bool
+}
+
+// Declared returns the plugin's settings. An Extism plugin declares none, so it takes each of those given, as a string.
+func (p Plugin) Declared(given map[string]string) (declared []abi.Setting) {
+	if p.Module.Stem == "" {
+		return p.Settings
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		declared = append(declared, abi.Setting{Name: name})
+	}
+	return declared
 }
 
 // A Registry is safe for concurrent use.

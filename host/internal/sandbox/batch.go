@@ -14,6 +14,8 @@ const (
 	callSize = 1 << 20
 	// maxResults bounds the results of one call, each of which takes more room here than in the guest.
 	maxResults = 1 << 18
+	// An answer may have maxAnswer bytes, and maxGrowth more for each that was sent. The host keeps a copy until the batch is done.
+	maxAnswer, maxGrowth = 64 << 20, 8
 	// maxSchemaWeight is the size of an instance's table of schemas at which it starts afresh.
 	maxSchemaWeight = 4 << 20
 	// maxKept is the largest buffer that is kept for the next batch.
@@ -64,8 +66,12 @@ func (a *Arena) Reset() {
 // Process hands the first n of the records to the guest in one call, and fills
 // in their answers. n is at least 1, and is returned with an error too.
 func (in *Instance) Process(ctx context.Context, call *Call, records []abi.Record, answers []Answer, arena *Arena) (n int, err error) {
+	if in.extism != nil {
+		return in.extism.process(ctx, call, records, answers, arena)
+	}
 	n = in.encode(call, records)
 	reply, err := in.exchange(ctx, in.process, in.request)
+	sent := len(in.request)
 	if cap(in.request) > maxKept {
 		in.request = nil
 	}
@@ -73,6 +79,9 @@ func (in *Instance) Process(ctx context.Context, call *Call, records []abi.Recor
 		crash.Record, crash.Step = in.cursor(abi.BatchCursorRecord, n), in.cursor(abi.BatchCursorStep, len(call.Steps))
 	}
 	if err != nil {
+		return n, err
+	}
+	if err := checkAnswerSize(len(reply), sent); err != nil {
 		return n, err
 	}
 
@@ -84,6 +93,13 @@ func (in *Instance) Process(ctx context.Context, call *Call, records []abi.Recor
 		return n, crash
 	}
 	return n, nil
+}
+
+func checkAnswerSize(size, sent int) error {
+	if limit := maxAnswer + maxGrowth*sent; size > limit {
+		return breach("its answer has %d bytes, and the limit for %d bytes of records is %d", size, sent, limit)
+	}
+	return nil
 }
 
 func (in *Instance) cursor(field uint32, limit int) int {

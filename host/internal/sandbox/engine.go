@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -42,32 +43,55 @@ func NewEngine(limits Limits, cacheDir string, cacheSize int64, log hclog.Logger
 }
 
 // Load meters, compiles and checks a module, and asks it what it provides.
-// source names the module in errors and logs.
+// source is its path, or else names it in errors and logs.
 func (e *Engine) Load(ctx context.Context, source string, wasm []byte) (*Module, error) {
 	sum := sha256.Sum256(wasm)
 	m := &Module{Source: source, Hash: hex.EncodeToString(sum[:]), Wasm: wasm, limits: e.limits}
-	m.log = newGuestLog(e.log.With("plugin", source))
+	m.log = newGuestLog(e.log, source)
 
-	if err := e.compile(ctx, m, wasm); err != nil {
+	imports, err := meter.Imports(wasm)
+	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(m.checkExports(), m.checkImports()); err != nil {
+	load := e.loadNative
+	if slices.ContainsFunc(imports, func(f meter.Import) bool { return f.Module == extismModule }) {
+		load = e.loadExtism
+	}
+	if err := load(ctx, m, imports); err != nil {
 		return nil, err
 	}
-	if err := linkHost(ctx, m.runtime); err != nil {
-		return nil, err
-	}
-	if err := m.describe(ctx); err != nil {
-		return nil, err
-	}
+	m.log = m.log.named(m.Manifest.Name)
 	return m, nil
 }
 
+func (e *Engine) loadNative(ctx context.Context, m *Module, imports []meter.Import) error {
+	// The module gets a runtime of its own. That gives it a cache folder of its
+	// own, and lets the garbage collector free it once nothing refers to it.
+	err := e.compile(ctx, m, func(ctx context.Context, config wazero.RuntimeConfig, metered []byte) (err error) {
+		m.runtime = wazero.NewRuntimeWithConfig(ctx, config)
+		m.compiled, err = m.runtime.CompileModule(ctx, metered)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(m.checkExports(), checkImports(imports, hostModule)); err != nil {
+		return err
+	}
+	if err := linkHost(ctx, m.runtime); err != nil {
+		return err
+	}
+	return m.describe(ctx)
+}
+
+// A compiler makes machine code of a metered module, in a runtime of that config.
+type compiler func(ctx context.Context, config wazero.RuntimeConfig, metered []byte) error
+
 // compile goes by way of the cache where it can. The cache only saves time, so no fault in it stops a module.
-func (e *Engine) compile(ctx context.Context, m *Module, wasm []byte) error {
+func (e *Engine) compile(ctx context.Context, m *Module, compile compiler) error {
 	entry := e.cache.entry(fmt.Sprintf("%s-%d", m.Hash, meter.Version))
 	if metered, ok := entry.read(); ok {
-		if m.compile(ctx, metered, entry.dir) == nil {
+		if compile.in(ctx, entry.dir, metered) == nil {
 			return nil
 		}
 		if ctx.Err() != nil {
@@ -75,13 +99,13 @@ func (e *Engine) compile(ctx context.Context, m *Module, wasm []byte) error {
 		}
 		entry.remove()
 	}
-	metered, err := e.instrument(ctx, wasm)
+	metered, err := e.instrument(ctx, m.Wasm)
 	if err != nil {
 		return err
 	}
 	if entry.dir != "" {
 		if err = entry.write(metered); err == nil {
-			err = m.compile(ctx, metered, entry.dir)
+			err = compile.in(ctx, entry.dir, metered)
 		}
 		if err == nil {
 			e.cache.trim(entry)
@@ -89,12 +113,10 @@ func (e *Engine) compile(ctx context.Context, m *Module, wasm []byte) error {
 		}
 		e.log.Warn("compiled code is not cached, so each start is slower; check plugin.cache.dir", "error", err)
 	}
-	return m.compile(ctx, metered, "")
+	return compile.in(ctx, "", metered)
 }
 
-// compile gives the module a runtime of its own. That gives it a cache folder of
-// its own, and lets the garbage collector free it once nothing refers to it.
-func (m *Module) compile(ctx context.Context, metered []byte, cacheDir string) (err error) {
+func (compile compiler) in(ctx context.Context, cacheDir string, metered []byte) error {
 	config := wazero.NewRuntimeConfig()
 	if cacheDir != "" {
 		cache, err := wazero.NewCompilationCacheWithDir(cacheDir)
@@ -103,7 +125,5 @@ func (m *Module) compile(ctx context.Context, metered []byte, cacheDir string) (
 		}
 		config = config.WithCompilationCache(cache)
 	}
-	m.runtime = wazero.NewRuntimeWithConfig(ctx, config)
-	m.compiled, err = m.runtime.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), metered)
-	return err
+	return compile(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), config, metered)
 }

@@ -19,26 +19,41 @@ type instanceKey struct{}
 
 func caller(ctx context.Context) *Instance { return ctx.Value(instanceKey{}).(*Instance) }
 
-// linkHost defines everything that a guest can import.
+func refill(ctx context.Context, stack []uint64) {
+	caller(ctx).checkDeadline()
+	stack[0] = fuel
+}
+
+// A check looks at a call of a host function before it is made, and may halt the guest.
+type check func(in *Instance, params []uint64)
+
+// withChecks has each host function that is defined under the context check the deadline first, since
+// a call of one costs next to no fuel however long it takes. Those in more, by name, get that check too.
+func withChecks(ctx context.Context, more map[string]check) context.Context {
+	return experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(func(f api.FunctionDefinition) experimental.FunctionListener {
+		if f.GoFunction() == nil {
+			return nil
+		}
+		check := more[f.Name()]
+		return experimental.FunctionListenerFunc(
+			func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, params []uint64, _ experimental.StackIterator) {
+				in := caller(ctx)
+				if in.checkDeadline(); check != nil {
+					check(in, params)
+				}
+			})
+	}))
+}
+
+// linkHost defines everything that a native guest can import.
 func linkHost(ctx context.Context, rt wazero.Runtime) error {
-	refill := func(ctx context.Context, stack []uint64) {
-		caller(ctx).checkDeadline()
-		stack[0] = fuel
-	}
 	_, err := rt.NewHostModuleBuilder(meter.ImportModule).NewFunctionBuilder().
 		WithGoFunction(api.GoFunc(refill), nil, []api.ValueType{api.ValueTypeI64}).Export(meter.ImportName).Instantiate(ctx)
 	if err != nil {
 		return err
 	}
 
-	// A host call costs next to no fuel however long it takes, so each one checks the deadline.
-	ctx = experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(
-		func(api.FunctionDefinition) experimental.FunctionListener {
-			return experimental.FunctionListenerFunc(
-				func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {
-					caller(ctx).checkDeadline()
-				})
-		}))
+	ctx = withChecks(ctx, nil)
 	log := func(ctx context.Context, m api.Module, level, at, size uint32) {
 		if text, ok := m.Memory().Read(at, min(size, maxLogLine)); ok {
 			caller(ctx).of.log.write(level, text)

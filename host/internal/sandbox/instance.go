@@ -1,12 +1,9 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/tetratelabs/wazero"
@@ -20,30 +17,17 @@ import (
 // maxDescription bounds a manifest, and the answer to a configuration.
 const maxDescription = 4 << 20
 
-var errDeadline = errors.New("deadline")
-
-// A Crash is a call that trapped, hung, ran out of memory or broke the ABI. The instance is of no more use.
-type Crash struct {
-	Reason string
-	Trace  string // the guest's own account and its call stack, when there is one
-	// Record and Step are where in its batch the guest says it was, or -1. They are hints.
-	Record, Step int
-}
-
-func (c *Crash) Error() string { return c.Reason }
-
-func breach(format string, args ...any) *Crash {
-	return &Crash{Reason: "it broke the ABI: " + fmt.Sprintf(format, args...), Record: -1, Step: -1}
-}
-
 // An Instance is one running copy of a module, and belongs to one goroutine at a time.
 // After any error that is not a refusal of settings, close it.
 type Instance struct {
-	of              *Module
+	of             *Module
+	memory         budget
+	stdout, stderr output
+
+	// An Extism plugin has this, and a native one has the rest.
+	extism          *extismInstance
 	module          api.Module
 	buffer, process api.Function
-	memory          memory
-	stdout, stderr  output
 	codec           *abi.Codec
 	request         abi.Builder
 	requestAt       uint32
@@ -51,42 +35,56 @@ type Instance struct {
 	inside   context.Context // what wazero hands to host functions
 	call     context.Context // of the call in progress
 	deadline time.Time
+	halted   string // why the host stopped it
 }
 
 // Instantiate starts a new instance.
 func (m *Module) Instantiate(ctx context.Context) (*Instance, error) {
-	in := &Instance{of: m, memory: memory{limit: uint64(m.limits.Memory)}, codec: abi.NewHostCodec(m.limits.Depth)}
+	in := &Instance{of: m, memory: budget{limit: m.limits.Memory}}
 	in.inside = experimental.WithMemoryAllocator(context.WithValue(context.Background(), instanceKey{}, in), &in.memory)
-	config := wazero.NewModuleConfig().WithName("").WithStartFunctions("_initialize").
-		WithStdout(&in.stdout).WithStderr(&in.stderr).
-		WithRandSource(rand.Reader).WithSysWalltime().WithSysNanotime().WithNanosleep(in.sleep)
+	if m.extism != nil {
+		in.extism = newExtismInstance(in)
+		return in, nil
+	}
 
 	in.begin(ctx)
-	module, err := m.runtime.InstantiateModule(in.inside, m.compiled, config)
+	module, err := m.runtime.InstantiateModule(in.inside, m.compiled, in.config().WithName("").WithStartFunctions(exportInitialize))
 	if err == nil && module.IsClosed() {
 		err = sys.NewExitError(0)
 	}
 	if err = in.end(err); err != nil {
 		return nil, fmt.Errorf("while it started, %w", err)
 	}
+	in.codec = abi.NewHostCodec(m.limits.Depth)
 	in.module, in.buffer, in.process = module, module.ExportedFunction(exportBuffer), module.ExportedFunction(exportProcess)
 	return in, nil
 }
 
-// Close frees the instance.
-func (in *Instance) Close() { _ = in.module.Close(in.inside) } // It holds nothing but memory.
-
-// MemoryBytes returns the size of the instance's memory. Any goroutine may call it.
-func (in *Instance) MemoryBytes() int64 { return in.memory.size.Load() }
-
-func (in *Instance) begin(ctx context.Context) {
-	in.call, in.deadline, in.memory.refused = ctx, time.Now().Add(in.of.limits.Deadline), false
+// config is all that a guest has of the world.
+func (in *Instance) config() wazero.ModuleConfig {
+	return wazero.NewModuleConfig().WithStdout(&in.stdout).WithStderr(&in.stderr).
+		WithRandSource(rand.Reader).WithSysWalltime().WithSysNanotime().WithNanosleep(in.sleep)
 }
 
-// checkDeadline stops the guest by a panic, which wazero turns into the call's error.
+// Close frees the instance.
+func (in *Instance) Close() {
+	if in.extism != nil {
+		in.extism.close()
+		return
+	}
+	_ = in.module.Close(in.inside) // It holds nothing but memory.
+}
+
+// MemoryBytes returns the size of the instance's memory. Any goroutine may call it.
+func (in *Instance) MemoryBytes() int64 { return in.memory.used.Load() }
+
+func (in *Instance) begin(ctx context.Context) {
+	in.call, in.deadline, in.memory.refused, in.halted = ctx, time.Now().Add(in.of.limits.Deadline), false, ""
+}
+
 func (in *Instance) checkDeadline() {
 	if in.call.Err() != nil || time.Until(in.deadline) <= 0 {
-		panic(errDeadline)
+		in.halt("it ran past its deadline of %v (plugin.call.timeout.ms)", in.of.limits.Deadline)
 	}
 }
 
@@ -98,44 +96,6 @@ func (in *Instance) sleep(nanoseconds int64) {
 	case <-in.call.Done():
 	}
 	in.checkDeadline()
-}
-
-// end turns what wazero made of a call into a [Crash], or the context's error.
-func (in *Instance) end(err error) error {
-	in.stdout.flush(in.of.log, levelInfo)
-	if err == nil {
-		in.stderr.flush(in.of.log, levelWarn)
-		return nil
-	}
-	if in.call.Err() != nil {
-		return in.call.Err()
-	}
-	reason, stack, _ := strings.Cut(err.Error(), "\n")
-	crash := &Crash{Trace: strings.TrimSpace(printable(in.stderr) + "\n" + printable([]byte(stack))), Record: -1, Step: -1}
-	exit, exited := errors.AsType[*sys.ExitError](err)
-	switch panicked := panicLine(in.stderr); {
-	case errors.Is(err, errDeadline):
-		crash.Reason = fmt.Sprintf("it ran past its deadline of %v (plugin.call.timeout.ms)", in.of.limits.Deadline)
-	case in.memory.refused:
-		crash.Reason = fmt.Sprintf("it ran out of its %d bytes of memory (plugin.memory.max.bytes)", in.memory.limit)
-	case panicked != "":
-		crash.Reason = "it crashed: " + panicked
-	case exited:
-		crash.Reason = fmt.Sprintf("it exited with status %d", exit.ExitCode())
-	default:
-		crash.Reason = "it crashed: " + reason
-	}
-	return crash
-}
-
-// panicLine finds the line in which a language's runtime says why it gave up.
-func panicLine(stderr []byte) string {
-	for line := range bytes.Lines(stderr) {
-		if bytes.Contains(line, []byte("panic")) || bytes.HasPrefix(line, []byte("fatal error")) {
-			return printable(line)
-		}
-	}
-	return ""
 }
 
 // exchange hands request to f, unless that is nil, and returns the answer, which is in the guest's memory.

@@ -15,7 +15,7 @@ const (
 	linesPerSecond = 20
 	linesAtOnce    = 200
 
-	levelInfo, levelWarn = 1, 2
+	levelDebug, levelInfo, levelWarn, levelError = 0, 1, 2, 3
 )
 
 var levels = [...]hclog.Level{hclog.Debug, hclog.Info, hclog.Warn, hclog.Error}
@@ -23,12 +23,17 @@ var levels = [...]hclog.Level{hclog.Debug, hclog.Info, hclog.Warn, hclog.Error}
 // A guestLog passes on what a module's instances log, at a bounded rate.
 type guestLog struct {
 	log     hclog.Logger
+	name    string // of the plugin, once that is known
 	limiter *rate.Limiter
 	skipped atomic.Int64
 }
 
-func newGuestLog(log hclog.Logger) *guestLog {
-	return &guestLog{log: log, limiter: rate.NewLimiter(linesPerSecond, linesAtOnce)}
+func newGuestLog(log hclog.Logger, source string) *guestLog {
+	return &guestLog{log: log.With("file", source), limiter: rate.NewLimiter(linesPerSecond, linesAtOnce)}
+}
+
+func (g *guestLog) named(name string) *guestLog {
+	return &guestLog{log: g.log, name: name, limiter: g.limiter}
 }
 
 func (g *guestLog) write(guestLevel uint32, text []byte) {
@@ -41,7 +46,7 @@ func (g *guestLog) write(guestLevel uint32, text []byte) {
 		return
 	}
 	// The text is a field, which hclog quotes, so it cannot pass for a line of the host's.
-	args := []any{"text", printable(text)}
+	args := []any{"plugin", g.name, "text", printable(text)}
 	if n := g.skipped.Swap(0); n > 0 {
 		args = append(args, "lines_skipped", n)
 	}

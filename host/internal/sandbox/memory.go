@@ -1,36 +1,57 @@
 package sandbox
 
 import (
+	"errors"
 	"sync/atomic"
 
 	"github.com/tetratelabs/wazero/experimental"
 )
 
-// A memory is an instance's linear memory. Unlike wazero's own limit, it
-// remembers a refusal, so that the crash which follows can name its cause.
-type memory struct {
-	bytes   []byte
-	limit   uint64
+var errNoMemory = errors.New("out of memory")
+
+// A budget is the limit that an instance's linear memories share. Unlike wazero's own
+// limit, it remembers a refusal, so that the crash which follows can name its cause.
+type budget struct {
+	limit   int64
+	used    atomic.Int64
 	refused bool
-	size    atomic.Int64
+	next    *memory // if set, what the next module to start gets
 }
 
-func (m *memory) Allocate(_, _ uint64) experimental.LinearMemory { return m }
+func (b *budget) Allocate(_, _ uint64) experimental.LinearMemory {
+	m := b.next
+	if b.next = nil; m == nil {
+		m = &memory{}
+	}
+	m.budget = b
+	return m
+}
+
+type memory struct {
+	*budget
+	bytes []byte
+	// vital says that its module cannot cope with a refusal, which therefore stops the call.
+	vital bool
+}
 
 func (m *memory) Reallocate(size uint64) []byte {
-	if size > m.limit {
-		m.refused = true
+	growth := int64(size) - int64(len(m.bytes))
+	room := m.limit - m.used.Load() - growth
+	if room < 0 {
+		if m.refused = true; m.vital || m.bytes == nil {
+			panic(errNoMemory)
+		}
 		return nil
 	}
 	if size > uint64(cap(m.bytes)) || m.bytes == nil {
-		m.bytes = append(make([]byte, 0, min(size+size/2, m.limit)), m.bytes...)
+		m.bytes = append(make([]byte, 0, size+min(size/2, uint64(room))), m.bytes...)
 	}
 	m.bytes = m.bytes[:size]
-	m.size.Store(int64(size))
+	m.used.Add(growth)
 	return m.bytes
 }
 
 func (m *memory) Free() {
+	m.used.Add(-int64(len(m.bytes)))
 	m.bytes = nil
-	m.size.Store(0)
 }

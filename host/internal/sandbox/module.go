@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
+	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
@@ -16,11 +18,12 @@ import (
 )
 
 const (
-	hostModule      = "ferrule_v1"
-	exportDescribe  = "ferrule_v1_describe"
-	exportBuffer    = "ferrule_v1_buffer"
-	exportConfigure = "ferrule_v1_configure"
-	exportProcess   = "ferrule_v1_process"
+	hostModule       = "ferrule_v1"
+	exportInitialize = "_initialize"
+	exportDescribe   = "ferrule_v1_describe"
+	exportBuffer     = "ferrule_v1_buffer"
+	exportConfigure  = "ferrule_v1_configure"
+	exportProcess    = "ferrule_v1_process"
 
 	pageSize = 64 << 10
 )
@@ -33,15 +36,18 @@ type Module struct {
 	Hash     string // SHA-256 of the file, in hex
 	Manifest abi.Manifest
 	Wasm     []byte // the file as it came
+	// Stem is the name of an Extism plugin's file, less its extension. It is empty for a native one.
+	Stem string
 
 	limits   Limits
 	log      *guestLog
 	runtime  wazero.Runtime
 	compiled wazero.CompiledModule
+	extism   *extism.CompiledPlugin // in place of those two
 }
 
 func (m *Module) String() string {
-	return fmt.Sprintf("%s %s (%s, sha256 %.12s)", m.Manifest.Name, m.Manifest.Version, m.Source, m.Hash)
+	return fmt.Sprintf("%s (%s, sha256 %.12s)", strings.TrimSpace(m.Manifest.Name+" "+m.Manifest.Version), m.Source, m.Hash)
 }
 
 func (m *Module) checkExports() error {
@@ -52,9 +58,9 @@ func (m *Module) checkExports() error {
 				return fmt.Errorf("it is built for ABI %s, and this Ferrule runs ABI %d; upgrade Ferrule, or rebuild it", match[1], abi.Version)
 			}
 		}
-		return fmt.Errorf("it is no Ferrule plugin, as it does not export %s; build it with a Ferrule SDK", exportDescribe)
+		return fmt.Errorf("it is no Ferrule plugin, as it does not export %s; build it with a Ferrule SDK or an Extism PDK", exportDescribe)
 	}
-	if exports["_start"] != nil && exports["_initialize"] == nil {
+	if exports["_start"] != nil && exports[exportInitialize] == nil {
 		return errors.New("it is built as a command; build it as a library (in Go, with -buildmode=c-shared)")
 	}
 	i32, i64 := []api.ValueType{api.ValueTypeI32}, []api.ValueType{api.ValueTypeI64}
@@ -76,12 +82,11 @@ func (m *Module) checkExports() error {
 	return nil
 }
 
-func (m *Module) checkImports() error {
-	for _, f := range m.compiled.ImportedFunctions() {
-		switch module, name, _ := f.Import(); module {
-		case hostModule, meter.ImportModule, wasi_snapshot_preview1.ModuleName:
-		default:
-			return fmt.Errorf("it imports %s.%s, and a plugin may import only from %s and %s", module, name, hostModule, wasi_snapshot_preview1.ModuleName)
+// checkImports refuses a function that is neither from WASI nor from host.
+func checkImports(imports []meter.Import, host string) error {
+	for _, f := range imports {
+		if f.Module != host && f.Module != wasi_snapshot_preview1.ModuleName {
+			return fmt.Errorf("it imports %.64q from %.64q, and may import only from %s and %s", f.Name, f.Module, host, wasi_snapshot_preview1.ModuleName)
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/tetratelabs/wazero"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/guesttest"
@@ -96,8 +97,8 @@ func TestMisbehaviourIsANamedCrashAtItsRecord(t *testing.T) {
 			if !ok || !strings.Contains(crash.Reason, want) || crash.Record != 1 {
 				t.Fatalf("got %#v, want a crash at record 1 with %q", err, want)
 			}
-			if do == "panic" && !strings.Contains(crash.Trace, "main.probe") {
-				t.Errorf("the trace names no function:\n%s", crash.Trace)
+			if do == "panic" && !strings.Contains(crash.Reason, "(in main.probe, from ") {
+				t.Errorf("%q does not name the function in:\n%s", crash.Reason, crash.Trace)
 			}
 		})
 	}
@@ -148,7 +149,7 @@ func TestGuestLogsAreLabelledAndLimited(t *testing.T) {
 	if _, err := process(t.Context(), in, call, told("log", 20_000)); err != nil {
 		t.Fatal(err)
 	}
-	if n := strings.Count(out.String(), `"plugin":"probe.wasm","text":"hello\nfrom the guest"`); n < linesAtOnce || n > 10_000 {
+	if n := strings.Count(out.String(), `"file":"probe.wasm","plugin":"probe","text":"hello\nfrom the guest"`); n < linesAtOnce || n > 10_000 {
 		t.Errorf("%d of 20000 lines were logged", n)
 	}
 }
@@ -177,12 +178,16 @@ func TestFilesThatAreNoPluginAreRefused(t *testing.T) {
 func TestDiskCache(t *testing.T) {
 	dir, compiles := t.TempDir(), 0
 	empty := []byte("\x00asm\x01\x00\x00\x00")
+	compiler := func(ctx context.Context, config wazero.RuntimeConfig, metered []byte) error {
+		_, err := wazero.NewRuntimeWithConfig(ctx, config).CompileModule(ctx, metered)
+		return err
+	}
 	compile := func(dir string, size int64, hash byte) {
 		t.Helper()
 		engine := NewEngine(roomy, dir, size, discard)
 		instrument := engine.instrument
 		engine.instrument = func(ctx context.Context, wasm []byte) ([]byte, error) { compiles++; return instrument(ctx, wasm) }
-		if err := engine.compile(t.Context(), &Module{Hash: strings.Repeat(string(hash), 64)}, empty); err != nil {
+		if err := engine.compile(t.Context(), &Module{Hash: strings.Repeat(string(hash), 64), Wasm: empty}, compiler); err != nil {
 			t.Fatal(err)
 		}
 	}

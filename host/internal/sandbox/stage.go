@@ -21,6 +21,9 @@ type Needs struct {
 
 // Configure adds a stage to the instance. Settings that the guest refuses come back as joined [abi.SettingError] values.
 func (in *Instance) Configure(ctx context.Context, role abi.Role, typeName string, settings abi.Settings) (Stage, error) {
+	if in.extism != nil {
+		return in.extism.configure(ctx, role, settings)
+	}
 	request := abi.Map(
 		abi.String("role"), abi.String(string(role)),
 		abi.String("type"), abi.String(typeName),
