@@ -29,10 +29,11 @@ type misbehaviour struct {
 }
 
 const (
-	overdue    = "it ran past its deadline of 500ms (plugin.call.timeout.ms)"
-	outOfRoom  = "it ran out of its 100663296 bytes of memory (plugin.memory.max.bytes)"
-	badFile    = "it exited with status 8" // with WASI's EBADF
-	fillMemory = "i32.const 1200 memory.grow drop "
+	overdue     = "it ran past its deadline of 500ms (plugin.call.timeout.ms)"
+	outOfRoom   = "it ran out of its 100663296 bytes of memory (plugin.memory.max.bytes)"
+	badFile     = "it exited with status 8" // with WASI's EBADF
+	sleepAnHour = "i32.const 24 i64.const 3_600_000_000_000 i64.store i32.const 0 i32.const 64 i32.const 1 i32.const 128 call poll_oneoff drop"
+	fillMemory  = "i32.const 1200 memory.grow drop "
 )
 
 func forever(code string) string { return "loop " + code + " br 0 end " }
@@ -54,7 +55,7 @@ func misbehaviours(t *testing.T, kind string, listener *net.TCPListener) []misbe
 		{"memory growth", tiny{Before: forever("i32.const 500 memory.grow i32.const -1 i32.eq if unreachable end")}, outOfRoom},
 		{"table growth", tiny{Before: forever(`ref.null i32.const 65536 table.grow i32.const -1 i32.eq if local.get a call proc_exit end
 			local.get a i32.const 1 i32.add local.set a`)}, "it exited with status 16"}, // after 2^20 entries
-		{"long sleep", tiny{Before: "i32.const 24 i64.const 3_600_000_000_000 i64.store i32.const 0 i32.const 64 i32.const 1 i32.const 128 call poll_oneoff drop"}, overdue},
+		{"long sleep", tiny{Before: sleepAnHour}, overdue},
 		{"exit", tiny{Before: "i32.const 0 call proc_exit"}, "it exited with status 0"},
 		{"trap", tiny{Before: "unreachable"}, "it crashed: wasm error: unreachable (in "},
 		{"print flood", tiny{Data: "\x08\x00\x00\x00\x06\x00\x00\x00flood\n", Before: forever("i32.const 1 i32.const 0 i32.const 1 i32.const 64 call fd_write drop")}, overdue},

@@ -21,12 +21,14 @@ func (s *site) expectVersion(after, want string) {
 	}
 }
 
-// restart stops a worker and starts another with an empty log. The state is written as things happen, so a kill leaves the same.
+// restart stops a worker and starts another with an empty log. That gets the state folder as it was before the stop, which is what a kill leaves.
 func (s *site) restart(worker process, config map[string]string) process {
 	s.t.Helper()
-	if err := worker.stop(); err != nil {
+	killed := s.t.TempDir()
+	if err := errors.Join(os.CopyFS(killed, os.DirFS(s.worker["state.dir"])), worker.stop()); err != nil {
 		s.t.Fatal(err)
 	}
+	s.worker = with(s.worker, "state.dir="+killed)
 	s.log.reset()
 	return s.run(config)
 }

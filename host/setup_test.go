@@ -50,7 +50,7 @@ func (l *logBook) Write(p []byte) (int, error) {
 func (l *logBook) reset() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.text.Reset()
+	l.text = bytes.Buffer{}
 }
 
 func (l *logBook) String() string {

@@ -41,6 +41,10 @@ func TestScripts(t *testing.T) {
 			"plugin": func(ts *testscript.TestScript, _ bool, args []string) {
 				guesttest.Install(t, ts.MkAbs(args[1]), guesttest.Build(t, args[0]))
 			},
+			// extism FILE writes an Extism plugin that gives each record a header.
+			"extism": func(ts *testscript.TestScript, _ bool, args []string) {
+				guesttest.Install(t, ts.MkAbs(args[0]), guesttest.Tiny{Version: "stamped"}.Extism())
+			},
 			// status N ARGS... runs ferrule, and wants that exit status.
 			"status": func(ts *testscript.TestScript, _ bool, args []string) {
 				status := 0

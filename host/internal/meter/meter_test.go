@@ -95,6 +95,15 @@ func TestCounterFollowsImportedGlobals(t *testing.T) {
 	}
 }
 
+func TestAnImportIsNoEntry(t *testing.T) {
+	imports := section(sectionImport, asm(sized("test"), sized("tick"), externFunc, 1))
+	for _, entry := range []string{section(sectionExport, export("run", 0)), asm(sectionStart, 1, 0)} {
+		if _, err := Instrument(t.Context(), build(testTypes, imports, entry)); err == nil || !strings.Contains(err.Error(), "function 0 is imported") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func TestTablesAreCapped(t *testing.T) {
 	grow := func(table int) string { return body(opRefNull, typeFuncref, arg, opTableGrow, table) }
 	g := start(t, instrument(t, build(testTypes,
