@@ -81,12 +81,13 @@ func (k *stampSink) Write(_ context.Context, messages []connector.Message) error
 	return nil
 }
 
-// await returns the first sighting that is done. done may change it.
+// await returns the first sighting that is done. done may change what the next one builds on.
 func (k *stampSink) await(done func(*sighting) bool) sighting {
 	k.t.Helper()
 	for patience := time.After(kafkatest.Patience); ; {
 		k.mu.Lock()
-		seen, ok, changed := k.seen, done(&k.seen), k.changed
+		seen, changed := k.seen, k.changed
+		ok := done(&k.seen)
 		k.mu.Unlock()
 		if ok {
 			return seen

@@ -37,14 +37,14 @@ func (r *Registry) Load(ctx context.Context, source string, wasm []byte) (*sandb
 
 // Scan loads the files that are new or changed, and reports whether any module came or went.
 // A file that is refused leaves its last good module in place.
-func (r *Registry) Scan(ctx context.Context) (changed bool) { return r.scan(ctx, nil) }
+func (r *Registry) Scan(ctx context.Context) (changed bool) { return r.scan(ctx, r.engine, nil) }
 
 func isPlugin(path string) bool {
 	return strings.EqualFold(filepath.Ext(path), ".wasm") && !strings.HasPrefix(filepath.Base(path), ".")
 }
 
 // scan reads the touched files even if they look the same, as after cp -p of a build with a fixed time.
-func (r *Registry) scan(ctx context.Context, touched map[string]bool) (changed bool) {
+func (r *Registry) scan(ctx context.Context, engine *sandbox.Engine, touched map[string]bool) (changed bool) {
 	r.scanning.Lock()
 	defer r.scanning.Unlock()
 	files := map[string]File{}
@@ -60,7 +60,7 @@ func (r *Registry) scan(ctx context.Context, touched map[string]bool) (changed b
 				if touched[path] {
 					known.info = nil
 				}
-				files[path] = r.refresh(ctx, path, info, known)
+				files[path] = r.refresh(ctx, engine, path, info, known)
 				changed = changed || files[path].Module != r.files[path].Module
 			}
 		}
@@ -77,12 +77,12 @@ func (r *Registry) scan(ctx context.Context, touched map[string]bool) (changed b
 	return changed
 }
 
-func (r *Registry) refresh(ctx context.Context, path string, info fs.FileInfo, f File) File {
+func (r *Registry) refresh(ctx context.Context, engine *sandbox.Engine, path string, info fs.FileInfo, f File) File {
 	if old := f.info; old != nil && os.SameFile(old, info) && old.Size() == info.Size() && old.Mode() == info.Mode() && old.ModTime().Equal(info.ModTime()) {
 		return f
 	}
 	f.Path, f.info = path, info
-	module, err := r.load(ctx, path, info, f.Module)
+	module, err := load(ctx, engine, path, info, f.Module)
 	switch f.Err = err; {
 	case ctx.Err() != nil:
 		f.info = nil
@@ -95,7 +95,7 @@ func (r *Registry) refresh(ctx context.Context, path string, info fs.FileInfo, f
 	return f
 }
 
-func (r *Registry) load(ctx context.Context, path string, info fs.FileInfo, current *sandbox.Module) (*sandbox.Module, error) {
+func load(ctx context.Context, engine *sandbox.Engine, path string, info fs.FileInfo, current *sandbox.Module) (*sandbox.Module, error) {
 	if info.Size() > sandbox.MaxModuleSize {
 		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", info.Size(), sandbox.MaxModuleSize)
 	}
@@ -106,5 +106,5 @@ func (r *Registry) load(ctx context.Context, path string, info fs.FileInfo, curr
 	if sum := sha256.Sum256(wasm); current != nil && current.Hash == hex.EncodeToString(sum[:]) {
 		return current, nil
 	}
-	return r.engine.Load(ctx, path, wasm)
+	return engine.Load(ctx, path, wasm)
 }

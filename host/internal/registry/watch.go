@@ -63,7 +63,7 @@ func (r *Registry) Watch(ctx context.Context, changed func()) {
 		case <-quiet.C:
 		case <-poll.C:
 		}
-		if r.scan(ctx, touched) {
+		if r.scan(ctx, r.engine.Background(), touched) {
 			changed()
 		}
 		previous = fsnotify.Event{}

@@ -34,12 +34,21 @@ type Engine struct {
 	limits     Limits
 	cache      *diskCache
 	log        hclog.Logger
+	workers    int // how many goroutines compile one module
 	instrument func(context.Context, []byte) ([]byte, error)
 }
 
 // NewEngine returns an engine that keeps at most cacheSize bytes of compiled code in cacheDir, or none when that is empty.
 func NewEngine(limits Limits, cacheDir string, cacheSize int64, log hclog.Logger) *Engine {
-	return &Engine{limits: limits, cache: &diskCache{dir: cacheDir, size: cacheSize}, log: log, instrument: meter.Instrument}
+	return &Engine{limits: limits, cache: &diskCache{dir: cacheDir, size: cacheSize}, log: log, workers: runtime.GOMAXPROCS(0), instrument: meter.Instrument}
+}
+
+// Background returns the engine for use while records flow. It compiles on half of the processors,
+// since a task that finds them all taken waits for the scheduler at each step of each batch.
+func (e *Engine) Background() *Engine {
+	background := *e
+	background.workers = max(1, e.workers/2)
+	return &background
 }
 
 // Load meters, compiles and checks a module, and asks it what it provides.
@@ -89,6 +98,7 @@ type compiler func(ctx context.Context, config wazero.RuntimeConfig, metered []b
 
 // compile goes by way of the cache where it can. The cache only saves time, so no fault in it stops a module.
 func (e *Engine) compile(ctx context.Context, m *Module, compile compiler) error {
+	ctx = experimental.WithCompilationWorkers(ctx, e.workers)
 	entry := e.cache.entry(fmt.Sprintf("%s-%d", m.Hash, meter.Version))
 	if metered, ok := entry.read(); ok {
 		if compile.in(ctx, entry.dir, metered) == nil {
@@ -125,5 +135,5 @@ func (compile compiler) in(ctx context.Context, cacheDir string, metered []byte)
 		}
 		config = config.WithCompilationCache(cache)
 	}
-	return compile(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), config, metered)
+	return compile(ctx, config, metered)
 }
