@@ -142,7 +142,7 @@ func (m misbehaviour) run(t *testing.T, build func(tiny) []byte) {
 	s.flow(sink)
 
 	log := s.log.String()
-	if failure := log[strings.Index(log, "[ERROR]"):]; !strings.Contains(failure, m.want) || !strings.Contains(failure, "Bad.wasm") {
+	if _, failure, _ := strings.Cut(log, "[ERROR]"); !strings.Contains(failure, m.want) || !strings.Contains(failure, "Bad.wasm") {
 		t.Errorf("the log does not name the file and say %q", m.want)
 	}
 	if n := strings.Count(log, "text=flood"); strings.Contains(m.name, "flood") && (n == 0 || n > 1000) {

@@ -140,7 +140,7 @@ func (m *module) exports(r *reader) []byte {
 }
 
 // appendEntry appends the new index of a function that the host may call. wazero
-// calls an imported one with no stack of the guest's, and recovers no panic in it.
+// would call an imported one without its listeners, which hold the host's checks.
 func (m *module) appendEntry(b []byte, r *reader, i uint32) []byte {
 	if i < m.refill {
 		r.fail("function %d is imported; a module must define those that it exports or starts with", i)
