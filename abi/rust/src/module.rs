@@ -1,0 +1,91 @@
+//! The functions that the host calls.
+
+use std::cell::RefCell;
+
+use crate::{batch, host, Form, Parts, Provider, Result, SettingError, Settings, Stage, Value, ValueBuf};
+
+#[derive(Default)]
+struct Module {
+    name: &'static str,
+    version: &'static str,
+    providers: Vec<Provider>,
+    /// A handle is an index, plus one.
+    stages: Vec<Stage>,
+    /// The host writes each request here,
+    request: Vec<u8>,
+    /// and reads each answer here.
+    answer: Vec<u8>,
+}
+
+thread_local!(static MODULE: RefCell<Module> = RefCell::default());
+
+/// Is what [`plugin!`](crate::plugin) calls.
+pub fn register(name: &'static str, version: &'static str, providers: Vec<Provider>) {
+    host::report_panics();
+    MODULE.set(Module { name, version, providers, ..Module::default() });
+}
+
+impl Module {
+    fn configure(&mut self, size: usize) -> Result<ValueBuf, SettingError> {
+        let request = Value::new(&self.request[..size]);
+        let [role, type_name] = ["role", "type"].map(|key| request.field(key).as_str().unwrap_or_default());
+        let Some(provider) = self.providers.iter().find(|p| p.role == role && p.types.contains(&type_name)) else {
+            return Err(SettingError::new("", format!("the module provides no {role} {type_name}")));
+        };
+        let mut stage = (provider.new)(&Settings(request.field("settings").to_owned()))?;
+        if stage.tests != (role == "predicate") {
+            let message = format!("the stage of {type_name} has the wrong function: test for a predicate, else apply");
+            return Err(SettingError::new("", message));
+        }
+        if stage.reads | stage.writes == Parts::default() {
+            stage.writes = Parts::ALL;
+        }
+        if stage.tests {
+            stage.reads = stage.reads | std::mem::take(&mut stage.writes);
+        }
+        let form = match stage.form {
+            Form::Value => "",
+            Form::Document => "document",
+            Form::Json => "json",
+            Form::Bytes => "bytes",
+        };
+        let handle = self.stages.len() as i32 + 1;
+        let answer = [("handle", handle), ("reads", stage.reads.0.into()), ("writes", stage.writes.0.into())];
+        self.stages.push(stage);
+        Ok(ValueBuf::map(answer).with("form", form))
+    }
+}
+
+/// Has `fill` write the answer, and packs its address and length.
+fn answer(fill: impl FnOnce(&mut Module)) -> u64 {
+    MODULE.with_borrow_mut(|module| {
+        fill(module);
+        (module.answer.as_ptr() as u64) << 32 | module.answer.len() as u64
+    })
+}
+
+#[no_mangle]
+extern "C" fn ferrule_v1_describe() -> u64 {
+    answer(|m| {
+        let provides = ValueBuf::array(m.providers.iter().map(Provider::describe));
+        m.answer = ValueBuf::map([("name", m.name), ("version", m.version)]).with("provides", provides).0;
+    })
+}
+
+#[no_mangle]
+extern "C" fn ferrule_v1_buffer(size: usize) -> *mut u8 {
+    MODULE.with_borrow_mut(|m| {
+        m.request.resize(size.max(m.request.len()), 0);
+        m.request.as_mut_ptr()
+    })
+}
+
+#[no_mangle]
+extern "C" fn ferrule_v1_configure(size: usize) -> u64 {
+    answer(|m| m.answer = m.configure(size).unwrap_or_else(|e| ValueBuf::map([("errors", ValueBuf::array(e.0))])).0)
+}
+
+#[no_mangle]
+extern "C" fn ferrule_v1_process(size: usize) -> u64 {
+    answer(|m| batch::process(&mut m.request[..size], &mut m.stages, &mut m.answer))
+}

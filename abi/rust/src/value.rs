@@ -1,0 +1,202 @@
+//! Reading values where they lie.
+
+use std::fmt;
+use std::ops::Range;
+
+/// The kind byte and the length before the body of every kind from [`Kind::String`] on.
+pub(crate) const HEAD: usize = 5;
+/// The whole size of each kind before that.
+pub(crate) const FIXED_SIZES: [u8; 11] = [1, 2, 2, 3, 5, 9, 5, 9, 5, 5, 9];
+
+/// The type of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+#[allow(missing_docs)]
+pub enum Kind {
+    Null,
+    Boolean,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Float32,
+    Float64,
+    /// Days since 1970-01-01.
+    Date,
+    /// Milliseconds since midnight.
+    Time,
+    /// Milliseconds since 1970-01-01T00:00Z.
+    Timestamp,
+    String = 16,
+    Bytes,
+    Decimal,
+    Array,
+    Map,
+    Struct,
+}
+
+impl Kind {
+    pub(crate) fn name(self) -> &'static str {
+        #[rustfmt::skip]
+        const NAMES: [&str; 22] = [
+            "null", "boolean", "int8", "int16", "int32", "int64", "float32", "float64", "date", "time", "timestamp",
+            "", "", "", "", "", "string", "bytes", "decimal", "array", "map", "struct",
+        ];
+        NAMES[self as usize]
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// One encoded value of Kafka Connect's data model. It is to [`ValueBuf`](crate::ValueBuf) what `str` is to `String`.
+#[derive(Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Value(pub(crate) [u8]);
+
+impl Value {
+    /// Null.
+    pub const NULL: &'static Value = Value::new(&[Kind::Null as u8]);
+
+    /// The bytes must be one well-formed value, from the host or from this crate.
+    pub(crate) const fn new(bytes: &[u8]) -> &Value {
+        // SAFETY: a Value is laid out as its bytes.
+        unsafe { &*(bytes as *const [u8] as *const Value) }
+    }
+
+    /// Returns the value's type.
+    pub fn kind(&self) -> Kind {
+        // SAFETY: a well-formed value starts with a kind.
+        unsafe { std::mem::transmute(self.0[0]) }
+    }
+
+    /// Reports whether the value is null.
+    pub fn is_null(&self) -> bool {
+        self.kind() == Kind::Null
+    }
+
+    /// Reports whether the value is a map or a struct.
+    pub fn is_object(&self) -> bool {
+        matches!(self.kind(), Kind::Map | Kind::Struct)
+    }
+
+    /// Reads a boolean.
+    pub fn as_bool(&self) -> Option<bool> {
+        (self.kind() == Kind::Boolean).then(|| self.0[1] != 0)
+    }
+
+    /// Reads an integer of any width, or the number behind a date, time or timestamp.
+    pub fn as_i64(&self) -> Option<i64> {
+        let mut body = Reader(&self.0[1..]);
+        Some(match self.kind() {
+            Kind::Int8 => i8::from_le_bytes(body.bytes()).into(),
+            Kind::Int16 => i16::from_le_bytes(body.bytes()).into(),
+            Kind::Int32 | Kind::Date | Kind::Time => i32::from_le_bytes(body.bytes()).into(),
+            Kind::Int64 | Kind::Timestamp => i64::from_le_bytes(body.bytes()),
+            _ => return None,
+        })
+    }
+
+    /// Reads a floating-point number of either width.
+    pub fn as_f64(&self) -> Option<f64> {
+        let mut body = Reader(&self.0[1..]);
+        match self.kind() {
+            Kind::Float32 => Some(f32::from_le_bytes(body.bytes()).into()),
+            Kind::Float64 => Some(f64::from_le_bytes(body.bytes())),
+            _ => None,
+        }
+    }
+
+    /// Reads a string.
+    pub fn as_str(&self) -> Option<&str> {
+        // SAFETY: a well-formed string is UTF-8.
+        (self.kind() == Kind::String).then(|| unsafe { std::str::from_utf8_unchecked(&self.0[HEAD..]) })
+    }
+
+    /// Reads bytes, or those of a string.
+    pub fn as_bytes(&self) -> Option<&[u8]> {
+        matches!(self.kind(), Kind::String | Kind::Bytes).then(|| &self.0[HEAD..])
+    }
+
+    /// Reads the number `unscaled` × 10^-`scale`, where `unscaled` is big-endian two's complement.
+    pub fn as_decimal(&self) -> Option<(&[u8], i32)> {
+        (self.kind() == Kind::Decimal).then(|| (&self.0[HEAD + 4..], Reader(&self.0[HEAD..]).word() as i32))
+    }
+
+    /// Yields the elements of an array.
+    pub fn items(&self) -> impl Iterator<Item = &Value> {
+        self.body(self.kind() == Kind::Array)
+    }
+
+    /// Yields the keys and values of a map, or the field names and values of a struct, in order.
+    pub fn entries(&self) -> impl Iterator<Item = (&Value, &Value)> {
+        let mut body = self.body(self.is_object());
+        std::iter::from_fn(move || Some((body.next()?, body.value())))
+    }
+
+    /// Returns what a map or struct holds under `name`.
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.locate(name).map(|at| Value::new(&self.0[at]))
+    }
+
+    /// Is [`get`](Value::get) with null for a missing field, so that calls chain.
+    pub fn field(&self, name: &str) -> &Value {
+        self.get(name).unwrap_or(Value::NULL)
+    }
+
+    /// Returns where the value of the entry called `name` lies.
+    pub(crate) fn locate(&self, name: &str) -> Option<Range<usize>> {
+        let mut body = self.body(self.is_object());
+        loop {
+            let (key, value) = (body.next()?, body.value());
+            if key.as_str() == Some(name) {
+                let end = self.0.len() - body.0.len();
+                return Some(end - value.0.len()..end);
+            }
+        }
+    }
+
+    fn body(&self, wanted: bool) -> Reader<'_> {
+        Reader(if wanted { &self.0[HEAD..] } else { &[] })
+    }
+}
+
+/// Takes numbers and values off the front of well-formed bytes.
+pub(crate) struct Reader<'a>(pub &'a [u8]);
+
+impl<'a> Reader<'a> {
+    #[inline]
+    pub fn bytes<const N: usize>(&mut self) -> [u8; N] {
+        let (taken, rest) = self.0.split_first_chunk().expect("a value is cut short");
+        self.0 = rest;
+        *taken
+    }
+
+    #[inline]
+    pub fn word(&mut self) -> u32 {
+        u32::from_le_bytes(self.bytes())
+    }
+
+    #[inline]
+    pub fn value(&mut self) -> &'a Value {
+        let size = match FIXED_SIZES.get(usize::from(self.0[0])) {
+            Some(&size) => size.into(),
+            None => HEAD + Reader(&self.0[1..]).word() as usize,
+        };
+        let (value, rest) = self.0.split_at(size);
+        self.0 = rest;
+        Value::new(value)
+    }
+}
+
+impl<'a> Iterator for Reader<'a> {
+    type Item = &'a Value;
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a Value> {
+        (!self.0.is_empty()).then(|| self.value())
+    }
+}
