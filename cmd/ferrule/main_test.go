@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -26,8 +27,14 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"ferrule": ma
 // cacheEnv leads a ferrule process to a cache of compiled plugins that lasts from run to run.
 func cacheEnv() []string {
 	home := filepath.Join(filepath.Dir(guesttest.CacheDir()), "home")
-	return []string{"HOME=" + home, "XDG_CACHE_HOME=" + home}
+	return []string{"HOME=" + home, "XDG_CACHE_HOME=" + home, "GOCACHE=" + goCache()}
 }
+
+// goCache spares `ferrule plugin build` compiling the standard library again.
+var goCache = sync.OnceValue(func() string {
+	dir, _ := exec.Command("go", "env", "GOCACHE").Output() // Empty means the default.
+	return strings.TrimSpace(string(dir))
+})
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,8 +15,8 @@ import (
 )
 
 func (c *cli) pluginCommand() *cobra.Command {
-	command := &cobra.Command{Use: "plugin COMMAND", Short: "Look at plugins, and at what connectors remember of them"}
-	command.AddCommand(pluginListCommand(), pluginInspectCommand(), pluginForgetCommand())
+	command := &cobra.Command{Use: "plugin COMMAND", Short: "Start, build and look at plugins"}
+	command.AddCommand(pluginNewCommand(), pluginBuildCommand(), pluginListCommand(), pluginInspectCommand(), pluginForgetCommand())
 	return command
 }
 
@@ -72,25 +71,11 @@ func pluginInspectCommand() *cobra.Command {
 			if _, err := os.Stat(target); err != nil {
 				return err
 			}
-			// In a folder of its own, it is loaded just as a worker would, and its neighbours are not.
-			dir, err := os.MkdirTemp("", "ferrule-inspect-")
+			file, err := loadAlone(command, workerFlags{}, args[0], func(link string) error { return os.Symlink(target, link) })
 			if err != nil {
 				return err
 			}
-			defer os.RemoveAll(dir)
-			stem := strings.Trim(strings.TrimSuffix(filepath.Base(target), filepath.Ext(target)), ".") // It is an Extism plugin's type name.
-			if err := os.Symlink(target, filepath.Join(dir, stem+".wasm")); err != nil {
-				return err
-			}
-			worker, err := quietWorker(command, &workerFlags{pluginPath: []string{dir}})
-			if err != nil {
-				return err
-			}
-			for _, file := range worker.PluginFiles() {
-				file.Path = args[0]
-				return printPlugin(command.OutOrStdout(), file, true)
-			}
-			return errors.New(args[0] + " is not a file")
+			return printPlugin(command.OutOrStdout(), file, true)
 		},
 	}
 }

@@ -19,11 +19,12 @@ type tryFlags struct {
 	workerFlags
 	resources  []string
 	connection string
+	envelope   bool
 }
 
 func (c *cli) tryCommand() *cobra.Command {
 	var flags tryFlags
-	var envelope bool
+	var watch bool
 	command := &cobra.Command{
 		Use:   "try CONNECTOR [RECORDS]",
 		Short: "Show what a connector makes of some records, with no Kafka",
@@ -31,33 +32,53 @@ func (c *cli) tryCommand() *cobra.Command {
 			"Each line is one record's value. One line of JSON is printed for each result.",
 		Args: cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
-			ctx := command.Context()
-			worker, config, err := c.loadOne(ctx, command.ErrOrStderr(), &flags, args[0])
-			if err != nil {
-				return err
-			}
-			in := os.Stdin
-			if len(args) == 2 && args[1] != "-" {
-				if in, err = os.Open(args[1]); err != nil {
-					return err
-				}
-				defer in.Close()
-			}
 			// A read from a terminal cannot be cancelled, and there is nothing to drain.
-			defer context.AfterFunc(ctx, func() { os.Exit(exitFailed) })()
-
-			failed, err := worker.Try(ctx, config, host.TryOptions{In: in, Envelope: envelope, Out: command.OutOrStdout()})
-			if err == nil && failed > 0 {
-				return errReported
+			status := exitFailed
+			if watch {
+				status = 0
 			}
-			return err
+			defer context.AfterFunc(command.Context(), func() { os.Exit(status) })()
+
+			records := "-"
+			if len(args) == 2 {
+				records = args[1]
+			}
+			if watch {
+				return c.watch(command, &flags, args[0], records)
+			}
+			return c.try(command, &flags, args[0], func() (io.ReadCloser, error) { return openRecords(records) })
 		},
 	}
 	flags.addTo(command)
-	command.Flags().BoolVar(&envelope, "envelope", false, "read whole records, as kcat -J prints them")
+	command.Flags().BoolVar(&flags.envelope, "envelope", false, "read whole records, as kcat -J prints them")
+	command.Flags().BoolVar(&watch, "watch", false, "run again whenever a plugin or one of the files changes")
 	command.Flags().StringArrayVar(&flags.resources, "resources", nil, "a `file` with the connection's streams or secrets; may be repeated")
 	command.Flags().StringVar(&flags.connection, "connection", "", "the `name` of the connection to try, where the file holds several")
 	return command
+}
+
+func openRecords(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(os.Stdin), nil
+	}
+	return os.Open(path)
+}
+
+func (c *cli) try(command *cobra.Command, flags *tryFlags, path string, open func() (io.ReadCloser, error)) error {
+	worker, config, err := c.loadOne(command.Context(), command.ErrOrStderr(), flags, path)
+	if err != nil {
+		return err
+	}
+	in, err := open()
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	failed, err := worker.Try(command.Context(), config, host.TryOptions{In: in, Envelope: flags.envelope, Out: command.OutOrStdout()})
+	if err == nil && failed > 0 {
+		return errReported
+	}
+	return err
 }
 
 // loadOne is load for the one connector that is to be tried, active or not. It connects to nothing.
@@ -70,7 +91,7 @@ func (c *cli) loadOne(ctx context.Context, out io.Writer, flags *tryFlags, path 
 	worker := c.newWorker(ctx, check, workerFile)
 
 	var set resources.Set
-	check.readResources(&set, slices.DeleteFunc(flags.resources, func(other string) bool { return other == path }))
+	check.readResources(&set, slices.DeleteFunc(slices.Clone(flags.resources), func(other string) bool { return other == path }))
 	files := check.read(&set, []string{path})
 	if check.failed {
 		return nil, nil, errReported

@@ -1,4 +1,4 @@
-// Package assets embeds the bundled plugins. `make generate` builds them from plugins/.
+// Package assets embeds the bundled plugins, and the projects that `ferrule plugin new` hands out. `make generate` writes both.
 package assets
 
 import (

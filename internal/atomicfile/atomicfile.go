@@ -8,12 +8,19 @@ import (
 )
 
 // Write replaces the file at path, and returns once that would outlive a power cut. Only its owner can read the file.
-func Write(path string, content []byte) error {
+func Write(path string, content []byte) error { return write(path, content, false) }
+
+// Publish is Write for a file that everyone may read.
+func Publish(path string, content []byte) error { return write(path, content, true) }
+
+func write(path string, content []byte, public bool) error {
 	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(content)
+	if _, err = f.Write(content); err == nil && public {
+		err = f.Chmod(0o644)
+	}
 	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
 		err = os.Rename(f.Name(), path)
 	}

@@ -114,7 +114,7 @@ func Compile(t testing.TB, set string, sourceFiles ...string) string {
 func require(t testing.TB, program string) {
 	t.Helper()
 	if _, err := exec.LookPath(program); err != nil {
-		t.Fatalf("peer: %v; tests against real peers need Maven, a JDK (17 or later) and micromamba", err)
+		t.Fatalf("peer: %v; tests against real peers need Maven, a JDK (17 or later), micromamba, Node.js with npm, clang and lld", err)
 	}
 }
 

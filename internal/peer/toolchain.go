@@ -14,8 +14,21 @@ const rustVersion = "1.96.0"
 // exec.Command looks for a program on this process's own PATH, so run cargo through "env".
 func Rust(t testing.TB) []string {
 	t.Helper()
+	return append(os.Environ(), "PATH="+pathWithRust(t))
+}
+
+// Toolchains sees that every SDK's toolchain is on this process's PATH, until the test ends.
+func Toolchains(t testing.TB) {
+	t.Helper()
+	require(t, "npm")
+	require(t, "clang")
+	t.Setenv("PATH", pathWithRust(t))
+}
+
+func pathWithRust(t testing.TB) string {
+	t.Helper()
 	home := conda(t, "rust", "rust="+rustVersion, "rust-std-wasm32-unknown-unknown="+rustVersion)
-	return append(os.Environ(), "PATH="+filepath.Join(home, "bin")+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return filepath.Join(home, "bin") + string(os.PathListSeparator) + os.Getenv("PATH")
 }
 
 // conda installs packages from conda-forge into .cache/peers/<name>, and returns that folder.

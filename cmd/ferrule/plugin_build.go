@@ -1,0 +1,141 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferrule-connect/ferrule/host"
+	"github.com/ferrule-connect/ferrule/internal/atomicfile"
+	"github.com/ferrule-connect/ferrule/internal/scaffold"
+)
+
+func pluginNewCommand() *cobra.Command {
+	var language string
+	languages := strings.Join(scaffold.Languages(), "|")
+	command := &cobra.Command{
+		Use:   "new --lang " + languages + " DIR",
+		Short: "Start a plugin: a working transform, a config and records to try it with, and a copy of the SDK",
+		Args: cobra.MatchAll(cobra.ExactArgs(1), func(*cobra.Command, []string) error {
+			if !slices.Contains(scaffold.Languages(), language) {
+				return fmt.Errorf("--lang is %q, but must be one of %s", language, languages)
+			}
+			return nil
+		}),
+		RunE: func(command *cobra.Command, args []string) error {
+			dir := filepath.Clean(args[0])
+			if err := scaffold.New(language, dir); err != nil {
+				return err
+			}
+			_, typeName, err := scaffold.Names(dir)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(command.OutOrStdout(), "%s holds the transform %s. Build it, and try it:\n\n  ferrule plugin build %s\n  ferrule try --plugin-path %[3]s %s %s\n",
+				dir, typeName, shellWord(dir), shellWord(filepath.Join(dir, "connector.properties")), shellWord(filepath.Join(dir, "records.jsonl")))
+			return nil
+		},
+	}
+	command.Flags().StringVar(&language, "lang", "", "the `language`: "+languages)
+	return command
+}
+
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+// shellWord writes a path so that it can be pasted into a command line.
+func shellWord(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	if plainWord.MatchString(path) {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
+
+func pluginBuildCommand() *cobra.Command {
+	var output string
+	var flags workerFlags
+	command := &cobra.Command{
+		Use:   "build [DIR]",
+		Short: "Compile a plugin, check it as a worker would, and put it in place in one step",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			dir := "."
+			if len(args) == 1 {
+				dir = args[0]
+			}
+			target, err := buildTarget(dir, output)
+			if err != nil {
+				return err
+			}
+			wasm, err := scaffold.Build(command.Context(), dir, command.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			file, err := loadAlone(command, flags, target, func(path string) error { return os.WriteFile(path, wasm, 0o600) })
+			if err != nil {
+				return err
+			}
+			if file.Err != nil {
+				return fmt.Errorf("%s is not written, since a worker would refuse the build: %w", target, file.Err)
+			}
+			if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+				return err
+			}
+			if err := atomicfile.Publish(target, wasm); err != nil {
+				return err
+			}
+			return printPlugin(command.OutOrStdout(), file, false)
+		},
+	}
+	command.Flags().StringVarP(&output, "output", "o", "", "the .wasm `file` to write, or a folder for it (default DIR)")
+	command.Flags().StringVar(&flags.file, "worker", "", "a worker's `file`, for the limits to check against")
+	return command
+}
+
+// buildTarget returns the file that -o stands for.
+func buildTarget(dir, output string) (string, error) {
+	if info, err := os.Stat(output); output == "" || os.IsPathSeparator(output[len(output)-1]) || err == nil && info.IsDir() {
+		module, _, err := scaffold.Names(dir)
+		return filepath.Join(cmp.Or(output, dir), module+".wasm"), err
+	}
+	if !isPluginName(filepath.Base(output)) {
+		return "", fmt.Errorf("-o %s: a worker reads only files that end in .wasm and are not hidden; name one, or a folder with a / after it", output)
+	}
+	return output, nil
+}
+
+func isPluginName(name string) bool {
+	return strings.EqualFold(filepath.Ext(name), ".wasm") && !strings.HasPrefix(name, ".")
+}
+
+// loadAlone loads the file that create makes, as if it were at path. In a folder
+// of its own, it is loaded just as a worker would, and its neighbours are not.
+func loadAlone(command *cobra.Command, flags workerFlags, path string, create func(string) error) (host.PluginFile, error) {
+	dir, err := os.MkdirTemp("", "ferrule-plugin-")
+	if err != nil {
+		return host.PluginFile{}, err
+	}
+	defer os.RemoveAll(dir)
+	stem := strings.Trim(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), ".") // It is an Extism plugin's type name.
+	if err := create(filepath.Join(dir, cmp.Or(stem, "plugin")+".wasm")); err != nil {
+		return host.PluginFile{}, err
+	}
+	flags.pluginPath = []string{dir}
+	worker, err := quietWorker(command, &flags)
+	if err = cmp.Or(err, command.Context().Err()); err != nil {
+		return host.PluginFile{}, err
+	}
+	for _, file := range worker.PluginFiles() {
+		file.Path = path
+		return file, nil
+	}
+	return host.PluginFile{}, fmt.Errorf("%s is not a file", path)
+}

@@ -1,0 +1,58 @@
+// Pack writes what `ferrule plugin new` hands out into internal/assets, as one archive a language.
+// `make generate` runs it from the root of the checkout.
+package main
+
+import (
+	"errors"
+	"io/fs"
+	"log"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/txtar"
+)
+
+const templates = "internal/scaffold/templates/"
+
+// A source is files that match a pattern below a folder, and the folder of the project that they go to.
+type source struct{ dir, pattern, to string }
+
+var sdks = map[string][]source{
+	"go":             {{"abi", "*.go", "sdk/abi"}},
+	"rust":           {{"abi/rust", "Cargo.toml", "sdk"}, {"abi/rust/src", "*.rs", "sdk/src"}},
+	"assemblyscript": {{"abi/assemblyscript", "*.ts", "sdk"}},
+	"c":              {{"abi/c", "*.[ch]", "sdk"}},
+}
+
+func main() {
+	for language, sdk := range sdks {
+		archive := &txtar.Archive{Comment: []byte("Written by `make generate`. DO NOT EDIT.\n")}
+		var err error
+		for _, s := range append([]source{{templates + "common", "*", ""}, {templates + language, "*", ""}}, sdk...) {
+			err = errors.Join(err, s.addTo(archive))
+		}
+		if err == nil {
+			err = os.WriteFile("internal/assets/projects/"+language+".txtar", txtar.Format(archive), 0o644)
+		}
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+func (s source) addTo(archive *txtar.Archive) error {
+	files := os.DirFS(s.dir)
+	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		if match, err := path.Match(s.pattern, entry.Name()); !match {
+			return err
+		}
+		data, err := fs.ReadFile(files, name)
+		// A go.mod under its own name would make its folder another module.
+		archive.Files = append(archive.Files, txtar.File{Name: path.Join(s.to, strings.TrimSuffix(name, ".in")), Data: data})
+		return err
+	})
+}

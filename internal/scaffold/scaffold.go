@@ -1,0 +1,79 @@
+// Package scaffold starts a plugin's project, and builds one with its language's toolchain.
+package scaffold
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/ferrule-connect/ferrule/internal/assets"
+)
+
+// Languages returns those that have an SDK.
+func Languages() []string {
+	var names []string
+	for _, t := range toolchains {
+		names = append(names, t.language)
+	}
+	return names
+}
+
+// Names returns what the plugin in a folder and its transform are called: add-region and AddRegion for "Add region".
+func Names(dir string) (module, typeName string, err error) {
+	if dir, err = filepath.Abs(dir); err != nil {
+		return "", "", err
+	}
+	words := strings.FieldsFunc(filepath.Base(dir), func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) })
+	if len(words) == 0 {
+		return "", "", fmt.Errorf("%s: the plugin is named after its folder, so give that a name with a letter or a digit", dir)
+	}
+	for _, word := range words {
+		letters := []rune(word)
+		letters[0] = unicode.ToUpper(letters[0])
+		typeName += string(letters)
+	}
+	return strings.ToLower(strings.Join(words, "-")), typeName, nil
+}
+
+// New writes a working transform into dir, which may hold nothing but hidden files. It overwrites none.
+func New(language, dir string) error {
+	module, typeName, err := Names(dir)
+	if err != nil {
+		return err
+	}
+	project, err := assets.Project(language)
+	if err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !hidden(e.Name()) }) {
+		return fmt.Errorf("%s is not empty; name a new folder, or an empty one", dir)
+	}
+
+	rename := strings.NewReplacer("my-transform", module, "MyTransform", typeName)
+	for _, file := range txtar.Parse(project).Files {
+		path := filepath.Join(dir, filepath.FromSlash(file.Name))
+		if _, err := os.Lstat(path); err == nil {
+			continue
+		}
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(rename.Replace(string(file.Data))), 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func hidden(name string) bool { return strings.HasPrefix(name, ".") }

@@ -1,0 +1,28 @@
+// MyTransform is a Ferrule transform.
+package main
+
+import (
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/abi/guest"
+)
+
+func init() {
+	guest.Register("my-transform", "0.1.0", guest.Provider{
+		Types:    []string{"MyTransform", "my-transform"},
+		Doc:      "Adds a field to the value.",
+		Settings: []abi.Setting{{Name: "field", Default: "greeting", Doc: "The field to add."}},
+		New:      addField,
+	})
+}
+
+func addField(settings abi.Settings) (guest.Stage, error) {
+	field := settings.String("field")
+	return guest.Stage{Writes: abi.PartValue, Apply: func(record *abi.Record) error {
+		if record.Value.IsNull() {
+			return nil // A tombstone stays one.
+		}
+		return guest.Set(&record.Value, field, abi.String("hello"))
+	}}, nil
+}
+
+func main() {}
