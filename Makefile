@@ -4,9 +4,9 @@ GOLANGCI := .cache/bin/golangci-lint-$(GOLANGCI_VERSION)
 PLUGINS := smt zeebe-mapper amqp-decoder
 WASM := GOOS=wasip1 GOARCH=wasm
 WASM_BUILD := $(WASM) go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags=-buildid=
-GUESTS := ./abi/... ./plugins/... ./examples/shipping-v1 ./examples/shipping-v2
+GUESTS := ./abi/... ./plugins/... ./examples/shipping-v1 ./examples/shipping-v2 ./internal/scaffold/templates/go
 
-.PHONY: build demo test test-race test-real bench lint generate reference check-generated
+.PHONY: build demo test test-race test-real bench lint lint-sdks generate reference check-generated
 
 build: ## Build bin/ferrule.
 	go build -o bin/ferrule ./cmd/ferrule
@@ -22,29 +22,34 @@ test: ## Run the tests that need only Go.
 test-race: test ## Run them under the race detector, which needs a C compiler.
 	go test -race -timeout 15m $$(go list ./... | grep -v -e /meter -e /oracle)
 
-test-real: ## Run the tests against real peers, which need Java 17 or later, Maven and micromamba.
+test-real: ## Run the tests against real peers, which need Java 17 or later, Maven, micromamba, npm, clang and lld.
 	go test -tags real -run '^TestReal' -count=1 -p 1 -timeout 20m ./...
 
 bench: ## Measure the sandbox against native code, and how time grows with a record.
 	go test -run '^$$' -bench . -p 1 ./host/internal/sandbox ./host
 
 # `unused` does not know that go:wasmexport uses a function, so only the native run has it.
-lint: $(GOLANGCI) ## Lint and type-check everything, also as WebAssembly.
+lint: $(GOLANGCI) lint-sdks ## Lint and type-check everything, also as WebAssembly.
 	go mod tidy -diff
 	go vet -tags real ./...
 	$(WASM) go vet $(GUESTS)
 	$(GOLANGCI) run ./...
 	$(WASM) $(GOLANGCI) run --tests=false --disable unused $(GUESTS)
 
+lint-sdks: ## Lint the Rust, AssemblyScript and C SDKs, which needs micromamba, npm, clang, clang-tidy and clang-format.
+	.ci/lint-sdks
+
 $(GOLANGCI):
 	GOBIN=$(CURDIR)/.cache/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 	mv .cache/bin/golangci-lint $@
 
-generate: ## Rebuild the bundled plugins.
+generate: ## Rebuild the bundled plugins, and the projects that `ferrule plugin new` hands out.
+	go run ./internal/scaffold/pack
 	$(foreach p,$(PLUGINS),$(WASM_BUILD) -o internal/assets/$(p).wasm ./plugins/$(p) &&) true
 
 reference: generate ## Write docs/reference.md from what the code and the plugins say of themselves.
 	go test ./cmd/ferrule -run TestReference -update
 
-check-generated: generate ## Fail when the committed plugins are stale. `test` sees to the reference.
+check-generated: generate ## Fail when those are stale, or not committed. `test` sees to the reference.
 	git diff --exit-code --stat -- internal/assets
+	! git ls-files --others --exclude-standard internal/assets | grep .
