@@ -76,7 +76,7 @@ func (s *site) footprint(delivered int64) (f footprint) {
 	return footprint{int64(stats.HeapAlloc), f.code, int64(runtime.NumGoroutine())}
 }
 
-// It measures the whole process, so it does not run beside other tests. Every other hundred builds are Extism plugins.
+// It measures the whole process, so it does not run beside other tests. Every tenth build is an Extism plugin.
 func TestAThousandSwapsUnderLoad(t *testing.T) {
 	const swaps, warm = 1000, 200
 	s, sink := newStampSite(t)
@@ -87,8 +87,10 @@ func TestAThousandSwapsUnderLoad(t *testing.T) {
 		stop := s.load()
 		for i := from; i <= to; i++ {
 			version := strconv.Itoa(i)
-			if i > 0 {
-				s.put("Tiny", kinds[[]string{"native", "extism"}[i/100%2]](tiny{Version: version}))
+			if i%10 == 5 {
+				s.put("Tiny", tiny{Version: version}.Extism())
+			} else {
+				s.put("Tiny", tiny{Version: version}.Native())
 			}
 			sink.await(func(now *sighting) bool { return now.version == version })
 		}
