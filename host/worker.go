@@ -5,16 +5,11 @@ package host
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
-	"github.com/ferrule-connect/ferrule/host/internal/offsetfile"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/registry"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
@@ -68,8 +63,8 @@ func (w *Worker) Probe(ctx context.Context, raw map[string]string) []Problem {
 // Preflight is Probe with the plugins that [Worker.Run] would take: it knows which the connector
 // ran last, and only warns of one that is missing. It changes nothing.
 func (w *Worker) Preflight(ctx context.Context, raw map[string]string) []Problem {
-	s, problems := w.newSupervisor(ctx, raw, hclog.NewNullLogger())
-	return probe(ctx, s.connector, problems)
+	c, problems := w.environment().Parse(ctx, raw)
+	return probe(ctx, c, problems)
 }
 
 func probe(ctx context.Context, c *config.Connector, problems settings.Problems) []Problem {
@@ -91,65 +86,4 @@ func (w *Worker) query(s *pipeline.Stage) registry.Query {
 func (w *Worker) lookup(ctx context.Context, s *pipeline.Stage) (registry.Plugin, error) {
 	plugin, _, err := w.plugins.Lookup(ctx, w.query(s))
 	return plugin, err
-}
-
-// Run runs the connectors in standalone mode until ctx ends, and then drains and
-// commits. A task that fails stays down while the others go on, and Run returns
-// early once none is left. Its error joins those of the failed tasks.
-func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error {
-	if err := w.problems.Err(); err != nil {
-		return err
-	}
-	if w.options.Config["group.id"] != "" {
-		return errors.New("group.id: this version of Ferrule has no distributed mode; remove the setting to run standalone")
-	}
-	all, err := w.prepare(ctx, connectors)
-	if err != nil {
-		return err
-	}
-	var store *offsetfile.Store
-	if slices.ContainsFunc(all, func(s *supervisor) bool { return s.connector.Source != nil && s.connector.Source.Plan().StoresOffsets }) {
-		if store, err = offsetfile.Open(w.config.OffsetFile); err != nil {
-			return fmt.Errorf("offset.storage.file.filename: %w", err)
-		}
-		defer store.Close()
-	}
-
-	watching, stopWatching := context.WithCancel(ctx)
-	var watcher, supervisors sync.WaitGroup
-	watcher.Go(func() {
-		w.plugins.Watch(watching, func() {
-			for _, s := range all {
-				s.notePlugins()
-			}
-		})
-	})
-	errs := make([]error, len(all))
-	for i, s := range all {
-		supervisors.Go(func() { errs[i] = s.run(ctx, store) })
-	}
-	if len(all) == 0 {
-		w.options.Log.Warn("there is no connector to run; name their files after the worker's")
-		<-ctx.Done()
-	}
-	supervisors.Wait()
-	stopWatching()
-	watcher.Wait()
-	return errors.Join(errs...)
-}
-
-// prepare checks every config, before any record is read.
-func (w *Worker) prepare(ctx context.Context, connectors []map[string]string) (all []*supervisor, _ error) {
-	for _, raw := range connectors {
-		next, problems := w.newSupervisor(ctx, raw, w.options.Log)
-		c := next.connector
-		if slices.ContainsFunc(all, func(s *supervisor) bool { return s.connector.Name == c.Name }) {
-			problems.Errorf("name", "another connector has this name too")
-		}
-		if err := problems.Err(); err != nil {
-			return nil, fmt.Errorf("connector %q: %w", c.Name, err)
-		}
-		all = append(all, next)
-	}
-	return all, nil
 }

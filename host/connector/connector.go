@@ -54,4 +54,6 @@ type Config struct {
 type Task struct {
 	ID  int
 	Log hclog.Logger
+	// Retrying, if set, is to be told of failures that a client retries by itself. They explain a write that gets no answer.
+	Retrying func(error)
 }

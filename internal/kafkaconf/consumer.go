@@ -72,7 +72,7 @@ func (r *reader) group(c *Client) {
 	}
 
 	session := r.millis("session.timeout.ms", 45_000, 100, math.MaxInt32)
-	heartbeat := r.millis("heartbeat.interval.ms", int32(min(3000, session.Milliseconds()/3)), 1, math.MaxInt32)
+	heartbeat := r.millis("heartbeat.interval.ms", int32(min(3000, session.Milliseconds()/10)), 1, math.MaxInt32)
 	if heartbeat >= session {
 		r.errorf("heartbeat.interval.ms", "must be less than session.timeout.ms, which is %d", session.Milliseconds())
 	}

@@ -1,6 +1,7 @@
 package kafkaconf
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -45,14 +46,23 @@ func Refused(err error) bool {
 // report runs on the client's goroutines, several at once and at every
 // attempt. It must not block or close the client.
 func WatchRefusals(report func(error)) kgo.Opt {
-	return kgo.WithHooks(refusalHook(report))
+	return WatchConnections(func(err error) {
+		if Refused(err) {
+			report(err)
+		}
+	})
 }
 
-type refusalHook func(error)
+// WatchConnections is [WatchRefusals] for every failure to connect.
+func WatchConnections(report func(error)) kgo.Opt {
+	return kgo.WithHooks(connectHook(report))
+}
+
+type connectHook func(error)
 
 // OnBrokerConnect is told the outcome of the dial, the TLS handshake, the first request and the login together.
-func (report refusalHook) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
-	if Refused(err) {
+func (report connectHook) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	if err != nil && !errors.Is(err, context.Canceled) {
 		report(fmt.Errorf("connecting to Kafka at %s: %w", net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))), err))
 	}
 }

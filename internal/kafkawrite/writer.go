@@ -66,7 +66,11 @@ type Writer struct {
 
 // Options returns what a client that [Send] uses needs.
 func Options(c *kafkaconf.Client, task connector.Task) []kgo.Opt {
-	return append(c.Options(task.ID), kgo.WithLogger(kafkaconf.Logger(task.Log)), kgo.RecordPartitioner(ownPartitionFirst{c.Partitioner}))
+	options := append(c.Options(task.ID), kgo.WithLogger(kafkaconf.Logger(task.Log)), kgo.RecordPartitioner(ownPartitionFirst{c.Partitioner}))
+	if task.Retrying != nil {
+		options = append(options, kafkaconf.WatchConnections(task.Retrying))
+	}
+	return options
 }
 
 // NewWriter makes a task's producer. It does not connect yet.

@@ -53,9 +53,7 @@ func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 			r.link = nil
 		}
 		if r.link == nil {
-			if err := r.open(ctx); err != nil {
-				return nil, err
-			}
+			return nil, r.open(ctx)
 		}
 		if messages, err := r.receive(ctx); err != nil || len(messages) > 0 {
 			return r.inputs(messages), err

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"maps"
@@ -84,6 +85,23 @@ func (c *Cluster) Update(ctx context.Context, name string, change func(old *Defi
 		err = c.ResetTopics(ctx, name)
 	}
 	return err
+}
+
+// Configure creates the connectors, all at once, or gives those that exist these configs and leaves their states.
+func (c *Cluster) Configure(ctx context.Context, definitions map[string]Definition) error {
+	if len(definitions) == 0 {
+		return nil
+	}
+	return c.configs.update(ctx, func() (changes, error) {
+		news := changes{}
+		for name, d := range definitions {
+			if old, exists := c.Definition(name); !exists || !maps.Equal(old.Config, d.Config) {
+				d.Target, d.Restarts, d.TaskRestarts, d.Revision = cmp.Or(old.Target, d.Target), old.Restarts, old.TaskRestarts, rand.Text()
+				news[connectorKey+name] = d
+			}
+		}
+		return news, nil
+	})
 }
 
 // A logLevel is a request to every worker that runs. One that starts later does not act on it, as in Connect.

@@ -86,10 +86,12 @@ func (m *member) rebalance(ctx context.Context, id string, own claim) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", errUnreadable, err)
 	}
+	if time.Since(sent) >= m.SessionTimeout {
+		return kerr.RebalanceInProgress // The process was frozen, or the leader slow, and the plan may be out of date.
+	}
 	m.options.Log.Info("joined the group", "generation", joined.Generation, "workers", len(p.Workers), "leader", p.leader().Name)
-	m.follow(p)
-	// A frozen process may get here long after. The lease then ends at once, which undoes the plan.
 	m.renew(sent)
+	m.follow(p)
 	return nil
 }
 

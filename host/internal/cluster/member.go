@@ -34,13 +34,14 @@ type member struct {
 	id         string // the coordinator's name for this worker; empty before it has one
 	generation int32
 	lease      *time.Timer // stops the tasks once the coordinator may have given them to others
-	out        error       // why it has no plan
+	renewed    time.Time
+	out        error // why it has no plan
 }
 
 // open makes the clients, and checks all that is there before it creates anything.
 func (m *member) open(ctx context.Context) (err error) {
 	m.rejoin, m.refused, m.out = make(signal, 1), make(chan error, 1), ErrStarting
-	m.lease = time.AfterFunc(m.SessionTimeout, func() { m.cutOff(errors.New("Kafka has not answered for session.timeout.ms")) }) //nolint:staticcheck // It is a name.
+	m.lease = time.AfterFunc(m.SessionTimeout, func() { m.cutOff(errors.New("no heartbeat was answered for session.timeout.ms")) })
 	m.lease.Stop()
 	m.client, err = kgo.NewClient(append(m.Client.Options(0), kgo.WithLogger(kafkaconf.Logger(m.options.Log)), kafkaconf.WatchRefusals(func(err error) {
 		select {
@@ -198,7 +199,22 @@ func (m *member) setSession(id string, generation int32) {
 }
 
 // renew counts from when a request was sent, so the lease never outlasts the session, however late the answer.
-func (m *member) renew(sent time.Time) { m.lease.Reset(m.SessionTimeout - time.Since(sent)) }
+func (m *member) renew(sent time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if sent.After(m.renewed) {
+		m.renewed = sent
+	}
+	m.lease.Reset(m.SessionTimeout - time.Since(m.renewed))
+}
+
+// owns looks at the clock itself, since a process that has been frozen may get here before the lease's timer fires.
+func (m *member) owns(connector string, task int) bool {
+	owner := m.currentPlan().owner(connector, task)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return owner.ID == m.self.ID && time.Since(m.renewed) < m.SessionTimeout
+}
 
 func (m *member) cutOff(why error) {
 	m.mu.Lock()

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"sync"
@@ -33,6 +34,10 @@ func (c *Cluster) OpenOffsets(ctx context.Context, connector string, task int) (
 		return nil, nil, err
 	}
 	offsets, err := c.offsets.get(ctx, connector)
+	// If the task is still this worker's after that, whoever gets it next will fence this cursor in turn.
+	if err == nil && c.group != nil && !c.group.owns(connector, task) {
+		err = passing(errors.New("the task is no longer this worker's"))
+	}
 	if err != nil {
 		cursor.Close()
 		return nil, nil, err

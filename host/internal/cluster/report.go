@@ -66,6 +66,9 @@ type Plugin struct {
 	Hash    string `json:"hash"`
 	Source  string `json:"source"` // the file, or which bundled module
 	OnTrial bool   `json:"onTrial,omitempty"`
+	// Kept says that it serves from the worker's own copy, and FileError why what is now in its file was refused.
+	Kept      bool   `json:"kept,omitempty"`
+	FileError string `json:"fileError,omitempty"`
 }
 
 // A Reload is something that happened to a connector's plugins.
@@ -86,5 +89,5 @@ const (
 	Refused    Result = "refused"
 	RolledBack Result = "rolled_back"
 	Held       Result = "held"
-	Kept       Result = "kept" // It serves on, though its file is gone.
+	Kept       Result = "kept" // It serves on, though its file is gone or holds a build that was turned down.
 )

@@ -3,6 +3,7 @@ package config
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -81,6 +82,10 @@ func (p *classParser) parseSink(class connector.Class, config connector.Config) 
 		p.problems.Errorf(deadLetterSetting, "the connector would read its own dead letters; choose a topic that topics and topics.regex leave out")
 	}
 	defaults := map[string]string{"group.id": "connect-" + c.Name}
+	if p.Group != nil {
+		// A lost worker's partitions are free only once its consumers have timed out too.
+		defaults["session.timeout.ms"] = strconv.FormatInt(p.Group.SessionTimeout.Milliseconds(), 10)
+	}
 	if class.ReadsCommitted {
 		defaults["isolation.level"] = "read_committed"
 	}
@@ -139,7 +144,7 @@ func (p *classParser) parseSource(class connector.Class, config connector.Config
 			p.problems.Errorf("producer.override.bootstrap.servers", "must be the consumer's and the admin client's too, which keep the ids for exactly-once delivery")
 		}
 	}
-	if plan.StoresOffsets && p.OffsetFile == "" {
+	if plan.StoresOffsets && p.OffsetFile == "" && p.Group == nil {
 		p.problems.Errorf("connector.class", "this source has offsets to keep; set offset.storage.file.filename in the worker's file")
 	}
 }

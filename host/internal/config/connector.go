@@ -3,6 +3,10 @@ package config
 import (
 	"context"
 	"math"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
@@ -25,6 +29,9 @@ var ConnectorSettings = []abi.Setting{
 	{Name: "transforms", Type: abi.TypeList, Doc: "The aliases of the transforms, in the order in which they apply."},
 	{Name: "predicates", Type: abi.TypeList, Doc: "The aliases of the predicates."},
 	{Name: "config.action.reload", Default: "restart", Choices: []string{"restart", "none"}, Doc: "What happens when a value from a config provider changes."},
+	{Name: "task.restart.policy", Default: "never", Choices: []string{"never", "backoff"}, Doc: "Whether a failed task stays down until someone restarts it, or restarts after a wait that doubles each time."},
+	{Name: "task.restart.backoff.min.ms", Type: abi.TypeInt, Default: "60000", Min: 1, Max: day, Doc: "The first of those waits."},
+	{Name: "task.restart.backoff.max.ms", Type: abi.TypeInt, Default: "1800000", Min: 1, Max: day, Doc: "The longest. A task that has run for this long starts again from the first."},
 	{Name: "plugin.trial.records", Type: abi.TypeInt, Default: "10000", Max: math.MaxInt64, Doc: "For how many records a plugin that has been swapped in is on trial. 0 trusts it at once."},
 	{Name: "plugin.trial.on.crash", Default: "rollback", Choices: []string{"rollback", "hold"}, Doc: "Whether a plugin that crashes on trial gives way to the last good one, or the connector waits for another."},
 	{Name: "errors.tolerance", Default: "none", Choices: []string{"none", "all"}, Doc: "Whether a record's error fails the task (none), or the record is passed over (all)."},
@@ -49,6 +56,7 @@ type Connector struct {
 	Class   string
 	Tasks   int
 	Errors  ErrorPolicy
+	Restart RestartPolicy
 	Program *pipeline.Program
 	// TrialRecords and Hold are for plugins that are swapped in.
 	TrialRecords int64
@@ -64,7 +72,12 @@ type Connector struct {
 	// Resolved is the config with its references filled in, and Reload says whether a change in them is to restart the connector.
 	Resolved *provider.Resolved
 	Reload   bool
+
+	passwords []string // the settings that are declared as such
 }
+
+// A RestartPolicy says how long a failed task waits. Min is 0 when it is never restarted.
+type RestartPolicy struct{ Min, Max time.Duration }
 
 // An ErrorPolicy says what becomes of a record that fails.
 type ErrorPolicy struct {
@@ -101,6 +114,15 @@ func (w *Worker) parseConnector(ctx context.Context, raw map[string]string, look
 			ContextHeaders:    s.Bool("errors.deadletterqueue.context.headers.enable"),
 		},
 	}
+	if !utf8.ValidString(c.Name) || strings.ContainsFunc(c.Name, unicode.IsControl) {
+		problems.Errorf("name", "must be text with no control characters")
+	}
+	if s.String("task.restart.policy") == "backoff" {
+		c.Restart = RestartPolicy{settings.Millis(s, "task.restart.backoff.min.ms"), settings.Millis(s, "task.restart.backoff.max.ms")}
+		if c.Restart.Min > c.Restart.Max {
+			problems.Errorf("task.restart.backoff.min.ms", "is %d, which is more than task.restart.backoff.max.ms", c.Restart.Min.Milliseconds())
+		}
+	}
 	if err := kafkaconf.CheckTopic(c.Errors.DeadLetterTopic); err != nil && c.Errors.DeadLetterTopic != "" {
 		problems.Errorf(deadLetterSetting, "%v", err)
 	}
@@ -118,6 +140,11 @@ func (w *Worker) parseConnector(ctx context.Context, raw map[string]string, look
 	c.Program = program
 	problems.Add(found...)
 	problems.Add(program.Check(ctx)...)
+
+	c.notePasswords("", p.known)
+	for stage, plugin := range program.Plugins() {
+		c.notePasswords(stage.Prefix, plugin.Settings)
+	}
 
 	// Without the class or its own plugin, every setting of theirs would look unknown.
 	if plugin, found := program.Plugin(p.ownStage); complete && (p.ownStage == nil || found) {

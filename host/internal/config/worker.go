@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/provider"
@@ -31,6 +33,7 @@ var WorkerSettings = []abi.Setting{
 	{Name: "key.converter", Default: convert.DefaultClass, Doc: "The converter for keys, where a connector names none."},
 	{Name: "value.converter", Default: convert.DefaultClass, Doc: "The converter for values, where a connector names none."},
 	{Name: "header.converter", Default: convert.DefaultHeaderClass, Doc: "The converter for headers, where a connector names none."},
+	{Name: "cluster.name", Doc: "The label `cluster` of every metric. The default is group.id, or else `standalone`."},
 	{Name: "plugin.path", Type: abi.TypeList, Doc: "The folders that are watched for .wasm files."},
 	{Name: "plugin.aliases", Type: abi.TypeList, Doc: "Pairs of `name:type`. A config that gives the name as a plugin's type, a Java class for instance, gets that type."},
 	{Name: "plugin.call.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 1, Max: day, Doc: "How long one call into a plugin may take."},
@@ -43,7 +46,7 @@ var WorkerSettings = []abi.Setting{
 	{Name: "record.max.depth", Type: abi.TypeInt, Default: "256", Min: 8, Max: 10_000, Doc: "How deeply a key or value may nest. A deeper one is that record's error."},
 	{Name: "task.pending.max.bytes", Type: abi.TypeInt, Default: "8388608", Min: 1, Max: math.MaxInt32, Doc: "How much unacknowledged work a task holds before it stops reading."},
 	{Name: "offset.flush.interval.ms", Type: abi.TypeInt, Default: "1000", Min: 1, Max: day, Doc: "How often offsets are committed. What was delivered since is repeated after a crash."},
-	{Name: "offset.storage.file.filename", Doc: "The file that keeps the offsets of sources. A source that has offsets needs it."},
+	{Name: "offset.storage.file.filename", Doc: "The file that keeps the offsets of sources. A standalone worker needs it for a source that has offsets."},
 	{Name: "starting.state.topic", Default: "ferrule-starting-states", Doc: "The compacted topic that remembers which connectors have had their starting state."},
 	{Name: "config.reload.interval.ms", Type: abi.TypeInt, Default: "10000", Min: 1, Max: day, Doc: "How often config providers are asked whether a connector's values have changed."},
 	{Name: "offset.flush.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 1, Max: day, Doc: "How long one commit may take."},
@@ -53,9 +56,10 @@ var WorkerSettings = []abi.Setting{
 // idleWorkerSettings are Kafka Connect's, and have no effect here. A name that ends in a dot is a prefix.
 var idleWorkerSettings = []string{
 	"listeners", "listeners.", "rest.", "admin.listeners", "access.control.", "response.http.headers.config",
-	"plugin.discovery", "offset.storage.topic", "offset.storage.partitions", "offset.storage.replication.factor", "config.storage.", "status.storage.", "topic.tracking.", "topic.creation.enable",
+	"plugin.discovery", "offset.storage.partitions", "status.storage.partitions", "topic.tracking.", "topic.creation.enable",
 	"metrics.", "metric.reporters", "auto.include.jmx.reporter", "internal.key.converter", "internal.key.converter.",
 	"internal.value.converter", "internal.value.converter.", "exactly.once.source.support",
+	"scheduled.rebalance.max.delay.ms", "worker.sync.timeout.ms", "worker.unsync.backoff.ms", "connect.protocol", "inter.worker.",
 	"key.converter.plugin.version", "value.converter.plugin.version", "header.converter.plugin.version",
 }
 
@@ -71,6 +75,8 @@ type Context struct {
 type Worker struct {
 	Context
 	Kafka          *kafkaconf.Worker
+	Group          *cluster.Group // nil when standalone
+	ClusterName    string
 	Providers      provider.Set
 	ReloadInterval time.Duration
 	StartTopic     string
@@ -128,9 +134,6 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 		w.CacheDir = filepath.Join(home, "ferrule")
 	}
 	w.StateDir = stateDir(s, raw["bootstrap.servers"])
-	if raw["group.id"] != "" {
-		problems.Warnf("group.id", "asks for distributed mode, which this version of Ferrule lacks, so `run` refuses it; remove it to run standalone")
-	}
 	if raw["connector.class"] != "" {
 		problems.Errorf("connector.class", "belongs in a connector's file, and this is read as the worker's, which comes first")
 	}
@@ -151,9 +154,11 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	kafka, found := kafkaconf.ParseWorker(raw)
 	w.Kafka = kafka
 	problems.Add(found...)
+	w.Group = w.parseGroup(raw, &problems)
+	w.ClusterName = cmp.Or(s.String("cluster.name"), strings.TrimSpace(raw["group.id"]), "standalone")
 	w.converters = w.parseConverters(s, raw, "", pipeline.Converters{}, &problems)
 
-	known := slices.Concat(settings.Names("", WorkerSettings), kafkaconf.WorkerSettingNames(), []string{"group.id", "connector.class", "config.providers"})
+	known := slices.Concat(settings.Names("", WorkerSettings), settings.Names("", GroupSettings), kafkaconf.WorkerSettingNames(), []string{"connector.class", "config.providers"})
 	for _, class := range w.Classes {
 		w.classSettings[class.Names[0]], found = settings.Parse(class.WorkerSettings, raw)
 		known = append(known, settings.Names("", class.WorkerSettings)...)
@@ -163,7 +168,7 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 		switch {
 		case matches(name, idleWorkerSettings):
 			problems.Warnf(name, "has no effect in Ferrule")
-		case !slices.Contains(known, name) && !kafkaconf.IsWorkerSetting(name) && !matches(name, append(converterPrefixes(""), "config.providers.")):
+		case !slices.Contains(known, name) && !kafkaconf.IsWorkerSetting(name) && !matches(name, slices.Concat(converterPrefixes(""), storagePrefixes, []string{"config.providers."})):
 			problems.Unknown(name, known)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/outage"
@@ -31,7 +32,7 @@ type message[S any] struct {
 }
 
 func newOutlet[S any](q *Queue[S], o Outlet) *outlet[S] {
-	return &outlet[S]{Outlet: o, queue: q, outage: outage.New(q.options.Log, o.Name), lanes: map[string]*lane[S]{}}
+	return &outlet[S]{Outlet: o, queue: q, outage: q.options.Outages.For(o.Name), lanes: map[string]*lane[S]{}}
 }
 
 func (o *outlet[S]) add(r *record[S], m connector.Message) {
@@ -142,5 +143,12 @@ func (o *outlet[S]) write(ctx context.Context, batch []message[S]) error {
 	for i := range batch {
 		messages[i] = batch[i].Message
 	}
-	return o.outage.Retry(ctx, func() error { return o.Writer.Write(ctx, messages) })
+	sent := time.Now()
+	err := o.outage.Retry(ctx, func() error {
+		return o.outage.Await(func() error { return o.Writer.Write(ctx, messages) })
+	})
+	if err == nil && o.Acknowledged != nil {
+		o.Acknowledged(len(batch), batch[0].of.read, sent)
+	}
+	return err
 }

@@ -7,10 +7,10 @@ import (
 	"context"
 	"math"
 	"sync"
-
-	"github.com/hashicorp/go-hclog"
+	"time"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/outage"
 )
 
 // overhead is about what tracking one record or message takes, in bytes.
@@ -21,6 +21,8 @@ type Outlet struct {
 	Name            string // for the log
 	Writer          connector.Writer
 	InFlight, Batch int
+	// Acknowledged, if set, is told of each write that succeeds: its size, when its first record was read, and when it was sent.
+	Acknowledged func(messages int, read, sent time.Time)
 }
 
 // Options configure a queue of records that came from sources of type S.
@@ -37,7 +39,7 @@ type Options[S any] struct {
 	Fail func(error)
 	// MaxBytes is the pending work above which WaitForRoom waits.
 	MaxBytes int
-	Log      hclog.Logger
+	Outages  *outage.Board
 }
 
 // A Queue is one task's pending work. It is safe for concurrent use.
@@ -71,6 +73,7 @@ type record[S any] struct {
 	stream *Stream[S]
 	next   *record[S]
 	source S
+	read   time.Time
 	number int64
 	size   int
 	unsafe int // messages and dead letters that are not yet acknowledged
@@ -98,6 +101,7 @@ func (q *Queue[S]) Open() *Stream[S] {
 type Entry[S any] struct {
 	Stream   *Stream[S]
 	Source   S
+	Read     time.Time
 	Size     int // the bytes that Source holds on to
 	Messages []connector.Message
 	Failure  error
@@ -117,7 +121,7 @@ func (q *Queue[S]) Add(entries []Entry[S]) int {
 		if s.closed {
 			continue
 		}
-		r := &record[S]{stream: s, source: e.Source, number: s.count}
+		r := &record[S]{stream: s, source: e.Source, read: e.Read, number: s.count}
 		s.count++
 		if s.first == nil {
 			s.first = r

@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/outage"
 )
 
 var (
@@ -78,7 +79,7 @@ func run(t *testing.T, tolerate bool, batch int, test func(r *rig)) {
 			},
 			Fail:     func(err error) { r.failures = append(r.failures, err) },
 			MaxBytes: 10_000,
-			Log:      hclog.NewNullLogger(),
+			Outages:  outage.NewBoard(hclog.NewNullLogger(), nil),
 		})
 		defer r.Close()
 		r.stream = r.Open()

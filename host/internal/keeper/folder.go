@@ -123,7 +123,7 @@ func (f folder) write(s state, modules map[string]*sandbox.Module) error {
 // Forget removes what is stored under dir for a connector, and reports whether there was anything.
 func Forget(dir, connector string) (bool, error) {
 	f := folderOf(dir, connector)
-	if _, err := os.Stat(string(f)); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(string(f)); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return false, nil
 	}
 	return true, os.RemoveAll(string(f))

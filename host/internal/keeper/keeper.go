@@ -104,6 +104,12 @@ func (k *Keeper) Choose(ctx context.Context, stage *pipeline.Stage) (registry.Pl
 	return kept, keptErr
 }
 
+// Keeps reports whether a stage is served by a plugin that the folders no longer offer.
+func (k *Keeper) Keeps(stage *pipeline.Stage) bool { return k.warned[slotOf(k.query(stage))] }
+
+// Reconsider gives the plugins that have refused the connector's settings another chance, since those have changed.
+func (k *Keeper) Reconsider() { clear(k.refused) }
+
 // LastGood is a [pipeline.Lookup] for a program that has been served.
 func (k *Keeper) LastGood(ctx context.Context, stage *pipeline.Stage) (registry.Plugin, error) {
 	q := k.query(stage)

@@ -1,9 +1,10 @@
-// Package outage waits out the failures that pass.
+// Package outage waits out the failures that pass, and keeps account of them for status and metrics.
 package outage
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -13,64 +14,128 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 )
 
-// reminder is how often an outage that goes on is logged.
-const reminder = 10 * time.Second
+const (
+	// reminder is how often an outage that goes on is logged.
+	reminder = 10 * time.Second
+	// stall is how long a write may go unanswered before that counts as an outage.
+	stall = 5 * time.Second
+)
 
 // An Outage waits out the passing failures of one service, and logs them
 // without flooding, however many callers meet them. It is safe for concurrent use.
 type Outage struct {
-	log     hclog.Logger
+	board   *Board
 	service string
 
 	mu       sync.Mutex
 	since    time.Time // zero while all is well
+	last     error
+	waiting  int // callers that have met it
 	loggedAt time.Time
 	logged   bool // whether the log has heard of this outage
 }
 
-// New returns an Outage for the named service.
-func New(log hclog.Logger, service string) *Outage { return &Outage{log: log, service: service} }
+// New returns an Outage for the named service, on a board of its own.
+func New(log hclog.Logger, service string) *Outage { return NewBoard(log, nil).For(service) }
 
 // Retry calls try until it returns anything but a [connector.PassingError], or ctx ends.
-func (o *Outage) Retry(ctx context.Context, try func() error) error {
+func (o *Outage) Retry(ctx context.Context, try func() error) (err error) {
 	delays := backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 1.5, RandomizationFactor: 0.2, MaxInterval: time.Second}
 	for failed := false; ; failed = true {
-		err := try()
+		err = try()
 		if _, passing := errors.AsType[*connector.PassingError](err); !passing {
-			if failed && err == nil {
-				o.over()
-			}
 			return err
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		o.note(err)
+		if !failed {
+			o.enter()
+			defer func() { o.leave(err == nil) }()
+		}
+		o.Note(err)
 		select {
 		case <-time.After(delays.NextBackOff()):
+			o.board.retries.Add(1)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-func (o *Outage) note(err error) {
+// Await calls write, and takes a long silence for an outage. A Kafka client retries by itself, and returns nothing meanwhile.
+func (o *Outage) Await(write func() error) error {
+	began := time.Now()
+	done := make(chan error)
+	alarm := time.AfterFunc(stall, func() {
+		o.enter()
+		ticker := time.NewTicker(time.Second)
+		defer ticker.Stop()
+		for {
+			silence := errors.New("a write has had no answer")
+			if cause := o.board.causeSince(began); cause != nil {
+				silence = fmt.Errorf("%w: %w", silence, cause)
+			}
+			o.note(silence, began)
+			select {
+			case err := <-done:
+				o.leave(err == nil)
+				return
+			case <-ticker.C:
+			}
+		}
+	})
+	err := write()
+	if !alarm.Stop() {
+		done <- err
+	}
+	return err
+}
+
+func (o *Outage) enter() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.since.IsZero() {
-		o.since = time.Now()
-	}
-	if time.Since(o.loggedAt) >= reminder {
-		o.loggedAt, o.logged = time.Now(), true
-		o.log.Warn("retrying; nothing is lost, and nothing is committed meanwhile", "service", o.service, "for", time.Since(o.since).Round(time.Second), "error", err)
+	o.waiting++
+}
+
+// leave ends the outage with the last caller that it has held up.
+func (o *Outage) leave(answered bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.waiting--; o.waiting == 0 {
+		o.logged = o.logged && answered
+		o.end()
 	}
 }
 
-func (o *Outage) over() {
+// Note is told of a failure that someone else retries. Call [Outage.Over] once that has worked.
+func (o *Outage) Note(err error) { o.note(err, time.Now()) }
+
+func (o *Outage) note(err error, since time.Time) {
+	if o.board.failed != nil {
+		o.board.failed(err)
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.last = err; o.since.IsZero() {
+		o.since = since
+	}
+	if time.Since(o.loggedAt) >= reminder {
+		o.loggedAt, o.logged = time.Now(), true
+		o.board.log.Warn("retrying; nothing is lost, and nothing is committed meanwhile", "service", o.service, "for", time.Since(o.since).Round(time.Second), "error", err)
+	}
+}
+
+// Over says that the service works. An attempt that goes on for as long as all is well calls it once it is under way.
+func (o *Outage) Over() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.end()
+}
+
+func (o *Outage) end() {
 	if o.logged {
-		o.log.Info("answering again", "service", o.service, "after", time.Since(o.since).Round(time.Millisecond))
+		o.board.log.Info("answering again", "service", o.service, "after", time.Since(o.since).Round(time.Millisecond))
 	}
 	o.since, o.logged = time.Time{}, false
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 )
 
@@ -48,7 +50,8 @@ type Chain struct {
 	guests  []*guest
 	calls   []*call
 	crashes crashMeter
-	wary    bool // a crash ends the batch
+	wary    bool          // a crash ends the batch
+	stats   *metrics.Task // nil outside a task
 	codecs
 
 	// What follows is reused from batch to batch.
@@ -119,6 +122,14 @@ func (k *call) widen(needs sandbox.Needs) {
 	}
 	k.Reads |= needs.Reads
 	k.Writes |= needs.Writes
+}
+
+// ReportTo has the chain count its calls and outages as a task's.
+func (c *Chain) ReportTo(stats *metrics.Task) {
+	c.stats = stats
+	for _, k := range []*codec{&c.in.key, &c.in.value, &c.in.header, &c.out.key, &c.out.value, &c.out.header} {
+		k.outage = stats.Outages.For(convert.Setting(k.part))
+	}
 }
 
 // Close frees the instances.

@@ -50,17 +50,19 @@ func (c *Chain) cross(ctx context.Context, k *call, records []abi.Record, answer
 		if err := k.guest.start(ctx); err != nil {
 			return err
 		}
-		fresh := !k.guest.used
+		fresh, began := !k.guest.used, time.Now()
 		n, err := k.process(ctx, records[at:end], answers[at:end], &c.arena)
+		crash, crashed := errors.AsType[*sandbox.Crash](err)
+		if c.stats != nil {
+			c.stats.Called(k.guest.module.Manifest.Name, time.Since(began), k.guest.instance.MemoryBytes(), crashed)
+		}
 		if err == nil {
 			c.crashes.passed(n)
 			at += n
 			continue
 		}
 
-		k.guest.stop()
-		crash, ok := errors.AsType[*sandbox.Crash](err)
-		if !ok {
+		if k.guest.stop(); !crashed {
 			return err
 		}
 		err = fmt.Errorf("plugin %v: %w", k.guest.module, crash)

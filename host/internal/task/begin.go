@@ -16,7 +16,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
-	"github.com/ferrule-connect/ferrule/host/internal/outage"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
@@ -34,16 +34,16 @@ type startMark struct {
 }
 
 // Begin does what must be done once before a connector's tasks start. It waits out outages.
-func Begin(ctx context.Context, w *config.Worker, c *config.Connector, log hclog.Logger) error {
+func Begin(ctx context.Context, w *config.Worker, c *config.Connector, stats *metrics.Task, log hclog.Logger) error {
 	if c.Sink == nil {
 		return nil
 	}
 	// The starting state comes first, so that "latest" does not move on while the other side is down.
-	plan, t := c.Sink.Plan(), &Task{Task: connector.Task{Log: log}, worker: w, connector: c}
+	plan, t := c.Sink.Plan(), New(0, w, c, nil, stats, log)
 	if plan.Start != nil {
 		err := t.ensureTopic(ctx, w.StartTopic, -1, map[string]*string{"cleanup.policy": new("compact")})
 		if err == nil {
-			err = outage.New(log, "kafka").Retry(ctx, func() error { return t.storeStart(ctx, plan.Start) })
+			err = t.kafka().Retry(ctx, func() error { return t.storeStart(ctx, plan.Start) })
 		}
 		if err != nil {
 			return fmt.Errorf("storing the starting state in the group %s and the topic %s: %w", c.Consumer.Group, w.StartTopic, err)
@@ -51,13 +51,13 @@ func Begin(ctx context.Context, w *config.Worker, c *config.Connector, log hclog
 	}
 	if starter, ok := c.Sink.(connector.Starter); ok {
 		startup := connector.Startup{Log: log}
-		if err := outage.New(log, "kafka").Retry(ctx, func() (err error) {
+		if err := t.kafka().Retry(ctx, func() (err error) {
 			startup.IsHome, err = t.identifyHome(ctx)
 			return kafkawrite.Classify(err)
 		}); err != nil {
 			return err
 		}
-		return outage.New(log, plan.Label).Retry(ctx, func() error { return starter.Start(ctx, startup) })
+		return stats.Outages.For(plan.Label).Retry(ctx, func() error { return starter.Start(ctx, startup) })
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -34,7 +35,9 @@ func (t *Task) consumerOptions(ctx context.Context) []kgo.Opt {
 	if plan.Budget > 0 {
 		options = append(options, kgo.FetchMaxBytes(int32(plan.Budget)), kgo.MaxConcurrentFetches(1))
 	}
+	brokers := t.stats.Outages.For("kafka brokers")
 	return append(options,
+		kafkaconf.WatchConnections(brokers.Note), kgo.WithHooks(brokerWatch{brokers}),
 		kgo.WithContext(ctx),
 		kgo.WithLogger(kafkaconf.Logger(t.Log)),
 		kafkaconf.WatchRefusals(t.fail),
@@ -58,12 +61,19 @@ func (t *Task) leaveGroup(client *kgo.Client) {
 // convert fills in b.entries, whose sources are set.
 func (b *batcher) convert(ctx context.Context) error {
 	b.items, b.headers, b.messages = b.items[:0], b.headers[:0], b.messages[:0]
+	now, bytes, topic := time.Now(), 0, ""
 	for i := range b.entries {
 		if e := &b.entries[i]; !e.Source.Attrs.IsControl() {
 			b.items = append(b.items, b.item(e.Source))
-			e.Size = b.items[len(b.items)-1].Wire.Size()
+			e.Read, e.Size = now, b.items[len(b.items)-1].Wire.Size()
+			if bytes += e.Size; e.Source.Topic != topic {
+				topic = e.Source.Topic
+				b.stats.Used(topic)
+			}
 		}
 	}
+	b.stats.Read.Add(int64(len(b.items)))
+	b.stats.ReadBytes.Add(int64(bytes))
 	outcomes, err := b.process(ctx, b.items)
 	if err != nil {
 		return err

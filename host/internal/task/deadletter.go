@@ -14,7 +14,6 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
-	"github.com/ferrule-connect/ferrule/host/internal/outage"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
@@ -49,7 +48,15 @@ func (t *Task) openReporter(ctx context.Context) (*reporter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &reporter{Task: t, deadLetters: delivery.Outlet{Name: "dead letter queue", Writer: writer, InFlight: 1, Batch: kafkawrite.Batch}}, nil
+	return &reporter{Task: t, deadLetters: delivery.Outlet{
+		Name: "dead letter queue", Writer: writer, InFlight: 1, Batch: kafkawrite.Batch,
+		Acknowledged: func(n int, _, _ time.Time) { t.stats.DeadLetters.Add(int64(n)) },
+	}}, nil
+}
+
+func (t *Task) acknowledged(messages int, read, sent time.Time) {
+	t.stats.Written.Add(int64(messages))
+	t.stats.Acknowledged(read, sent)
 }
 
 func (r *reporter) close() {
@@ -63,7 +70,8 @@ func newQueue[S any](r *reporter, to delivery.Outlet, report func(S, error) (con
 	if r.connector.Sink != nil {
 		budget = cmp.Or(r.connector.Sink.Plan().Budget, budget)
 	}
-	return delivery.NewQueue(delivery.Options[S]{Sink: to, DeadLetters: r.deadLetters, Report: report, Done: done, Fail: r.fail, MaxBytes: budget, Log: r.Log})
+	to.Acknowledged = r.acknowledged
+	return delivery.NewQueue(delivery.Options[S]{Sink: to, DeadLetters: r.deadLetters, Report: report, Done: done, Fail: r.fail, MaxBytes: budget, Outages: r.stats.Outages})
 }
 
 func (r *reporter) reportRecord(record *kgo.Record, cause error) (connector.Message, error) {
@@ -95,10 +103,12 @@ type header struct{ name, value string }
 // report finishes the dead letter, which holds the record as it was read. It returns an error if the task is not to go on.
 func (r *reporter) report(record *kgo.Record, where string, failure *pipeline.Failure, goOn bool, place ...header) (connector.Message, error) {
 	err := fmt.Errorf("%s: %w", where, failure)
+	r.stats.Errors.Add(1)
+	r.stats.Failed(err)
 
 	switch policy := r.connector.Errors; {
 	case policy.Log:
-		args := []any{"stage", failure.Stage, "error", err}
+		args := []any{"stage", failure.Stage, "error", r.connector.Hide(err.Error())}
 		if policy.LogContent {
 			args = append(args, "timestamp", max(record.Timestamp.UnixMilli(), abi.None), "key", excerpt(record.Key), "value", excerpt(record.Value))
 		}
@@ -153,5 +163,9 @@ func (r *reporter) writeAlone(ctx context.Context, letter connector.Message) err
 	if r.deadLetters.Writer == nil {
 		return nil
 	}
-	return outage.New(r.Log, r.deadLetters.Name).Retry(ctx, func() error { return r.deadLetters.Writer.Write(ctx, []connector.Message{letter}) })
+	err := r.stats.Outages.For(r.deadLetters.Name).Retry(ctx, func() error { return r.deadLetters.Writer.Write(ctx, []connector.Message{letter}) })
+	if err == nil {
+		r.stats.DeadLetters.Add(1)
+	}
+	return err
 }

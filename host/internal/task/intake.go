@@ -3,6 +3,9 @@ package task
 import (
 	"context"
 	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
@@ -19,9 +22,16 @@ type intake struct {
 
 func runSource(ctx context.Context, t *Task) error {
 	plan := t.connector.Source.Plan()
+	s := &source{plan: plan}
 	var offsets map[string]string
 	if plan.StoresOffsets {
-		offsets = t.store.Get(t.connector.Name)
+		if err := t.kafka().Retry(ctx, func() (err error) {
+			s.cursor, offsets, err = t.cluster.OpenOffsets(ctx, t.connector.Name, t.ID)
+			return err
+		}); err != nil {
+			return err
+		}
+		defer s.closeCursor()
 	}
 	reporter, err := t.openReporter(ctx)
 	if err != nil {
@@ -35,11 +45,11 @@ func runSource(ctx context.Context, t *Task) error {
 	defer reader.Close()
 	reporter.settler, _ = reader.(connector.Settler)
 
-	in := &intake{reporter, reader, outage.New(t.Log, "source")}
+	s.intake = &intake{reporter, reader, t.stats.Outages.For("source")}
 	if plan.ExactlyOnce != nil {
-		return (&onceSource{intake: in, Ledger: plan.ExactlyOnce}).run(ctx)
+		return (&onceSource{intake: s.intake, Ledger: plan.ExactlyOnce}).run(ctx)
 	}
-	return (&source{intake: in, plan: plan}).run(ctx)
+	return s.run(ctx)
 }
 
 // read returns the next batch, with the outcome of each input that was admitted, valid until the next call.
@@ -53,9 +63,12 @@ func (in *intake) read(ctx context.Context) (entries []delivery.Entry[*connector
 	}
 	entries, outcomes = make([]delivery.Entry[*connector.Input], len(inputs)), make([]*pipeline.Outcome, len(inputs))
 	items := make([]pipeline.Item, 0, len(inputs))
+	now := time.Now()
+	in.stats.Read.Add(int64(len(inputs)))
 	for i := range inputs {
+		in.stats.ReadBytes.Add(int64(len(inputs[i].Raw)))
 		item, failure := Admit(in.connector, &inputs[i])
-		if entries[i] = (delivery.Entry[*connector.Input]{Source: &inputs[i], Size: len(inputs[i].Raw), Failure: failure}); failure == nil {
+		if entries[i] = (delivery.Entry[*connector.Input]{Source: &inputs[i], Read: now, Size: len(inputs[i].Raw), Failure: failure}); failure == nil {
 			items = append(items, item)
 		}
 	}
@@ -69,6 +82,13 @@ func (in *intake) read(ctx context.Context) (entries []delivery.Entry[*connector
 			outcomes[i], processed = &processed[0], processed[1:]
 			messages, e.Failure = Prepare(messages, in.connector, connector.Position{}, outcomes[i])
 			e.Messages = slices.Clip(messages[first:])
+		}
+	}
+	topic := ""
+	for _, m := range messages {
+		if r := m.Payload.(*kgo.Record); r.Topic != topic {
+			topic = r.Topic
+			in.stats.Used(topic)
 		}
 	}
 	return entries, outcomes, nil

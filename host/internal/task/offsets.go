@@ -86,7 +86,7 @@ func (o *offsets) drain(partitions []*progress, patience time.Duration) {
 }
 
 func (o *offsets) finish(client *kgo.Client, partitions []*progress) {
-	o.drain(partitions, o.worker.DrainTimeout)
+	o.drain(partitions, o.grace())
 	o.committing.Lock()
 	defer o.committing.Unlock()
 	o.commit(client, partitions)
@@ -116,7 +116,8 @@ func (o *offsets) commit(client *kgo.Client, partitions []*progress) {
 	// A stop does not cut this short: the request might still land, and after the last one.
 	ctx, cancel := context.WithTimeout(context.Background(), o.worker.CommitTimeout)
 	defer cancel()
-	switch err := client.CommitRecords(ctx, records...); {
+	err := client.CommitRecords(ctx, records...)
+	switch o.stats.Committed(err); {
 	case kafkaconf.Refused(err):
 		o.fail(fmt.Errorf("committing offsets: %w", err))
 	case err != nil:

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/host/internal/outage"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
@@ -32,6 +32,7 @@ type onceSource struct {
 // A job is one input with what is to be written for it.
 type job struct {
 	input       *connector.Input
+	read        time.Time
 	id, content digest
 	hasID       bool
 	messages    []connector.Message
@@ -43,7 +44,7 @@ func (s *onceSource) run(ctx context.Context) error {
 	if err := s.createLedger(ctx); err != nil {
 		return err
 	}
-	return outage.New(s.Log, "kafka").Retry(ctx, func() error { return s.runSession(ctx) })
+	return s.kafka().Retry(ctx, func() error { return s.runSession(ctx) })
 }
 
 func (s *onceSource) runSession(ctx context.Context) (err error) {
@@ -60,6 +61,7 @@ func (s *onceSource) runSession(ctx context.Context) (err error) {
 	if s.known, err = s.readLedger(ctx); err != nil {
 		return err
 	}
+	s.kafka().Over()
 
 	working, endWork := s.withGrace(ctx)
 	defer endWork()
@@ -76,7 +78,7 @@ func (s *onceSource) runSession(ctx context.Context) (err error) {
 func (s *onceSource) fill(ctx context.Context) error {
 	entries, outcomes, err := s.read(ctx)
 	for i, e := range entries {
-		j := &job{input: e.Source, messages: e.Messages, failure: e.Failure}
+		j := &job{input: e.Source, read: e.Read, messages: e.Messages, failure: e.Failure}
 		if o := outcomes[i]; o != nil && len(o.ID) > 0 {
 			j.id, j.content, j.hasID = digestOf(o.ID), digestOf(o.Decoded), true
 		} else if j.failure == nil && len(j.messages) > 0 {
@@ -98,7 +100,11 @@ func (s *onceSource) write(ctx context.Context, n int) error {
 	if err != nil {
 		return err
 	}
-	err = s.commit(ctx, messages)
+	sent := time.Now()
+	err = s.kafka().Await(func() error { return s.commit(ctx, messages) })
+	if len(messages) > 0 {
+		s.stats.Committed(err)
+	}
 	if _, refused := errors.AsType[*connector.RecordError](err); refused {
 		switch j := s.pending[0]; {
 		case n > 1:
@@ -113,12 +119,18 @@ func (s *onceSource) write(ctx context.Context, n int) error {
 	if err != nil {
 		return err
 	}
+	letters := 0
 	for _, j := range s.pending[:n] {
+		if j.reported {
+			letters += len(j.messages)
+		}
 		if content, ok := added[j.id]; ok && j.hasID {
 			s.known.Add(j.id, content)
 		}
 		s.settle(j.input)
 	}
+	s.stats.DeadLetters.Add(int64(letters))
+	s.acknowledged(len(messages)-len(added)-letters, s.pending[0].read, sent)
 	s.pending = s.pending[n:]
 	return nil
 }

@@ -66,12 +66,28 @@ func (t *Task) Swap(chain *pipeline.Chain, trial *Trial) {
 }
 
 func (t *Task) take(next release) {
-	t.chain.Close()
+	if t.chain != nil {
+		t.chain.Close()
+	}
 	t.release = next
+	t.chain.ReportTo(t.stats)
 }
 
-// process runs a batch through the newest chain that may serve. All of the batch is handled by that one.
+// process takes a batch through the pipeline, and counts what it drops.
 func (t *Task) process(ctx context.Context, batch []pipeline.Item) ([]pipeline.Outcome, error) {
+	outcomes, err := t.runNewest(ctx, batch)
+	var dropped int64
+	for i := range outcomes {
+		if o := &outcomes[i]; o.Failure == nil && len(o.Results) == 0 {
+			dropped++
+		}
+	}
+	t.stats.Dropped.Add(dropped)
+	return outcomes, err
+}
+
+// runNewest runs a batch through the newest chain that may serve. All of the batch is handled by that one.
+func (t *Task) runNewest(ctx context.Context, batch []pipeline.Item) ([]pipeline.Outcome, error) {
 	for {
 		select {
 		case next := <-t.next:

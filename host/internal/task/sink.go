@@ -56,7 +56,8 @@ func (s *sink) run(ctx context.Context) error {
 	}
 
 	var background sync.WaitGroup
-	background.Go(func() { s.regularly(ctx, s.offsets.commitAll) })
+	background.Go(func() { every(ctx, s.worker.CommitInterval, s.offsets.commitAll) })
+	background.Go(func() { s.followLag(ctx, s.client) })
 	background.Go(func() { s.followTopics(ctx, s.client) })
 	for ctx.Err() == nil {
 		if err := s.step(ctx); err != nil && ctx.Err() == nil {

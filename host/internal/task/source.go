@@ -2,12 +2,15 @@ package task
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
+	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
@@ -16,7 +19,8 @@ type source struct {
 	*intake
 	plan   connector.SourcePlan
 	queue  *delivery.Queue[*connector.Input]
-	stored map[string]*connector.Input // belongs to commit
+	stored map[string]*connector.Input // belongs to commit, as does cursor
+	cursor cluster.Cursor              // nil after a failure
 
 	mu      sync.Mutex
 	streams map[string]*delivery.Stream[*connector.Input] // by the source's partition
@@ -33,7 +37,7 @@ func (s *source) run(ctx context.Context) error {
 	s.streams, s.stored = map[string]*delivery.Stream[*connector.Input]{}, map[string]*connector.Input{}
 
 	var committer sync.WaitGroup
-	committer.Go(func() { s.regularly(ctx, s.commit) })
+	committer.Go(func() { every(ctx, s.worker.CommitInterval, s.commit) })
 	for ctx.Err() == nil {
 		if err := s.step(ctx); err != nil && ctx.Err() == nil {
 			s.fail(err)
@@ -41,7 +45,7 @@ func (s *source) run(ctx context.Context) error {
 	}
 	committer.Wait()
 
-	patience, cancel := context.WithTimeout(context.Background(), s.worker.DrainTimeout)
+	patience, cancel := context.WithTimeout(context.Background(), s.grace())
 	defer cancel()
 	s.queue.Drain(patience, slices.Collect(maps.Values(s.streams)))
 	s.commit()
@@ -86,9 +90,32 @@ func (s *source) commit() {
 	if len(moved) == 0 || !s.plan.StoresOffsets {
 		return
 	}
-	if err := s.store.Put(s.connector.Name, offsets); err != nil {
+	err := s.store(offsets)
+	switch s.stats.Committed(err); {
+	case kafkaconf.Refused(err):
+		s.fail(fmt.Errorf("storing offsets: %w", err))
+	case err != nil:
+		s.closeCursor()
 		s.Log.Warn("offsets are not stored yet", "error", err)
-		return
+	default:
+		maps.Copy(s.stored, moved)
 	}
-	maps.Copy(s.stored, moved)
+}
+
+func (s *source) store(offsets map[string]string) (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), s.worker.CommitTimeout)
+	defer cancel()
+	if s.cursor == nil {
+		if s.cursor, _, err = s.cluster.OpenOffsets(ctx, s.connector.Name, s.ID); err != nil {
+			return err
+		}
+	}
+	return s.cursor.Put(ctx, offsets)
+}
+
+func (s *source) closeCursor() {
+	if s.cursor != nil {
+		s.cursor.Close()
+		s.cursor = nil
+	}
 }

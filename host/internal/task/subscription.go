@@ -52,7 +52,7 @@ func (t *Task) matchingTopics(ctx context.Context, client *kgo.Client) (matched 
 		return nil, err
 	}
 	for _, m := range metadata.Topics {
-		if m.Topic != nil && !m.IsInternal && *m.Topic != t.worker.StartTopic && len(m.Partitions) > 0 && t.connector.Topics.Includes(*m.Topic) {
+		if m.Topic != nil && !m.IsInternal && !t.worker.KeepsStateIn(*m.Topic) && len(m.Partitions) > 0 && t.connector.Topics.Includes(*m.Topic) {
 			matched = append(matched, *m.Topic)
 		}
 	}

@@ -4,14 +4,16 @@ package task
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
-	"github.com/ferrule-connect/ferrule/host/internal/offsetfile"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 )
 
 // A Task is one share of a connector's work.
@@ -19,26 +21,35 @@ type Task struct {
 	connector.Task
 	worker    *config.Worker
 	connector *config.Connector
-	store     *offsetfile.Store // nil unless a source stores offsets
+	cluster   *cluster.Cluster
+	stats     *metrics.Task
 
 	release // belongs to Run
 	next    chan release
 
 	stop    context.CancelFunc
+	cutOff  func() bool
 	failing sync.Once
 	failure error
 }
 
 // New returns a task. Give it a chain with [Task.Swap] before it runs.
-func New(id int, w *config.Worker, c *config.Connector, store *offsetfile.Store, log hclog.Logger) *Task {
-	return &Task{Task: connector.Task{ID: id, Log: log.With("task", id)}, worker: w, connector: c, store: store, next: make(chan release, 1)}
+func New(id int, w *config.Worker, c *config.Connector, home *cluster.Cluster, stats *metrics.Task, log hclog.Logger) *Task {
+	return &Task{
+		Task:   connector.Task{ID: id, Log: log, Retrying: stats.Outages.Retrying},
+		worker: w, connector: c, cluster: home, stats: stats, next: make(chan release, 1),
+	}
 }
+
+// ErrCutOff, as the cause of a context's end, stops a task without draining: another worker may be running it already.
+var ErrCutOff = errors.New("the worker is cut off")
 
 // Run works until ctx ends, which is no error, or until the task fails. Either way it drains and commits first.
 func (t *Task) Run(ctx context.Context) error {
-	t.release = <-t.next
+	t.take(<-t.next)
 	defer func() { t.chain.Close() }()
 	ctx, t.stop = context.WithCancel(ctx)
+	t.cutOff = func() bool { return errors.Is(context.Cause(ctx), ErrCutOff) }
 
 	var err error
 	switch {
@@ -62,16 +73,24 @@ func (t *Task) fail(err error) {
 	t.stop()
 }
 
-// withGrace returns a context that outlasts ctx by the time that work in hand gets to finish.
+// grace is the time that work in hand gets to finish.
+func (t *Task) grace() time.Duration {
+	if t.cutOff() {
+		return 0
+	}
+	return t.worker.DrainTimeout
+}
+
+// withGrace returns a context that outlasts ctx by that time.
 func (t *Task) withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	working, end := context.WithCancel(context.WithoutCancel(ctx))
-	forget := context.AfterFunc(ctx, func() { time.AfterFunc(t.worker.DrainTimeout, end) })
+	forget := context.AfterFunc(ctx, func() { time.AfterFunc(t.grace(), end) })
 	return working, func() { forget(); end() }
 }
 
-// regularly calls f at each commit interval until ctx ends.
-func (t *Task) regularly(ctx context.Context, f func()) {
-	ticker := time.NewTicker(t.worker.CommitInterval)
+// every calls f at each interval until ctx ends.
+func every(ctx context.Context, interval time.Duration, f func()) {
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
 		select {

@@ -11,6 +11,8 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
+func (t *Task) kafka() *outage.Outage { return t.stats.Outages.For("kafka") }
+
 // ensureTopic creates a topic of one partition, unless it exists. It waits out an outage.
 func (t *Task) ensureTopic(ctx context.Context, topic string, replicas int16, configs map[string]*string) error {
 	admin, err := kadm.NewOptClient(t.connector.Admin.Options(t.ID)...)
@@ -26,7 +28,7 @@ func (t *Task) ensureTopic(ctx context.Context, topic string, replicas int16, co
 		}
 		return kafkawrite.CreateTopic(ctx, admin, topic, 1, replicas, configs)
 	}
-	return outage.New(t.Log, "kafka").Retry(ctx, func() error { return kafkawrite.Classify(create()) })
+	return t.kafka().Retry(ctx, func() error { return kafkawrite.Classify(create()) })
 }
 
 // bounds returns where a topic's first partition starts and ends.

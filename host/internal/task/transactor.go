@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
-	"github.com/ferrule-connect/ferrule/host/internal/outage"
 	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
@@ -36,6 +36,13 @@ type transactor struct {
 	limit    int // on the records of a transaction during that search, else 0
 	suspects int // how many records the search has yet to get past
 	refused  map[connector.Position]error
+	open     tally
+}
+
+// A tally is what a transaction holds.
+type tally struct {
+	read             time.Time // its first record
+	results, letters int
 }
 
 func (t *transactor) run(ctx context.Context) (err error) {
@@ -45,7 +52,7 @@ func (t *transactor) run(ctx context.Context) (err error) {
 	defer t.reporter.close()
 	t.refused = map[connector.Position]error{}
 	// A client cannot go on from a transaction whose end it did not learn, but a new one can.
-	return outage.New(t.Log, "kafka").Retry(ctx, func() error { return t.runSession(ctx) })
+	return t.kafka().Retry(ctx, func() error { return t.runSession(ctx) })
 }
 
 func (t *transactor) runSession(ctx context.Context) error {
@@ -65,10 +72,13 @@ func (t *transactor) runSession(ctx context.Context) error {
 	following, stopFollowing := context.WithCancel(ctx)
 	var follower sync.WaitGroup
 	follower.Go(func() { t.followTopics(following, session.Client()) })
+	follower.Go(func() { t.followLag(following, session.Client()) })
 
 	// Taking the id comes before reading offsets, which wait for any transaction that holds some.
 	if _, _, err = session.Client().ProducerID(ctx); err != nil {
 		err = kafkawrite.Classify(fmt.Errorf("starting transactions: %w", err))
+	} else {
+		t.kafka().Over()
 	}
 	for err == nil && ctx.Err() == nil {
 		err = t.transact(ctx, working, session)
@@ -86,8 +96,20 @@ func (t *transactor) transact(ctx, working context.Context, session *kgo.GroupTr
 	if err := session.Begin(); err != nil {
 		return unsure(err)
 	}
+	t.open = tally{}
 	count, err := t.fill(ctx, working, session)
-	committed, endErr := session.End(working, err == nil)
+	sent, committed := time.Now(), false
+	endErr := t.kafka().Await(func() (endErr error) {
+		committed, endErr = session.End(working, err == nil)
+		return endErr
+	})
+	if count > 0 && (committed || endErr != nil) {
+		t.stats.Committed(endErr)
+	}
+	if committed && count > 0 {
+		t.stats.DeadLetters.Add(int64(t.open.letters))
+		t.acknowledged(t.open.results, cmp.Or(t.open.read, sent), sent)
+	}
 	if committed {
 		clear(t.refused)
 		if t.suspects -= count; t.suspects <= 0 {
@@ -149,7 +171,9 @@ func (t *transactor) fill(ctx, working context.Context, session *kgo.GroupTransa
 		if writing.Wait(); err != nil || writeErr != nil {
 			break
 		}
-		writing.Go(func() { writeErr = kafkawrite.Send(working, session.Client(), messages) })
+		writing.Go(func() {
+			writeErr = t.kafka().Await(func() error { return kafkawrite.Send(working, session.Client(), messages) })
+		})
 	}
 	writing.Wait()
 
@@ -176,11 +200,12 @@ func (t *transactor) gather(ctx context.Context, before int) (messages []connect
 	}
 	for i := range t.entries {
 		e := &t.entries[i]
+		t.open.read = cmp.Or(t.open.read, e.Read)
 		if e.Failure == nil && len(t.refused) > 0 {
 			e.Failure = t.refused[position(e.Source)]
 		}
 		if e.Failure == nil {
-			messages = append(messages, e.Messages...)
+			messages, t.open.results = append(messages, e.Messages...), t.open.results+len(e.Messages)
 			continue
 		}
 		if !t.connector.Errors.Tolerate && before+i > 0 {
@@ -193,7 +218,7 @@ func (t *transactor) gather(ctx context.Context, before int) (messages []connect
 			return nil, errors.Join(fatal, t.reporter.writeAlone(ctx, letter))
 		}
 		if t.reporter.deadLetters.Writer != nil {
-			messages = append(messages, letter)
+			messages, t.open.letters = append(messages, letter), t.open.letters+1
 		}
 	}
 	return messages, nil

@@ -1,0 +1,47 @@
+package config
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ferrule-connect/ferrule/abi"
+)
+
+// minHidden is the length under which a secret is not searched for in a text, where it would match anything.
+const minHidden = 4
+
+var secretName = regexp.MustCompile(`(?i)(password|passwd|secret|token|credentials?|\.jaas\.config|user\.info|keystore\.key|private\.?key|\.jwk|\.pem|api[._-]?key)$`)
+
+// IsSecret reports whether a setting's name says that its value is one.
+func IsSecret(name string) bool { return secretName.MatchString(name) }
+
+func (c *Connector) notePasswords(prefix string, declared []abi.Setting) {
+	for _, s := range declared {
+		if s.Type == abi.TypePassword {
+			c.passwords = append(c.passwords, prefix+s.Name)
+		}
+	}
+}
+
+// IsSecret also knows the settings that the connector and its plugins declare as passwords.
+func (c *Connector) IsSecret(name string) bool {
+	return IsSecret(name) || slices.Contains(c.passwords, name)
+}
+
+// Hide returns text without the connector's secrets. Ferrule's errors quote none, but a plugin's or a server's might.
+func (c *Connector) Hide(text string) string {
+	var secrets []string
+	for name, value := range c.Resolved.Config {
+		if value = strings.TrimSpace(value); len(value) >= minHidden && c.IsSecret(name) {
+			secrets = append(secrets, value)
+		}
+	}
+	// One may be part of another.
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	for _, secret := range secrets {
+		text = strings.ReplaceAll(text, secret, "[hidden]")
+	}
+	return text
+}

@@ -1,0 +1,109 @@
+package metrics
+
+import (
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+var taskLabels = []string{"connector", "task"}
+
+// A series is one metric of each T.
+type series[T any] struct {
+	desc *prometheus.Desc
+	kind prometheus.ValueType
+	read func(T) float64
+}
+
+func counter(name, help string, read func(*Task) int64) series[*Task] {
+	return series[*Task]{prometheus.NewDesc("ferrule_task_"+name+"_total", help, taskLabels, nil), prometheus.CounterValue, func(t *Task) float64 { return float64(read(t)) }}
+}
+
+// gauge leaves a task out while its value is negative.
+func gauge(name, help string, read func(*Task) float64) series[*Task] {
+	return series[*Task]{prometheus.NewDesc("ferrule_task_"+name, help, taskLabels, nil), prometheus.GaugeValue, read}
+}
+
+func ofPlugin(name, help string, kind prometheus.ValueType, read func(*plugin) float64) series[*plugin] {
+	return series[*plugin]{prometheus.NewDesc("ferrule_plugin_"+name, help, slices.Concat(taskLabels, []string{"plugin"}), nil), kind, read}
+}
+
+func unixSeconds(t time.Time) float64 { return float64(t.UnixMilli()) / 1000 } // negative for never
+
+var taskSeries = []series[*Task]{
+	counter("records_read", "Records read.", func(t *Task) int64 { return t.Read.Load() }),
+	counter("bytes_read", "Bytes in those records.", func(t *Task) int64 { return t.ReadBytes.Load() }),
+	counter("records_written", "Results that the other side has acknowledged.", func(t *Task) int64 { return t.Written.Load() }),
+	counter("records_dropped", "Records that a transform has dropped.", func(t *Task) int64 { return t.Dropped.Load() }),
+	counter("record_errors", "Records that have failed.", func(t *Task) int64 { return t.Errors.Load() }),
+	counter("dead_letters", "Dead letters that Kafka has acknowledged.", func(t *Task) int64 { return t.DeadLetters.Load() }),
+	counter("retries", "Attempts made again during outages.", func(t *Task) int64 { return t.Outages.Retries() }),
+	counter("commits", "Commits of offsets.", func(t *Task) int64 { return t.Commits.Load() }),
+	counter("commit_failures", "Commits that have failed.", func(t *Task) int64 { return t.CommitFailures.Load() }),
+	counter("restarts", "Restarts, by the restart policy or on request.", func(t *Task) int64 { return t.Restarts.Load() }),
+	gauge("lag_records", "Records in a running sink's partitions that are not committed.", func(t *Task) float64 { return float64(t.Lag.Load()) }),
+	gauge("last_acknowledgement_timestamp_seconds", "When a write was last acknowledged.", func(t *Task) float64 { return unixSeconds(t.Moments().Acknowledged) }),
+	gauge("last_commit_timestamp_seconds", "When offsets were last committed.", func(t *Task) float64 { return unixSeconds(t.Moments().Committed) }),
+	gauge("outage_seconds", "How long the task has been waiting out an outage, or 0.", func(t *Task) float64 {
+		if _, since, _ := t.Outages.Oldest(); !since.IsZero() {
+			return time.Since(since).Seconds()
+		}
+		return 0
+	}),
+}
+
+var pluginSeries = []series[*plugin]{
+	ofPlugin("calls_total", "Calls into a plugin, each with a batch.", prometheus.CounterValue, func(p *plugin) float64 { return float64(p.calls) }),
+	ofPlugin("seconds_total", "Time in those calls.", prometheus.CounterValue, func(p *plugin) float64 { return p.took.Seconds() }),
+	ofPlugin("traps_total", "Calls that trapped, hung, ran out of memory or broke the ABI.", prometheus.CounterValue, func(p *plugin) float64 { return float64(p.crashes) }),
+	ofPlugin("memory_bytes", "Memory of the task's instance.", prometheus.GaugeValue, func(p *plugin) float64 { return float64(p.bytes) }),
+}
+
+var (
+	stateDesc = prometheus.NewDesc("ferrule_task_state", "1 for the state that a task is in, and 0 for the others.", slices.Concat(taskLabels, []string{"state"}), nil)
+	states    = []string{"RUNNING", "PAUSED", "FAILED", "UNASSIGNED"}
+)
+
+type taskCollector struct{ *Registry }
+
+func (taskCollector) Describe(out chan<- *prometheus.Desc) {
+	out <- stateDesc
+	for _, s := range taskSeries {
+		out <- s.desc
+	}
+	for _, s := range pluginSeries {
+		out <- s.desc
+	}
+}
+
+func (c taskCollector) Collect(out chan<- prometheus.Metric) {
+	for _, t := range c.allTasks() {
+		for _, m := range t.collect() {
+			out <- m
+		}
+	}
+}
+
+func (t *Task) collect() (all []prometheus.Metric) {
+	add := func(desc *prometheus.Desc, kind prometheus.ValueType, value float64, more ...string) {
+		// A label that is not UTF-8, such as a plugin's name, costs only its own series.
+		if m, err := prometheus.NewConstMetric(desc, kind, value, slices.Concat(t.labels, more)...); err == nil && value >= 0 {
+			all = append(all, m)
+		}
+	}
+	for _, s := range taskSeries {
+		add(s.desc, s.kind, s.read(t))
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, state := range states {
+		add(stateDesc, prometheus.GaugeValue, map[bool]float64{true: 1}[state == t.state], state)
+	}
+	for name, p := range t.plugins {
+		for _, s := range pluginSeries {
+			add(s.desc, s.kind, s.read(p), name)
+		}
+	}
+	return all
+}

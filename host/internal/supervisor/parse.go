@@ -1,0 +1,63 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/keeper"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+// Parse reads a config with the plugins that a supervisor would take. It changes nothing.
+func (e Environment) Parse(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
+	name := strings.TrimSpace(e.Config.Providers.Resolve(raw).Config["name"])
+	k, err := keeper.Open(e.Config.StateDir, name, e.Plugins, e.Query, hclog.NewNullLogger())
+	c, problems, _ := e.parse(ctx, raw, k)
+	if err != nil {
+		problems.Errorf("", "%v", err)
+	}
+	return c, problems
+}
+
+// parse takes a plugin that is missing, and may yet arrive, for only a warning, and returns those warnings as missing too.
+func (e Environment) parse(ctx context.Context, raw map[string]string, k *keeper.Keeper) (c *config.Connector, problems settings.Problems, missing error) {
+	var awaited []string
+	lookup := func(ctx context.Context, stage *pipeline.Stage) (registry.Plugin, error) {
+		plugin, err := k.Choose(ctx, stage)
+		if errors.Is(err, registry.ErrMissing) && len(e.Config.PluginPath) > 0 {
+			awaited = append(awaited, stage.TypeSetting)
+		}
+		return plugin, err
+	}
+	c, problems = e.Config.ParseConnector(ctx, raw, lookup)
+	if err := problems.Err(); err != nil && len(awaited) == 0 && k.Refuse(c.Program, err) {
+		// What arrived while the connector was down must not replace a good plugin either.
+		if before, found := e.Config.ParseConnector(ctx, raw, lookup); found.Err() == nil {
+			c, problems = before, found
+		}
+	}
+	for i, p := range problems {
+		if slices.Contains(awaited, p.Setting) {
+			problems[i].Warning, problems[i].Message = true, p.Message+" (the connector waits for it)"
+			missing = errors.Join(missing, problems[i])
+		}
+	}
+	return c, problems, missing
+}
+
+// Define returns the part of a definition that follows from a config. c is what was read from raw.
+func Define(c *config.Connector, raw map[string]string) cluster.Definition {
+	d := cluster.Definition{Config: raw, Type: "sink", MaxTasks: c.Tasks, Target: cluster.Running}
+	if c.Source != nil {
+		d.Type = "source"
+	}
+	return d
+}

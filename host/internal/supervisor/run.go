@@ -1,0 +1,169 @@
+package supervisor
+
+import (
+	"context"
+
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/keeper"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/host/internal/task"
+)
+
+// A run lasts from reading a connector's config until none of its tasks runs.
+type run struct {
+	ctx     context.Context
+	program *pipeline.Program // the one that the tasks were last given
+	trial   *task.Trial       // of that program, until it has passed or is rolled back
+	holding bool              // the trial has failed, and the tasks wait for another build
+}
+
+// begin starts a run, unless it fails or a plugin is missing. Outages show in stats meanwhile.
+func (s *supervisor) begin(ctx context.Context, stats *metrics.Task) error {
+	if s.keeper == nil {
+		k, err := keeper.Open(s.set.Config.StateDir, s.name, s.set.Plugins, s.set.Query, s.log)
+		if err != nil {
+			return err
+		}
+		s.keeper = k
+	}
+	c, problems, missing := s.set.parse(ctx, s.order.Config, s.keeper)
+	s.connector, s.lastSeen = c, c.Resolved.Config
+	switch err := problems.Err(); {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil && s.missing != nil:
+		s.log.Error("the plugin that has arrived is refused", "reason", err)
+		s.missing = err
+		return nil
+	case err != nil:
+		return err
+	case missing != nil:
+		s.log.Warn("waiting for a plugin")
+		s.missing = missing
+		return nil
+	}
+	if s.failure, s.missing = nil, nil; c.Tasks != s.order.MaxTasks {
+		s.resize(ctx)
+	}
+	s.publish()
+	if err := task.Begin(ctx, s.set.Config, c, stats, s.log); err != nil || ctx.Err() != nil {
+		return err
+	}
+
+	s.run = &run{}
+	s.mu.Lock()
+	s.run.ctx, s.abandon = context.WithCancelCause(s.set.ctx)
+	s.mu.Unlock()
+	s.serveWith(c.Program)
+	s.log.Info("connector started", "tasks", len(s.slots))
+	return nil
+}
+
+func (s *supervisor) end() {
+	s.conclude()
+	s.mu.Lock()
+	s.abandon(nil)
+	s.mu.Unlock()
+	s.run = nil
+	s.log.Info("connector stopped")
+}
+
+// serveWith stores what is about to serve, so that a kill cannot bring back what served before it, and opens its trial.
+func (s *supervisor) serveWith(program *pipeline.Program) {
+	r := s.run
+	s.keeper.Serve(program)
+	r.program, r.trial, r.holding = program, nil, false
+	if good, problems := program.Bind(r.ctx, s.keeper.LastGood); s.connector.TrialRecords > 0 && problems.Err() == nil && len(program.Changes(good)) > 0 {
+		r.trial = task.NewTrial(good, s.connector.TrialRecords, s.connector.Hold)
+	} else if r.ctx.Err() == nil {
+		s.keeper.Approve()
+	}
+}
+
+// install gives every task a chain of the program, or none of them.
+func (s *supervisor) install(program *pipeline.Program) error {
+	slots := s.runningSlots()
+	chains := make([]*pipeline.Chain, 0, len(slots))
+	for range slots {
+		chain, err := program.Start(s.run.ctx)
+		if err != nil {
+			for _, started := range chains {
+				started.Close()
+			}
+			return err
+		}
+		chains = append(chains, chain)
+	}
+	s.serveWith(program)
+	for i, t := range slots {
+		t.task.Swap(chains[i], s.run.trial)
+	}
+	return nil
+}
+
+// verdict is closed when there is one to act on.
+func (r *run) verdict() <-chan struct{} {
+	if r == nil || r.trial == nil || r.holding {
+		return nil
+	}
+	return r.trial.Over()
+}
+
+// conclude acts on the trial's verdict, if there is one. The tasks have acted on it already.
+func (s *supervisor) conclude() {
+	r := s.run
+	select {
+	case <-r.verdict():
+	default:
+		return
+	}
+	switch failure := r.trial.Failure(); {
+	case failure == nil:
+		s.keeper.Approve()
+		s.remember(cluster.Passed, r.program, r.trial.Good, nil)
+		s.log.Info("the new plugin has passed its trial")
+		r.trial = nil
+	case s.connector.Hold:
+		s.remember(cluster.Held, r.program, r.trial.Good, failure)
+		s.log.Error("the new plugin crashes; holding, with nothing committed, until another arrives", "reason", s.hidden(failure))
+		r.holding = true
+	default:
+		s.keeper.RollBack(s.hidden(failure))
+		s.remember(cluster.RolledBack, r.program, r.trial.Good, failure)
+		s.log.Error("the new plugin crashes; rolled back to the last good one", "reason", s.hidden(failure))
+		r.program, r.trial = r.trial.Good, nil
+	}
+}
+
+// reload moves the connector to the plugins that have arrived, if they take its settings.
+func (s *supervisor) reload() {
+	s.conclude()
+	ctx, old := s.run.ctx, s.run.program
+	next, problems := old.Bind(ctx, s.keeper.Choose)
+	changes := next.Changes(old)
+	if problems.Err() == nil && len(changes) == 0 {
+		s.keeper.Serve(old) // There may be more files that it outranks.
+		return
+	}
+	problems = s.connector.Resolved.Report(append(problems, next.Check(ctx)...))
+	err := problems.Err()
+	if err == nil {
+		err = s.install(next)
+	}
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		s.keeper.Refuse(next, err)
+		s.remember(cluster.Refused, next, old, err)
+		s.log.Error("new plugin refused; the running one stays", "reason", s.hidden(err))
+	default:
+		s.remember(cluster.Swapped, next, old, nil)
+		for _, change := range changes {
+			s.log.Info("plugin swapped", "now", change)
+		}
+		for _, warning := range problems {
+			s.log.Warn(warning.Error())
+		}
+	}
+}

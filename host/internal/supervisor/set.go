@@ -1,0 +1,165 @@
+// Package supervisor runs the tasks that are assigned to this worker. It keeps each connector
+// up to date with its definition, its plugins and its config providers, and restarts what fails.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/host/internal/registry"
+)
+
+// An Environment is what connectors are read and run with.
+type Environment struct {
+	Config  *config.Worker
+	Plugins *registry.Registry
+	Query   func(*pipeline.Stage) registry.Query
+	Log     hclog.Logger
+}
+
+// A Set is a worker's supervisors, one for each connector. It is a [cluster.Runner].
+type Set struct {
+	Environment
+	// Cluster must be set before any work is assigned.
+	Cluster *cluster.Cluster
+	metrics *metrics.Registry
+
+	ctx      context.Context
+	end      context.CancelFunc
+	running  sync.WaitGroup
+	hopeless chan struct{}
+	giveUp   func()
+
+	mu  sync.Mutex // taken before any supervisor's
+	all map[string]*supervisor
+}
+
+// NewSet returns one that has no work yet. Call [Set.Stop].
+func NewSet(e Environment, m *metrics.Registry) *Set {
+	s := &Set{Environment: e, metrics: m, all: map[string]*supervisor{}, hopeless: make(chan struct{})}
+	s.ctx, s.end = context.WithCancel(context.Background())
+	s.giveUp = sync.OnceFunc(func() { close(s.hopeless) })
+	return s
+}
+
+// Assign implements [cluster.Runner].
+func (s *Set) Assign(work map[string]cluster.Work, cutOff bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name := range work {
+		if s.all[name] == nil && s.ctx.Err() == nil {
+			next := newSupervisor(s, name)
+			s.all[name] = next
+			s.running.Go(next.serve)
+		}
+	}
+	for name, one := range s.all {
+		w, exists := work[name]
+		one.assign(order{w, !exists}, cutOff)
+	}
+}
+
+// retire removes a supervisor whose connector is deleted, unless one of that name has been created since.
+func (s *Set) retire(one *supervisor) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	one.mu.Lock()
+	defer one.mu.Unlock()
+	if one.wanted.deleted {
+		delete(s.all, one.name)
+	}
+	return one.wanted.deleted
+}
+
+func (s *Set) supervisors() map[string]*supervisor {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.all)
+}
+
+// Held implements [cluster.Runner].
+func (s *Set) Held() map[string][]int {
+	held := map[string][]int{}
+	for name, one := range s.supervisors() {
+		if ids := one.held(); len(ids) > 0 {
+			held[name] = ids
+		}
+	}
+	return held
+}
+
+// Report implements [cluster.Runner].
+func (s *Set) Report(connector string) (cluster.Report, bool) {
+	s.mu.Lock()
+	one := s.all[connector]
+	s.mu.Unlock()
+	if one == nil {
+		return cluster.Report{}, false
+	}
+	report := one.currentView().withFigures(s.Plugins.Files())
+	return report, len(report.Tasks) > 0
+}
+
+// TakeTopics implements [cluster.Runner].
+func (s *Set) TakeTopics() map[string][]string {
+	topics := map[string][]string{}
+	for name, one := range s.supervisors() {
+		for _, stats := range one.currentView().stats {
+			topics[name] = append(topics[name], stats.TakeTopics()...)
+		}
+	}
+	return topics
+}
+
+// NotePlugins has every connector look at the plugin folders again.
+func (s *Set) NotePlugins() {
+	for _, one := range s.supervisors() {
+		wake(one.pluginsChanged)
+	}
+}
+
+// Hopeless is closed once every task has failed, and the restart policy will bring back none.
+func (s *Set) Hopeless() <-chan struct{} { return s.hopeless }
+
+func (s *Set) noteChange() {
+	s.Cluster.NoteChange()
+	all := slices.Collect(maps.Values(s.supervisors()))
+	if len(all) > 0 && !slices.ContainsFunc(all, func(one *supervisor) bool { return !one.currentView().hopeless() }) {
+		s.giveUp()
+	}
+}
+
+// Stop returns once every task has drained and committed.
+func (s *Set) Stop() {
+	s.mu.Lock()
+	s.end()
+	s.mu.Unlock()
+	s.running.Wait()
+}
+
+// Err joins the errors of the tasks that were down when the set stopped.
+func (s *Set) Err() error {
+	var errs []error
+	all := s.supervisors()
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		errs = append(errs, all[name].errors()...)
+	}
+	return errors.Join(errs...)
+}
+
+// wake never waits: if the last signal is still there, its reader will see this change too.
+func wake(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

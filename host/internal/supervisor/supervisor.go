@@ -1,0 +1,231 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/keeper"
+	"github.com/ferrule-connect/ferrule/host/internal/task"
+)
+
+// An order is what the cluster wants of a supervisor.
+type order struct {
+	cluster.Work
+	deleted bool
+}
+
+// A supervisor runs this worker's share of one connector.
+type supervisor struct {
+	set  *Set
+	name string
+	log  hclog.Logger
+
+	changed, pluginsChanged chan struct{}
+
+	// These belong to serve.
+	order     order // the last that it has acted on
+	slots     []*slot
+	keeper    *keeper.Keeper
+	connector *config.Connector // as it was last read
+	lastSeen  map[string]string // the config as the providers last filled it in
+	run       *run              // nil while no task runs
+	failure   error             // why it could not start
+	missing   error             // the plugin that it waits for
+	plugins   []cluster.Plugin
+	reloads   []cluster.Reload
+
+	mu        sync.Mutex
+	wanted    order
+	taken     []int                   // the tasks that serve may be running
+	interrupt context.CancelFunc      // ends a start, which may be waiting out an outage
+	abandon   context.CancelCauseFunc // ends the run
+	view      view
+}
+
+func newSupervisor(set *Set, name string) *supervisor {
+	return &supervisor{
+		set: set, name: name, log: set.Log.With("connector", name), changed: make(chan struct{}, 1), pluginsChanged: make(chan struct{}, 1),
+		interrupt: func() {}, abandon: func(error) {},
+	}
+}
+
+func (s *supervisor) assign(next order, cutOff bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cutOff {
+		s.abandon(task.ErrCutOff) // serve may be busy, and this cannot wait.
+	}
+	if !reflect.DeepEqual(next, s.wanted) {
+		s.wanted = next
+		s.interrupt()
+		wake(s.changed)
+	}
+}
+
+func (s *supervisor) held() []int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.wanted.IDs, s.taken))))
+}
+
+// take returns the latest order, and a context that ends with the next.
+func (s *supervisor) take() (order, context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.interrupt()
+	var ctx context.Context
+	ctx, s.interrupt = context.WithCancel(s.set.ctx)
+	s.taken = slices.Concat(s.taken, s.wanted.IDs)
+	return s.wanted, ctx
+}
+
+// serve returns when the worker stops, or the connector is deleted.
+func (s *supervisor) serve() {
+	defer func() { s.stop(s.slots) }()
+	for s.set.ctx.Err() == nil {
+		next, ctx := s.take()
+		s.obey(ctx, next)
+		s.start(ctx)
+		s.publish()
+		if next.deleted {
+			if s.forget(); s.set.retire(s) {
+				return
+			}
+		}
+		s.wait()
+	}
+}
+
+// obey stops what an order ends, and leaves ready to start what it asks for.
+func (s *supervisor) obey(ctx context.Context, next order) {
+	last := s.order
+	afresh := next.Revision != last.Revision || next.Restarts != last.Restarts && s.run == nil && (s.failure != nil || s.missing != nil)
+	halted := next.Target != cluster.Running || s.run != nil && s.run.ctx.Err() != nil
+	gone := func(t *slot) bool { return !slices.Contains(next.IDs, t.id) }
+	asked := func(t *slot) bool { return t.asked != next.TaskRestarts[t.id] }
+	s.stop(slices.DeleteFunc(slices.Clone(s.slots), func(t *slot) bool { return !afresh && !halted && !gone(t) && !asked(t) && !t.hasEnded() }))
+
+	s.order = next
+	s.slots = slices.DeleteFunc(s.slots, func(t *slot) bool {
+		if gone(t) {
+			s.set.metrics.RemoveTask(t.stats)
+		}
+		return gone(t)
+	})
+	for _, t := range s.slots {
+		if asked(t) || !t.due.IsZero() && !t.due.After(time.Now()) {
+			t.stats.Restarts.Add(1)
+			t.revive(asked(t))
+		} else if afresh {
+			t.revive(true)
+		}
+		t.asked = next.TaskRestarts[t.id]
+	}
+	for _, id := range next.IDs {
+		if !slices.ContainsFunc(s.slots, func(t *slot) bool { return t.id == id }) {
+			log := s.log.With("task", id)
+			s.slots = append(s.slots, &slot{id: id, log: log, asked: next.TaskRestarts[id], stats: s.set.metrics.AddTask(s.name, id, log)})
+		}
+	}
+	if afresh || len(s.slots) == 0 {
+		s.failure, s.missing = nil, nil
+	}
+	if next.Revision != last.Revision && s.keeper != nil {
+		s.keeper.Reconsider()
+	}
+	if s.run != nil && (next.Restarts != last.Restarts || !maps.Equal(next.TaskRestarts, last.TaskRestarts)) {
+		s.reconfigure(ctx)
+	}
+}
+
+// wait returns when there may be something to stop or to start.
+func (s *supervisor) wait() {
+	var ticks, due <-chan time.Time
+	if s.connector != nil && s.connector.Reload && len(s.slots) > 0 {
+		ticks = time.Tick(s.set.Config.ReloadInterval)
+	}
+	if next := s.nextRestart(); !next.IsZero() {
+		due = time.After(time.Until(next))
+	}
+	for {
+		select {
+		case <-s.set.ctx.Done():
+			return
+		case <-s.changed:
+			return
+		case <-due:
+			return
+		case <-ticks:
+			if s.reconfigure(s.set.ctx) {
+				return
+			}
+		case <-s.run.verdict():
+			s.conclude()
+			s.publish()
+		case <-s.pluginsChanged:
+			if s.run == nil {
+				return
+			}
+			s.reload()
+			s.publish()
+		}
+	}
+}
+
+// reconfigure stops the tasks, to start them again, if the providers' values have changed and are good.
+func (s *supervisor) reconfigure(ctx context.Context) bool {
+	now := s.set.Config.Providers.Resolve(s.order.Config).Config
+	if maps.Equal(now, s.lastSeen) {
+		return false
+	}
+	if s.lastSeen = now; maps.Equal(now, s.connector.Resolved.Config) {
+		return false
+	}
+	next, problems := s.set.Config.ParseConnector(ctx, s.order.Config, s.keeper.Choose)
+	if next.Name != s.connector.Name || next.Class != s.connector.Class {
+		problems.Errorf("name", "a running connector's name and class cannot change")
+	}
+	if err := problems.Err(); err != nil {
+		s.log.Error("values from config providers have changed, and are refused; the connector runs on with the old ones", "reason", err)
+		return false
+	}
+	s.log.Info("values from config providers have changed; restarting")
+	s.stop(s.slots)
+	for _, t := range s.slots {
+		t.revive(true)
+	}
+	return true
+}
+
+// resize tells the cluster of a number of tasks that has changed with a provider's value.
+func (s *supervisor) resize(ctx context.Context) {
+	errOutdated := errors.New("the connector has changed")
+	err := s.set.Cluster.Update(ctx, s.name, func(d *cluster.Definition) (*cluster.Definition, error) {
+		if d == nil || d.Revision != s.order.Revision {
+			return nil, errOutdated
+		}
+		d.MaxTasks = s.connector.Tasks
+		return d, nil
+	})
+	if err != nil && ctx.Err() == nil && !errors.Is(err, errOutdated) {
+		s.log.Warn("the number of tasks stays as it was", "error", err)
+	}
+}
+
+// forget drops what is kept of a deleted connector, so that the next of its name takes the plugins in the folders.
+func (s *supervisor) forget() {
+	s.keeper, s.connector, s.plugins, s.reloads = nil, nil, nil, nil
+	s.set.metrics.RemoveConnector(s.name)
+	if _, err := keeper.Forget(s.set.Config.StateDir, s.name); err != nil {
+		s.log.Warn("the deleted connector's plugins are still in state.dir", "error", err)
+	}
+}

@@ -1,0 +1,114 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
+	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/supervisor"
+)
+
+// Run works until ctx ends, and then drains and commits. It creates the connectors, or in distributed mode updates
+// those that exist. A task that fails stays down, unless its connector has a restart policy, while the others go on.
+// A standalone worker returns early once nothing can bring back a task. The error joins those of the failed tasks.
+func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error {
+	if err := w.problems.Err(); err != nil {
+		return err
+	}
+	definitions, err := w.prepare(ctx, connectors)
+	if err != nil {
+		return err
+	}
+	name, _ := os.Hostname()
+	figures := metrics.New(w.config.ClusterName)
+	tasks := supervisor.NewSet(w.environment(), figures)
+	c := cluster.New(cluster.Options{Name: name, Runner: tasks, Log: w.options.Log, Group: w.config.Group, OffsetFile: w.config.OffsetFile})
+	tasks.Cluster = c
+	w.addGauges(figures, c)
+
+	running, stop := context.WithCancel(ctx)
+	var parts sync.WaitGroup
+	var createErr error
+	parts.Go(func() { figures.Sample(running) })
+	parts.Go(func() { w.plugins.Watch(running, tasks.NotePlugins) })
+	parts.Go(func() {
+		if createErr = create(running, c, definitions); createErr != nil {
+			stop()
+		}
+	})
+	if w.config.Group == nil {
+		parts.Go(func() {
+			select {
+			case <-tasks.Hopeless():
+				stop()
+			case <-running.Done():
+			}
+		})
+	}
+	err = c.Run(running, tasks.Stop)
+	stop()
+	parts.Wait()
+	return errors.Join(err, createErr, tasks.Err())
+}
+
+func (w *Worker) environment() supervisor.Environment {
+	return supervisor.Environment{Config: w.config, Plugins: w.plugins, Query: w.query, Log: w.options.Log}
+}
+
+// define returns the definition of a new connector, where c is what was read from raw.
+func (*Worker) define(c *config.Connector, raw map[string]string) cluster.Definition {
+	return supervisor.Define(c, raw)
+}
+
+// prepare checks every config, before any record is read.
+func (w *Worker) prepare(ctx context.Context, connectors []map[string]string) (map[string]cluster.Definition, error) {
+	all := map[string]cluster.Definition{}
+	for _, raw := range connectors {
+		c, problems := w.environment().Parse(ctx, raw)
+		if _, taken := all[c.Name]; taken {
+			problems.Errorf("name", "another connector has this name too")
+		}
+		if err := problems.Err(); err != nil {
+			return nil, fmt.Errorf("connector %q: %w", c.Name, err)
+		}
+		all[c.Name] = w.define(c, raw)
+	}
+	return all, nil
+}
+
+// create leaves a connector that is paused or stopped as it is.
+func create(ctx context.Context, c *cluster.Cluster, definitions map[string]cluster.Definition) error {
+	select {
+	case <-c.Ready():
+	case <-ctx.Done():
+		return nil
+	}
+	err := c.Configure(ctx, definitions)
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("storing the connectors: %w", err)
+	}
+	return nil
+}
+
+func (w *Worker) addGauges(figures *metrics.Registry, c *cluster.Cluster) {
+	figures.Gauge("ferrule_worker_ready", "1 when the worker can run tasks and take requests.", func() int { return map[bool]int{true: 1}[c.Health() == nil] })
+	figures.Gauge("ferrule_cluster_workers", "Workers in the cluster, as this one sees it.", func() int { return len(c.Workers()) })
+	figures.Gauge("ferrule_cluster_connectors", "Connectors in the cluster.", func() int { return len(c.Definitions()) })
+	figures.Gauge("ferrule_cluster_plugin_disagreements", "Stages that workers serve with different builds.", func() (n int) {
+		for name := range c.Definitions() {
+			status, _ := c.Status(name)
+			n += len(status.Disagreements())
+		}
+		return n
+	})
+	figures.Gauge("ferrule_plugin_files_refused", "Files in this worker's plugin folders whose content is refused.", func() int {
+		return len(slices.DeleteFunc(w.plugins.Files(), func(f registry.File) bool { return f.Err == nil }))
+	})
+}
