@@ -73,7 +73,7 @@ func (c *cli) root() *cobra.Command {
 		SilenceUsage:  true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
 			if !command.HasParent() {
-				return errors.New("name a command: run, dev, try, validate or connection")
+				return errors.New("name a command: run, dev, try, validate, plugin or connection")
 			}
 			if hclog.LevelFromString(level) == hclog.NoLevel {
 				return fmt.Errorf("--log-level is %q, but must be trace, debug, info, warn or error", level)

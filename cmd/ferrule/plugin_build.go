@@ -37,8 +37,14 @@ func pluginNewCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(command.OutOrStdout(), "%s holds the transform %s. Build it, and try it:\n\n  ferrule plugin build %s\n  ferrule try --plugin-path %[3]s %s %s\n",
-				dir, typeName, shellWord(dir), shellWord(filepath.Join(dir, "connector.properties")), shellWord(filepath.Join(dir, "records.jsonl")))
+			out := command.OutOrStdout()
+			fmt.Fprintf(out, "%s holds the transform %s. Build it, and try it:\n\n", dir, typeName)
+			if strings.ContainsAny(dir, `,"`) { // which --plugin-path would take for a list
+				fmt.Fprintf(out, "  cd %s\n", shellWord(dir))
+				dir = "."
+			}
+			fmt.Fprintf(out, "  ferrule plugin build %s\n  ferrule try --plugin-path %[1]s %s %s\n",
+				shellWord(dir), shellWord(filepath.Join(dir, "connector.properties")), shellWord(filepath.Join(dir, "records.jsonl")))
 			return nil
 		},
 	}

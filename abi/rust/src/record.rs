@@ -44,6 +44,7 @@ pub struct Data<'a> {
 impl<'a> Data<'a> {
     /// Puts `value` into the field `name` of a map or struct. A struct's schema gains or retypes the field
     /// where it must. That works for any scalar; a container must fit the schema that is there.
+    /// For a value that is borrowed from this one, pass its `to_owned()`.
     pub fn set(&mut self, name: &str, value: impl Into<ValueBuf>) -> Result {
         let value = value.into();
         self.edit_schema(name, Some(&value))?;

@@ -20,7 +20,7 @@ type source struct{ dir, pattern, to string }
 
 var sdks = map[string][]source{
 	"go":             {{"abi", "*.go", "sdk/abi"}},
-	"rust":           {{"abi/rust", "Cargo.toml", "sdk"}, {"abi/rust/src", "*.rs", "sdk/src"}},
+	"rust":           {{"abi/rust", "*.toml", "sdk"}, {"abi/rust/src", "*.rs", "sdk/src"}},
 	"assemblyscript": {{"abi/assemblyscript", "*.ts", "sdk"}},
 	"c":              {{"abi/c", "*.[ch]", "sdk"}},
 }

@@ -8,7 +8,11 @@ ferrule::plugin!(
     Provider::transform("MyTransform", add_field)
         .alias("my-transform")
         .doc("Adds a field to the value.")
-        .setting(Setting::string("field").default("greeting").doc("The field to add.")),
+        .setting(
+            Setting::string("field")
+                .default("greeting")
+                .doc("The field to add.")
+        ),
 );
 
 fn add_field(settings: &Settings) -> Result<Stage, SettingError> {
