@@ -35,6 +35,7 @@ func (w *Worker) Describe(ctx context.Context) ([]Description, error) {
 	all := []Description{
 		own("Worker", "These go in the worker's file, beside the Kafka clients' settings.", workerSettings),
 		own("Distributed mode", "These go in the worker's file too.", config.GroupSettings),
+		own("REST API", "These go in the worker's file too. [rest.md](rest.md#security) explains them.", config.RESTSettings),
 		own("Config providers", "These go in the worker's file too.", provider.Settings),
 		own("Every connector", "These go in a connector's file.", config.ConnectorSettings),
 		own("Every sink", "These go in a sink connector's file.", config.SinkSettings),

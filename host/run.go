@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
@@ -12,12 +11,13 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/rest"
 	"github.com/ferrule-connect/ferrule/host/internal/supervisor"
 )
 
 // Run works until ctx ends, and then drains and commits. It creates the connectors, or in distributed mode updates
 // those that exist. A task that fails stays down, unless its connector has a restart policy, while the others go on.
-// A standalone worker returns early once nothing can bring back a task. The error joins those of the failed tasks.
+// A standalone worker with no REST API returns early once nothing can bring back a task. The error joins those of the failed tasks.
 func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error {
 	if err := w.problems.Err(); err != nil {
 		return err
@@ -26,14 +26,22 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 	if err != nil {
 		return err
 	}
-	name, _ := os.Hostname()
+	listeners, err := rest.Listen(ctx, w.config.REST)
+	if err != nil {
+		return err
+	}
 	figures := metrics.New(w.config.ClusterName)
 	tasks := supervisor.NewSet(w.environment(), figures)
-	c := cluster.New(cluster.Options{Name: name, Runner: tasks, Log: w.options.Log, Group: w.config.Group, OffsetFile: w.config.OffsetFile})
+	c := cluster.New(cluster.Options{
+		Name: w.config.REST.WorkerID(listeners.Bound), Runner: tasks, Log: w.options.Log, LogLevel: w.setLogLevel,
+		Group: w.config.Group, OffsetFile: w.config.OffsetFile,
+	})
 	tasks.Cluster = c
 	w.addGauges(figures, c)
 
 	running, stop := context.WithCancel(ctx)
+	created := make(chan struct{})
+	defer w.serve(listeners, c, figures, created, running.Done())()
 	var parts sync.WaitGroup
 	var createErr error
 	parts.Go(func() { figures.Sample(running) })
@@ -41,9 +49,11 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 	parts.Go(func() {
 		if createErr = create(running, c, definitions); createErr != nil {
 			stop()
+		} else if running.Err() == nil {
+			close(created)
 		}
 	})
-	if w.config.Group == nil {
+	if w.config.Group == nil && len(listeners.Bound) == 0 {
 		parts.Go(func() {
 			select {
 			case <-tasks.Hopeless():

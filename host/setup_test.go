@@ -78,7 +78,7 @@ type site struct {
 func newSite(t testing.TB) *site {
 	s := &site{t: t, plugins: t.TempDir(), classes: []connector.Class{zeebe.Connector(), kafka.Connector(), file.SourceConnector(), file.SinkConnector()}}
 	s.worker = with(nil, "bootstrap.servers=127.0.0.1:1", "plugin.path="+s.plugins, "plugin.cache.dir="+guesttest.CacheDir(),
-		"state.dir="+t.TempDir(), "offset.flush.interval.ms=20", "consumer.heartbeat.interval.ms=100", "consumer.fetch.max.wait.ms=100",
+		"listeners=", "state.dir="+t.TempDir(), "offset.flush.interval.ms=20", "consumer.heartbeat.interval.ms=100", "consumer.fetch.max.wait.ms=100",
 		"value.converter=JsonConverter", "value.converter.schemas.enable=false")
 	t.Cleanup(func() {
 		if t.Failed() {

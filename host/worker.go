@@ -10,6 +10,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/loglevel"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/registry"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
@@ -23,7 +24,9 @@ type Problem = settings.Problem
 type Options struct {
 	Config  map[string]string // as in a worker's properties file
 	Classes []connector.Class
-	Log     hclog.Logger // nothing is logged when it is nil
+	Log     hclog.Logger // nothing is logged when it is nil; the REST API can change its level
+	// Adjust, if set, changes a copy of each connector's config before it is read. The config is stored and shown as it was given.
+	Adjust func(config map[string]string) error
 }
 
 // A Worker checks, tries and runs connectors.
@@ -32,6 +35,7 @@ type Worker struct {
 	config   *config.Worker
 	problems settings.Problems
 	plugins  *registry.Registry
+	levels   *loglevel.Levels
 }
 
 // New reads the worker's config and loads the plugin folders. It connects to
@@ -40,8 +44,10 @@ func New(ctx context.Context, o Options) (*Worker, []Problem) {
 	if o.Log == nil {
 		o.Log = hclog.NewNullLogger()
 	}
-	w := &Worker{options: o}
-	w.config, w.problems = config.ParseWorker(o.Config, config.Context{Classes: o.Classes, Log: o.Log})
+	levels := loglevel.New(o.Log)
+	o.Log = levels.Logger()
+	w := &Worker{options: o, levels: levels}
+	w.config, w.problems = config.ParseWorker(o.Config, config.Context{Classes: o.Classes, Log: o.Log, Adjust: o.Adjust})
 	engine := sandbox.NewEngine(w.config.Limits, w.config.CacheDir, w.config.CacheBytes, o.Log)
 	w.plugins = registry.New(engine, w.config.PluginPath, o.Log)
 	w.plugins.Scan(ctx)
@@ -56,8 +62,8 @@ func (w *Worker) Validate(ctx context.Context, raw map[string]string) []Problem 
 
 // Probe is Validate, and then tries the connection if the config asks for that.
 func (w *Worker) Probe(ctx context.Context, raw map[string]string) []Problem {
-	c, problems := w.parse(ctx, raw)
-	return probe(ctx, c, problems)
+	_, problems := w.check(ctx, raw)
+	return problems
 }
 
 // Preflight is Probe with the plugins that [Worker.Run] would take: it knows which the connector

@@ -69,7 +69,7 @@ func TestLoadLeavesOutAnInactiveConnection(t *testing.T) {
 		t.Fatal(err)
 	}
 	var out strings.Builder
-	_, configs, err := new(cli).load(t.Context(), &out, worker, []string{writeFile(t, "c.yaml", document("off", "false"), document("on", "true"))}, (*host.Worker).Validate, nil)
+	_, configs, err := new(cli).load(t.Context(), &checker{out: &out}, worker, []string{writeFile(t, "c.yaml", document("off", "false"), document("on", "true"))}, (*host.Worker).Validate)
 	if err != nil || len(configs) != 1 || configs[0]["name"] != "on" || strings.Count(out.String(), "c.yaml:2: warning: spec.execution.active: is false") != 1 {
 		t.Errorf("got %v, %v\n%s", configs, err, &out)
 	}

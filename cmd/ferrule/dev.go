@@ -1,8 +1,10 @@
 package main
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +30,7 @@ func (c *cli) devCommand() *cobra.Command {
 	command.Flags().StringVar(&f.zeebe, "zeebe-listen", "127.0.0.1:26500", "the `host:port` of the Zeebe stand-in")
 	command.Flags().StringVar(&f.registry, "registry-listen", "127.0.0.1:0", "the `host:port` of the Schema Registry stand-in")
 	command.Flags().StringVar(&f.target, "target-listen", "127.0.0.1:0", "the `host:port` of the Kafka that stands in for Confluent Cloud, or any other cluster")
-	command.Flags().StringVar(&f.rest, "rest-listen", "", "the `host:port` for the REST API, which this version does not serve")
+	command.Flags().StringVar(&f.rest, "rest-listen", "127.0.0.1:8083", "the `host:port` of the REST API; empty serves none")
 	command.Flags().StringVar(&f.dataDir, "data-dir", "", "a `folder` that keeps topics and offsets between runs")
 	return command
 }
@@ -37,9 +39,6 @@ func (c *cli) dev(command *cobra.Command, f *devFlags, paths []string) error {
 	file, err := f.read()
 	if err != nil {
 		return err
-	}
-	if f.rest != "" {
-		c.log.Warn("--rest-listen has no effect, as this version serves no REST API")
 	}
 	var services standIns
 	defer services.close()
@@ -63,7 +62,12 @@ func (c *cli) dev(command *cobra.Command, f *devFlags, paths []string) error {
 	file.Config["state.dir"] = filepath.Join(state, "plugins")
 	// With --data-dir, the members of the last run may still be in their groups.
 	file.Config["consumer.session.timeout.ms"] = "6000"
-	worker, connectors, err := c.load(command.Context(), command.ErrOrStderr(), file, paths, (*host.Worker).Preflight, services.redirect)
+	maps.DeleteFunc(file.Config, func(name, _ string) bool { return strings.HasPrefix(name, "rest.advertised.") })
+	if f.rest != "" {
+		file.Config["listeners"] = "http://" + f.rest
+	}
+	c.adjust = services.redirect
+	worker, connectors, err := c.load(command.Context(), c.workerChecker(command), file, paths, (*host.Worker).Preflight)
 	if err == nil {
 		err = services.createTopics(command.Context(), connectors)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	"github.com/ferrule-connect/ferrule/host"
@@ -18,6 +19,8 @@ import (
 type workerFlags struct {
 	file       string
 	pluginPath []string
+	// serves keeps the file's listeners, whose problems are nothing to the other commands.
+	serves bool
 }
 
 func (f *workerFlags) addTo(command *cobra.Command) {
@@ -35,6 +38,9 @@ func (f *workerFlags) read() (file *configfile.File, err error) {
 	if file.Config["bootstrap.servers"] == "" {
 		file.Config["bootstrap.servers"] = "unused.invalid:9092"
 	}
+	if !f.serves {
+		file.Config["listeners"] = ""
+	}
 	if len(f.pluginPath) > 0 {
 		file.Config["plugin.path"] = strings.Join(f.pluginPath, ",")
 	}
@@ -44,13 +50,26 @@ func (f *workerFlags) read() (file *configfile.File, err error) {
 // A checker prints the problems in files, and remembers whether any was an error.
 type checker struct {
 	out    io.Writer
+	log    hclog.Logger // takes the place of out, if it is set
 	failed bool
 }
 
+// workerChecker is for a command that runs a worker, all of whose standard error is its log.
+func (c *cli) workerChecker(command *cobra.Command) *checker {
+	if c.json {
+		return &checker{log: c.log}
+	}
+	return &checker{out: command.ErrOrStderr()}
+}
+
 func (k *checker) say(where string, p host.Problem) {
-	severity := "warning"
+	severity, level := "warning", hclog.Warn
 	if !p.Warning {
-		severity, k.failed = "error", true
+		severity, level, k.failed = "error", hclog.Error, true
+	}
+	if k.log != nil {
+		k.log.Log(level, p.Error(), "at", where)
+		return
 	}
 	fmt.Fprintf(k.out, "%s: %s: %v\n", where, severity, p)
 }
@@ -72,6 +91,8 @@ func (k *checker) reportSet(set *resources.Set) {
 func (k *checker) read(set *resources.Set, paths []string) (flat []*configfile.File) {
 	for _, path := range paths {
 		switch file, err := configfile.ReadAny(path); {
+		case err != nil && k.log != nil:
+			k.say(path, host.Problem{Message: err.Error()})
 		case err != nil:
 			fmt.Fprintln(k.out, err)
 			k.failed = true
@@ -94,7 +115,7 @@ func (k *checker) readResources(set *resources.Set, paths []string) {
 }
 
 func (c *cli) newWorker(ctx context.Context, check *checker, file *configfile.File) *host.Worker {
-	worker, problems := host.New(ctx, host.Options{Config: file.Config, Classes: classes(), Log: c.log})
+	worker, problems := host.New(ctx, host.Options{Config: file.Config, Classes: classes(), Log: c.log, Adjust: c.adjust})
 	check.report(file, problems)
 	return worker
 }
@@ -102,10 +123,9 @@ func (c *cli) newWorker(ctx context.Context, check *checker, file *configfile.Fi
 // An inspection is the worker's method that finds a config's problems.
 type inspection func(*host.Worker, context.Context, map[string]string) []host.Problem
 
-// load makes the worker and reads the connectors' files, whose configs adjust may change. It prints
-// every problem in all of them to out, and fails if any is an error. It returns the configs that are to start.
-func (c *cli) load(ctx context.Context, out io.Writer, workerFile *configfile.File, paths []string, inspect inspection, adjust func(map[string]string) error) (*host.Worker, []map[string]string, error) {
-	check := &checker{out: out}
+// load makes the worker and reads the connectors' files. It reports
+// every problem in all of them, and fails if any is an error. It returns the configs that are to start.
+func (c *cli) load(ctx context.Context, check *checker, workerFile *configfile.File, paths []string, inspect inspection) (*host.Worker, []map[string]string, error) {
 	worker := c.newWorker(ctx, check, workerFile)
 
 	var set resources.Set
@@ -121,12 +141,6 @@ func (c *cli) load(ctx context.Context, out io.Writer, workerFile *configfile.Fi
 
 	var configs []map[string]string
 	for _, connector := range connectors {
-		if adjust != nil {
-			if err := adjust(connector.Config); err != nil {
-				check.say(connector.Where(""), host.Problem{Message: err.Error()})
-				continue
-			}
-		}
 		if connector.Inactive != nil {
 			check.say(connector.Inactive.At.String(), connector.Inactive.Problem)
 			check.report(connector.File, worker.Validate(ctx, connector.Config))

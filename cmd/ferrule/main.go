@@ -42,7 +42,10 @@ var errReported = errors.New("failed")
 // A cli is what the commands share.
 type cli struct {
 	log     hclog.Logger
+	json    bool // the log's format
 	started bool // the command line was understood
+	// adjust is [host.Options.Adjust].
+	adjust func(map[string]string) error
 }
 
 func main() {
@@ -56,16 +59,19 @@ func main() {
 	case !c.started:
 		fmt.Fprintf(os.Stderr, "ferrule: %v\nusage: %s\nRun '%s --help' for more.\n", err, command.UseLine(), command.CommandPath())
 		os.Exit(exitUsage)
+	case errors.Is(err, errReported):
+		os.Exit(exitFailed)
+	case c.json:
+		c.log.Error("exiting", "error", err)
+		os.Exit(exitFailed)
 	default:
-		if !errors.Is(err, errReported) {
-			fmt.Fprintf(os.Stderr, "ferrule: %v\n", err)
-		}
+		fmt.Fprintf(os.Stderr, "ferrule: %v\n", err)
 		os.Exit(exitFailed)
 	}
 }
 
 func (c *cli) root() *cobra.Command {
-	var level string
+	var level, format string
 	root := &cobra.Command{
 		Use:           "ferrule COMMAND",
 		Short:         "Ferrule takes a Kafka Connect worker's place, and runs its transforms as sandboxed WebAssembly.",
@@ -78,12 +84,16 @@ func (c *cli) root() *cobra.Command {
 			if hclog.LevelFromString(level) == hclog.NoLevel {
 				return fmt.Errorf("--log-level is %q, but must be trace, debug, info, warn or error", level)
 			}
-			c.log, c.started = hclog.New(&hclog.LoggerOptions{Level: hclog.LevelFromString(level), Output: os.Stderr}), true
+			if c.json = format == "json"; !c.json && format != "text" {
+				return fmt.Errorf("--log-format is %q, but must be text or json", format)
+			}
+			c.log, c.started = hclog.New(&hclog.LoggerOptions{Level: hclog.LevelFromString(level), JSONFormat: c.json, Output: os.Stderr}), true
 			return nil
 		},
 		Run: func(*cobra.Command, []string) {},
 	}
 	root.PersistentFlags().StringVar(&level, "log-level", "info", "trace, debug, info, warn or error")
+	root.PersistentFlags().StringVar(&format, "log-format", "text", "text, or json for one object a line")
 	root.AddCommand(c.runCommand(), c.devCommand(), c.tryCommand(), c.validateCommand(), c.pluginCommand(), c.connectionCommand())
 	return root
 }

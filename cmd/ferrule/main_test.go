@@ -2,9 +2,11 @@ package main
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +21,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/internal/guesttest"
 	"github.com/ferrule-connect/ferrule/internal/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/resttest"
 )
 
 // TestMain puts this test binary on the path as ferrule.
@@ -144,7 +147,7 @@ func TestDevRunsAProductionConfigOnStandInsAndResumes(t *testing.T) {
 		"zeebe.client.cloud.clientId=id", "zeebe.client.cloud.authorization.server.url=http://127.0.0.1:1", "consumer.override.bootstrap.servers=127.0.0.1:1")
 	data := t.TempDir()
 	for offset := range 2 {
-		dev := start(t, "dev", config, "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0", "--data-dir", data)
+		dev := start(t, "dev", config, "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0", "--rest-listen=", "--data-dir", data)
 		kafka := kafkatest.Connect(t, dev.await(`kafka=(\S+)`)[1])
 		kafka.Values("orders", `{"event":"<paid>","orderId":7,"card":"4111"}`)
 		want := fmt.Sprintf(`{"name":"<paid>","correlationKey":"7","timeToLive":3600000,"messageId":"orders:0:%d","variables":{"card":"****"}}`, offset)
@@ -155,8 +158,30 @@ func TestDevRunsAProductionConfigOnStandInsAndResumes(t *testing.T) {
 	}
 }
 
+func TestDevPointsAConnectorFromRESTAtTheStandIns(t *testing.T) {
+	dev := start(t, "dev", "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0", "--rest-listen=127.0.0.1:0", "--log-format=json")
+	api := resttest.Connect(t, dev.await(`"rest":"([^"]+)"`)[1])
+	config := `{"connector.class":"ZeebeSink","consumer.override.bootstrap.servers":"127.0.0.1:1","name":"c","topics":"orders",` +
+		`"value.converter":"JsonConverter","value.converter.schemas.enable":"false","zeebe.client.gateway.address":"127.0.0.1:1"}`
+	api.Want(http.StatusCreated, "PUT /connectors/c/config", config)
+	kafkatest.Connect(t, dev.await(`"kafka":"([^"]+)"`)[1]).Values("orders", `{"messageName":"paid","correlationKey":"7"}`)
+	if got, err := dev.stdout.ReadString('\n'); !strings.HasPrefix(got, `{"name":"paid"`) {
+		t.Errorf("got %s (%v)", got, err)
+	}
+	api.Await("/connectors/c/offsets", "offsets/0/offset/kafka_offset", "1")
+	if got := api.Want(http.StatusOK, "GET /connectors/c/config", nil).Text; got != config {
+		t.Errorf("the config is %s", got)
+	}
+	dev.stop()
+	for line := range strings.Lines(dev.logged()) {
+		if !json.Valid([]byte(line)) {
+			t.Errorf("the log has %s", line)
+		}
+	}
+}
+
 func TestTheFileAndCopyExamplesRunTogether(t *testing.T) {
-	dev := startIn(t, guesttest.Root(), "dev", "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0",
+	dev := startIn(t, guesttest.Root(), "dev", "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0", "--rest-listen=",
 		"examples/files/source.properties", "examples/copy/connector.properties", "examples/files/sink.properties")
 	if got, err := dev.stdout.ReadString('\n'); got != `{"event":"order-placed","orderId":"A-1","amount":40}`+"\n" {
 		t.Errorf("got %s (%v)", got, err)

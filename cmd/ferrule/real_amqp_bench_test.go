@@ -81,7 +81,7 @@ func BenchmarkAMQPDrain(b *testing.B) {
 func runFerrule(b *testing.B, queue peer.Node, kafka, topic string, done func()) {
 	dir := b.TempDir()
 	for name, lines := range map[string][]string{
-		"worker.properties": {"bootstrap.servers=" + kafka},
+		"worker.properties": {"listeners=", "bootstrap.servers=" + kafka},
 		"drain.properties": {
 			"name=drain", "connector.class=AmqpSource", "topic=" + topic, "amqp.host=127.0.0.1", "amqp.port=" + peer.Port(queue.Broker), "amqp.source=" + queue.Address,
 			fmt.Sprint("amqp.consumer.link.credit=", drainCredit), "amqp.data.mode=JSON", "key.converter=StringConverter", "value.converter=StringConverter",

@@ -271,7 +271,7 @@ func (r *rig) testExample(t *testing.T) {
 
 	// This is the command that docs/amqp.md gives.
 	route.send(peer.Message{`data=binary:{"orderId":"A-2","card":"4111"}`})
-	dev := startIn(t, guesttest.Root(), "dev", "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0",
+	dev := startIn(t, guesttest.Root(), "dev", "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0", "--rest-listen=",
 		config, "examples/copy/connector.properties", "examples/files/sink.properties")
 	if got, err := dev.stdout.ReadString('\n'); got != `{"orderId":"A-2"}`+"\n" {
 		t.Errorf("dev printed %s (%v)", got, err)

@@ -119,7 +119,7 @@ func (r *route) config(settings ...string) string {
 
 func (r *route) run(config string) *process {
 	r.t.Helper()
-	return start(r.t, "run", writeFile(r.t, "worker.properties", append(r.worker, "bootstrap.servers="+r.kafka.Addr)...), config)
+	return start(r.t, "run", writeFile(r.t, "worker.properties", append(r.worker, "listeners=", "bootstrap.servers="+r.kafka.Addr)...), config)
 }
 
 func (r *route) start(settings ...string) *process {

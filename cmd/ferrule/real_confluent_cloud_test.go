@@ -65,7 +65,7 @@ func newCloud(t *testing.T) *cloud {
 }
 
 func (c *cloud) worker(t *testing.T) string {
-	return writeFile(t, "worker.properties", "bootstrap.servers="+c.source, "offset.flush.interval.ms=100",
+	return writeFile(t, "worker.properties", "listeners=", "bootstrap.servers="+c.source, "offset.flush.interval.ms=100",
 		"consumer.session.timeout.ms=3000", "consumer.heartbeat.interval.ms=300")
 }
 

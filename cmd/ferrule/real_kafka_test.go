@@ -37,7 +37,7 @@ func TestRealTopicToTopicIsExactlyOnceThroughKills(t *testing.T) {
 	}
 	args := []string{
 		"run",
-		writeFile(t, "worker.properties", "bootstrap.servers="+kafka.Addr, "consumer.session.timeout.ms=3000", "consumer.heartbeat.interval.ms=300"),
+		writeFile(t, "worker.properties", "listeners=", "bootstrap.servers="+kafka.Addr, "consumer.session.timeout.ms=3000", "consumer.heartbeat.interval.ms=300"),
 		writeFile(t, "copy.properties", "name=copy", "connector.class=KafkaSink", "topics=in", "target.topic=out", "tasks.max=2", "delivery.guarantee=exactly-once",
 			"value.converter=JsonConverter", "value.converter.schemas.enable=false", "transforms=m", "transforms.m.type=MaskField$Value", "transforms.m.fields=card",
 			"errors.tolerance=all", "errors.deadletterqueue.topic.name=dead", "errors.deadletterqueue.topic.replication.factor=1"),
@@ -101,7 +101,7 @@ func TestRealFileSourceLosesNoLineToAKill(t *testing.T) {
 	in, offsets := writeFile(t, "in.txt", lines...), filepath.Join(t.TempDir(), "offsets")
 	args := []string{
 		"run",
-		writeFile(t, "worker.properties", "bootstrap.servers="+kafka.Addr, "file.allowed.paths="+filepath.Dir(in), "offset.flush.interval.ms=20",
+		writeFile(t, "worker.properties", "listeners=", "bootstrap.servers="+kafka.Addr, "file.allowed.paths="+filepath.Dir(in), "offset.flush.interval.ms=20",
 			"offset.storage.file.filename="+offsets, "value.converter=StringConverter"),
 		writeFile(t, "source.properties", "name=lines", "connector.class=FileStreamSource", "topic=lines", "file="+in),
 	}

@@ -90,7 +90,7 @@ func TestRealKafkaToZeebeThroughAKillAndASwap(t *testing.T) {
 	guesttest.Install(t, plugin, guesttest.Probe(t, "1"))
 	args := []string{
 		"run",
-		writeFile(t, "worker.properties", "bootstrap.servers="+kafka.Addr, "plugin.path="+filepath.Dir(plugin), "offset.flush.interval.ms=100",
+		writeFile(t, "worker.properties", "listeners=", "bootstrap.servers="+kafka.Addr, "plugin.path="+filepath.Dir(plugin), "offset.flush.interval.ms=100",
 			"consumer.session.timeout.ms=6000", "consumer.heartbeat.interval.ms=500"),
 		writeFile(t, "orders.properties", "name=orders", "connector.class=io.zeebe.kafka.connect.ZeebeSinkConnector", "topics=orders", "tasks.max=3",
 			"zeebe.client.gateway.address="+zeebe.Addr(), "zeebe.client.security.plaintext=true", "zeebe.client.requestTimeout=30000",

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/standin/broker"
 	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
 	"github.com/ferrule-connect/ferrule/internal/standin/registry"
@@ -76,7 +76,7 @@ var connections = []string{
 // redirect points a worker's or a connector's config at the stand-ins, so that a production config reaches nothing else.
 func (s *standIns) redirect(config map[string]string) error {
 	if host := strings.TrimSpace(config["amqp.host"]); host != "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return errors.New("amqp.host: dev would drain that broker's queue into a Kafka that is thrown away; name a broker on this machine, or use run")
+		return &abi.SettingError{Setting: "amqp.host", Message: "dev would drain that broker's queue into a Kafka that is thrown away; name a broker on this machine, or use run"}
 	}
 	_, toOtherCluster := config["target.producer.bootstrap.servers"]
 	maps.DeleteFunc(config, func(name, _ string) bool {

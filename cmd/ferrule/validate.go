@@ -9,7 +9,7 @@ import (
 )
 
 func (c *cli) validateCommand() *cobra.Command {
-	var flags workerFlags
+	flags := workerFlags{serves: true}
 	command := &cobra.Command{
 		Use:   "validate CONNECTOR...",
 		Short: "Report every problem in connectors' files",
@@ -19,7 +19,7 @@ func (c *cli) validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, _, err := c.load(command.Context(), command.OutOrStdout(), file, paths, (*host.Worker).Probe, nil); err != nil {
+			if _, _, err := c.load(command.Context(), &checker{out: command.OutOrStdout()}, file, paths, (*host.Worker).Probe); err != nil {
 				return err
 			}
 			for _, path := range paths {

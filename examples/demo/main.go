@@ -58,7 +58,7 @@ func demo(ferrule string) error {
 		return err
 	}
 	dev := exec.CommandContext(ctx, ferrule, "dev", "examples/demo/connector.properties", "--plugin-path", dir,
-		"--kafka-listen", kafka, "--zeebe-listen", "127.0.0.1:0")
+		"--kafka-listen", kafka, "--zeebe-listen", "127.0.0.1:0", "--rest-listen", "127.0.0.1:0")
 	dev.Stderr = os.Stderr
 	stdout, err := dev.StdoutPipe()
 	if err != nil {

@@ -46,6 +46,14 @@ type Prober interface {
 	Probe(ctx context.Context) error
 }
 
+// An OffsetShaper is a source whose offsets the REST API shows and takes as JSON objects of its own, such as those of its
+// namesake in Kafka Connect. Those of any other source are {"name": partition} and {"value": offset}.
+type OffsetShaper interface {
+	ShowOffset(partition, offset string) (shownPartition, shownOffset map[string]any)
+	// ReadOffset is the reverse, and gets numbers as json.Number. For a nil offset it returns an empty one.
+	ReadOffset(shownPartition, shownOffset map[string]any) (partition, offset string, err error)
+}
+
 // An Input is one thing that a source has read. Its memory is its own.
 type Input struct {
 	Raw []byte

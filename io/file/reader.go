@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -20,46 +19,9 @@ import (
 const (
 	// pollInterval is how often the end of the file is looked at.
 	pollInterval = 100 * time.Millisecond
-	// headSize is how much of a file's start tells it from the one that takes its name later.
-	headSize = 1024
 	// batchBytes is the size at which a batch of lines is cut.
 	batchBytes = 1 << 20
 )
-
-// A position is a place in one particular file.
-type position struct {
-	bytes, lines int64
-	head         uint32 // the checksum of what is before it, up to headSize bytes
-}
-
-const positionFormat = "byte=%d line=%d head=%08x"
-
-func (p position) String() string { return fmt.Sprintf(positionFormat, p.bytes, p.lines, p.head) }
-
-func (p *position) parse(text string) error {
-	if _, err := fmt.Sscanf(text, positionFormat, &p.bytes, &p.lines, &p.head); text != "" && (err != nil || p.bytes < 0) {
-		return fmt.Errorf("the stored offset %q is not a file source's; remove it from the offsets file to start again", text)
-	}
-	return nil
-}
-
-func (p *position) advance(over []byte) {
-	if p.bytes < headSize {
-		p.head = crc32.Update(p.head, crc32.IEEETable, over[:min(int64(len(over)), headSize-p.bytes)])
-	}
-	p.bytes += int64(len(over))
-}
-
-// isIn reports whether f is still the file in which p was taken.
-func (p position) isIn(f *os.File) (bool, error) {
-	info, err := f.Stat()
-	if err != nil || info.Size() < p.bytes {
-		return false, err
-	}
-	head := crc32.NewIEEE()
-	_, err = io.Copy(head, io.NewSectionReader(f, 0, min(p.bytes, headSize)))
-	return head.Sum32() == p.head, err
-}
 
 // A reader follows a file through truncation and rotation.
 type reader struct {
@@ -82,7 +44,7 @@ func (r *reader) Close() error {
 
 func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 	for {
-		if err := r.follow(); errors.Is(err, fs.ErrNotExist) {
+		if err := r.follow(ctx); errors.Is(err, fs.ErrNotExist) {
 			return nil, &connector.PassingError{Err: err}
 		} else if err != nil {
 			return nil, err
@@ -99,7 +61,7 @@ func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 }
 
 // follow makes sure that r.in reads on from r.at, in the right file.
-func (r *reader) follow() error {
+func (r *reader) follow(ctx context.Context) error {
 	named, info, err := r.open(os.O_RDONLY)
 	switch {
 	case r.file != nil && err == nil:
@@ -122,6 +84,11 @@ func (r *reader) follow() error {
 	if !same {
 		r.log.Warn("the file was cut short or replaced, so it is read from its start", "file", r.path)
 		r.at, r.line, r.in = position{}, nil, nil
+	}
+	if r.at.bare {
+		if r.at, err = r.at.complete(ctx, r.file); err != nil {
+			return err
+		}
 	}
 	if r.in == nil {
 		_, err = r.file.Seek(r.at.bytes, io.SeekStart)

@@ -2,6 +2,7 @@ package config
 
 import (
 	"context"
+	"maps"
 	"math"
 	"strings"
 	"time"
@@ -88,10 +89,22 @@ type ErrorPolicy struct {
 	ContextHeaders    bool
 }
 
+// Resolve returns a connector's config as it is read.
+func (w *Worker) Resolve(raw map[string]string) *provider.Resolved {
+	var err error
+	if w.Adjust != nil {
+		raw = maps.Clone(raw)
+		err = w.Adjust(raw)
+	}
+	resolved := w.Providers.Resolve(raw)
+	resolved.Problems.Add(settings.FromError(err)...)
+	return resolved
+}
+
 // ParseConnector checks everything that can be checked without a connection.
 // The Connector can run only if the problems hold no error.
 func (w *Worker) ParseConnector(ctx context.Context, raw map[string]string, lookup pipeline.Lookup) (*Connector, settings.Problems) {
-	resolved := w.Providers.Resolve(raw)
+	resolved := w.Resolve(raw)
 	c, problems := w.parseConnector(ctx, resolved.Config, lookup)
 	c.Resolved, c.Reload = resolved, c.Reload && resolved.References > 0
 	return c, resolved.Report(problems)

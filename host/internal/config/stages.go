@@ -15,6 +15,9 @@ func converterPrefixes(prefix string) []string {
 	return []string{prefix + "key.converter.", prefix + "value.converter.", prefix + "header.converter."}
 }
 
+// MaxStages is the most transforms that a connector may have, and the most predicates.
+const MaxStages = 256
+
 // StageSettings are read by the host from each transform's section. A predicate's has only the first two.
 var StageSettings = []abi.Setting{
 	{Name: "type", Required: true, Doc: "The type name that a plugin provides."},
@@ -67,6 +70,10 @@ func parseChain(spec *pipeline.Spec, s abi.Settings, raw map[string]string, prob
 // parseStages returns the stages that have a type, and for each the settings that are the host's.
 func parseStages(role abi.Role, hostSettings []abi.Setting, aliases []string, raw map[string]string, problems *settings.Problems) (stages []*pipeline.Stage, own []abi.Settings) {
 	list := string(role) + "s"
+	if len(aliases) > MaxStages {
+		problems.Errorf(list, "lists %d aliases, but may have at most %d", len(aliases), MaxStages)
+		return nil, nil
+	}
 	var prefixes []string
 	for _, alias := range aliases {
 		prefix := list + "." + alias + "."

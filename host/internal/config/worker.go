@@ -55,8 +55,8 @@ var WorkerSettings = []abi.Setting{
 
 // idleWorkerSettings are Kafka Connect's, and have no effect here. A name that ends in a dot is a prefix.
 var idleWorkerSettings = []string{
-	"listeners", "listeners.", "rest.", "admin.listeners", "access.control.", "response.http.headers.config",
-	"plugin.discovery", "offset.storage.partitions", "status.storage.partitions", "topic.tracking.", "topic.creation.enable",
+	"rest.host.name", "rest.port", "admin.listeners.", "response.http.headers.config",
+	"plugin.discovery", "offset.storage.partitions", "status.storage.partitions", "topic.creation.enable",
 	"metrics.", "metric.reporters", "auto.include.jmx.reporter", "internal.key.converter", "internal.key.converter.",
 	"internal.value.converter", "internal.value.converter.", "exactly.once.source.support",
 	"scheduled.rebalance.max.delay.ms", "worker.sync.timeout.ms", "worker.unsync.backoff.ms", "connect.protocol", "inter.worker.",
@@ -69,6 +69,8 @@ type Context struct {
 	Log     hclog.Logger
 	// DryRun keeps converters from changing anything outside, such as a registry.
 	DryRun bool
+	// Adjust, if set, changes a connector's config before its references are filled in.
+	Adjust func(map[string]string) error
 }
 
 // A Worker is a worker's checked settings.
@@ -77,6 +79,7 @@ type Worker struct {
 	Kafka          *kafkaconf.Worker
 	Group          *cluster.Group // nil when standalone
 	ClusterName    string
+	REST           *REST
 	Providers      provider.Set
 	ReloadInterval time.Duration
 	StartTopic     string
@@ -154,11 +157,13 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	kafka, found := kafkaconf.ParseWorker(raw)
 	w.Kafka = kafka
 	problems.Add(found...)
+	w.REST, found = parseREST(raw)
+	problems.Add(found...)
 	w.Group = w.parseGroup(raw, &problems)
 	w.ClusterName = cmp.Or(s.String("cluster.name"), strings.TrimSpace(raw["group.id"]), "standalone")
 	w.converters = w.parseConverters(s, raw, "", pipeline.Converters{}, &problems)
 
-	known := slices.Concat(settings.Names("", WorkerSettings), settings.Names("", GroupSettings), kafkaconf.WorkerSettingNames(), []string{"connector.class", "config.providers"})
+	known := slices.Concat(settings.Names("", WorkerSettings), settings.Names("", GroupSettings), settings.Names("", RESTSettings), kafkaconf.WorkerSettingNames(), []string{"connector.class", "config.providers"})
 	for _, class := range w.Classes {
 		w.classSettings[class.Names[0]], found = settings.Parse(class.WorkerSettings, raw)
 		known = append(known, settings.Names("", class.WorkerSettings)...)
@@ -168,7 +173,7 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 		switch {
 		case matches(name, idleWorkerSettings):
 			problems.Warnf(name, "has no effect in Ferrule")
-		case !slices.Contains(known, name) && !kafkaconf.IsWorkerSetting(name) && !matches(name, slices.Concat(converterPrefixes(""), storagePrefixes, []string{"config.providers."})):
+		case !slices.Contains(known, name) && !kafkaconf.IsWorkerSetting(name) && !isRESTSetting(name) && !matches(name, slices.Concat(converterPrefixes(""), storagePrefixes, []string{"config.providers."})):
 			problems.Unknown(name, known)
 		}
 	}

@@ -60,8 +60,16 @@ func Classes() []Class {
 	return append([]Class{byteArrayClass, stringClass, jsonClass, avroClass, simpleHeaderClass}, numberClasses()...)
 }
 
-// names returns the class's name and, as in Connect, its simple name with and without the suffix.
-func (c Class) names() []string {
+// Serves reports whether the class can convert a part.
+func (c Class) Serves(part abi.Parts) bool {
+	if part == abi.PartHeaders {
+		return !c.notHeaders
+	}
+	return !c.headersOnly
+}
+
+// Names returns the class's name and, as in Connect, its simple name with and without the suffix.
+func (c Class) Names() []string {
 	simple := c.Name[strings.LastIndexByte(c.Name, '.')+1:]
 	return []string{c.Name, simple, strings.TrimSuffix(strings.TrimSuffix(simple, "Converter"), "Header")}
 }
@@ -87,10 +95,10 @@ func Configure(name string, raw map[string]string, use Use) (Config, settings.Pr
 	var problems settings.Problems
 	var known []string
 	for _, c := range Classes() {
-		if forHeaders := use.Part == abi.PartHeaders; c.headersOnly && !forHeaders || c.notHeaders && forHeaders {
+		if !c.Serves(use.Part) {
 			continue
 		}
-		if known = append(known, c.Name); !slices.Contains(c.names(), strings.TrimSpace(name)) {
+		if known = append(known, c.Name); !slices.Contains(c.Names(), strings.TrimSpace(name)) {
 			continue
 		}
 		parsed, problems := settings.Parse(c.Settings, raw)

@@ -57,7 +57,7 @@ func (r *Registry) Gauge(name, help string, read func() int) {
 
 // AddTask starts the figures of a task that has come to this worker.
 func (r *Registry) AddTask(connector string, id int, log hclog.Logger) *Task {
-	t := newTask(log)
+	t := NewTask(log)
 	t.labels = []string{connector, strconv.Itoa(id)}
 	t.delivery, t.write = r.delivery.WithLabelValues(t.labels...), r.write.WithLabelValues(t.labels...)
 	r.mu.Lock()

@@ -46,7 +46,8 @@ type plugin struct {
 	calls, crashes, bytes int64
 }
 
-func newTask(log hclog.Logger) *Task {
+// NewTask returns figures that no registry shows; see [Registry.AddTask].
+func NewTask(log hclog.Logger) *Task {
 	t := &Task{plugins: map[string]*plugin{}, topics: map[string]bool{}, sampled: time.Now()}
 	t.Outages = outage.NewBoard(log, t.Failed)
 	t.Lag.Store(UnknownLag)

@@ -61,6 +61,12 @@ func Parse(raw map[string]string) (Set, settings.Problems) {
 	return set, problems
 }
 
+// IsReference reports whether text is one reference to a provider of the set, and nothing more.
+func (s Set) IsReference(text string) bool {
+	parts := reference.FindStringSubmatch(text)
+	return parts != nil && parts[0] == strings.TrimSpace(text) && s[parts[1]] != nil
+}
+
 // A Resolved is a config whose references are filled in.
 type Resolved struct {
 	Config map[string]string

@@ -18,7 +18,7 @@ import (
 
 // Parse reads a config with the plugins that a supervisor would take. It changes nothing.
 func (e Environment) Parse(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
-	name := strings.TrimSpace(e.Config.Providers.Resolve(raw).Config["name"])
+	name := strings.TrimSpace(e.Config.Resolve(raw).Config["name"])
 	k, err := keeper.Open(e.Config.StateDir, name, e.Plugins, e.Query, hclog.NewNullLogger())
 	c, problems, _ := e.parse(ctx, raw, k)
 	if err != nil {

@@ -183,7 +183,7 @@ func (s *supervisor) wait() {
 
 // reconfigure stops the tasks, to start them again, if the providers' values have changed and are good.
 func (s *supervisor) reconfigure(ctx context.Context) bool {
-	now := s.set.Config.Providers.Resolve(s.order.Config).Config
+	now := s.set.Config.Resolve(s.order.Config).Config
 	if maps.Equal(now, s.lastSeen) {
 		return false
 	}

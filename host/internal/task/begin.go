@@ -41,7 +41,7 @@ func Begin(ctx context.Context, w *config.Worker, c *config.Connector, stats *me
 	// The starting state comes first, so that "latest" does not move on while the other side is down.
 	plan, t := c.Sink.Plan(), New(0, w, c, nil, stats, log)
 	if plan.Start != nil {
-		err := t.ensureTopic(ctx, w.StartTopic, -1, map[string]*string{"cleanup.policy": new("compact")})
+		err := t.ensureStartTopic(ctx)
 		if err == nil {
 			err = t.kafka().Retry(ctx, func() error { return t.storeStart(ctx, plan.Start) })
 		}
@@ -75,6 +75,10 @@ func (t *Task) identifyHome(ctx context.Context) (func(string, [][16]byte) bool,
 	}, err
 }
 
+func (t *Task) ensureStartTopic(ctx context.Context) error {
+	return t.ensureTopic(ctx, t.worker.StartTopic, -1, map[string]*string{"cleanup.policy": new("compact")})
+}
+
 func (t *Task) storeStart(ctx context.Context, start *connector.Start) error {
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
@@ -99,14 +103,18 @@ func (t *Task) storeStart(ctx context.Context, start *connector.Start) error {
 			return err
 		}
 	}
+	value, _ := json.Marshal(startMark{startFormat, start.Generation}) // A number and a string always encode.
+	return t.writeMark(ctx, value)
+}
 
+// writeMark removes the group's when value is nil.
+func (t *Task) writeMark(ctx context.Context, value []byte) error {
 	writer, err := kafkawrite.NewWriter(t.connector.Producer, t.Task)
 	if err != nil {
 		return err
 	}
 	defer writer.Close()
-	value, _ := json.Marshal(startMark{startFormat, start.Generation}) // A number and a string always encode.
-	return writer.Write(ctx, []connector.Message{kafkawrite.Message("", t.worker.StartTopic, 0, abi.None, &connector.Wire{Key: []byte(group), Value: value})})
+	return writer.Write(ctx, []connector.Message{kafkawrite.Message("", t.worker.StartTopic, 0, abi.None, &connector.Wire{Key: []byte(t.connector.Consumer.Group), Value: value})})
 }
 
 // readMark returns nil when the group has none.

@@ -1,0 +1,183 @@
+package rest
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+)
+
+type infoBody struct {
+	Name   string            `json:"name"`
+	Config map[string]string `json:"config"`
+	Tasks  []taskID          `json:"tasks"`
+	Type   string            `json:"type"`
+}
+
+type taskID struct {
+	Connector string `json:"connector"`
+	Task      int    `json:"task"`
+}
+
+func (a *api) infoOf(name string, d cluster.Definition) infoBody {
+	info := infoBody{Name: name, Config: a.shown(d.Config), Tasks: []taskID{}, Type: d.Type}
+	for id := range d.Tasks() {
+		info.Tasks = append(info.Tasks, taskID{name, id})
+	}
+	return info
+}
+
+// find returns the connector that the path names.
+func (a *api) find(r *request) (cluster.Status, error) {
+	s, ok := a.Cluster.Status(r.name())
+	if !ok {
+		return s, noConnector(r.name())
+	}
+	return s, nil
+}
+
+// names is sorted, and never nil.
+func (a *api) names() []string {
+	return append([]string{}, slices.Sorted(maps.Keys(a.Cluster.Definitions()))...)
+}
+
+func (a *api) list(r *request) (any, error) {
+	expand := r.URL.Query()["expand"]
+	if len(expand) == 0 {
+		return a.names(), nil
+	}
+	all := map[string]map[string]any{}
+	for _, name := range a.names() {
+		s, ok := a.Cluster.Status(name)
+		if !ok {
+			continue
+		}
+		if all[name] = map[string]any{}; slices.Contains(expand, "info") {
+			all[name]["info"] = a.infoOf(name, s.Definition)
+		}
+		if slices.Contains(expand, "status") {
+			all[name]["status"] = statusOf(name, s)
+		}
+	}
+	return all, nil
+}
+
+func (a *api) info(r *request) (any, error) {
+	s, err := a.find(r)
+	return a.infoOf(r.name(), s.Definition), err
+}
+
+func (a *api) config(r *request) (any, error) {
+	s, err := a.find(r)
+	return a.shown(s.Config), err
+}
+
+// tasks gives each the connector's own config, which is what it runs by.
+func (a *api) tasks(r *request) (any, error) {
+	s, err := a.find(r)
+	info, tasks := a.infoOf(r.name(), s.Definition), []any{}
+	for _, id := range info.Tasks {
+		tasks = append(tasks, map[string]any{"id": id, "config": info.Config})
+	}
+	return tasks, err
+}
+
+// change updates the connector that the path names, which must exist, and logs what was done.
+func (a *api) change(r *request, done string, change func(*cluster.Definition) (*cluster.Definition, error)) error {
+	err := a.Cluster.Update(r.Context(), r.name(), func(old *cluster.Definition) (*cluster.Definition, error) {
+		if old == nil {
+			return nil, noConnector(r.name())
+		}
+		return change(old)
+	})
+	if err == nil {
+		a.Log.Info(done, "connector", r.name(), "client", r.RemoteAddr)
+	}
+	return err
+}
+
+func (a *api) remove(r *request) (any, error) {
+	r.status = http.StatusNoContent
+	return nil, a.change(r, "connector deleted", func(*cluster.Definition) (*cluster.Definition, error) { return nil, nil })
+}
+
+// aim returns the handler that pauses, resumes or stops.
+func (a *api) aim(target cluster.State, status int) handler {
+	return func(r *request) (any, error) {
+		r.status = status
+		return nil, a.change(r, "connector set to be "+string(target), func(d *cluster.Definition) (*cluster.Definition, error) {
+			d.Target = target
+			return d, nil
+		})
+	}
+}
+
+// restart answers with the status as it was, but for what restarts: by then, that may be running again.
+func (a *api) restart(r *request) (any, error) {
+	s, err := a.find(r)
+	if err != nil {
+		return nil, err
+	}
+	includeTasks, onlyFailed := r.flag("includeTasks"), r.flag("onlyFailed")
+	itself, tasks := !onlyFailed || s.State == cluster.Failed, []int{}
+	if itself {
+		s.State, s.Trace = cluster.Restarting, ""
+	}
+	for i, t := range s.Tasks {
+		if includeTasks && (!onlyFailed || t.State == cluster.Failed) {
+			tasks, s.Tasks[i] = append(tasks, t.ID), cluster.Task{ID: t.ID, State: cluster.Restarting, Worker: t.Worker}
+		}
+	}
+	if itself || len(tasks) > 0 {
+		err = a.change(r, "restart requested", func(d *cluster.Definition) (*cluster.Definition, error) {
+			if itself {
+				d.Restarts++
+			}
+			for _, id := range tasks {
+				d.TaskRestarts[id]++
+			}
+			return d, nil
+		})
+	}
+	if r.status = http.StatusNoContent; !includeTasks && !onlyFailed {
+		return nil, err
+	}
+	r.status = http.StatusAccepted
+	return statusOf(r.name(), s), err
+}
+
+// task returns the id in the path, if the connector has such a task.
+func (r *request) task(d cluster.Definition) (int, error) {
+	id, err := strconv.Atoi(r.PathValue("task"))
+	if err != nil || id < 0 || id >= d.Tasks() {
+		return 0, refuse(http.StatusNotFound, "Connector %s has no task %s", r.name(), r.PathValue("task"))
+	}
+	return id, nil
+}
+
+func (a *api) restartTask(r *request) (any, error) {
+	r.status = http.StatusNoContent
+	return nil, a.change(r, "restart of a task requested", func(d *cluster.Definition) (*cluster.Definition, error) {
+		id, err := r.task(*d)
+		d.TaskRestarts[id]++
+		return d, err
+	})
+}
+
+// topics answers for a connector that does not exist too, as Connect does.
+func (a *api) topics(r *request) (any, error) {
+	if !a.Config.REST.Topics {
+		return nil, refuse(http.StatusForbidden, "topic.tracking.enable is false on this worker")
+	}
+	return map[string]any{r.name(): map[string]any{"topics": a.Cluster.Topics(r.name())}}, nil
+}
+
+func (a *api) resetTopics(r *request) (any, error) {
+	if !a.Config.REST.Topics || !a.Config.REST.ResetTopics {
+		return nil, refuse(http.StatusForbidden, "topic.tracking.enable or topic.tracking.allow.reset is false on this worker")
+	}
+	r.status = http.StatusAccepted
+	return nil, a.Cluster.ResetTopics(r.Context(), r.name())
+}

@@ -1,0 +1,166 @@
+package rest
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+)
+
+// An overviewBody is all that is known of a connector, less its config. Its lists are never null.
+type overviewBody struct {
+	Name          string         `json:"name"`
+	Class         string         `json:"class"`
+	Type          string         `json:"type"`
+	State         cluster.State  `json:"state"`
+	Target        cluster.State  `json:"target_state"`
+	Trace         string         `json:"trace,omitempty"`
+	Tasks         []taskOverview `json:"tasks"`
+	Plugins       []pluginInUse  `json:"plugins"`
+	Reloads       []reloadBody   `json:"reloads"`
+	Disagreements []string       `json:"plugin_disagreements"`
+}
+
+type taskOverview struct {
+	taskState
+	Started          time.Time `json:"started,omitzero"`
+	Restarts         int64     `json:"restarts"`
+	LastAcknowledged time.Time `json:"last_acknowledged,omitzero"`
+	LastError        string    `json:"last_error,omitempty"`
+	LastErrorAt      time.Time `json:"last_error_at,omitzero"`
+	Read             int64     `json:"read"`
+	Written          int64     `json:"written"`
+	Dropped          int64     `json:"dropped"`
+	Errors           int64     `json:"errors"`
+	DeadLetters      int64     `json:"dead_letters"`
+	Rate             float64   `json:"rate"`
+	Lag              *int64    `json:"lag"`
+}
+
+type pluginInUse struct {
+	Worker  string `json:"worker_id"`
+	Stage   string `json:"stage"`
+	Type    string `json:"type"`
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Hash    string `json:"hash"`
+	Source  string `json:"source"`
+	OnTrial bool   `json:"on_trial"`
+}
+
+type reloadBody struct {
+	At     time.Time      `json:"at"`
+	Result cluster.Result `json:"result"`
+	Reason string         `json:"reason,omitempty"`
+	Plugin pluginInUse    `json:"plugin"`
+}
+
+func (a *api) overviewOf(name string, s cluster.Status) overviewBody {
+	o := overviewBody{
+		Name: name, Class: strings.TrimSpace(s.Config["connector.class"]), Type: s.Type, State: s.State, Target: s.Target, Trace: s.Trace,
+		Tasks: []taskOverview{}, Plugins: []pluginInUse{}, Reloads: []reloadBody{}, Disagreements: append([]string{}, s.Disagreements()...),
+	}
+	if class, ok := a.class(o.Class); ok {
+		o.Class = class.Names[0]
+	}
+	for _, t := range s.Tasks {
+		task := taskOverview{
+			taskState: stateOf(t), Started: t.Started.UTC(), Restarts: t.Restarts,
+			LastAcknowledged: t.LastAcknowledged.UTC(), LastError: t.LastError, LastErrorAt: t.LastErrorAt.UTC(),
+			Read: t.Read, Written: t.Written, Dropped: t.Dropped, Errors: t.Errors, DeadLetters: t.DeadLetters, Rate: t.Rate,
+		}
+		if t.Lag >= 0 {
+			task.Lag = &t.Lag
+		}
+		o.Tasks = append(o.Tasks, task)
+	}
+	for _, share := range s.Shares {
+		inUse := func(p cluster.Plugin) pluginInUse {
+			return pluginInUse{share.Worker, p.Stage, p.Type, p.Name, p.Version, p.Hash, p.Source, p.OnTrial}
+		}
+		for _, p := range share.Plugins {
+			o.Plugins = append(o.Plugins, inUse(p))
+		}
+		for _, r := range share.Reloads {
+			o.Reloads = append(o.Reloads, reloadBody{r.At.UTC(), r.Result, r.Reason, inUse(r.Plugin)})
+		}
+	}
+	slices.SortStableFunc(o.Reloads, func(a, b reloadBody) int { return a.At.Compare(b.At) })
+	return o
+}
+
+func (a *api) overview(r *request) (any, error) {
+	s, err := a.find(r)
+	return a.overviewOf(r.name(), s), err
+}
+
+func (a *api) overviews(*request) (any, error) {
+	all := []overviewBody{}
+	for _, name := range a.names() {
+		if s, ok := a.Cluster.Status(name); ok {
+			all = append(all, a.overviewOf(name, s))
+		}
+	}
+	return map[string]any{"connectors": all}, nil
+}
+
+// A fileBody has the hash and manifest of a file's last good content, and the error for its present one.
+type fileBody struct {
+	Path     string         `json:"path"`
+	Hash     string         `json:"hash,omitempty"`
+	Name     string         `json:"name,omitempty"`
+	Version  string         `json:"version,omitempty"`
+	Provides []providedBody `json:"provides"`
+	Error    string         `json:"error,omitempty"`
+}
+
+type providedBody struct {
+	Role  abi.Role `json:"role"`
+	Types []string `json:"types"`
+	Doc   string   `json:"doc"`
+}
+
+func (a *api) pluginFiles(*request) (any, error) {
+	files := []fileBody{}
+	for _, f := range a.Plugins.Files() {
+		file := fileBody{Path: f.Path, Provides: []providedBody{}}
+		if f.Err != nil {
+			file.Error = f.Err.Error()
+		}
+		if m := f.Module; m != nil {
+			file.Hash, file.Name, file.Version = m.Hash, m.Manifest.Name, m.Manifest.Version
+			for _, p := range m.Manifest.Provides {
+				file.Provides = append(file.Provides, providedBody{p.Role, p.Types, p.Doc})
+			}
+		}
+		files = append(files, file)
+	}
+	return map[string]any{"worker_id": a.Cluster.Self().Name, "files": files}, nil
+}
+
+type workerBody struct {
+	Worker string   `json:"worker_id"`
+	Leader bool     `json:"leader"`
+	Tasks  []taskID `json:"tasks"`
+}
+
+func (a *api) workers(*request) (any, error) {
+	tasks := map[string][]taskID{}
+	for _, name := range a.names() {
+		s, _ := a.Cluster.Status(name)
+		for _, t := range s.Tasks {
+			tasks[t.Worker] = append(tasks[t.Worker], taskID{name, t.ID})
+		}
+	}
+	workers := []workerBody{}
+	for i, w := range a.Cluster.Workers() {
+		workers = append(workers, workerBody{w.Name, i == 0, append([]taskID{}, tasks[w.Name]...)})
+	}
+	body := map[string]any{"worker_id": a.Cluster.Self().Name, "workers": workers}
+	if err := a.Cluster.Health(); err != nil {
+		body["error"] = err.Error()
+	}
+	return body, nil
+}

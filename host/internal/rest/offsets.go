@@ -1,0 +1,123 @@
+package rest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/host/internal/registry"
+)
+
+const (
+	// idlePatience is how long a change of offsets waits for the tasks of a connector that was stopped to end.
+	idlePatience = 30 * time.Second
+	idleInterval = 50 * time.Millisecond
+)
+
+type offsetsBody struct {
+	Offsets []offsetBody `json:"offsets"`
+}
+
+// An offsetBody in a request removes its partition's offset when it has none.
+type offsetBody struct {
+	Partition map[string]any `json:"partition"`
+	Offset    map[string]any `json:"offset"`
+}
+
+// An offsetStore is where one connector's offsets are.
+type offsetStore interface {
+	list(context.Context) ([]offsetBody, error)
+	alter(context.Context, []offsetBody) error
+	reset(context.Context) error
+}
+
+// withOffsets hides the connector's secrets in the error of use.
+func (a *api) withOffsets(r *request, use func(offsetStore) error) error {
+	s, err := a.find(r)
+	if err != nil {
+		return err
+	}
+	// Offsets can be read and changed while a plugin is missing or broken.
+	c, problems := a.Config.ParseConnector(r.Context(), s.Config, func(context.Context, *pipeline.Stage) (registry.Plugin, error) {
+		return registry.Plugin{}, errors.ErrUnsupported
+	})
+	switch {
+	case c.Sink != nil:
+		err = use(sinkOffsets{a, c})
+	case c.Source != nil:
+		err = use(sourceOffsets{a, c})
+	default:
+		err = fmt.Errorf("this worker cannot read the connector's config: %w", problems.Err())
+	}
+	return hide(c, err)
+}
+
+func hide(c *config.Connector, err error) error {
+	if _, refused := errors.AsType[*refusal](err); refused || err == nil {
+		return err
+	}
+	return errors.New(c.Hide(err.Error()))
+}
+
+func (a *api) offsets(r *request) (any, error) {
+	body := offsetsBody{[]offsetBody{}}
+	err := a.withOffsets(r, func(store offsetStore) error {
+		offsets, err := store.list(r.Context())
+		body.Offsets = append(body.Offsets, offsets...)
+		return err
+	})
+	return body, err
+}
+
+func (a *api) alterOffsets(r *request) (any, error) {
+	var body offsetsBody
+	if err := r.decode(&body); err != nil {
+		return nil, err
+	}
+	if len(body.Offsets) == 0 {
+		return nil, badRequest("the body names no offsets; give them in the shape in which GET returns them")
+	}
+	return a.changeOffsets(r, "altered", func(store offsetStore) error { return store.alter(r.Context(), body.Offsets) })
+}
+
+func (a *api) resetOffsets(r *request) (any, error) {
+	return a.changeOffsets(r, "reset", func(store offsetStore) error { return store.reset(r.Context()) })
+}
+
+func (a *api) changeOffsets(r *request, done string, change func(offsetStore) error) (any, error) {
+	if err := a.awaitIdle(r); err != nil {
+		return nil, err
+	}
+	if err := a.withOffsets(r, change); err != nil {
+		return nil, err
+	}
+	a.Log.Info("offsets "+done, "connector", r.name(), "client", r.RemoteAddr)
+	return map[string]string{"message": "The offsets for this connector have been " + done + " successfully"}, nil
+}
+
+// awaitIdle returns nil once no task can commit over the change.
+func (a *api) awaitIdle(r *request) error {
+	ctx, cancel := context.WithTimeout(r.Context(), idlePatience)
+	defer cancel()
+	for {
+		switch s, err := a.find(r); {
+		case err != nil:
+			return err
+		case s.Target != cluster.Stopped:
+			return badRequest("offsets can be changed only while the connector is STOPPED; PUT /connectors/%s/stop first", r.name())
+		case s.Idle() && a.Cluster.Health() == nil: // A worker that is out of the group sees no other's tasks.
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return refuse(http.StatusConflict, "the connector's tasks have not all stopped yet; try again")
+		case <-time.After(idleInterval):
+			a.sync(ctx)
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/registry"
+)
+
+// The kinds of plugin, in Connect's words. Clients know no others, so mappers and decoders are not listed.
+const (
+	sinkKind            = "sink"
+	sourceKind          = "source"
+	converterKind       = "converter"
+	headerConverterKind = "header_converter"
+	transformKind       = "transformation"
+	predicateKind       = "predicate"
+)
+
+var kindOfRole = map[abi.Role]string{abi.Transform: transformKind, abi.Predicate: predicateKind}
+
+// A plugin is anything that Connect would call one.
+type plugin struct {
+	Class   string `json:"class"`
+	Kind    string `json:"type"`
+	Version string `json:"version"`
+
+	names    []string
+	settings []abi.Setting
+}
+
+func (a *api) class(name string) (connector.Class, bool) {
+	for _, class := range a.Config.Classes {
+		if slices.Contains(class.Names, strings.TrimSpace(name)) {
+			return class, true
+		}
+	}
+	return connector.Class{}, false
+}
+
+func provided(p abi.Provided, moduleVersion string) plugin {
+	return plugin{p.Types[0], kindOfRole[p.Role], moduleVersion, p.Types, p.Settings}
+}
+
+// ownPlugins returns all but the bundled ones, which may have to be compiled first.
+func (a *api) ownPlugins() (all []plugin) {
+	for _, c := range a.Config.Classes {
+		kind := sinkKind
+		if c.NewSource != nil {
+			kind = sourceKind
+		}
+		all = append(all, plugin{c.Names[0], kind, version, c.Names, c.Settings})
+	}
+	for _, c := range convert.Classes() {
+		if c.Serves(abi.PartValue) {
+			all = append(all, plugin{c.Name, converterKind, version, c.Names(), c.Settings})
+		}
+		if c.Serves(abi.PartHeaders) {
+			all = append(all, plugin{c.Name, headerConverterKind, version, c.Names(), c.Settings})
+		}
+	}
+	for _, f := range a.Plugins.Files() {
+		if f.Module != nil {
+			for _, p := range f.Module.Manifest.Provides {
+				all = append(all, provided(p, f.Module.Manifest.Version))
+			}
+		}
+	}
+	return all
+}
+
+func (a *api) allPlugins(ctx context.Context) ([]plugin, error) {
+	all := a.ownPlugins()
+	for _, role := range []abi.Role{abi.Transform, abi.Predicate} {
+		bundled, err := a.Plugins.Bundled(ctx, role)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range bundled {
+			all = append(all, provided(p.Provided, p.Module.Manifest.Version))
+		}
+	}
+	return slices.DeleteFunc(all, func(p plugin) bool { return p.Kind == "" }), nil
+}
+
+func (a *api) listPlugins(r *request) (any, error) {
+	if r.URL.Query().Has("connectorsOnly") && !r.flag("connectorsOnly") {
+		return a.allPlugins(r.Context())
+	}
+	return slices.DeleteFunc(a.ownPlugins(), func(p plugin) bool { return p.Kind != sinkKind && p.Kind != sourceKind }), nil
+}
+
+func (a *api) pluginConfig(r *request) (any, error) {
+	name, wanted := r.PathValue("plugin"), strings.Trim(r.URL.Query().Get("version"), "[]")
+	all, err := a.allPlugins(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	var versions []string
+	for _, p := range all {
+		if !slices.Contains(p.names, name) {
+			continue
+		}
+		if versions = append(versions, p.Version); wanted == "" || wanted == "latest" || wanted == p.Version {
+			var f form
+			f.add("", "", p.settings)
+			if class, ok := a.class(name); ok {
+				f.add("", "", a.classPluginSettings(r.Context(), class, nil))
+			}
+			return append([]definition{}, f.definitions...), nil
+		}
+	}
+	if len(versions) > 0 {
+		return nil, badRequest("%s is not here in the version %s, but in %s", name, wanted, strings.Join(slices.Compact(versions), ", "))
+	}
+	return nil, refuse(http.StatusNotFound, "there is no plugin %s; GET /connector-plugins?connectorsOnly=false lists them", name)
+}
+
+// classPluginSettings returns those of a class's mapper or decoder, which stand among the connector's own.
+func (a *api) classPluginSettings(ctx context.Context, class connector.Class, raw map[string]string) []abi.Setting {
+	i := slices.IndexFunc(class.Settings, func(s abi.Setting) bool { return s.Name == class.PluginSetting })
+	if i < 0 {
+		return nil
+	}
+	role, typeName := abi.Mapper, class.Settings[i].Default
+	if class.NewSource != nil {
+		role = abi.Decoder
+	}
+	if given, ok := raw[class.PluginSetting]; ok {
+		typeName = given
+	}
+	return a.pluginSettings(ctx, role, typeName, "")
+}
+
+// pluginSettings returns none for a plugin that is not there, which is for validation to report.
+func (a *api) pluginSettings(ctx context.Context, role abi.Role, typeName, pinned string) []abi.Setting {
+	typeName = strings.TrimSpace(typeName)
+	if alias, ok := a.Config.Aliases[typeName]; ok {
+		typeName = alias
+	}
+	p, _, _ := a.Plugins.Lookup(ctx, registry.Query{Role: role, Type: typeName, Version: strings.TrimSpace(pinned)})
+	return p.Settings
+}

@@ -1,0 +1,156 @@
+// Package rest serves Kafka Connect's REST API, and Ferrule's own routes under /ferrule/. docs/rest.md describes them.
+// Any worker answers any request from what its cluster knows, so none is forwarded.
+package rest
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/guard"
+	"github.com/ferrule-connect/ferrule/host/internal/loglevel"
+	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+const (
+	// startPatience is how long a request waits for a worker that is starting.
+	startPatience = 10 * time.Second
+	// syncPatience is how long it waits to hear what other workers have written, before it goes by what is known.
+	syncPatience = 2 * time.Second
+	// maxChecks bounds the configs that are checked at once, each of which starts its plugins.
+	maxChecks = 4
+)
+
+// Options are the parts of the worker that the API works on.
+type Options struct {
+	Config  *config.Worker
+	Cluster *cluster.Cluster
+	Plugins *registry.Registry
+	Levels  *loglevel.Levels
+	Metrics http.Handler
+	Log     hclog.Logger
+	// Check finds a config's problems.
+	Check func(context.Context, map[string]string) (*config.Connector, settings.Problems)
+	// Define turns a config that has none into what the cluster stores.
+	Define func(*config.Connector, map[string]string) cluster.Definition
+	// Started is closed once the connectors are known, those of the worker's files too, and Stopping when it has been told to stop.
+	Started, Stopping <-chan struct{}
+}
+
+type api struct {
+	Options
+	mux       *http.ServeMux
+	checking  chan struct{}
+	clusterID atomic.Pointer[string] // Kafka's, once it is known
+}
+
+// New returns the API behind its guard.
+func New(o Options) http.Handler {
+	a := &api{Options: o, mux: http.NewServeMux(), checking: make(chan struct{}, maxChecks)}
+	a.mux.Handle("GET /metrics", o.Metrics)
+
+	// These are served from the start.
+	for pattern, h := range map[string]handler{
+		"GET /{$}":    a.root,
+		"GET /health": a.health,
+		"GET /ready":  a.ready,
+
+		"GET /connector-plugins":                          a.listPlugins,
+		"GET /connector-plugins/{plugin}/config":          a.pluginConfig,
+		"PUT /connector-plugins/{plugin}/config/validate": a.validate,
+		"GET /ferrule/plugins":                            a.pluginFiles,
+	} {
+		a.route(pattern, h)
+	}
+
+	// These need to know the connectors.
+	for pattern, h := range map[string]handler{
+		"GET /connectors":                              a.list,
+		"POST /connectors":                             a.create,
+		"GET /connectors/{name}":                       a.info,
+		"DELETE /connectors/{name}":                    a.remove,
+		"GET /connectors/{name}/config":                a.config,
+		"PUT /connectors/{name}/config":                a.putConfig,
+		"PATCH /connectors/{name}/config":              a.patchConfig,
+		"GET /connectors/{name}/status":                a.status,
+		"PUT /connectors/{name}/pause":                 a.aim(cluster.Paused, http.StatusAccepted),
+		"PUT /connectors/{name}/resume":                a.aim(cluster.Running, http.StatusAccepted),
+		"PUT /connectors/{name}/stop":                  a.aim(cluster.Stopped, http.StatusNoContent),
+		"POST /connectors/{name}/restart":              a.restart,
+		"GET /connectors/{name}/tasks":                 a.tasks,
+		"GET /connectors/{name}/tasks/{task}/status":   a.taskStatus,
+		"POST /connectors/{name}/tasks/{task}/restart": a.restartTask,
+		"GET /connectors/{name}/topics":                a.topics,
+		"PUT /connectors/{name}/topics/reset":          a.resetTopics,
+		"GET /connectors/{name}/offsets":               a.offsets,
+		"PATCH /connectors/{name}/offsets":             a.alterOffsets,
+		"DELETE /connectors/{name}/offsets":            a.resetOffsets,
+
+		"GET /admin/loggers":          a.loggers,
+		"GET /admin/loggers/{logger}": a.logger,
+		"PUT /admin/loggers/{logger}": a.setLogger,
+
+		"GET /ferrule/connectors":        a.overviews,
+		"GET /ferrule/connectors/{name}": a.overview,
+		"GET /ferrule/workers":           a.workers,
+	} {
+		if o.Config.REST.Admin || !strings.Contains(pattern, " /admin/") {
+			a.route(pattern, a.informed(h))
+		}
+	}
+	a.route("/", a.noRoute)
+	return guard.New(o.Config.REST.Access, a.mux, "/health", "/ready")
+}
+
+// route serves the path with a slash at its end too, as Connect does.
+func (a *api) route(pattern string, h handler) {
+	serve := func(w http.ResponseWriter, r *http.Request) { a.serve(w, r, h) }
+	a.mux.HandleFunc(pattern, serve)
+	if !strings.HasSuffix(pattern, "/") && !strings.HasSuffix(pattern, "{$}") {
+		a.mux.HandleFunc(pattern+"/{$}", serve)
+	}
+}
+
+func (a *api) noRoute(r *request) (any, error) {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		if _, pattern := a.mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "/" {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) == 0 {
+		return nil, refuse(http.StatusNotFound, "there is no such route")
+	}
+	r.header.Set("Allow", strings.Join(allowed, ", "))
+	return nil, refuse(http.StatusMethodNotAllowed, "this route takes only %s", strings.Join(allowed, ", "))
+}
+
+// informed has h see what other workers have done, so that a client may ask any of them in turn.
+func (a *api) informed(h handler) handler {
+	return func(r *request) (any, error) {
+		starting, cancel := context.WithTimeout(r.Context(), startPatience)
+		defer cancel()
+		select {
+		case <-a.Started:
+		case <-starting.Done():
+			return nil, refuse(http.StatusServiceUnavailable, "%v; its log says what it waits for", cluster.ErrStarting)
+		}
+		a.sync(r.Context())
+		return h(r)
+	}
+}
+
+func (a *api) sync(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	defer cancel()
+	if err := a.Cluster.Sync(ctx); err != nil {
+		a.Log.Debug("answering from what is known", "error", err)
+	}
+}

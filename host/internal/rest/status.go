@@ -1,0 +1,82 @@
+package rest
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+)
+
+type statusBody struct {
+	Name          string      `json:"name"`
+	Connector     stateBody   `json:"connector"`
+	Tasks         []taskState `json:"tasks"`
+	Type          string      `json:"type"`
+	Disagreements []string    `json:"plugin_disagreements,omitempty"`
+}
+
+type stateBody struct {
+	State   cluster.State `json:"state"`
+	Worker  string        `json:"worker_id"`
+	Trace   string        `json:"trace,omitempty"`
+	Version string        `json:"version"`
+}
+
+// A taskState has fields that Connect's lacks only when there is trouble.
+type taskState struct {
+	ID int `json:"id"`
+	stateBody
+	Outage      *outageBody `json:"outage,omitempty"`
+	NextRestart time.Time   `json:"next_restart,omitzero"`
+}
+
+type outageBody struct {
+	Service          string     `json:"service"`
+	Since            time.Time  `json:"since"`
+	Error            string     `json:"error"`
+	LastAcknowledged *time.Time `json:"last_acknowledged"`
+}
+
+func statusOf(name string, s cluster.Status) statusBody {
+	body := statusBody{Name: name, Connector: stateBody{s.State, s.Worker, s.Trace, version}, Tasks: []taskState{}, Type: s.Type, Disagreements: s.Disagreements()}
+	for _, t := range s.Tasks {
+		body.Tasks = append(body.Tasks, stateOf(t))
+	}
+	return body
+}
+
+// stateOf says in the trace too what the further fields say, since that is what Connect's clients show.
+func stateOf(t cluster.Task) taskState {
+	s := taskState{ID: t.ID, stateBody: stateBody{t.State, t.Worker, t.Trace, version}}
+	switch o := t.Outage; {
+	case t.State == cluster.Failed && !t.NextRestart.IsZero():
+		s.NextRestart, s.Trace = t.NextRestart.UTC(), fmt.Sprintf("%s\nThe task will be restarted at %s.", t.Trace, clock(t.NextRestart))
+	case o != nil && t.State != cluster.Failed && t.State != cluster.Restarting:
+		s.Outage = &outageBody{Service: o.Service, Since: o.Since.UTC(), Error: o.Error}
+		last := "Nothing has been acknowledged yet."
+		if !t.LastAcknowledged.IsZero() {
+			s.Outage.LastAcknowledged, last = new(t.LastAcknowledged.UTC()), fmt.Sprintf("The last acknowledgement came at %s.", clock(t.LastAcknowledged))
+		}
+		s.Trace = fmt.Sprintf("The task has been retrying %s since %s. %s The last error: %s", o.Service, clock(o.Since), last, o.Error)
+	}
+	return s
+}
+
+func clock(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func (a *api) status(r *request) (any, error) {
+	s, err := a.find(r)
+	return statusOf(r.name(), s), err
+}
+
+func (a *api) taskStatus(r *request) (any, error) {
+	s, err := a.find(r)
+	if err != nil {
+		return nil, err
+	}
+	id, err := r.task(s.Definition)
+	if err != nil {
+		return nil, err
+	}
+	return stateOf(s.Tasks[id]), nil
+}

@@ -1,0 +1,89 @@
+package rest
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"runtime/debug"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+)
+
+// version is that of the Kafka Connect whose API this is. Clients read its first two numbers to learn what they may call.
+const version = "4.4.0-ferrule"
+
+func (a *api) root(r *request) (any, error) {
+	return map[string]any{"version": version, "commit": commit(), "kafka_cluster_id": a.kafkaClusterID(r.Context())}, nil
+}
+
+func commit() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, s := range build.Settings {
+			if s.Key == "vcs.revision" {
+				return s.Value[:min(len(s.Value), 16)]
+			}
+		}
+	}
+	return "unknown"
+}
+
+// kafkaClusterID is nil until Kafka has answered.
+func (a *api) kafkaClusterID(ctx context.Context) *string {
+	if id := a.clusterID.Load(); id != nil {
+		return id
+	}
+	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	defer cancel()
+	client, _ := a.Config.Kafka.Client(kafkaconf.Admin, nil, nil) // The worker would not run if it had problems.
+	admin, err := kadm.NewOptClient(client.Options(0)...)
+	if err != nil {
+		return nil
+	}
+	defer admin.Close()
+	if metadata, err := admin.BrokerMetadata(ctx); err == nil {
+		a.clusterID.Store(&metadata.Cluster)
+	}
+	return a.clusterID.Load()
+}
+
+type healthBody struct {
+	Status  string `json:"status"`
+	Message string `json:"message"`
+}
+
+// health gives no detail, since anyone may ask.
+func (a *api) health(r *request) (any, error) {
+	err := cluster.ErrStarting
+	select {
+	case <-a.Started:
+		err = a.Cluster.Health()
+	default:
+	}
+	switch {
+	case err == nil:
+		return healthBody{"healthy", "The worker can run tasks and take requests."}, nil
+	case errors.Is(err, cluster.ErrStarting):
+		r.status = http.StatusServiceUnavailable
+		return healthBody{"starting", "The worker is still starting."}, nil
+	default:
+		r.status = http.StatusInternalServerError
+		return healthBody{"unhealthy", "The worker is out of its group. Its log and /ferrule/workers say why."}, nil
+	}
+}
+
+func (a *api) ready(r *request) (any, error) {
+	select {
+	case <-a.Stopping:
+		r.status = http.StatusServiceUnavailable
+		return healthBody{"stopping", "The worker is stopping."}, nil
+	default:
+	}
+	body, err := a.health(r)
+	if r.status != http.StatusOK {
+		r.status = http.StatusServiceUnavailable
+	}
+	return body, err
+}

@@ -1,0 +1,34 @@
+package host
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/loglevel"
+	"github.com/ferrule-connect/ferrule/host/internal/rest"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+// serve answers on the listeners until stop is called.
+func (w *Worker) serve(listeners *rest.Listeners, c *cluster.Cluster, figures http.Handler, started, stopping <-chan struct{}) (stop func()) {
+	log := w.options.Log.Named(loglevel.REST)
+	return listeners.Serve(rest.New(rest.Options{
+		Config: w.config, Cluster: c, Plugins: w.plugins, Levels: w.levels, Metrics: figures, Log: log,
+		Check: w.check, Define: w.define, Started: started, Stopping: stopping,
+	}), log)
+}
+
+// check is [Worker.Probe]. Unlike a file's, a request's config may not name a plugin that has yet to arrive: someone is there to be told.
+func (w *Worker) check(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
+	c, problems := w.parse(ctx, raw)
+	return c, probe(ctx, c, problems)
+}
+
+// setLogLevel acts on what any worker of the cluster has been asked.
+func (w *Worker) setLogLevel(logger, level string) {
+	if err := w.levels.Set(logger, level); err != nil {
+		w.options.Log.Warn("a log level stays as it was", "logger", logger, "error", err)
+	}
+}
