@@ -22,7 +22,7 @@ test: ## Run the tests that need only Go.
 test-race: test ## Run them under the race detector, which needs a C compiler.
 	go test -race -timeout 15m $$(go list ./... | grep -v -e /meter -e /oracle)
 
-test-real: ## Run the tests against real peers, which need Java 17 or later, Maven, micromamba, npm, clang and lld.
+test-real: ## Run the tests against real peers, which need Java 17 or later, Maven, micromamba, npm, clang, lld and Chromium.
 	go test -tags real -run '^TestReal' -count=1 -p 1 -timeout 20m ./...
 
 bench: ## Measure the sandbox against native code, and how time grows with a record.

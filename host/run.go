@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
-	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/registry"
 	"github.com/ferrule-connect/ferrule/host/internal/rest"
@@ -72,11 +71,6 @@ func (w *Worker) environment() supervisor.Environment {
 	return supervisor.Environment{Config: w.config, Plugins: w.plugins, Query: w.query, Log: w.options.Log}
 }
 
-// define returns the definition of a new connector, where c is what was read from raw.
-func (*Worker) define(c *config.Connector, raw map[string]string) cluster.Definition {
-	return supervisor.Define(c, raw)
-}
-
 // prepare checks every config, before any record is read.
 func (w *Worker) prepare(ctx context.Context, connectors []map[string]string) (map[string]cluster.Definition, error) {
 	all := map[string]cluster.Definition{}
@@ -88,7 +82,7 @@ func (w *Worker) prepare(ctx context.Context, connectors []map[string]string) (m
 		if err := problems.Err(); err != nil {
 			return nil, fmt.Errorf("connector %q: %w", c.Name, err)
 		}
-		all[c.Name] = w.define(c, raw)
+		all[c.Name] = supervisor.Define(c, raw)
 	}
 	return all, nil
 }

@@ -16,7 +16,7 @@ func (w *Worker) serve(listeners *rest.Listeners, c *cluster.Cluster, figures ht
 	log := w.options.Log.Named(loglevel.REST)
 	return listeners.Serve(rest.New(rest.Options{
 		Config: w.config, Cluster: c, Plugins: w.plugins, Levels: w.levels, Metrics: figures, Log: log,
-		Check: w.check, Define: w.define, Started: started, Stopping: stopping,
+		Check: w.check, Rehearse: w.rehearse, Started: started, Stopping: stopping,
 	}), log)
 }
 

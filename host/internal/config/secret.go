@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -34,8 +35,11 @@ func (c *Connector) IsSecret(name string) bool {
 func (c *Connector) Hide(text string) string {
 	var secrets []string
 	for name, value := range c.Resolved.Config {
-		if value = strings.TrimSpace(value); len(value) >= minHidden && c.IsSecret(name) {
-			secrets = append(secrets, value)
+		// What a transform gets from a provider may be a key or a salt, whatever its name.
+		secret := c.IsSecret(name) || strings.HasPrefix(name, "transforms.") && c.Resolved.Filled(name)
+		if value = strings.TrimSpace(value); secret && len(value) >= minHidden {
+			quoted := strconv.Quote(value)
+			secrets = append(secrets, value, quoted[1:len(quoted)-1])
 		}
 	}
 	// One may be part of another.

@@ -46,12 +46,13 @@ type Outcome struct {
 
 // A Chain runs a Program for one task. It is not safe for concurrent use.
 type Chain struct {
-	program *Program
-	guests  []*guest
-	calls   []*call
-	crashes crashMeter
-	wary    bool          // a crash ends the batch
-	stats   *metrics.Task // nil outside a task
+	program   *Program
+	guests    []*guest
+	calls     []*call
+	crashes   crashMeter
+	wary      bool          // a crash ends the batch
+	stats     *metrics.Task // nil outside a task
+	afterCall func()        // for a trace
 	codecs
 
 	// What follows is reused from batch to batch.
@@ -74,7 +75,10 @@ type call struct {
 }
 
 // Start makes the instances for one task. The program must have passed Bind without errors.
-func (p *Program) Start(ctx context.Context) (*Chain, error) {
+func (p *Program) Start(ctx context.Context) (*Chain, error) { return p.start(ctx, (*call).canJoin) }
+
+// start puts neighbouring steps in one call where join says so.
+func (p *Program) start(ctx context.Context, join func(last, next *call) bool) (*Chain, error) {
 	c := &Chain{program: p, guests: p.guests(), crashes: crashMeter{limit: p.MaxCrashes}, codecs: newCodecs(p.Spec)}
 	for _, g := range c.guests {
 		if err := g.start(ctx); err != nil {
@@ -85,14 +89,14 @@ func (p *Program) Start(ctx context.Context) (*Chain, error) {
 	for _, step := range p.Steps {
 		next := c.newCall(step.Stage)
 		if step.Guard != nil {
-			if guard := c.newCall(step.Guard); next.canJoin(guard) {
+			if guard := c.newCall(step.Guard); join(next, guard) {
 				next.steps[0] = step
 				next.widen(guard.Needs)
 			} else {
 				next.guard, next.negate = guard, step.Negate
 			}
 		}
-		if n := len(c.calls); n > 0 && c.calls[n-1].canJoin(next) {
+		if n := len(c.calls); n > 0 && join(c.calls[n-1], next) {
 			c.calls[n-1].steps = append(c.calls[n-1].steps, next.steps...)
 			c.calls[n-1].widen(next.Needs)
 		} else {
@@ -168,6 +172,9 @@ func (c *Chain) Run(ctx context.Context, batch []Item) ([]Outcome, error) {
 		}
 		if k.steps[0].Role == abi.Decoder && c.program.IDHeader != "" {
 			c.noteIDs()
+		}
+		if c.afterCall != nil {
+			c.afterCall()
 		}
 	}
 	for i := range c.items {

@@ -103,6 +103,9 @@ func (s Set) Resolve(raw map[string]string) *Resolved {
 	return r
 }
 
+// Filled reports whether a setting has a value from a provider.
+func (r *Resolved) Filled(name string) bool { return len(r.hidden[name]) > 0 }
+
 // Report returns r's own problems and then those found in r.Config, less the
 // ones that follow from its own. No value from a provider shows in them.
 func (r *Resolved) Report(found settings.Problems) settings.Problems {

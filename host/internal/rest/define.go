@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/supervisor"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -149,7 +150,7 @@ func (a *api) define(r *request, name string, raw map[string]string, nulls []str
 	if len(lines) > 0 {
 		return cluster.Definition{}, badRequest("Connector configuration is invalid and contains the following %d error(s):\n%s", len(lines), strings.Join(lines, "\n"))
 	}
-	return a.Define(c, raw), nil
+	return supervisor.Define(c, raw), nil
 }
 
 // check puts back in raw the secrets that were masked, and returns its problems, with no secret in them.

@@ -40,14 +40,16 @@ type taskOverview struct {
 }
 
 type pluginInUse struct {
-	Worker  string `json:"worker_id"`
-	Stage   string `json:"stage"`
-	Type    string `json:"type"`
-	Name    string `json:"name"`
-	Version string `json:"version"`
-	Hash    string `json:"hash"`
-	Source  string `json:"source"`
-	OnTrial bool   `json:"on_trial"`
+	Worker    string `json:"worker_id"`
+	Stage     string `json:"stage"`
+	Type      string `json:"type"`
+	Name      string `json:"name"`
+	Version   string `json:"version"`
+	Hash      string `json:"hash"`
+	Source    string `json:"source"`
+	OnTrial   bool   `json:"on_trial"`
+	Kept      bool   `json:"kept"`
+	FileError string `json:"file_error,omitempty"`
 }
 
 type reloadBody struct {
@@ -78,7 +80,7 @@ func (a *api) overviewOf(name string, s cluster.Status) overviewBody {
 	}
 	for _, share := range s.Shares {
 		inUse := func(p cluster.Plugin) pluginInUse {
-			return pluginInUse{share.Worker, p.Stage, p.Type, p.Name, p.Version, p.Hash, p.Source, p.OnTrial}
+			return pluginInUse{share.Worker, p.Stage, p.Type, p.Name, p.Version, p.Hash, p.Source, p.OnTrial, p.Kept, p.FileError}
 		}
 		for _, p := range share.Plugins {
 			o.Plugins = append(o.Plugins, inUse(p))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/console"
 	"github.com/ferrule-connect/ferrule/host/internal/guard"
 	"github.com/ferrule-connect/ferrule/host/internal/loglevel"
 	"github.com/ferrule-connect/ferrule/host/internal/registry"
@@ -38,8 +39,8 @@ type Options struct {
 	Log     hclog.Logger
 	// Check finds a config's problems.
 	Check func(context.Context, map[string]string) (*config.Connector, settings.Problems)
-	// Define turns a config that has none into what the cluster stores.
-	Define func(*config.Connector, map[string]string) cluster.Definition
+	// Rehearse reads a config for a dry run. It returns the connector with an error too.
+	Rehearse func(context.Context, map[string]string) (*config.Connector, error)
 	// Started is closed once the connectors are known, those of the worker's files too, and Stopping when it has been told to stop.
 	Started, Stopping <-chan struct{}
 }
@@ -55,6 +56,7 @@ type api struct {
 func New(o Options) http.Handler {
 	a := &api{Options: o, mux: http.NewServeMux(), checking: make(chan struct{}, maxChecks)}
 	a.mux.Handle("GET /metrics", o.Metrics)
+	a.mux.Handle("GET "+console.Path, console.Handler())
 
 	// These are served from the start.
 	for pattern, h := range map[string]handler{
@@ -97,9 +99,10 @@ func New(o Options) http.Handler {
 		"GET /admin/loggers/{logger}": a.logger,
 		"PUT /admin/loggers/{logger}": a.setLogger,
 
-		"GET /ferrule/connectors":        a.overviews,
-		"GET /ferrule/connectors/{name}": a.overview,
-		"GET /ferrule/workers":           a.workers,
+		"GET /ferrule/connectors":             a.overviews,
+		"GET /ferrule/connectors/{name}":      a.overview,
+		"POST /ferrule/connectors/{name}/try": a.try,
+		"GET /ferrule/workers":                a.workers,
 	} {
 		if o.Config.REST.Admin || !strings.Contains(pattern, " /admin/") {
 			a.route(pattern, a.informed(h))

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/console"
 	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
 )
 
@@ -16,6 +17,12 @@ import (
 const version = "4.4.0-ferrule"
 
 func (a *api) root(r *request) (any, error) {
+	// Java's plain HTTP client asks for HTML too, so this goes by what only a browser sends.
+	if r.Header.Get("Sec-Fetch-Dest") == "document" {
+		r.status = http.StatusFound
+		r.header.Set("Location", "."+console.Path)
+		return nil, nil
+	}
 	return map[string]any{"version": version, "commit": commit(), "kafka_cluster_id": a.kafkaClusterID(r.Context())}, nil
 }
 

@@ -18,13 +18,24 @@ import (
 
 // Parse reads a config with the plugins that a supervisor would take. It changes nothing.
 func (e Environment) Parse(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
+	c, problems, _ := e.parseAside(ctx, raw)
+	return c, problems
+}
+
+// ParseWhole is Parse for a connector that is to be used at once, so that a missing plugin is an error.
+func (e Environment) ParseWhole(ctx context.Context, raw map[string]string) (*config.Connector, error) {
+	c, problems, missing := e.parseAside(ctx, raw)
+	return c, errors.Join(problems.Err(), missing)
+}
+
+func (e Environment) parseAside(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems, error) {
 	name := strings.TrimSpace(e.Config.Resolve(raw).Config["name"])
 	k, err := keeper.Open(e.Config.StateDir, name, e.Plugins, e.Query, hclog.NewNullLogger())
-	c, problems, _ := e.parse(ctx, raw, k)
+	c, problems, missing := e.parse(ctx, raw, k)
 	if err != nil {
 		problems.Errorf("", "%v", err)
 	}
-	return c, problems
+	return c, problems, missing
 }
 
 // parse takes a plugin that is missing, and may yet arrive, for only a warning, and returns those warnings as missing too.

@@ -1,0 +1,102 @@
+import { badge, card, element, h, table } from "./dom.js";
+import { ago, count, simpleName } from "./format.js";
+import { hash, stateBadge } from "./overview.js";
+
+/** main.js makes the request that a button names. */
+const button = (label, method, path) =>
+  element("button", { type: "button", "data-method": method, "data-path": path }, label);
+
+function tasks(c) {
+  const path = `connectors/${encodeURIComponent(c.name)}`;
+  const row = (t) => {
+    const trouble = t.trace ?? (t.last_error && `${ago(t.last_error_at)}: ${t.last_error}`);
+    return [
+      h(
+        "tr",
+        h("td", `${t.id}`),
+        h("td", stateBadge(t)),
+        h("td", h("code", t.worker_id)),
+        [t.rate, t.lag, t.written, t.dropped, t.errors, t.restarts].map((n) => h("td.number", count(n))),
+        h("td.quiet", ago(t.last_acknowledged)),
+        h("td.number", button("Restart", "POST", `${path}/tasks/${t.id}/restart`)),
+      ),
+      trouble ? h("tr.note", h("td"), element("td.error", { colspan: 10 }, trouble)) : null,
+    ];
+  };
+  const tools = h(
+    "div.row",
+    c.target_state === "RUNNING" ? button("Pause", "PUT", `${path}/pause`) : button("Resume", "PUT", `${path}/resume`),
+    button("Restart all", "POST", `${path}/restart?includeTasks=true`),
+  );
+  const headings = [
+    "Task",
+    "State",
+    "Worker",
+    "#Records a second",
+    "#Lag",
+    "#Written",
+    "#Dropped",
+    "#Errors",
+    "#Restarts",
+    "Acknowledged",
+    "",
+  ];
+  return card(
+    c.name,
+    tools,
+    c.tasks.length ? table(headings, c.tasks.map(row)) : h("p.body.quiet", "It is stopped, and has no tasks."),
+  );
+}
+
+function plugins(c) {
+  const builds = Map.groupBy(c.plugins, (p) => `${p.stage} ${p.hash}`);
+  const row = ([p, ...others]) =>
+    h(
+      "tr",
+      h("td", p.stage, h("div.quiet", simpleName(p.type))),
+      h(
+        "td",
+        `${p.name} ${p.version} `,
+        p.on_trial && badge("on trial", "warn"),
+        p.kept && badge("kept", "warn"),
+        c.plugin_disagreements.length > 0 && h("div.quiet", [p, ...others].map((o) => o.worker_id).join(", ")),
+        p.file_error && h("div.error", `Its file is refused: ${p.file_error}`),
+      ),
+      h("td", hash(p.hash)),
+    );
+  return card(
+    "Plugins",
+    c.plugin_disagreements.length > 0 && badge("workers run different builds", "warn"),
+    builds.size
+      ? table(["Stage", "Plugin", "SHA-256"], [...builds.values()].map(row))
+      : h("p.body.quiet", "None is running."),
+  );
+}
+
+const tones = { swapped: "plain", passed: "good", kept: "warn" };
+
+function reloads(c) {
+  const several = new Set(c.tasks.map((t) => t.worker_id)).size > 1;
+  const row = (r) =>
+    h(
+      "tr",
+      element("td.quiet", { title: r.at }, ago(r.at)),
+      h("td", badge(r.result.replace("_", " "), tones[r.result] ?? "bad")),
+      h(
+        "td.wide",
+        `${r.plugin.name} ${r.plugin.version} `,
+        hash(r.plugin.hash),
+        several && h("span.quiet", ` on ${r.plugin.worker_id}`),
+        r.reason && h("div.error", r.reason),
+      ),
+    );
+  return card(
+    "Reloads",
+    null,
+    c.reloads.length
+      ? table(["When", "Result", "Build"], c.reloads.toReversed().map(row))
+      : h("p.body.quiet", "There has been none since its tasks came to their workers."),
+  );
+}
+
+export const detail = (c) => [tasks(c), h("div.pair", plugins(c), reloads(c))];

@@ -1,0 +1,50 @@
+package dryrun
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/kcat"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+)
+
+// A Trace is one record's way through a connector.
+type Trace struct {
+	// Stages start with the input, and end where nothing is left of it.
+	Stages []Stage `json:"stages"`
+	// Results are what [Lines] would print.
+	Results []any `json:"results"`
+}
+
+// A Stage is what there is of the record after one step.
+type Stage struct {
+	Stage   string      `json:"stage"`
+	Type    string      `json:"type,omitempty"`
+	Skipped bool        `json:"skipped,omitempty"` // by its predicate
+	Records []kcat.Line `json:"records"`
+}
+
+// Follow traces one record, which may take several lines.
+func Follow(ctx context.Context, c *config.Connector, record []byte, envelope bool) (*Trace, error) {
+	r, t := newRun(c, envelope), &Trace{Stages: []Stage{}}
+	item, origin, err := r.read(record)
+	if failure, refused := errors.AsType[*pipeline.Failure](err); refused {
+		t.Results, _ = r.results(origin, &pipeline.Outcome{Failure: failure})
+		return t, nil
+	} else if err != nil {
+		return nil, err
+	}
+	snapshots, err := c.Program.Trace(ctx, item, func(o *pipeline.Outcome) { t.Results, _ = r.results(origin, o) })
+	for _, s := range snapshots {
+		stage := Stage{Stage: "input", Skipped: s.Skipped, Records: []kcat.Line{}}
+		if s.Step != nil {
+			stage.Stage, stage.Type = s.Step.String(), s.Step.Type
+		}
+		for i := range s.Items {
+			stage.Records = append(stage.Records, kcat.Format(&s.Items[i]))
+		}
+		t.Stages = append(t.Stages, stage)
+	}
+	return t, err
+}

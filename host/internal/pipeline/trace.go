@@ -1,0 +1,74 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/connector"
+)
+
+// A Snapshot is what there is of one record after a step.
+type Snapshot struct {
+	Step *Step // nil before the first
+	// Items have each part in Wire, as text for people: JSON where the converter can read it, and else the bytes as they came.
+	Items []Item
+	// Skipped says that the step's predicate let every item by.
+	Skipped bool
+}
+
+// Trace takes one item through new instances, a step to a call. It shows done the outcome while that is valid.
+func (p *Program) Trace(ctx context.Context, item Item, done func(*Outcome)) (snapshots []Snapshot, _ error) {
+	c, err := p.start(ctx, func(*call, *call) bool { return false })
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	// Reading a part for show must not change what the steps get, so that has converters of its own.
+	viewer := newCodecs(p.Spec)
+	viewer.reset()
+	snapshots = []Snapshot{{Items: []Item{viewer.readable(ctx, item)}}}
+	c.afterCall = func() {
+		s := Snapshot{Step: &p.Steps[len(snapshots)-1], Skipped: len(c.chosen) == 0}
+		for _, item := range c.items {
+			s.Items = append(s.Items, viewer.readable(ctx, item))
+		}
+		if c.outcomes[0].Failure != nil {
+			s.Items, s.Skipped = nil, false
+		}
+		snapshots = append(snapshots, s)
+	}
+	outcomes, err := c.Run(ctx, []Item{item})
+	if err != nil {
+		return nil, err
+	}
+	done(&outcomes[0])
+	if last := slices.IndexFunc(snapshots, func(s Snapshot) bool { return len(s.Items) == 0 }); last >= 0 {
+		snapshots = snapshots[:last+1]
+	}
+	return snapshots, nil
+}
+
+func (c *codecs) readable(ctx context.Context, item Item) Item {
+	text := func(d abi.Data) []byte {
+		if d.Kind() == abi.KindString || d.Kind() == abi.KindBytes {
+			return slices.Clone(d.Bytes())
+		}
+		document, _ := c.toForm(abi.FormJSON, "", d, nil) // What JSON cannot hold shows as null.
+		return document.Bytes()
+	}
+	shown := Item{Record: abi.Record{Topic: item.Topic, Partition: item.Partition, Offset: item.Offset, Timestamp: item.Timestamp}, Wire: item.Wire}
+	if c.decode(ctx, &item, abi.PartKey) == nil {
+		shown.Wire.Key = text(item.Key)
+	}
+	if c.decode(ctx, &item, abi.PartValue) == nil {
+		shown.Wire.Value = text(item.Value)
+	}
+	if c.decode(ctx, &item, abi.PartHeaders) == nil {
+		shown.Wire.Headers = nil
+		for _, h := range item.Headers {
+			shown.Wire.Headers = append(shown.Wire.Headers, connector.WireHeader{Name: h.Name, Value: text(h.Data)})
+		}
+	}
+	return shown
+}
