@@ -39,7 +39,7 @@ func openTab(t *testing.T, address string) tab {
 	t.Cleanup(closeBrowser)
 	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithListener(func(event any) {
 		if thrown, ok := event.(*runtime.EventExceptionThrown); ok {
-			t.Error(thrown.ExceptionDetails.Error())
+			t.Errorf("%s %+v", thrown.ExceptionDetails.Text, thrown.ExceptionDetails.Exception)
 		}
 	}))
 	t.Cleanup(closeTab)
