@@ -38,16 +38,14 @@ type cloud struct {
 }
 
 func newCloud(t *testing.T) *cloud {
-	authority, listener, inner := certtest.Issue("authority", nil), peer.FreeAddr(t), peer.FreeAddr(t)
+	authority, listener := certtest.Issue("authority", nil), peer.FreeAddr(t)
 	server := certtest.Issue("127.0.0.1", authority)
 	// The workers trust it as they would a public authority, with no setting.
 	t.Setenv("SSL_CERT_FILE", writeFile(t, "authority.pem", authority.PEM()))
 	c := &cloud{gate: newGate(t, listener), source: peer.Kafka(t, nil).Addr}
 	c.target = peer.Kafka(t, map[string]string{
-		// Advertising the gate means advertising every listener, and the harness's own address is not known yet.
-		"listeners": "SASL_SSL://" + listener + ",INNER://" + inner, "listener.security.protocol.map": "INNER:PLAINTEXT", "num.partitions": "3",
-		"advertised.listeners": "SASL_SSL://" + c.gate.addr + ",INNER://" + inner + ",PLAINTEXT://" + inner,
-		"ssl.keystore.type":    "PEM", "ssl.keystore.key": server.KeyPEM(), "ssl.keystore.certificate.chain": server.PEM(),
+		"listeners": "SASL_SSL://" + listener, "advertised.listeners": "SASL_SSL://" + c.gate.addr, "num.partitions": "3",
+		"ssl.keystore.type": "PEM", "ssl.keystore.key": server.KeyPEM(), "ssl.keystore.certificate.chain": server.PEM(),
 		"sasl.enabled.mechanisms":                       "PLAIN",
 		"listener.name.sasl_ssl.plain.sasl.jaas.config": fmt.Sprintf("org.apache.kafka.common.security.plain.PlainLoginModule required user_%s=%q;", cloudKey, cloudSecret),
 	}).Addr

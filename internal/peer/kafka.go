@@ -17,8 +17,8 @@ import (
 
 // A Broker is a running Apache Kafka broker that is its own KRaft controller.
 type Broker struct {
-	process *process
-	Addr    string // host:port of the PLAINTEXT listener
+	*process
+	Addr string // host:port of the PLAINTEXT listener
 }
 
 // A User is an account that may log in by SCRAM-SHA-256 and SCRAM-SHA-512.
@@ -29,8 +29,8 @@ type User struct {
 // Kafka starts a broker, waits until it serves, and stops it when the test
 // ends. It creates no topics on demand.
 //
-// The extra properties replace the harness's own, except that "listeners" and
-// "listener.security.protocol.map" add to them. Take addresses from [FreeAddr].
+// The extra properties replace the harness's own, except that "listeners", "advertised.listeners"
+// and "listener.security.protocol.map" add to them. Take addresses from [FreeAddr].
 func Kafka(t testing.TB, extra map[string]string, users ...User) *Broker {
 	t.Helper()
 	Classpath(t, "kafka") // may take minutes, during which a chosen port could be lost
@@ -96,6 +96,9 @@ func brokerProperties(t testing.TB, addr, dir string, extra map[string]string) m
 		"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
 	} {
 		props[name] = strings.TrimSuffix(own+","+extra[name], ",")
+	}
+	if others := extra["advertised.listeners"]; others != "" {
+		props["advertised.listeners"] = "PLAINTEXT://" + addr + "," + others
 	}
 	return props
 }

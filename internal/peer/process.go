@@ -32,6 +32,15 @@ type process struct {
 	exited context.Context
 }
 
+// A Server is one that the test brings itself.
+type Server struct{ *process }
+
+// Launch starts a server, and waits until its log has the text ready.
+func Launch(t testing.TB, name, ready string, command func() *exec.Cmd) Server {
+	t.Helper()
+	return Server{launch(t, name, command, logs(ready))}
+}
+
 // A probe returns nil once a process serves.
 type probe func(context.Context, *process) error
 
@@ -46,15 +55,16 @@ func launch(t testing.TB, name string, command func() *exec.Cmd, serves probe) *
 		_ = p.cmd.Process.Kill() // It may have exited.
 		<-p.exited.Done()
 		if t.Failed() {
-			lines := strings.Split(p.logged(), "\n")
+			lines := strings.Split(p.Logged(), "\n")
 			t.Logf("the end of %s's log:\n%s", name, strings.Join(lines[max(0, len(lines)-logTailLines):], "\n"))
 		}
 	})
-	p.start(t)
+	p.Start(t)
 	return p
 }
 
-func (p *process) start(t testing.TB) {
+// Start starts the server, on the ports and data that it had, and waits until it serves.
+func (p *process) Start(t testing.TB) {
 	t.Helper()
 	log, err := os.Create(p.log)
 	check(t, err)
@@ -88,7 +98,7 @@ func (p *process) start(t testing.TB) {
 func (p *process) Restart(t testing.TB) {
 	t.Helper()
 	p.Stop(t)
-	p.start(t)
+	p.Start(t)
 }
 
 // Stop shuts the server down in good order.
@@ -102,10 +112,18 @@ func (p *process) Stop(t testing.TB) {
 	}
 }
 
+// Kill ends the server with SIGKILL.
+func (p *process) Kill(t testing.TB) {
+	t.Helper()
+	check(t, p.cmd.Process.Kill())
+	<-p.exited.Done()
+}
+
 // Pid returns the id of the server's process.
 func (p *process) Pid() int { return p.cmd.Process.Pid }
 
-func (p *process) logged() string {
+// Logged returns what the server has logged since its last start.
+func (p *process) Logged() string {
 	text, err := os.ReadFile(p.log)
 	if err != nil {
 		return err.Error()
@@ -116,7 +134,7 @@ func (p *process) logged() string {
 // logs is the probe for a server that says when it is ready.
 func logs(text string) probe {
 	return func(_ context.Context, p *process) error {
-		if !strings.Contains(p.logged(), text) {
+		if !strings.Contains(p.Logged(), text) {
 			return fmt.Errorf("its log lacks %q", text)
 		}
 		return nil

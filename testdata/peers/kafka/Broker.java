@@ -2,7 +2,7 @@ import java.io.IOException;
 import java.io.OutputStream;
 
 /**
- * Formats a broker's storage and runs the broker, in one JVM to save a start.
+ * Formats a broker's storage if it is new, and runs the broker, in one JVM to save a start.
  * Arguments: the properties file, then further arguments of "kafka-storage format".
  */
 public class Broker {
@@ -14,11 +14,16 @@ public class Broker {
         var format = new java.util.ArrayList<>(java.util.List.of(
             "format", "--cluster-id", org.apache.kafka.common.Uuid.randomUuid().toString(), "--config"));
         format.addAll(java.util.List.of(args));
-        int status = kafka.tools.StorageTool.execute(format.toArray(String[]::new), System.out);
+        int status = isFormatted(args[0]) ? 0 : kafka.tools.StorageTool.execute(format.toArray(String[]::new), System.out);
         if (status != 0) {
             System.exit(status);
         }
         kafka.Kafka.main(new String[] {args[0]});
+    }
+
+    private static boolean isFormatted(String config) throws IOException {
+        String data = org.apache.kafka.common.utils.Utils.loadProps(config).getProperty("log.dirs");
+        return new java.io.File(data, "meta.properties").exists();
     }
 
     /** A test that times out runs no cleanup, but its end of our standard input still closes. */
