@@ -128,6 +128,7 @@ func TestStatusTellsOfAKafkaThatIsGone(t *testing.T) {
 	for name, service := range map[string]string{"from": "kafka brokers", "to": "kafka"} {
 		wantFields(t, api.Await("/connectors/"+name+"/status", "tasks/0/outage/service", service), "tasks/0/outage/error=.*127.0.0.1:1.*")
 	}
+	api.Await("/ferrule/connectors/to", "tasks/0/lag", "1") // though it has never committed
 }
 
 func TestARecordIsShownAfterEachStage(t *testing.T) {

@@ -116,7 +116,9 @@ func TestRealConsoleInChromium(t *testing.T) {
 	page.await("#trace mark", `"card": "****"`)
 	page.await("#trace li", `"correlationKey": "A-17"`)
 	if *screenshot {
-		kafkatest.Eventually(t, "the rates have a history", func() bool { return do(page, chromedp.Evaluate[int](`document.querySelector("polyline").points.length`)) > 12 })
+		kafkatest.Eventually(t, "the rates have a history", func() bool {
+			return do(page, chromedp.Evaluate[int](`document.querySelector("polyline").points.length`)) > 12
+		})
 		png := do(page, chromedp.FullScreenshot(100))
 		writeText(t, filepath.Join(guesttest.Root(), "docs", "console.png"), string(png))
 	}

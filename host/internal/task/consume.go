@@ -61,14 +61,15 @@ func (t *Task) leaveGroup(client *kgo.Client) {
 // convert fills in b.entries, whose sources are set.
 func (b *batcher) convert(ctx context.Context) error {
 	b.items, b.headers, b.messages = b.items[:0], b.headers[:0], b.messages[:0]
-	now, bytes, topic := time.Now(), 0, ""
+	now, bytes, last := time.Now(), 0, partition{}
 	for i := range b.entries {
 		if e := &b.entries[i]; !e.Source.Attrs.IsControl() {
 			b.items = append(b.items, b.item(e.Source))
 			e.Read, e.Size = now, b.items[len(b.items)-1].Wire.Size()
-			if bytes += e.Size; e.Source.Topic != topic {
-				topic = e.Source.Topic
-				b.stats.Used(topic)
+			if bytes += e.Size; last != (partition{e.Source.Topic, e.Source.Partition}) {
+				last = partition{e.Source.Topic, e.Source.Partition}
+				b.stats.Used(last.topic)
+				b.firstRead.LoadOrStore(last, e.Source.Offset)
 			}
 		}
 	}

@@ -2,8 +2,6 @@ package task
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -18,23 +16,36 @@ const lagInterval = 5 * time.Second
 // followLag keeps the task's lag up to date until ctx ends.
 func (t *Task) followLag(ctx context.Context, client *kgo.Client) {
 	every(ctx, lagInterval, func() {
-		// The client knows the partitions that it owns, less those with no offset that have had no record yet.
-		committed, lag := client.CommittedOffsets(), int64(0)
-		if len(committed) > 0 {
+		from, lag := t.settled(client), int64(0)
+		if len(from) > 0 {
 			ctx, cancel := context.WithTimeout(ctx, lagInterval)
 			defer cancel()
-			ends, err := kadm.NewClient(client).ListEndOffsets(ctx, slices.Collect(maps.Keys(committed))...)
+			ends, err := kadm.NewClient(client).ListEndOffsets(ctx, from.TopicsSet().Topics()...)
 			if err != nil || ends.Error() != nil {
 				return
 			}
-			for topic, partitions := range committed {
-				for p, at := range partitions {
-					lag += max(0, ends[topic][p].Offset-at.Offset)
-				}
-			}
+			from.Each(func(o kadm.Offset) { lag += max(0, ends[o.Topic][o.Partition].Offset-o.At) })
 		}
 		t.stats.Lag.Store(lag)
 	})
+}
+
+// settled returns the committed offset of each of the task's partitions, or where it has none, the first that was read.
+func (t *Task) settled(client *kgo.Client) kadm.Offsets {
+	from := kadm.Offsets{}
+	for topic, partitions := range client.UncommittedOffsets() {
+		for p := range partitions {
+			if first, ok := t.firstRead.Load(partition{topic, p}); ok {
+				from.AddOffset(topic, p, first.(int64), -1)
+			}
+		}
+	}
+	for topic, partitions := range client.CommittedOffsets() {
+		for p, at := range partitions {
+			from.AddOffset(topic, p, at.Offset, -1) // The higher one stays.
+		}
+	}
+	return from
 }
 
 // brokerWatch shows as an outage that a consumer cannot connect, of which a poll says nothing.

@@ -24,6 +24,8 @@ type Task struct {
 	cluster   *cluster.Cluster
 	stats     *metrics.Task
 
+	firstRead sync.Map // the offset, by partition
+
 	release // belongs to Run
 	next    chan release
 

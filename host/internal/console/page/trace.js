@@ -36,7 +36,7 @@ function ending(results) {
   if ("dropped" in first) return step("result", `by ${first.dropped}`, badge("dropped", "plain"));
   const show = ({ offset, ...rest }) =>
     listing("topic" in rest ? lines(rest) : JSON.stringify(rest, null, 2).split("\n"), []);
-  return step("result", "as it would be sent", badge("delivered", "good"), results.map(show));
+  return step("result", "as it would be sent", badge("passes", "good"), results.map(show));
 }
 
 export function trace({ stages, results }) {
