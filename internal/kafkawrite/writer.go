@@ -62,6 +62,7 @@ type Writer struct {
 	// When a broker refuses a batch, the client fails everything that it holds for that
 	// partition, other lanes' records too. A record is blamed only when it held this alone.
 	traffic *semaphore.Weighted
+	rounds  *rounds
 }
 
 // Options returns what a client that [Send] uses needs.
@@ -76,11 +77,11 @@ func Options(c *kafkaconf.Client, task connector.Task) []kgo.Opt {
 // NewWriter makes a task's producer. It does not connect yet.
 func NewWriter(c *kafkaconf.Client, task connector.Task) (*Writer, error) {
 	refused, refuse := context.WithCancelCause(context.Background())
-	client, err := kgo.NewClient(append(Options(c, task), kafkaconf.WatchRefusals(refuse))...)
+	client, err := kgo.NewClient(slices.Concat(Options(c, task), roundOptions, []kgo.Opt{kafkaconf.WatchRefusals(refuse)})...)
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{client: client, refused: refused, traffic: semaphore.NewWeighted(alone)}, nil
+	return &Writer{client: client, refused: refused, traffic: semaphore.NewWeighted(alone), rounds: startRounds(client)}, nil
 }
 
 // Write implements [connector.Writer].
@@ -109,21 +110,33 @@ func (w *Writer) send(ctx context.Context, share int64, messages []connector.Mes
 		return err
 	}
 	defer w.traffic.Release(share)
-	return Send(ctx, w.client, messages)
+	return sendRuns(ctx, w.client, messages, w.rounds)
 }
 
 // Send writes the messages that are not yet written, and says what kind of failure the first was.
+// Later records may get past a batch that the broker refuses, which does no harm in a transaction. A [Writer] lets none.
 func Send(ctx context.Context, client *kgo.Client, messages []connector.Message) error {
+	return sendRuns(ctx, client, messages, atOnce{client})
+}
+
+func sendRuns(ctx context.Context, client *kgo.Client, messages []connector.Message, pace pace) error {
 	// The client refuses a record that is too large and goes on with the next, which would overtake it. So such a one ends a run.
 	limit := int(client.OptValue(kgo.ProducerBatchMaxBytes).(int32))
 	for len(messages) > 0 {
-		n := 1 + slices.IndexFunc(messages, func(m connector.Message) bool { return MayNotFit(m.Payload.(*kgo.Record), limit) })
+		known := ""
+		n := 1 + slices.IndexFunc(messages, func(m connector.Message) bool {
+			r := m.Payload.(*kgo.Record)
+			isNew := r.Topic != known && pace.isNew(r.Topic)
+			known = r.Topic
+			return isNew || MayNotFit(r, limit)
+		})
 		if n == 0 {
 			n = len(messages)
 		}
-		if err := sendRun(ctx, client, messages[:n]); err != nil {
+		if err := sendRun(ctx, client, messages[:n], pace); err != nil {
 			return err
 		}
+		pace.written(known)
 		messages = messages[n:]
 	}
 	return nil
@@ -142,13 +155,16 @@ func MayNotFit(r *kgo.Record, limit int) bool {
 // Written reports whether Kafka has acknowledged a payload.
 func Written(r *kgo.Record) bool { return r.Context == written }
 
-func sendRun(ctx context.Context, client *kgo.Client, messages []connector.Message) error {
+func sendRun(ctx context.Context, client *kgo.Client, messages []connector.Message, pace pace) error {
 	type answer struct {
 		payload *kgo.Record
 		err     error
 	}
 	answers, sent := make(chan answer, len(messages)), 0
 	copies := make([]kgo.Record, len(messages)) // The client writes to the record that it is given.
+	if err := pace.begin(ctx); err != nil {
+		return err
+	}
 	for i, m := range messages {
 		if p := m.Payload.(*kgo.Record); !Written(p) {
 			copies[i] = *p
@@ -156,10 +172,7 @@ func sendRun(ctx context.Context, client *kgo.Client, messages []connector.Messa
 			sent++
 		}
 	}
-	// No more is coming until these are answered, so lingering would only add a wait. With an ended context, Flush sends and does not wait.
-	ended, end := context.WithCancel(ctx)
-	end()
-	_ = client.Flush(ended)
+	pace.end(ctx)
 
 	var first error
 	for range sent {
@@ -186,6 +199,7 @@ func Unsend(messages []connector.Message) {
 
 // Close implements [connector.Writer].
 func (w *Writer) Close() error {
+	w.rounds.stop()
 	w.client.Close()
 	return nil
 }

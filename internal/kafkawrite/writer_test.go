@@ -1,0 +1,74 @@
+package kafkawrite_test
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
+)
+
+// A refusal fails all that the client holds for the partition. Records that a lane gave it just after that must not get there first.
+func TestNothingOvertakesTheRecordsOfARefusedBatch(t *testing.T) {
+	const lanes, each = 4, 20_000
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "out"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cluster.Close()
+	requests := 0
+	cluster.ControlKey(int16(kmsg.Produce), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		if requests++; requests%5 != 2 || requests > 50 {
+			return nil, nil, false
+		}
+		request, response := r.(*kmsg.ProduceRequest), r.ResponseKind().(*kmsg.ProduceResponse)
+		response.Topics = []kmsg.ProduceResponseTopic{{
+			Topic: "out", TopicID: request.Topics[0].TopicID, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.MessageTooLarge.Code}},
+		}}
+		return response, nil, true
+	})
+	client, _ := kafkaconf.Parse(kafkaconf.Producer, map[string]string{"bootstrap.servers": cluster.ListenAddrs()[0], "max.request.size": "2000"})
+	writer, err := kafkawrite.NewWriter(client, connector.Task{Log: hclog.NewNullLogger()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+
+	var writing sync.WaitGroup
+	for lane := range lanes {
+		messages := make([]connector.Message, each)
+		for n := range messages {
+			messages[n] = kafkawrite.Message("", "out", 0, abi.None, &connector.Wire{Key: fmt.Append(nil, lane), Value: fmt.Append(nil, n)})
+		}
+		writing.Go(func() {
+			for refused := true; refused; {
+				err := writer.Write(t.Context(), messages)
+				if _, refused = errors.AsType[*connector.RecordError](err); err != nil && !refused {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	writing.Wait()
+
+	due := map[string]int{}
+	for _, r := range kafkatest.Connect(t, cluster.ListenAddrs()[0]).ConsumeUntil("out", func(r []*kgo.Record) bool { return len(r) >= lanes*each || t.Failed() }) {
+		if lane := string(r.Key); string(r.Value) != strconv.Itoa(due[lane]) {
+			t.Fatalf("lane %s has record %s where %d is due", lane, r.Value, due[lane])
+		}
+		due[string(r.Key)]++
+	}
+}
