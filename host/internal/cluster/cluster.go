@@ -123,7 +123,7 @@ func (c *Cluster) Run(ctx context.Context, stop func()) error {
 
 func unlessStopped(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return nil
+		err = nil
 	}
 	return err
 }

@@ -20,7 +20,7 @@ func TestTasksMoveOnlyWhenTheyMustAndNeverRunTwice(t *testing.T) {
 	s := newSite(t)
 	a, b := s.start("a"), s.start("b")
 	a.awaitSpread("none", nil)
-	b.create("x", 12)
+	b.create(12)
 	a.awaitSpread("x", map[string]int{"a": 6, "b": 6})
 	c := s.start("c")
 	c.awaitSpread("x", map[string]int{"a": 4, "b": 4, "c": 4})
@@ -45,7 +45,7 @@ func TestTasksMoveOnlyWhenTheyMustAndNeverRunTwice(t *testing.T) {
 func TestUpdatesFromAllWorkersAreAppliedOneByOne(t *testing.T) {
 	s := newSite(t)
 	nodes := []*node{s.start("a"), s.start("b"), s.start("c")}
-	nodes[0].create("x", 1)
+	nodes[0].create(1)
 	var writers sync.WaitGroup
 	for _, n := range nodes {
 		writers.Go(func() {
@@ -76,7 +76,7 @@ func TestAWorkerThatIsCutOffStopsItsTasksAndComesBack(t *testing.T) {
 	g.SessionTimeout = 2 * time.Second
 	a := s.launch("a", g)
 	<-a.Ready()
-	a.create("x", 2)
+	a.create(2)
 	a.awaitSpread("x", map[string]int{"a": 2})
 
 	var cut atomic.Bool
@@ -100,7 +100,7 @@ func TestAWorkerThatIsCutOffStopsItsTasksAndComesBack(t *testing.T) {
 func TestAStaleTaskCannotStoreOffsets(t *testing.T) {
 	s := newSite(t)
 	a := s.start("a")
-	a.create("x", 1)
+	a.create(1)
 	a.awaitSpread("x", map[string]int{"a": 1})
 	open := func() (Cursor, map[string]string) {
 		cursor, offsets, err := a.OpenOffsets(t.Context(), "x", 0)

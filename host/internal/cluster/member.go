@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,10 +60,9 @@ func (m *member) open(ctx context.Context) (err error) {
 		err := m.checkGroup(ctx, admin)
 		var missing []*topic
 		for _, t := range m.tables {
-			if exists := true; err == nil {
-				if exists, err = t.topic.check(ctx, admin); !exists {
-					missing = append(missing, t.topic)
-				}
+			exists, found := t.topic.check(ctx, admin)
+			if err = cmp.Or(err, found); !exists {
+				missing = append(missing, t.topic)
 			}
 		}
 		for _, t := range missing {

@@ -149,7 +149,8 @@ func (n *node) Report(name string) (Report, bool) {
 
 func (*node) TakeTopics() map[string][]string { return nil }
 
-func (n *node) create(name string, tasks int) {
+func (n *node) create(tasks int) {
+	const name = "x"
 	n.site.t.Helper()
 	d := Definition{Config: map[string]string{"name": name}, MaxTasks: tasks, Target: Running}
 	if err := n.Configure(n.site.t.Context(), map[string]Definition{name: d}); err != nil {

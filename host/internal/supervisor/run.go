@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
@@ -29,21 +30,26 @@ func (s *supervisor) begin(ctx context.Context, stats *metrics.Task) error {
 	}
 	c, problems, missing := s.set.parse(ctx, s.order.Config, s.keeper)
 	s.connector, s.lastSeen = c, c.Resolved.Config
-	switch err := problems.Err(); {
+	refusal := problems.Err()
+	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case err != nil && s.missing != nil:
-		s.log.Error("the plugin that has arrived is refused", "reason", err)
-		s.missing = err
-		return nil
-	case err != nil:
-		return err
+	case refusal != nil && s.missing == nil:
+		return refusal
+	case refusal != nil:
+		s.log.Error("the plugin that has arrived is refused", "reason", refusal)
 	case missing != nil:
 		s.log.Warn("waiting for a plugin")
-		s.missing = missing
-		return nil
 	}
-	if s.failure, s.missing = nil, nil; c.Tasks != s.order.MaxTasks {
+	if s.missing = cmp.Or(refusal, missing); s.missing == nil {
+		return s.launch(ctx, stats)
+	}
+	return nil
+}
+
+func (s *supervisor) launch(ctx context.Context, stats *metrics.Task) error {
+	c := s.connector
+	if s.failure = nil; c.Tasks != s.order.MaxTasks {
 		s.resize(ctx)
 	}
 	s.publish()

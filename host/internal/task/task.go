@@ -43,7 +43,7 @@ func New(id int, w *config.Worker, c *config.Connector, home *cluster.Cluster, s
 	}
 }
 
-// ErrCutOff, as the cause of a context's end, stops a task without draining: another worker may be running it already.
+// ErrCutOff is a cause for the end of a context that stops a task without draining: another worker may be running it already.
 var ErrCutOff = errors.New("the worker is cut off")
 
 // Run works until ctx ends, which is no error, or until the task fails. Either way it drains and commits first.
