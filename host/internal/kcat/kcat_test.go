@@ -1,0 +1,29 @@
+package kcat
+
+import (
+	"bytes"
+	"encoding/json"
+	"testing"
+
+	"github.com/ferrule-connect/ferrule/abi"
+)
+
+// What try prints can be fed to it again.
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(`{"topic":"t","partition":1,"offset":2,"ts":3,"key":null,"payload":"{}","headers":["a","1","b",null]}`))
+	f.Add([]byte(`{"key_base64":"/w==","payload":"","headers":["a",null],"headers_base64":["/w=="]}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		reprint := func(text []byte) ([]byte, error) {
+			item, err := Parse(text, abi.Record{Topic: "default"})
+			if err != nil {
+				return nil, err
+			}
+			return json.Marshal(Format(&item))
+		}
+		if first, err := reprint(text); err == nil {
+			if second, err := reprint(first); !bytes.Equal(first, second) {
+				t.Errorf("%s became %s (%v)", first, second, err)
+			}
+		}
+	})
+}
