@@ -1,7 +1,7 @@
 package connector
 
 // A RecordError is a refusal of a message that will never be taken. The host
-// sends the messages of a refused batch singly, and hands the one at fault to
+// halves a refused batch until the message at fault is alone, and hands that to
 // errors.tolerance. Its text must not quote the record.
 type RecordError struct{ Err error }
 

@@ -117,9 +117,8 @@ func (o *outlet[S]) deliver(batch []message[S]) {
 	_, refused := errors.AsType[*connector.RecordError](err)
 	switch {
 	case refused && len(batch) > 1:
-		for i := range batch {
-			o.deliver(batch[i : i+1])
-		}
+		o.deliver(batch[:len(batch)/2])
+		o.deliver(batch[len(batch)/2:])
 		return
 	case refused && o == q.sink:
 		q.reject(batch[0].of, err)

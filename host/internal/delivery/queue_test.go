@@ -173,6 +173,24 @@ func TestARefusedBatchIsSentSingly(t *testing.T) {
 	})
 }
 
+func TestOneRefusedRecordCostsFewWrites(t *testing.T) {
+	run(t, true, 1024, func(r *rig) {
+		writes, refuse := 0, until(nil, "a/bad", errRefused)
+		r.sink.answer = func(ctx context.Context, payloads []string) error {
+			writes++
+			return refuse(ctx, payloads)
+		}
+		var good []string
+		for n := range 1023 {
+			good = append(good, fmt.Sprintf("a/%04d", n))
+		}
+		r.add(slices.Concat(good[:700], []string{"a/bad"}, good[700:])...)
+		if r.expect(1023, strings.Join(good, " "), "700", 0); writes > 21 {
+			r.t.Errorf("it took %d writes, want one and then two for each of ten halvings", writes)
+		}
+	})
+}
+
 func TestWithoutToleranceNothingPassesTheFailedRecord(t *testing.T) {
 	for _, bad := range []string{"!", "a/bad"} {
 		run(t, false, 1, func(r *rig) {
