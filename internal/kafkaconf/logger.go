@@ -1,17 +1,26 @@
 package kafkaconf
 
 import (
+	"sync"
+	"time"
+
 	"github.com/hashicorp/go-hclog"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// warningInterval is how often one kind of warning is logged. In an outage, franz-go has several for each attempt and partition.
+const warningInterval = 10 * time.Second
+
 // Logger passes franz-go's log to log. Its info, which tells of every step of
-// a rebalance, goes to debug, and its debug to trace.
+// a rebalance, goes to debug, as do warnings that repeat, and its debug to trace.
 func Logger(log hclog.Logger) kgo.Logger {
-	return logger{log}
+	return logger{log, new(sync.Map)}
 }
 
-type logger struct{ log hclog.Logger }
+type logger struct {
+	log    hclog.Logger
+	warned *sync.Map // when, by franz-go's message, which is a constant
+}
 
 func (l logger) Level() kgo.LogLevel {
 	switch {
@@ -29,6 +38,11 @@ func (l logger) Log(level kgo.LogLevel, msg string, keyvals ...any) {
 	case kgo.LogLevelError:
 		l.log.Error(msg, keyvals...)
 	case kgo.LogLevelWarn:
+		if at, ok := l.warned.Load(msg); ok && time.Since(at.(time.Time)) < warningInterval {
+			l.log.Debug(msg, keyvals...)
+			return
+		}
+		l.warned.Store(msg, time.Now())
 		l.log.Warn(msg, keyvals...)
 	case kgo.LogLevelInfo:
 		l.log.Debug(msg, keyvals...)
