@@ -6,7 +6,7 @@ WASM := GOOS=wasip1 GOARCH=wasm
 WASM_BUILD := $(WASM) go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags=-buildid=
 GUESTS := ./abi/... ./plugins/... ./examples/shipping-v1 ./examples/shipping-v2 ./internal/scaffold/templates/go
 
-.PHONY: build demo test test-race test-real bench lint lint-sdks generate reference check-generated
+.PHONY: build demo test test-race test-real bench bench-workers bench-plugins lint lint-sdks generate reference check-generated
 
 build: ## Build bin/ferrule.
 	go build -o bin/ferrule ./cmd/ferrule
@@ -25,8 +25,17 @@ test-race: test ## Run them under the race detector, which needs a C compiler.
 test-real: ## Run the tests against real peers, which need Java 17 or later, Maven, micromamba, npm, clang, lld and Chromium.
 	go test -tags real -run '^TestReal' -count=1 -p 1 -timeout 20m ./...
 
-bench: ## Measure the sandbox against native code, and how time grows with a record.
-	go test -run '^$$' -bench . -p 1 ./host/internal/sandbox ./host
+RECORDS := 1000000
+ROUNDS := 3
+ONLY := .
+
+bench: bench-workers bench-plugins ## Measure everything in docs/performance.md's table, on Linux, with the tools of test-real.
+
+bench-workers: ## Run Ferrule and Kafka Connect side by side. RECORDS, ROUNDS and ONLY make it shorter.
+	go test -tags real ./internal/bench -run '^$$' -bench 'SideBySide/$(ONLY)' -benchtime 1x -timeout 0 -records $(RECORDS) -rounds $(ROUNDS)
+
+bench-plugins: ## Measure the sandbox in each guest language and through Extism, a swap, and how time grows with a record.
+	go test -tags real -run '^$$' -bench . -p 1 ./host/internal/sandbox ./host
 
 # `unused` does not know that go:wasmexport uses a function, so only the native run has it.
 lint: $(GOLANGCI) lint-sdks ## Lint and type-check everything, also as WebAssembly.

@@ -17,7 +17,7 @@ func Artemis(t testing.TB, queues ...string) *AMQPBroker {
 		write(t, dir, "identity.pem", identity.KeyPEM()+identity.PEM()), write(t, dir, "ca.pem", b.CA.PEM()))
 	args := append([]string{dir, "tcp://" + b.Addr, "tcp://" + b.TLSAddr + "?" + tls, AMQPUser, AMQPPassword, Topic, Dead}, queues...)
 
-	b.process = launch(t, "Artemis", func() *exec.Cmd { return java(context.Background(), t, "artemis", "Broker.java", nil, args) }, logs("ready to serve"))
+	b.process = launch(t, "Artemis", func() *exec.Cmd { return java(context.Background(), t, "artemis", "Broker.java", quickStart, args) }, logs("ready to serve"))
 	b.TopicTarget = Topic
 	b.Disconnect = func(t testing.TB) {
 		t.Helper()

@@ -24,6 +24,8 @@ type ConnectOptions struct {
 	Classpath []string
 	// Flags, if not nil, are the JVM's in place of those that favour a quick start.
 	Flags []string
+	// Connector, if not nil, is a config that a standalone worker starts with.
+	Connector map[string]string
 }
 
 // A Worker is a running Kafka Connect worker. It has Apache's transforms, and the two file connectors.
@@ -58,6 +60,9 @@ func Connect(t testing.TB, o ConnectOptions) *Worker {
 		o.Flags = quickStart
 	}
 	args := slices.Concat(o.Flags, []string{"-Dfile.encoding=UTF-8", "-cp", classpath, "org.apache.kafka.connect.cli." + main, writeProperties(t, dir, "worker.properties", props)})
+	if o.Connector != nil {
+		args = append(args, writeProperties(t, dir, "connector.properties", o.Connector))
+	}
 	w.process = launch(t, "Kafka Connect", func() *exec.Cmd { return exec.CommandContext(context.Background(), "java", args...) }, w.isHealthy)
 	return w
 }

@@ -25,6 +25,12 @@ const (
 // quickStart are the JVM's flags for a peer that lives for seconds, to which a quick start matters more than peak speed.
 var quickStart = []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}
 
+// AsShipped returns the JVM's flags that Kafka's own scripts give a server, with its heap's flags.
+func AsShipped(heap ...string) []string {
+	return append(heap, "-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35",
+		"-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15", "-Djava.awt.headless=true")
+}
+
 // Classpath returns the class path of the jars that testdata/peers/<set>/pom.xml
 // lists. They are fetched into .cache/peers/<set>, again only when the pom changes.
 func Classpath(t testing.TB, set string) string {
@@ -88,12 +94,12 @@ func resolve(ctx context.Context, t testing.TB, pomFile, jarDir string) {
 // killed when the test ends.
 func Java(t testing.TB, set, sourceFile string, args ...string) *exec.Cmd {
 	t.Helper()
-	return java(t.Context(), t, set, sourceFile, nil, args)
+	return java(t.Context(), t, set, sourceFile, quickStart, args)
 }
 
 func java(ctx context.Context, t testing.TB, set, sourceFile string, flags, args []string) *exec.Cmd {
 	t.Helper()
-	argv := slices.Concat(quickStart, []string{"-Dfile.encoding=UTF-8", "-cp", Classpath(t, set)}, flags)
+	argv := slices.Concat(flags, []string{"-Dfile.encoding=UTF-8", "-cp", Classpath(t, set)})
 	argv = append(argv, filepath.Join(moduleRoot(t), "testdata", "peers", set, sourceFile))
 	return exec.CommandContext(ctx, "java", append(argv, args...)...)
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,6 +34,17 @@ type User struct {
 // and "listener.security.protocol.map" add to them. Take addresses from [FreeAddr].
 func Kafka(t testing.TB, extra map[string]string, users ...User) *Broker {
 	t.Helper()
+	return startKafka(t, quickStart, extra, users)
+}
+
+// BusyKafka is [Kafka] on a JVM that favours peak speed over a quick start.
+func BusyKafka(t testing.TB, extra map[string]string) *Broker {
+	t.Helper()
+	return startKafka(t, AsShipped("-Xms1G", "-Xmx1G"), extra, nil)
+}
+
+func startKafka(t testing.TB, flags []string, extra map[string]string, users []User) *Broker {
+	t.Helper()
 	Classpath(t, "kafka") // may take minutes, during which a chosen port could be lost
 	dir := t.TempDir()
 	b := &Broker{Addr: FreeAddr(t)}
@@ -43,9 +55,8 @@ func Kafka(t testing.TB, extra map[string]string, users ...User) *Broker {
 			args = append(args, "--add-scram", fmt.Sprintf("%s=[name=%s,password=%s]", mechanism, u.Name, u.Password))
 		}
 	}
-	var flags []string
 	if jwks := extra["sasl.oauthbearer.jwks.endpoint.url"]; jwks != "" {
-		flags = append(flags, "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+jwks)
+		flags = append(slices.Clip(flags), "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+jwks)
 	}
 
 	// Not the test's context: cleanups that run before ours may still need the broker.

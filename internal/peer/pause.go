@@ -7,10 +7,10 @@ import (
 	"testing"
 )
 
-// Pause freezes the broker while f runs. Its connections stay open, and it answers nothing.
-func (b *Broker) Pause(t testing.TB, f func()) {
+// Pause freezes the server while f runs. Its connections stay open, and it answers nothing.
+func (p *process) Pause(t testing.TB, f func()) {
 	t.Helper()
-	check(t, b.cmd.Process.Signal(syscall.SIGSTOP))
-	defer func() { check(t, b.cmd.Process.Signal(syscall.SIGCONT)) }()
+	check(t, p.cmd.Process.Signal(syscall.SIGSTOP))
+	defer func() { check(t, p.cmd.Process.Signal(syscall.SIGCONT)) }()
 	f()
 }

@@ -28,6 +28,7 @@ type process struct {
 	serves    probe
 
 	cmd    *exec.Cmd
+	began  time.Time
 	stdin  io.Writer
 	exited context.Context
 }
@@ -74,6 +75,7 @@ func (p *process) Start(t testing.TB) {
 	dieWithParent(cmd)
 	p.stdin, err = cmd.StdinPipe() // The Java drivers halt when this closes.
 	check(t, err)
+	p.began = time.Now()
 	check(t, cmd.Start())
 
 	exited, exit := context.WithCancel(context.Background())
@@ -121,6 +123,9 @@ func (p *process) Kill(t testing.TB) {
 
 // Pid returns the id of the server's process.
 func (p *process) Pid() int { return p.cmd.Process.Pid }
+
+// Began returns when the server was last started.
+func (p *process) Began() time.Time { return p.began }
 
 // Logged returns what the server has logged since its last start.
 func (p *process) Logged() string {
