@@ -157,6 +157,23 @@ func TestValidationPutsEachProblemOnItsSetting(t *testing.T) {
 	api.Want(http.StatusUnsupportedMediaType, "PUT /connectors/c/config", s.sink(), "Content-Type: text/plain")
 }
 
+func TestAConfigThatIsAllProblemsGetsAnAnswerOfBoundedSize(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	api, unknown, topics := s.serve(), s.sink("tasks.max=0"), ""
+	for i := range 4000 {
+		unknown[fmt.Sprint("setting.", i)], topics = "", topics+fmt.Sprint(",!", i)
+	}
+	const call = "PUT /connector-plugins/ZeebeSink/config/validate"
+	wantFields(t, api.Want(http.StatusOK, call, s.sink("topics="+topics)), "error_count=1000")
+	if a := api.Want(http.StatusOK, call, unknown); a.At("error_count") != "1" || len(a.Header["Warning"]) != 10 {
+		t.Errorf("got %s errors, and the warnings %q", a.At("error_count"), a.Header["Warning"])
+	}
+
+	api.Want(http.StatusCreated, "POST /connectors", map[string]any{"name": "c", "config": s.sink("a=" + strings.Repeat("x", 300<<10)), "initial_state": "STOPPED"})
+	api.Want(http.StatusRequestEntityTooLarge, "PATCH /connectors/c/config", with(nil, "b="+strings.Repeat("x", 300<<10)))
+}
+
 func TestSecretsComeBackOnlyFromTheConfigRoutes(t *testing.T) {
 	t.Parallel()
 	const secret, provided, other = "open-sesame", "from-a-file", "in-a-url"

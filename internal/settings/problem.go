@@ -38,9 +38,15 @@ func (ps *Problems) Warnf(setting, format string, args ...any) {
 	ps.Add(Problem{Setting: setting, Message: fmt.Sprintf(format, args...), Warning: true})
 }
 
-// Add adds those of the problems that are not there yet.
+// maxProblems keeps a config that is all problems from taking time by the square of its size.
+const maxProblems = 1000
+
+// Add adds those of the problems that are not there yet. Past a thousand, it adds only the first error.
 func (ps *Problems) Add(more ...Problem) {
 	for _, p := range more {
+		if len(*ps) >= maxProblems && (p.Warning || slices.ContainsFunc(*ps, func(other Problem) bool { return !other.Warning })) {
+			continue
+		}
 		if !slices.Contains(*ps, p) {
 			*ps = append(*ps, p)
 		}
@@ -49,7 +55,9 @@ func (ps *Problems) Add(more ...Problem) {
 
 // Unknown warns of a setting that nothing reads, and names the nearest of the known ones.
 func (ps *Problems) Unknown(setting string, known []string) {
-	ps.Warnf(setting, "unknown setting, ignored%s", Suggest(setting, known))
+	if len(*ps) < maxProblems {
+		ps.Warnf(setting, "unknown setting, ignored%s", Suggest(setting, known))
+	}
 }
 
 // Under returns the problems with prefix put before each setting's name.
@@ -77,6 +85,9 @@ func (ps *Problems) Err() error {
 func Suggest(name string, known []string) string {
 	best, bestDistance := "", max(3, len(name)/2)
 	for _, k := range slices.Sorted(slices.Values(known)) {
+		if len(name)-len(k) >= bestDistance { // It is too long to be near, and measuring would take long too.
+			continue
+		}
 		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(k)); d < bestDistance {
 			best, bestDistance = k, d
 		}

@@ -26,7 +26,7 @@ const (
 var RESTSettings = []abi.Setting{
 	{Name: "listeners", Type: abi.TypeList, Default: "http://127.0.0.1:8083", Doc: "The URLs to listen on, http or https. Port 0 picks a free one. Empty serves nothing."},
 	{Name: httpsPrefix + clientAuth, Default: "none", Choices: []string{"none", "requested", "required"}, Doc: "Whether clients show a certificate. The key store and trust store are Kafka's `ssl.` settings, under `listeners.https.`."},
-	{Name: "rest.advertised.host.name", Doc: "The host in this worker's worker_id. Without it, the listener's, or else the machine's name."},
+	{Name: "rest.advertised.host.name", Doc: "The host in this worker's worker_id. Without it, the one that `listeners` names, or else the machine's name."},
 	{Name: "rest.advertised.port", Type: abi.TypeInt, Min: 1, Max: 65535, Doc: "The port in it. Without it, the listener's."},
 	{Name: "rest.advertised.listener", Choices: []string{"http", "https"}, Doc: "Which listener that is. Without it, the first."},
 	{Name: userPrefix + "NAME", Type: abi.TypePassword, Doc: "The password of a user who may use the API, by HTTP basic authentication."},
@@ -88,6 +88,10 @@ func parseREST(raw map[string]string) (*REST, settings.Problems) {
 		Access: parseAccess(s, raw, &problems), MaskSecrets: s.Bool("rest.mask.secrets"),
 		Admin: !s.Has("admin.listeners"), Topics: s.Bool("topic.tracking.enable"), ResetTopics: s.Bool("topic.tracking.allow.reset"),
 		advertised: Listener{Scheme: s.String("rest.advertised.listener"), Host: s.String("rest.advertised.host.name")},
+	}
+	if _, given := raw["listeners"]; !given {
+		// The default address is the same on every machine, so it would tell no two workers apart.
+		r.advertised.Host = cmp.Or(r.advertised.Host, machineName())
 	}
 	if s.Has("rest.advertised.port") {
 		r.advertised.Port = strconv.FormatInt(s.Int("rest.advertised.port"), 10)

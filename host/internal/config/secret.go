@@ -32,7 +32,10 @@ func (c *Connector) IsSecret(name string) bool {
 }
 
 // Hide returns text without the connector's secrets. Ferrule's errors quote none, but a plugin's or a server's might.
-func (c *Connector) Hide(text string) string {
+func (c *Connector) Hide(text string) string { return c.Hider()(text) }
+
+// Hider is Hide for many texts: it looks for the secrets once.
+func (c *Connector) Hider() func(text string) string {
 	var secrets []string
 	for name, value := range c.Resolved.Config {
 		// What a transform gets from a provider may be a key or a salt, whatever its name.
@@ -44,8 +47,10 @@ func (c *Connector) Hide(text string) string {
 	}
 	// One may be part of another.
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, secret := range secrets {
-		text = strings.ReplaceAll(text, secret, "[hidden]")
+	return func(text string) string {
+		for _, secret := range secrets {
+			text = strings.ReplaceAll(text, secret, "[hidden]")
+		}
+		return text
 	}
-	return text
 }

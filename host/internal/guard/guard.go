@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// maxBodyBytes leaves a config room in one Kafka record of the usual size.
-	maxBodyBytes = 512 << 10
+	// MaxBodyBytes leaves a config room in one Kafka record of the usual size.
+	MaxBodyBytes = 512 << 10
 	maxRequests  = 64
 	// RequestTimeout is Kafka Connect's.
 	RequestTimeout = 90 * time.Second
@@ -130,9 +130,9 @@ func (g *guard) accepts(given [sha256.Size]byte) bool {
 
 // admit reads the body before it takes a slot, so that slow senders cannot hold them all.
 func (g *guard) admit(w http.ResponseWriter, r *http.Request) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		Refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d KiB", maxBodyBytes>>10))
+		Refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d KiB", MaxBodyBytes>>10))
 		return
 	} else if err != nil {
 		Refuse(w, http.StatusBadRequest, "the body did not arrive whole, or not in time")

@@ -20,7 +20,7 @@ func call(h http.Handler, method, path, body string) int {
 
 func TestABodyHasALimit(t *testing.T) {
 	g := New(config.Access{}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	for size, want := range map[int]int{maxBodyBytes: http.StatusOK, maxBodyBytes + 1: http.StatusRequestEntityTooLarge} {
+	for size, want := range map[int]int{MaxBodyBytes: http.StatusOK, MaxBodyBytes + 1: http.StatusRequestEntityTooLarge} {
 		if got := call(g, http.MethodPost, "/", strings.Repeat(" ", size)); got != want {
 			t.Errorf("%d bytes: got %d, want %d", size, got, want)
 		}

@@ -123,11 +123,11 @@ func (a *api) restart(r *request) (any, error) {
 	includeTasks, onlyFailed := r.flag("includeTasks"), r.flag("onlyFailed")
 	itself, tasks := !onlyFailed || s.State == cluster.Failed, []int{}
 	if itself {
-		s.State, s.Trace = cluster.Restarting, ""
+		s.State = cluster.Restarting
 	}
 	for i, t := range s.Tasks {
 		if includeTasks && (!onlyFailed || t.State == cluster.Failed) {
-			tasks, s.Tasks[i] = append(tasks, t.ID), cluster.Task{ID: t.ID, State: cluster.Restarting, Worker: t.Worker}
+			tasks, s.Tasks[i].State = append(tasks, t.ID), cluster.Restarting
 		}
 	}
 	if itself || len(tasks) > 0 {

@@ -12,12 +12,14 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/guard"
 	"github.com/ferrule-connect/ferrule/host/internal/supervisor"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 const (
 	maxNameBytes = 200
+	maxSettings  = 4096
 	// maxWarnings and maxWarningLength keep the headers that carry them within what clients take.
 	maxWarnings      = 10
 	maxWarningLength = 300
@@ -156,6 +158,13 @@ func (a *api) define(r *request, name string, raw map[string]string, nulls []str
 // check puts back in raw the secrets that were masked, and returns its problems, with no secret in them.
 // Connect's bodies have no place for warnings, so it also puts those in the answer's headers.
 func (a *api) check(r *request, raw map[string]string, nulls []string) (*config.Connector, settings.Problems, error) {
+	size := 0
+	for name, value := range raw {
+		size += len(name) + len(value)
+	}
+	if len(raw)+len(nulls) > maxSettings || size > guard.MaxBodyBytes { // Patches could add up to more than one body holds.
+		return nil, nil, refuse(http.StatusRequestEntityTooLarge, "a config may have %d settings and %d KiB", maxSettings, guard.MaxBodyBytes>>10)
+	}
 	release, err := a.takeTurn(r.Context())
 	if err != nil {
 		return nil, nil, err
@@ -173,8 +182,9 @@ func (a *api) check(r *request, raw map[string]string, nulls []string) (*config.
 		problems.Errorf("name", "must fit in a URL: at most %d bytes, with no reference and no space at either end, and neither . nor ..", maxNameBytes)
 	}
 	r.header.Del("Warning")
+	hide := c.Hider()
 	for _, p := range found {
-		p.Message = c.Hide(p.Message)
+		p.Message = hide(p.Message)
 		if problems = append(problems, p); p.Warning && len(r.header["Warning"]) < maxWarnings {
 			r.header.Add("Warning", fmt.Sprintf("299 - %+.*q", maxWarningLength, p.Error()))
 		}

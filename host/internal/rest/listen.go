@@ -5,8 +5,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	stdlog "log"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,7 +66,7 @@ func (ls *Listeners) Serve(handler http.Handler, log hclog.Logger) (stop func())
 		ReadTimeout:       30 * time.Second,
 		WriteTimeout:      guard.RequestTimeout + time.Minute,
 		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
+		ErrorLog:          stdlog.New(serverLog{log}, "", 0),
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			switch state {
 			case http.StateNew:
@@ -93,4 +95,16 @@ func (ls *Listeners) Serve(handler http.Handler, log hclog.Logger) (stop func())
 		_ = server.Close()
 		running.Wait()
 	}
+}
+
+// serverLog takes what net/http logs, most of which is clients' failed handshakes.
+type serverLog struct{ log hclog.Logger }
+
+func (l serverLog) Write(p []byte) (int, error) {
+	line, level := strings.TrimSpace(string(p)), hclog.Error
+	if strings.Contains(line, "TLS handshake error") {
+		level = hclog.Debug
+	}
+	l.log.Log(level, line)
+	return len(p), nil
 }

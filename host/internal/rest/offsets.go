@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"time"
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
-	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/registry"
 )
@@ -47,17 +47,13 @@ func (a *api) withOffsets(r *request, use func(offsetStore) error) error {
 		return registry.Plugin{}, errors.ErrUnsupported
 	})
 	switch {
+	case c.Sink == nil && c.Source == nil || c.Resolved.Problems.Err() != nil: // A reference may be what names the group.
+		err = fmt.Errorf("this worker cannot read the connector's config: %w", cmp.Or(c.Resolved.Problems.Err(), problems.Err()))
 	case c.Sink != nil:
 		err = use(sinkOffsets{a, c})
-	case c.Source != nil:
-		err = use(sourceOffsets{a, c})
 	default:
-		err = fmt.Errorf("this worker cannot read the connector's config: %w", problems.Err())
+		err = use(sourceOffsets{a, c})
 	}
-	return hide(c, err)
-}
-
-func hide(c *config.Connector, err error) error {
 	if _, refused := errors.AsType[*refusal](err); refused || err == nil {
 		return err
 	}
