@@ -6,10 +6,25 @@ WASM := GOOS=wasip1 GOARCH=wasm
 WASM_BUILD := $(WASM) go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags=-buildid=
 GUESTS := ./abi/... ./plugins/... ./examples/shipping-v1 ./examples/shipping-v2 ./internal/scaffold/templates/go
 
-.PHONY: build demo test test-race test-real bench bench-workers bench-plugins lint lint-sdks generate reference check-generated
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST := dist
+
+# Everything is built as it is shipped, so tests and packages share what is compiled.
+export CGO_ENABLED := 0
+export GOFLAGS := $(GOFLAGS) -trimpath
+
+.PHONY: build dist fuzz demo test test-race test-real bench bench-workers bench-plugins lint lint-sdks generate reference check-generated
 
 build: ## Build bin/ferrule.
 	go build -o bin/ferrule ./cmd/ferrule
+
+dist: ## Write an archive for each platform to dist/, and their checksums.
+	rm -f $(DIST)/ferrule-*.tar.gz
+	$(foreach p,$(PLATFORMS),$(call archive,$(p),ferrule-$(subst /,-,$(p))) &&) true
+	cd $(DIST) && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) ferrule-*.tar.gz > SHA256SUMS
+
+archive = GOOS=$(patsubst %/,%,$(dir $(1))) GOARCH=$(notdir $(1)) go build -ldflags='-s -w' -o $(DIST)/$(2)/ferrule ./cmd/ferrule && \
+	cp -R LICENSE README.md docs examples $(DIST)/$(2) && tar -czf $(DIST)/$(2).tar.gz -C $(DIST) $(2) && rm -r $(DIST)/$(2)
 
 demo: build ## Send orders to the Zeebe stand-in, and swap a plugin while they flow.
 	go run ./examples/demo bin/ferrule
@@ -20,7 +35,7 @@ test: ## Run the tests that need only Go.
 # `test` leaves the plugins compiled, which takes ten times as long under the detector. The meter and the
 # oracle are left out: they spend their time in wazero, and start no goroutine.
 test-race: test ## Run them under the race detector, which needs a C compiler.
-	go test -race -timeout 15m $$(go list ./... | grep -v -e /meter -e /oracle)
+	CGO_ENABLED=1 go test -race -timeout 15m $$(go list ./... | grep -v -e /meter -e /oracle)
 
 test-real: ## Run the tests against real peers, which need Java 17 or later, Maven, micromamba, npm, clang, lld and Chromium.
 	go test -tags real -run '^TestReal' -count=1 -p 1 -timeout 20m ./...
@@ -36,6 +51,9 @@ bench-workers: ## Run Ferrule and Kafka Connect side by side. RECORDS, ROUNDS an
 
 bench-plugins: ## Measure the sandbox in each guest language and through Extism, a swap, and how time grows with a record.
 	go test -tags real -run '^$$' -bench . -p 1 ./host/internal/sandbox ./host
+
+fuzz: ## Run each fuzz target for FUZZTIME, which is 5m unless it is set.
+	.ci/fuzz
 
 # `unused` does not know that go:wasmexport uses a function, so only the native run has it.
 lint: $(GOLANGCI) lint-sdks ## Lint and type-check everything, also as WebAssembly.

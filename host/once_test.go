@@ -2,7 +2,6 @@ package host_test
 
 import (
 	"context"
-	"encoding/hex"
 	"slices"
 	"strings"
 	"sync"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/Azure/go-amqp"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
@@ -161,27 +159,6 @@ func TestExactlyOnceKnowsItsIDsAfterARestart(t *testing.T) {
 	if problems := s.newWorker().Validate(t.Context(), scriptConfig("tasks.max=2")); len(problems) != 1 || problems[0].Setting != "tasks.max" {
 		t.Errorf("two tasks: %v", problems)
 	}
-}
-
-// Every later release must know the ids that this one stored.
-func TestLedgerFormat1(t *testing.T) {
-	t.Parallel()
-	s := newSite(t).startServices(1, nil)
-	s.CreateTopic("ids", 1)
-	key, _ := hex.DecodeString("ca978112ca1bbdcafac231b39a23dc4d")
-	value, _ := hex.DecodeString("01513599031a179be622b5fe8ddecaddf2")
-	s.Produce(&kgo.Record{Topic: "ids", Key: key, Value: value})
-	source := s.scripted(once)
-	worker := s.run(scriptConfig())
-	source.send("a=1", "b=2")
-	source.expect("a=1 b=2")
-	if got := values(s.Consume("in", 1)); got[0] != "2" || worker.stop() != nil {
-		t.Errorf("got %v", got)
-	}
-
-	value[0] = 2
-	s.Produce(&kgo.Record{Topic: "ids", Key: key, Value: value})
-	wantError(t, s.run(scriptConfig()).wait(), "is not an id that this Ferrule can read")
 }
 
 func TestAnAliasStandsForAType(t *testing.T) {

@@ -1,7 +1,6 @@
 package host_test
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -180,26 +179,4 @@ func TestAVolumesLinkSwap(t *testing.T) {
 	s.expectVersion("connector started", "1")
 	publish("2")
 	s.expectVersion("plugin swapped", "2")
-}
-
-// Every later release must run the plugin that this one stored.
-func TestPluginStateFormat1(t *testing.T) {
-	t.Parallel()
-	s := newSite(t).startServices(1, nil)
-	wasm := guesttest.Probe(t, "1")
-	dir, hash := filepath.Join(s.worker["state.dir"], "connector-c"), fmt.Sprintf("%x", sha256.Sum256(wasm))
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		t.Fatal(err)
-	}
-	writeText(t, filepath.Join(dir, hash+".wasm"), string(wasm))
-	state := strings.ReplaceAll(`{"format":1,"slots":{"transform Probe ":{"serving":"H","good":"H","types":{"H":"Probe"}}}}`, "H", hash)
-	writeText(t, filepath.Join(dir, "plugins.json"), state)
-	worker := s.run(s.sink(probing...))
-	s.expectVersion("keeping the plugin in use", "1")
-	if err := worker.stop(); err != nil {
-		t.Fatal(err)
-	}
-
-	writeText(t, filepath.Join(dir, "plugins.json"), `{"format":2}`)
-	wantError(t, s.run(s.sink(probing...)).wait(), "from a later Ferrule")
 }

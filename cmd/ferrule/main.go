@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
+	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/io/amqp"
 	"github.com/ferrule-connect/ferrule/io/confluent"
@@ -70,11 +73,26 @@ func main() {
 	}
 }
 
+// version is what Go has stamped the binary with: a tag, or else the commit and its date.
+func version() string {
+	stamped := "unknown"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		stamped = build.Main.Version
+	}
+	return fmt.Sprintf("%s (plugin ABI %d, %s %s/%s)", stamped, abi.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+// complete has a shell offer a flag's values.
+func complete(command *cobra.Command, flag string, values ...string) {
+	_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+}
+
 func (c *cli) root() *cobra.Command {
 	var level, format string
 	root := &cobra.Command{
 		Use:           "ferrule COMMAND",
 		Short:         "Ferrule takes a Kafka Connect worker's place, and runs its transforms as sandboxed WebAssembly.",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
@@ -94,6 +112,8 @@ func (c *cli) root() *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&level, "log-level", "info", "trace, debug, info, warn or error")
 	root.PersistentFlags().StringVar(&format, "log-format", "text", "text, or json for one object a line")
+	complete(root, "log-level", "trace", "debug", "info", "warn", "error")
+	complete(root, "log-format", "text", "json")
 	root.AddCommand(c.runCommand(), c.devCommand(), c.tryCommand(), c.validateCommand(), c.pluginCommand(), c.connectionCommand())
 	return root
 }

@@ -84,13 +84,20 @@ func start(t *testing.T, args ...string) *process {
 
 func startIn(t *testing.T, dir string, args ...string) *process {
 	t.Helper()
+	command := exec.CommandContext(t.Context(), "ferrule", args...)
+	command.Dir, command.Env = dir, append(append(os.Environ(), cacheEnv()...), "XDG_STATE_HOME="+t.TempDir())
+	return launch(t, command)
+}
+
+func launch(t *testing.T, command *exec.Cmd) *process {
+	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer log.Close()
-	p := &process{Cmd: exec.CommandContext(t.Context(), "ferrule", args...), t: t, log: log.Name()}
-	p.Dir, p.Env, p.Stderr = dir, append(append(os.Environ(), cacheEnv()...), "XDG_STATE_HOME="+t.TempDir()), log
+	p := &process{Cmd: command, t: t, log: log.Name()}
+	p.Stderr = log
 	var stdout io.Reader
 	if stdout, err = p.StdoutPipe(); err == nil {
 		p.stdout, err = bufio.NewReader(stdout), p.Start()

@@ -49,6 +49,7 @@ func pluginNewCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&language, "lang", "", "the `language`: "+languages)
+	complete(command, "lang", scaffold.Languages()...)
 	return command
 }
 

@@ -154,11 +154,11 @@ func TestRealClusterSurvivesAKillAFreezeAndRestarts(t *testing.T) {
 	file := writeFile(t, "worker.properties", "bootstrap.servers="+kafka.Addr, "listeners=http://127.0.0.1:0", "group.id=ferrule", "file.allowed.paths="+dir,
 		"key.converter=StringConverter", "value.converter=StringConverter",
 		"config.storage.replication.factor=1", "status.storage.replication.factor=1", "offset.storage.replication.factor=1")
-	launch := func() clusterWorker {
+	join := func() clusterWorker {
 		p := start(t, "run", file)
 		return clusterWorker{p, resttest.Connect(t, p.await(`rest=(\S+)`)[1])}
 	}
-	w := []clusterWorker{launch(), launch(), launch()}
+	w := []clusterWorker{join(), join(), join()}
 	for _, one := range w {
 		one.api.Await("/ferrule/workers", "workers/*/leader", "true false false")
 	}
@@ -183,7 +183,7 @@ func TestRealClusterSurvivesAKillAFreezeAndRestarts(t *testing.T) {
 	}
 	w[0].kill()
 	step("a kill", w[0], w[1], 2)
-	w[0] = launch()
+	w[0] = join()
 	step("a join", w[0], w[1], 3)
 
 	signal := func(s syscall.Signal) {
@@ -200,7 +200,7 @@ func TestRealClusterSurvivesAKillAFreezeAndRestarts(t *testing.T) {
 	for i := range w {
 		w[i].stop()
 		step("a stop", w[i], w[(i+1)%3], 2)
-		w[i] = launch()
+		w[i] = join()
 		step("a start", w[i], w[(i+1)%3], 3)
 	}
 
@@ -220,7 +220,7 @@ func TestRealClusterSurvivesAKillAFreezeAndRestarts(t *testing.T) {
 		one.stop()
 	}
 	write("one\ntwo\n")
-	w = []clusterWorker{launch(), launch(), launch()}
+	w = []clusterWorker{join(), join(), join()}
 	w[0].api.Await("/connectors/file/status", "tasks/*/state", "PAUSED")
 	if got := w[1].api.Want(http.StatusOK, "GET /connectors?expand=info", nil).Text; got != configs {
 		t.Errorf("the configs were %s, and are %s", configs, got)
