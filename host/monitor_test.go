@@ -121,12 +121,15 @@ func TestAFailedTaskComesBackByItsPolicyAndLosesNothing(t *testing.T) {
 func TestStatusTellsOfAKafkaThatIsGone(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).startServices(1, nil)
+	target := s.cloud()
 	api := s.serve("offset.flush.timeout.ms=100", "task.shutdown.graceful.timeout.ms=0")
 	api.Want(http.StatusCreated, "PUT /connectors/from/config", s.sink("name=from", "consumer.override.bootstrap.servers=127.0.0.1:1"))
-	api.Want(http.StatusCreated, "PUT /connectors/to/config", copier("name=to", "target.producer.bootstrap.servers=127.0.0.1:1"))
+	api.Want(http.StatusCreated, "PUT /connectors/to/config", copier("name=to", "target.producer.bootstrap.servers="+target.Addr))
+	s.awaitLog("partitions assigned")
+	target.broker.Close()
 	s.Values("in", `{"k":"a"}`)
 	for name, service := range map[string]string{"from": "kafka brokers", "to": "kafka"} {
-		wantFields(t, api.Await("/connectors/"+name+"/status", "tasks/0/outage/service", service), "tasks/0/outage/error=.*127.0.0.1:1.*")
+		wantFields(t, api.Await("/connectors/"+name+"/status", "tasks/0/outage/service", service), "tasks/0/outage/error=.*connecting to Kafka at 127.0.0.1.*")
 	}
 	api.Await("/ferrule/connectors/to", "tasks/0/lag", "1") // though it has never committed
 }

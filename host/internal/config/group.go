@@ -46,7 +46,9 @@ func (w *Worker) parseGroup(raw map[string]string, problems *settings.Problems) 
 				t.Configs[name] = strings.TrimSpace(value)
 			}
 		}
-		if err := kafkaconf.CheckTopic(t.Name); err != nil {
+		if err := kafkaconf.CheckTopic(t.Name); err != nil && !s.Has(t.Setting) {
+			problems.Errorf("group.id", "%q cannot start the names of the storage topics: %v; change it, or name those", id, err)
+		} else if err != nil {
 			problems.Errorf(t.Setting, "%q: %v", t.Name, err)
 		} else if other := named[t.Name]; other != "" {
 			problems.Errorf(t.Setting, "is the same as %s; each needs a topic of its own", other)
