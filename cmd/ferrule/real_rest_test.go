@@ -17,14 +17,14 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/resttest"
 )
 
-// An exchange is one line of testdata/rest-calls.txt, and a worker's answer to it.
+// An exchange is one line of testdata/rest.calls, and a worker's answer to it.
 type exchange struct {
 	line string
 	resttest.Answer
 }
 
 func (r rivalry) sameAnswers(t *testing.T) {
-	script, err := os.ReadFile("testdata/rest-calls.txt")
+	script, err := os.ReadFile("testdata/rest.calls")
 	if err == nil {
 		err = os.WriteFile(filepath.Join(r.dir, "in"), []byte("one\ntwo\n"), 0o600)
 	}
