@@ -108,6 +108,34 @@ func TestOnlyTheRecordThatKafkaRefusesIsBlamed(t *testing.T) {
 	}
 }
 
+// Other partitions' records come first after some rewinds, which must not make the search begin again.
+func TestExactlyOnceFindsARefusedRecordAmongBusyPartitions(t *testing.T) {
+	t.Parallel()
+	const partitions, total = 4, 8000
+	s := newSite(t).startServices(partitions, nil)
+	if _, err := s.Admin.CreateTopic(t.Context(), 1, 1, map[string]*string{"max.message.bytes": new("100000")}, "out"); err != nil {
+		t.Fatal(err)
+	}
+	in := make([]*kgo.Record, total)
+	for n := range in {
+		in[n] = &kgo.Record{Topic: "in", Partition: int32(n % partitions), Value: fmt.Append(nil, n)}
+	}
+	in[1].Value = make([]byte, 100_000)
+	s.Produce(in...)
+	s.run(with(copier(deadLetters...), guarantees[1]))
+	s.AwaitCommitted("connect-c", total)
+	out, dead := s.Consume("out", total-1), s.Consume("dead", 1)
+	if len(out) != total-1 || len(dead) != 1 {
+		t.Errorf("got %d records and %d dead letters", len(out), len(dead))
+	}
+
+	// Each transaction takes the next epoch.
+	committed := slices.CompactFunc(out, func(a, b *kgo.Record) bool { return a.ProducerEpoch == b.ProducerEpoch })
+	if aborted := int(committed[len(committed)-1].ProducerEpoch) + 1 - len(committed); aborted > 4 {
+		t.Errorf("%d transactions were aborted for one record", aborted)
+	}
+}
+
 func TestAConnectorCannotReadItsOwnOutput(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

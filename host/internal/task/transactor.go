@@ -27,15 +27,15 @@ const (
 // A transactor is a sink task that writes to the cluster that it reads, exactly
 // once: results, dead letters and offsets are committed together or not at all.
 //
-// A record that Kafka refuses spoils its whole transaction. So the transactor
-// aborts, which rewinds the consumer, and halves its transactions until that record is alone in one.
+// A record that Kafka refuses spoils its whole transaction. So the transactor aborts, which rewinds the consumer,
+// and looks for that record. If Kafka refuses only the lot, it halves its transactions until they pass.
 type transactor struct {
 	batcher
 	reporter *reporter
 
-	limit    int // on the records of a transaction during that search, else 0
-	suspects int // how many records the search has yet to get past
-	refused  map[connector.Position]error
+	limit    int                          // on the records of a transaction while they are halved, else 0
+	suspects int                          // how many records that is to go on for
+	refused  map[connector.Position]error // until their dead letters are committed
 	open     tally
 }
 
@@ -43,6 +43,8 @@ type transactor struct {
 type tally struct {
 	read             time.Time // its first record
 	results, letters int
+	blamed           []connector.Position // those of its records that Kafka has refused before
+	spoilt           []write              // the batch that Kafka refused now
 }
 
 func (t *transactor) run(ctx context.Context) (err error) {
@@ -111,7 +113,9 @@ func (t *transactor) transact(ctx, working context.Context, session *kgo.GroupTr
 		t.acknowledged(t.open.results, cmp.Or(t.open.read, sent), sent)
 	}
 	if committed {
-		clear(t.refused)
+		for _, p := range t.open.blamed {
+			delete(t.refused, p)
+		}
 		if t.suspects -= count; t.suspects <= 0 {
 			t.limit = 0
 		}
@@ -122,7 +126,7 @@ func (t *transactor) transact(ctx, working context.Context, session *kgo.GroupTr
 	case endErr != nil:
 		return unsure(endErr)
 	default:
-		return nil
+		return t.blame(working, session, t.open.spoilt)
 	}
 }
 
@@ -147,6 +151,7 @@ func (t *transactor) fill(ctx, working context.Context, session *kgo.GroupTransa
 	var writing sync.WaitGroup
 	var writeErr error
 	var last delivery.Entry[*kgo.Record]
+	var sent []write
 	for reading := ctx; err == nil && reading.Err() == nil && (t.limit == 0 || count < t.limit); {
 		size := t.connector.Consumer.MaxPollRecords
 		if t.limit > 0 {
@@ -164,16 +169,15 @@ func (t *transactor) fill(ctx, working context.Context, session *kgo.GroupTransa
 			defer cancel()
 		}
 
-		var messages []connector.Message
-		messages, err = t.gather(working, count)
+		var writes []write
+		writes, err = t.gather(working, count)
 		count, last = count+len(t.entries), t.entries[len(t.entries)-1]
 		// One batch is written while the next is read and transformed.
 		if writing.Wait(); err != nil || writeErr != nil {
 			break
 		}
-		writing.Go(func() {
-			writeErr = t.kafka().Await(func() error { return kafkawrite.Send(working, session.Client(), messages) })
-		})
+		sent = writes
+		writing.Go(func() { writeErr = t.send(working, session, writes) })
 	}
 	writing.Wait()
 
@@ -184,7 +188,7 @@ func (t *transactor) fill(ctx, working context.Context, session *kgo.GroupTransa
 	case !refused:
 		return count, unsure(writeErr)
 	case count > 1:
-		t.limit, t.suspects = count/2, count
+		t.limit, t.suspects, t.open.spoilt = count/2, count, sent
 	case last.Failure != nil:
 		return count, fmt.Errorf("%s: %s", t.reporter.deadLetters.Name, writeErr.Error())
 	default:
@@ -194,18 +198,24 @@ func (t *transactor) fill(ctx, working context.Context, session *kgo.GroupTransa
 }
 
 // gather returns what to write for t.entries, which follow the given number of records in their transaction.
-func (t *transactor) gather(ctx context.Context, before int) (messages []connector.Message, err error) {
+func (t *transactor) gather(ctx context.Context, before int) ([]write, error) {
 	if err := t.convert(ctx); err != nil {
 		return nil, err
 	}
+	writes := make([]write, 0, len(t.entries))
 	for i := range t.entries {
 		e := &t.entries[i]
 		t.open.read = cmp.Or(t.open.read, e.Read)
 		if e.Failure == nil && len(t.refused) > 0 {
-			e.Failure = t.refused[position(e.Source)]
+			if e.Failure = t.refused[position(e.Source)]; e.Failure != nil {
+				t.open.blamed = append(t.open.blamed, position(e.Source))
+			}
 		}
 		if e.Failure == nil {
-			messages, t.open.results = append(messages, e.Messages...), t.open.results+len(e.Messages)
+			for _, m := range e.Messages {
+				writes = append(writes, write{Message: m, of: e.Source})
+			}
+			t.open.results += len(e.Messages)
 			continue
 		}
 		if !t.connector.Errors.Tolerate && before+i > 0 {
@@ -218,8 +228,8 @@ func (t *transactor) gather(ctx context.Context, before int) (messages []connect
 			return nil, errors.Join(fatal, t.reporter.writeAlone(ctx, letter))
 		}
 		if t.reporter.deadLetters.Writer != nil {
-			messages, t.open.letters = append(messages, letter), t.open.letters+1
+			writes, t.open.letters = append(writes, write{letter, e.Source, true}), t.open.letters+1
 		}
 	}
-	return messages, nil
+	return writes, nil
 }
