@@ -13,7 +13,7 @@ DIST := dist
 export CGO_ENABLED := 0
 export GOFLAGS := $(GOFLAGS) -trimpath
 
-.PHONY: build dist fuzz demo test test-race test-real bench bench-workers bench-plugins lint lint-sdks generate reference check-generated
+.PHONY: build dist fuzz demo test test-race test-real soak bench bench-workers bench-plugins lint lint-sdks generate reference check-generated
 
 build: ## Build bin/ferrule.
 	go build -o bin/ferrule ./cmd/ferrule
@@ -39,6 +39,12 @@ test-race: test ## Run them under the race detector, which needs a C compiler.
 
 test-real: ## Run the tests against real peers, which need Java 17 or later, Maven, micromamba, npm, clang, lld and Chromium.
 	go test -tags real -run '^TestReal' -count=1 -p 1 -timeout 20m ./...
+
+SEED := 1
+FAULTS := 200
+
+soak: ## Run every connector through FAULTS faults, in the order that SEED gives, which needs Java, Maven and micromamba.
+	go test -tags real ./internal/faults -run TestRealDelivery -count=1 -v -timeout $$((10 + $(FAULTS)))m -seed $(SEED) -faults $(FAULTS) -outage 1m
 
 RECORDS := 1000000
 ROUNDS := 3

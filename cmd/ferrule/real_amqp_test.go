@@ -70,7 +70,9 @@ func TestRealAMQP(t *testing.T) {
 			t.Run("early settlement", r.testEarlySettlement)
 			t.Run("durable", r.testDurable)
 			t.Run("forced close", r.testForcedClose)
-			t.Run("faults", r.testFaults)
+			if !r.isRabbit() { // The delivery suite has RabbitMQ.
+				t.Run("faults", r.testFaults)
+			}
 		})
 	}
 }

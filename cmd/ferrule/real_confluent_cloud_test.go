@@ -7,10 +7,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -29,10 +25,10 @@ const (
 	registryKey, registrySecret = "ABCDJ6B2WQMHXL7K", "r3gistry-s3cret"
 )
 
-// A cloud is a real Kafka that takes SASL_SSL with PLAIN behind a gate, a stand-in for its registry, and the worker's own Kafka.
+// A cloud is a real Kafka that takes SASL_SSL with PLAIN, a stand-in for its registry, and the worker's own Kafka.
 type cloud struct {
 	id             string
-	gate           *gate
+	addr           string
 	registry       *registry.Server
 	source, target string // their plaintext addresses, for the test's own use
 }
@@ -42,9 +38,9 @@ func newCloud(t *testing.T) *cloud {
 	server := certtest.Issue("127.0.0.1", authority)
 	// The workers trust it as they would a public authority, with no setting.
 	t.Setenv("SSL_CERT_FILE", writeFile(t, "authority.pem", authority.PEM()))
-	c := &cloud{gate: newGate(t, listener), source: peer.Kafka(t, nil).Addr}
+	c := &cloud{addr: listener, source: peer.Kafka(t, nil).Addr}
 	c.target = peer.Kafka(t, map[string]string{
-		"listeners": "SASL_SSL://" + listener, "advertised.listeners": "SASL_SSL://" + c.gate.addr, "num.partitions": "3",
+		"listeners": "SASL_SSL://" + listener, "num.partitions": "3",
 		"ssl.keystore.type": "PEM", "ssl.keystore.key": server.KeyPEM(), "ssl.keystore.certificate.chain": server.PEM(),
 		"sasl.enabled.mechanisms":                       "PLAIN",
 		"listener.name.sasl_ssl.plain.sasl.jaas.config": fmt.Sprintf("org.apache.kafka.common.security.plain.PlainLoginModule required user_%s=%q;", cloudKey, cloudSecret),
@@ -71,7 +67,7 @@ func (c *cloud) worker(t *testing.T) string {
 func (c *cloud) connector(t *testing.T, name string, settings ...string) string {
 	config := map[string]string{
 		"name": name, "connector.class": "confluent-cloud", "topics": name,
-		"cluster.id": c.id, "cluster.bootstrap.servers": c.gate.addr, "cluster.api.key": cloudKey, "cluster.api.secret": cloudSecret,
+		"cluster.id": c.id, "cluster.bootstrap.servers": c.addr, "cluster.api.key": cloudKey, "cluster.api.secret": cloudSecret,
 		"confluent-registry.url": c.registry.URL(), "confluent-registry.api-key": registryKey, "confluent-registry.api-secret": registrySecret,
 	}
 	for i := 0; i < len(settings); i += 2 {
@@ -145,70 +141,4 @@ func readWithFlink(t *testing.T, readings ...reading) (rows [][]string) {
 		rows = append(rows, answer.Rows)
 	}
 	return rows
-}
-
-// A gate passes connections on to one address, unless it is shut.
-type gate struct {
-	addr    string
-	refused atomic.Int64
-
-	mu     sync.Mutex
-	isShut bool
-	open   []net.Conn
-}
-
-func newGate(t *testing.T, to string) *gate {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	g := &gate{addr: listener.Addr().String()}
-	var running sync.WaitGroup
-	running.Go(func() {
-		for {
-			in, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			if out := g.admit(in, to); out != nil {
-				running.Go(func() { _, _ = io.Copy(out, in); out.Close() })
-				running.Go(func() { _, _ = io.Copy(in, out); in.Close() })
-			}
-		}
-	})
-	t.Cleanup(func() {
-		listener.Close()
-		g.shut(true)
-		running.Wait()
-	})
-	return g
-}
-
-func (g *gate) admit(in net.Conn, to string) net.Conn {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !g.isShut {
-		if out, err := net.Dial("tcp", to); err == nil {
-			g.open = append(g.open, in, out)
-			return out
-		}
-	}
-	g.refused.Add(1)
-	in.Close()
-	return nil
-}
-
-// shut also cuts the connections that are open.
-func (g *gate) shut(isShut bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, conn := range g.open {
-		conn.Close()
-	}
-	g.isShut, g.open = isShut, nil
-}
-
-func (g *gate) awaitRefusals(t *testing.T, n int64) {
-	n += g.refused.Load()
-	kafkatest.Eventually(t, "the worker tries again", func() bool { return g.refused.Load() >= n })
 }

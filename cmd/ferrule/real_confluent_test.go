@@ -20,7 +20,7 @@ func TestRealConfluent(t *testing.T) {
 	t.Run("YAML from the latest state", c.testYAML)
 	t.Run("five formats", c.testFormats)
 	t.Run("refusals", c.testRefusals)
-	t.Run("kills and outages", c.testFaults)
+	t.Run("registry outage", c.testRegistryOutage)
 }
 
 // testYAML has the shape of Decodable's own example, which names its secrets by their ids.
@@ -51,7 +51,7 @@ spec:
     cluster.id: %s
     confluent-registry.url: %s
     confluent-registry.api-key: %s
-    confluent-registry.api-secret: 5b17d53f`, c.gate.addr, cloudKey, c.id, c.registry.URL(), registryKey)}
+    confluent-registry.api-secret: 5b17d53f`, c.addr, cloudKey, c.id, c.registry.URL(), registryKey)}
 	const (
 		secret = "---\n{kind: secret, metadata: {name: %s, id: %s}, spec_version: v1, spec: {value_literal: %q}}"
 		stream = "---\n{kind: stream, metadata: {name: %s}, spec_version: v1, spec: {schema_v2: {fields: [{kind: physical, name: v, type: %s}]}}}"
@@ -164,79 +164,21 @@ func (c *cloud) testRefusals(t *testing.T) {
 	}
 }
 
-func (c *cloud) testFaults(t *testing.T) {
-	const step, partitions, keys = 10_000, 4, 100
+// A worker that knows its schemas' ids does not feel the registry's outage, so this one starts in it.
+func (c *cloud) testRegistryOutage(t *testing.T) {
 	source, target := kafkatest.Connect(t, c.source), kafkatest.Connect(t, c.target)
-	source.CreateTopic("faults", partitions)
+	source.CreateTopic("outage", 1)
 	source.CreateTopic("dead", 1)
-	sent := 0
-	send := func() {
-		var records []*kgo.Record
-		for range step {
-			records = append(records, &kgo.Record{Topic: "faults", Partition: int32(sent % partitions), Value: fmt.Appendf(nil, `{"k":%d,"n":%d}`, sent%keys, sent/keys)})
-			sent++
-		}
-		source.Produce(records...)
-	}
-	sendAndAwaitSome := func() {
-		before := countRecords(t, target, "faults")
-		send()
-		kafkatest.Eventually(t, "more is written", func() bool { return countRecords(t, target, "faults") > before })
-	}
-	const columns = "k INT NOT NULL, n INT NOT NULL"
-	args := []string{"run", c.worker(t), c.connector(t, "faults", "tasks.max", "2", "stream.schema", columns, "stream.partition.key", "k",
-		"key.format", "avro-confluent", "value.format", "avro-confluent", "errors.tolerance", "all", "errors.deadletterqueue.topic.name", "dead")}
-
-	worker := start(t, args...)
-	worker.await("connector started")
-	sendAndAwaitSome()
-	worker.kill()
-
-	// A worker that knows its schemas' ids does not feel the registry's outage, so the new one starts in it.
+	source.Values("outage", `{"v":1}`, `{"v":2}`)
 	c.registry.Fail(http.StatusServiceUnavailable)
-	send()
 	asked := c.registry.Requests()
-	worker = start(t, args...)
+	worker := start(t, "run", c.worker(t), c.connector(t, "outage", "starting.state", "earliest", "stream.schema", "v INT",
+		"value.format", "avro-confluent", "errors.tolerance", "all", "errors.deadletterqueue.topic.name", "dead"))
 	kafkatest.Eventually(t, "the registry is asked again", func() bool { return c.registry.Requests() >= asked+4 })
 	c.registry.Fail(0)
-	source.AwaitCommitted("connect-faults", int64(sent))
-
-	// The target goes away under a running worker, and comes back.
-	sendAndAwaitSome()
-	c.gate.shut(true)
-	send()
-	c.gate.awaitRefusals(t, 10)
-	c.gate.shut(false)
-	source.AwaitCommitted("connect-faults", int64(sent))
-
-	// It goes away again; the worker dies with records in hand, and the next one starts in the outage.
-	c.gate.shut(true)
-	send()
-	c.gate.awaitRefusals(t, 6)
-	worker.kill()
-	if committed := source.Committed("connect-faults"); committed != int64(sent-step) {
-		t.Fatalf("%d are committed, but %d could be written", committed, sent-step)
-	}
-	worker = start(t, args...)
-	c.gate.awaitRefusals(t, 6)
-	c.gate.shut(false)
-	source.AwaitCommitted("connect-faults", int64(sent))
+	source.AwaitCommitted("connect-outage", 2)
 	worker.stop()
-
-	rows := readWithFlink(t, c.reading(t, "avro-confluent", columns, target.Consume("faults", countRecords(t, target, "faults")), recordValue))[0]
-	due, firsts := map[int]int{}, 0
-	for _, row := range rows {
-		var k, n int
-		if _, err := fmt.Sscanf(row, "+I[%d, %d]", &k, &n); err != nil || n > due[k] {
-			t.Fatalf("got %s, but number %d of that key is due", row, due[k])
-		}
-		if n == due[k] {
-			due[k]++
-			firsts++
-		}
-	}
-	t.Logf("%d rows, and %d repeats", firsts, len(rows)-firsts)
-	if dead := countRecords(t, source, "dead"); firsts != sent || dead > 0 {
-		t.Errorf("%d of %d rows arrived, and %d dead letters", firsts, sent, dead)
+	if rows, dead := countRecords(t, target, "outage"), countRecords(t, source, "dead"); rows != 2 || dead > 0 {
+		t.Errorf("%d rows arrived, and %d dead letters", rows, dead)
 	}
 }
