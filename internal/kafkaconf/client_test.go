@@ -23,7 +23,7 @@ func TestOptions(t *testing.T) {
 		{Consumer, "auto.offset.reset", "none", kgo.ConsumeStartOffset, kgo.NewOffset().AtCommitted()},
 		{Consumer, "auto.offset.reset", "by_duration:P2DT1H0.5S", kgo.ConsumeStartOffset, kgo.LookbackOffset(49*time.Hour + time.Second/2)},
 		{Consumer, "max.poll.interval.ms", "", kgo.RebalanceTimeout, 5 * time.Minute},
-		{Consumer, "session.timeout.ms", "900", kgo.HeartbeatInterval, 300 * time.Millisecond},
+		{Consumer, "session.timeout.ms", "900", kgo.HeartbeatInterval, 90 * time.Millisecond},
 		{Consumer, "fetch.max.wait.ms", "", kgo.FetchMaxWait, 500 * time.Millisecond},
 		{Consumer, "fetch.max.bytes", "209715200", kgo.FetchMaxBytes, int32(200 << 20)},
 		{Consumer, "isolation.level", "read_committed", kgo.FetchIsolationLevel, int8(1)},

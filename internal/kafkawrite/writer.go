@@ -77,11 +77,13 @@ func Options(c *kafkaconf.Client, task connector.Task) []kgo.Opt {
 // NewWriter makes a task's producer. It does not connect yet.
 func NewWriter(c *kafkaconf.Client, task connector.Task) (*Writer, error) {
 	refused, refuse := context.WithCancelCause(context.Background())
-	client, err := kgo.NewClient(slices.Concat(Options(c, task), roundOptions, []kgo.Opt{kafkaconf.WatchRefusals(refuse)})...)
+	rounds := newRounds()
+	client, err := kgo.NewClient(slices.Concat(Options(c, task), rounds.options(), []kgo.Opt{kafkaconf.WatchRefusals(refuse)})...)
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{client: client, refused: refused, traffic: semaphore.NewWeighted(alone), rounds: startRounds(client)}, nil
+	rounds.start(client)
+	return &Writer{client: client, refused: refused, traffic: semaphore.NewWeighted(alone), rounds: rounds}, nil
 }
 
 // Write implements [connector.Writer].
@@ -154,41 +156,6 @@ func MayNotFit(r *kgo.Record, limit int) bool {
 
 // Written reports whether Kafka has acknowledged a payload.
 func Written(r *kgo.Record) bool { return r.Context == written }
-
-func sendRun(ctx context.Context, client *kgo.Client, messages []connector.Message, pace pace) error {
-	type answer struct {
-		payload *kgo.Record
-		err     error
-	}
-	answers, sent := make(chan answer, len(messages)), 0
-	copies := make([]kgo.Record, len(messages)) // The client writes to the record that it is given.
-	if err := pace.begin(ctx); err != nil {
-		return err
-	}
-	for i, m := range messages {
-		if p := m.Payload.(*kgo.Record); !Written(p) {
-			copies[i] = *p
-			client.Produce(ctx, &copies[i], func(_ *kgo.Record, err error) { answers <- answer{p, err} })
-			sent++
-		}
-	}
-	pace.end(ctx)
-
-	var first error
-	for range sent {
-		select {
-		case a := <-answers:
-			if a.err == nil {
-				a.payload.Context = written
-			} else if first == nil {
-				first = classify(a.payload.Topic, a.err)
-			}
-		case <-ctx.Done(): // The client does not give up a record that is in flight, whatever its context says.
-			return ctx.Err()
-		}
-	}
-	return first
-}
 
 // Unsend makes messages count as not written, after their transaction has been aborted.
 func Unsend(messages []connector.Message) {

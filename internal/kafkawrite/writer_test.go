@@ -1,8 +1,10 @@
-package kafkawrite_test
+package kafkawrite
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strconv"
 	"sync"
 	"testing"
@@ -17,7 +19,6 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
 	"github.com/ferrule-connect/ferrule/internal/kafkatest"
-	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
 // A refusal fails all that the client holds for the partition. Records that a lane gave it just after that must not get there first.
@@ -41,17 +42,28 @@ func TestNothingOvertakesTheRecordsOfARefusedBatch(t *testing.T) {
 		return response, nil, true
 	})
 	client, _ := kafkaconf.Parse(kafkaconf.Producer, map[string]string{"bootstrap.servers": cluster.ListenAddrs()[0], "max.request.size": "2000"})
-	writer, err := kafkawrite.NewWriter(client, connector.Task{Log: hclog.NewNullLogger()})
+	writer, err := NewWriter(client, connector.Task{Log: hclog.NewNullLogger()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer writer.Close()
 
+	// This stands for the client's own loop, which now and then outlives a flush.
+	var early sync.WaitGroup
+	eager, calm := context.WithCancel(t.Context())
+	defer early.Wait()
+	defer calm()
+	early.Go(func() {
+		for ; eager.Err() == nil; runtime.Gosched() {
+			_ = writer.client.Flush(eager)
+		}
+	})
+
 	var writing sync.WaitGroup
 	for lane := range lanes {
 		messages := make([]connector.Message, each)
 		for n := range messages {
-			messages[n] = kafkawrite.Message("", "out", 0, abi.None, &connector.Wire{Key: fmt.Append(nil, lane), Value: fmt.Append(nil, n)})
+			messages[n] = Message("", "out", 0, abi.None, &connector.Wire{Key: fmt.Append(nil, lane), Value: fmt.Append(nil, n)})
 		}
 		writing.Go(func() {
 			for refused := true; refused; {
@@ -63,6 +75,7 @@ func TestNothingOvertakesTheRecordsOfARefusedBatch(t *testing.T) {
 		})
 	}
 	writing.Wait()
+	calm()
 
 	due := map[string]int{}
 	for _, r := range kafkatest.Connect(t, cluster.ListenAddrs()[0]).ConsumeUntil("out", func(r []*kgo.Record) bool { return len(r) >= lanes*each || t.Failed() }) {
