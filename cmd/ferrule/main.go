@@ -51,7 +51,13 @@ type cli struct {
 	adjust func(map[string]string) error
 }
 
+// gcPercent leaves less room for garbage than Go does. The heap is mostly buffers with no pointers, so collecting often costs little.
+const gcPercent = 40
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 

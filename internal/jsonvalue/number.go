@@ -14,43 +14,84 @@ const exactDigits = 15
 
 var errNumber = errors.New("is not JSON")
 
-// number adds an int64 or a float64 where that keeps the literal's value, and a decimal where it does not.
-func (r *Reader) number(literal []byte) error {
-	if len(literal) > java.MaxDigits {
-		return fmt.Errorf("is longer than %d characters", java.MaxDigits)
+var powersOfTen = [exactDigits + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+
+// digits reads on from text[at], and adds to n what it finds, which may overflow.
+func digits(text []byte, at int, n int64) (end int, _ int64) {
+	for ; uint(at) < uint(len(text)) && isDigit(text[at]); at++ {
+		n = n*10 + int64(text[at]-'0')
 	}
-	hasFraction, hasExponent := false, false
-	for i, c := range literal {
-		if isDigit(c) {
-			continue
+	return at, n
+}
+
+func holds(text []byte, at int, c byte) bool { return at < len(text) && text[at] == c }
+
+// number adds an int64 or a float64 where that keeps the literal's value, and a decimal where it does not.
+func (r *Reader) number(out abi.Builder, start int) (abi.Builder, int) {
+	text, first, sign := r.text, start, int64(1)
+	if text[start] == '-' {
+		first, sign = start+1, -1
+	}
+	at, n := digits(text, first, 0)
+	whole, scale, complete := at-first, 0, at > first
+	if holds(text, at, '.') {
+		point := at
+		at, n = digits(text, point+1, n)
+		scale = at - point - 1
+		complete = complete && scale > 0
+	}
+	hasExponent := holds(text, at, 'e') || holds(text, at, 'E')
+	if hasExponent {
+		if at++; holds(text, at, '+') || holds(text, at, '-') {
+			at++
 		}
-		// The lexer lets "-", "1." and "1e" through.
-		if i+1 == len(literal) || c|0x20 != 'e' && !isDigit(literal[i+1]) {
-			return errNumber
-		}
-		hasFraction, hasExponent = hasFraction || c == '.', hasExponent || c|0x20 == 'e'
+		from := at
+		at, _ = digits(text, from, 0)
+		complete = complete && at > from
 	}
 
+	var err error
+	switch short := !hasExponent && whole+scale <= exactDigits; {
+	case !complete:
+		err = errNumber
+	case short && scale == 0:
+		out.Int(abi.KindInt64, sign*n)
+	case short && n != 0 && (!r.KeepScale || whole <= 7 && text[first] != '0' && (scale == 1 || text[at-1] != '0')):
+		// Both operands are exact, so the quotient is rounded once. The rest of the test leaves only what Java writes the same way.
+		out.Float(abi.KindFloat64, float64(sign*n)/powersOfTen[scale])
+	default:
+		out, err = r.unusualNumber(out, text[start:at], scale > 0, hasExponent)
+	}
+	if err != nil {
+		return r.fail(fmt.Errorf("the number that ends at byte %d %w", at, err))
+	}
+	return out, at
+}
+
+func (r *Reader) unusualNumber(out abi.Builder, literal []byte, hasFraction, hasExponent bool) (abi.Builder, error) {
+	if len(literal) > java.MaxDigits {
+		return nil, fmt.Errorf("is longer than %d characters", java.MaxDigits)
+	}
 	if !hasFraction && !hasExponent {
 		if n, err := strconv.ParseInt(string(literal), 10, 64); err == nil {
-			r.out.Int(abi.KindInt64, n)
-			return nil
+			out.Int(abi.KindInt64, n)
+			return out, nil
 		}
 	} else if f, err := strconv.ParseFloat(string(literal), 64); err == nil {
 		if !r.KeepScale && !hasExponent && len(literal) <= exactDigits+1 || r.printsBack(f, literal) {
 			if f == 0 && r.OneZero {
 				f = 0
 			}
-			r.out.Float(abi.KindFloat64, f)
-			return nil
+			out.Float(abi.KindFloat64, f)
+			return out, nil
 		}
 	}
 	d, ok := java.ParseDecimal(string(literal))
 	if !ok {
-		return errors.New("has an exponent that is out of range")
+		return nil, errors.New("has an exponent that is out of range")
 	}
-	r.out.Add(d.Value())
-	return nil
+	out.Add(d.Value())
+	return out, nil
 }
 
 // printsBack reports whether f, when it is written again, is the number that literal is.
@@ -69,4 +110,4 @@ func (r *Reader) printsBack(f float64, literal []byte) bool {
 	return ok && got.Unscaled.Cmp(want.Unscaled) == 0
 }
 
-func isDigit(c byte) bool { return c >= '0' && c <= '9' }
+func isDigit(c byte) bool { return c-'0' <= 9 }

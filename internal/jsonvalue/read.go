@@ -5,16 +5,19 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
+	"math"
 	"unicode/utf8"
-
-	"github.com/mailru/easyjson/jlexer"
 
 	"github.com/ferrule-connect/ferrule/abi"
 )
 
 // ErrTooDeep is wrapped by the error for a document that nests past the limit.
 var ErrTooDeep = errors.New("nests too deeply")
+
+var errNotUTF8 = errors.New("not JSON: it is not UTF-8 text")
+
+// failed stands for a place in the text once there is an error. It lies past the end of any.
+const failed = math.MaxInt
 
 // A Reader parses documents one after another. It is not safe for concurrent use.
 //
@@ -28,97 +31,146 @@ type Reader struct {
 	// OneZero reads -0.0 as 0.0, as JsonConverter does, which reads through BigDecimal.
 	OneZero bool
 
-	lexer jlexer.Lexer
-	out   abi.Builder
-	keys  []int // where the keys of the open objects are in out
+	// The methods that read a value take the output so far and the value's place in text, and return both as they are after it.
+	text []byte
+	err  error
+	keys []int // where the keys of the open objects are in the output
 }
 
 // Read adds the document in text to out; null when text is blank. Its errors never quote text.
 func (r *Reader) Read(out *abi.Builder, text []byte) error {
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
-	if len(bytes.TrimLeft(text, " \t\r\n")) == 0 {
+	if at, _ := next(text, 0); at == len(text) {
 		out.Null()
 		return nil
 	}
-	if !utf8.Valid(text) {
-		return errors.New("not JSON: it is not UTF-8 text")
+	result := *out
+	end, err := r.ReadFirst(&result, text, r.MaxDepth)
+	if end, _ = next(text, end); err == nil && end < len(text) {
+		err = unexpected(text, end)
 	}
-	r.lexer, r.out, r.keys = jlexer.Lexer{Data: text}, *out, r.keys[:0]
-	r.value(r.MaxDepth)
-	r.lexer.Consumed()
-	err, result := r.lexer.Error(), r.out
-	r.lexer, r.out = jlexer.Lexer{}, nil
-
-	if err == nil {
+	switch {
+	case err == nil:
 		*out = result
-		return nil
-	}
-	if syntax, ok := errors.AsType[*jlexer.LexerError](err); ok {
-		return fmt.Errorf("not JSON: unexpected text near byte %d", syntax.Offset+1)
-	}
-	if errors.Is(err, io.EOF) {
-		return errors.New("not JSON: it ends in the middle of a value")
+	case !utf8.Valid(text):
+		return errNotUTF8
 	}
 	return err
 }
 
-func (r *Reader) value(depth int) {
-	l := &r.lexer
-	switch l.CurrentToken() {
-	case jlexer.TokenString:
-		r.out.String(l.UnsafeString())
-	case jlexer.TokenNumber:
-		start := l.GetPos()
-		if err := r.number(l.Raw()); err != nil {
-			l.AddError(fmt.Errorf("the number that ends at byte %d %w", start, err))
+// ReadFirst adds the value that text starts with, which may nest depth deep, and returns where it ends.
+func (r *Reader) ReadFirst(out *abi.Builder, text []byte, depth int) (end int, err error) {
+	r.text, r.err, r.keys = text, nil, r.keys[:0]
+	result, end := r.value(*out, 0, depth)
+	if r.text = nil; r.err == nil {
+		*out = result
+	}
+	return end, r.err
+}
+
+// next returns the first byte from text[at] on that is not blank, and its place. Past the end, the byte is 0.
+func next(text []byte, at int) (int, byte) {
+	for ; uint(at) < uint(len(text)); at++ {
+		if c := text[at]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			return at, c
 		}
-	case jlexer.TokenBool:
-		r.out.Bool(l.Bool())
-	case jlexer.TokenNull:
-		l.Null()
-		r.out.Null()
-	case jlexer.TokenDelim:
-		switch {
-		case depth <= 0:
-			l.AddError(fmt.Errorf("the document %w: more than %d levels", ErrTooDeep, r.MaxDepth))
-		case l.IsDelim('{'):
-			r.object(depth - 1)
-		default:
-			r.array(depth - 1)
-		}
-	default: // The lexer has failed, and holds the reason.
+	}
+	return at, 0
+}
+
+func unexpected(text []byte, at int) error {
+	if at >= len(text) {
+		return errors.New("not JSON: it ends in the middle of a value")
+	}
+	return fmt.Errorf("not JSON: unexpected text near byte %d", at+1)
+}
+
+// fail keeps the first error.
+func (r *Reader) fail(err error) (abi.Builder, int) {
+	if r.err == nil {
+		r.err = err
+	}
+	return nil, failed
+}
+
+func (r *Reader) value(out abi.Builder, at, depth int) (abi.Builder, int) {
+	at, c := next(r.text, at)
+	switch {
+	case c == '"':
+		return r.string(out, at)
+	case isDigit(c) || c == '-':
+		return r.number(out, at)
+	case c != '{' && c != '[':
+		return r.word(out, at)
+	case depth <= 0:
+		return r.fail(fmt.Errorf("the document %w: more than %d levels", ErrTooDeep, r.MaxDepth))
+	case c == '{':
+		return r.object(out, at, depth-1)
+	default:
+		return r.array(out, at, depth-1)
 	}
 }
 
-func (r *Reader) array(depth int) {
-	l := &r.lexer
-	start := r.out.Open(abi.KindArray)
-	for l.Delim('['); !l.IsDelim(']'); l.WantComma() {
-		r.value(depth)
+func (r *Reader) word(out abi.Builder, at int) (abi.Builder, int) {
+	switch rest := r.text[min(at, len(r.text)):]; {
+	case bytes.HasPrefix(rest, []byte("true")):
+		out.Bool(true)
+		return out, at + len("true")
+	case bytes.HasPrefix(rest, []byte("false")):
+		out.Bool(false)
+		return out, at + len("false")
+	case bytes.HasPrefix(rest, []byte("null")):
+		out.Null()
+		return out, at + len("null")
+	default:
+		return r.fail(unexpected(r.text, at))
 	}
-	l.Delim(']')
-	r.out.Close(start)
 }
 
-func (r *Reader) object(depth int) {
-	l := &r.lexer
-	start, firstKey := r.out.Open(abi.KindMap), len(r.keys)
+func (r *Reader) array(out abi.Builder, at, depth int) (abi.Builder, int) {
+	text, start := r.text, out.Open(abi.KindArray)
+	at, c := next(text, at+1)
+	for more := c != ']'; more; {
+		out, at = r.value(out, at, depth)
+		if at, c = next(text, at); c == ',' {
+			at++
+		} else if more = false; c != ']' {
+			return r.fail(unexpected(text, at))
+		}
+	}
+	out.Close(start)
+	return out, at + 1
+}
+
+func (r *Reader) object(out abi.Builder, at, depth int) (abi.Builder, int) {
+	text, start, firstKey := r.text, out.Open(abi.KindMap), len(r.keys)
 	var seen keyFilter
 	repeats := false
-	for l.Delim('{'); !l.IsDelim('}'); l.WantComma() {
-		key, at := l.UnsafeString(), len(r.out)
-		r.out.String(key)
-		if !repeats && seen.add(key) {
-			repeats = mayRepeat(r.out, r.keys[firstKey:], at)
+	at, c := next(text, at+1)
+	for more := c != '}'; more; {
+		if c != '"' {
+			return r.fail(unexpected(text, at))
 		}
-		r.keys = append(r.keys, at)
-		l.WantColon()
-		r.value(depth)
+		key := len(out)
+		out, at = r.string(out, at)
+		if at, c = next(text, at); c != ':' {
+			return r.fail(unexpected(text, at))
+		}
+		if !repeats && seen.add(out[key+headSize:]) {
+			repeats = mayRepeat(out, r.keys[firstKey:], key)
+		}
+		r.keys = append(r.keys, key)
+
+		out, at = r.value(out, at+1, depth)
+		if at, c = next(text, at); c == ',' {
+			at, c = next(text, at+1)
+		} else if more = false; c != '}' {
+			return r.fail(unexpected(text, at))
+		}
 	}
-	l.Delim('}')
-	r.out.Close(start)
-	r.keys = r.keys[:firstKey]
-	if repeats && l.Ok() {
-		r.out = DropRepeats(r.out, start)
+	out.Close(start)
+	if r.keys = r.keys[:firstKey]; repeats {
+		out = DropRepeats(out, start)
 	}
+	return out, at + 1
 }

@@ -16,7 +16,7 @@ const maxScanned = 64
 type keyFilter [4]uint64
 
 // add reports whether key may have been added before.
-func (f *keyFilter) add(key string) bool {
+func (f *keyFilter) add(key []byte) bool {
 	var hash uint8
 	if n := len(key); n > 0 {
 		hash = uint8(n)*29 + key[0]*7 + key[n/2]*3 + key[n-1]

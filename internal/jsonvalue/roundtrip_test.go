@@ -49,9 +49,27 @@ func TestRefusalsNeverQuoteTheText(t *testing.T) {
 		`{"secret":}`: "near byte", `{"secret":1} secret`: "near byte 14", `{"secret":[1,`: "ends in the middle", `secret`: "near byte 1",
 		`["secret",]`: "near byte", `{secret:1}`: "near byte 2", `[1.]`: "is not JSON", `-`: "is not JSON", "\"secret\xff\"": "not UTF-8",
 		`[[[[[[[[[]]]]]]]]]`: "more than 8 levels", strings.Repeat("1", 1001): "longer than 1000", `1e99999999999`: "out of range",
+		`"secret\x"`: "near byte 9", `"secret\u12`: "near byte 9", `"secret and more`: "ends in the middle", `[tru]`: "near byte 2", `{"secret" 1}`: "near byte 11",
 	} {
 		if _, err := roundTrip(in); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.40s: got %v, want %q", in, err, want)
+		}
+	}
+}
+
+// Strings go a word at a time, so each odd character is tried at each place in a word, near the end of the text and far from it.
+func TestOddCharactersAtEveryPlace(t *testing.T) {
+	for in, out := range map[string]string{
+		`\"`: `\"`, `\\`: `\\`, `\t`: `\t`, "\x1f": `\u001F`, "\x7f": "\x7f", "é": "é", `\u00e9`: "é",
+		"😀": `\uD83D\uDE00`, `\ud83d\ude00`: `\uD83D\uDE00`, `\ud83d`: "\uFFFD", `\ude00\u0041`: "\uFFFDA",
+	} {
+		for before := range 18 {
+			for after := range 18 {
+				a, b := `"`+strings.Repeat("a", before), strings.Repeat("b", after)+`"`
+				if got, err := roundTrip(a + in + b); got != a+out+b {
+					t.Fatalf("%s: got %s (%v)", a+in+b, got, err)
+				}
+			}
 		}
 	}
 }

@@ -45,6 +45,7 @@ func Append(dst []byte, v abi.Value) []byte {
 }
 
 func appendEntries(dst []byte, v abi.Value) []byte {
+	// Every key is looked at first: starting again would double the work at each level.
 	for key := range v.Entries() {
 		if key.Kind() != abi.KindString {
 			return appendPairs(dst, v)
@@ -86,9 +87,8 @@ var plain = func() (table [256]bool) {
 
 var shortEscapes = [...]byte{'\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r', '"': '"', '\\': '\\'}
 
-// AppendString appends UTF-8 text as a JSON string.
-func AppendString(dst, text []byte) []byte {
-	dst = append(dst, '"')
+// appendRest goes on with a string that is open, and ends it.
+func appendRest(dst, text []byte) []byte {
 	start := 0
 	for i := 0; i < len(text); {
 		c := text[i]

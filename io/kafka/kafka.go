@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
@@ -51,6 +52,7 @@ type sink struct {
 	loops         bool              // whether it is known to write to a topic of a name that it reads
 	home          bool              // whether it writes to the cluster that it reads
 	reads         func(topic string) bool
+	lastLane      atomic.Pointer[lane]
 }
 
 func newSink(c connector.Config) (connector.Sink, error) {
@@ -96,7 +98,23 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	if s.home && s.reads(topic) {
 		return connector.Message{}, fmt.Errorf("%s: it would go to %s, which this connector reads; route it to another topic", targetTopic, topic)
 	}
-	return kafkawrite.Message(r.Origin.Topic+":"+strconv.Itoa(int(r.Origin.Partition)), topic, partition, r.Timestamp, &r.Wire), nil
+	return kafkawrite.Message(s.laneOf(r.Origin), topic, partition, r.Timestamp, &r.Wire), nil
+}
+
+type lane struct {
+	topic     string
+	partition int32
+	name      string
+}
+
+// laneOf makes a name only where a run of one partition's records starts.
+func (s *sink) laneOf(origin connector.Position) string {
+	last := s.lastLane.Load()
+	if last == nil || last.partition != origin.Partition || last.topic != origin.Topic {
+		last = &lane{origin.Topic, origin.Partition, origin.Topic + ":" + strconv.Itoa(int(origin.Partition))}
+		s.lastLane.Store(last)
+	}
+	return last.name
 }
 
 // Start implements [connector.Starter]. Another address does not make another cluster.

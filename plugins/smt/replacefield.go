@@ -51,6 +51,7 @@ type fate struct {
 	included, excluded bool
 	narrowed           bool // only the fields inside that are included, or narrowed, stay
 	inside             map[string]*fate
+	shortcuts
 }
 
 func fatesOf(s abi.Settings, operand *operand) (*fate, error) {
@@ -77,6 +78,7 @@ func fatesOf(s abi.Settings, operand *operand) (*fate, error) {
 		}
 		root.at(operand.path("renames", from)).name = name.steps[0]
 	}
+	root.prepare()
 	return root, nil
 }
 
@@ -135,46 +137,6 @@ func (f *fate) reshape(from *abi.Schema) (_ *abi.Schema, err error) {
 		to.Fields, taken[field.Name] = append(to.Fields, field), true
 	}
 	return to, nil
-}
-
-func (f *fate) rewrite(b *abi.Builder, object abi.Value) error {
-	if !object.Kind().IsObject() {
-		return f.blocked(object.Kind())
-	}
-	var room [8]string
-	start, renamed := b.Open(object.Kind()), room[:0]
-	for key, value := range object.Entries() {
-		switch inner := f.inside[string(key.Bytes())]; {
-		case !f.keeps(inner):
-		case inner == nil:
-			*b = append(append(*b, key...), value...)
-		default:
-			if b.String(inner.name); inner.name != string(key.Bytes()) {
-				renamed = append(renamed, inner.name)
-			}
-			if inner.inside == nil || value.IsNull() {
-				b.Add(value)
-			} else if err := inner.rewrite(b, value); err != nil {
-				return err
-			}
-		}
-	}
-	b.Close(start)
-	for _, name := range renamed {
-		if count(abi.Value((*b)[start:]), name) > 1 {
-			return clash(name)
-		}
-	}
-	return nil
-}
-
-func count(object abi.Value, name string) (n int) {
-	for key := range object.Entries() {
-		if string(key.Bytes()) == name {
-			n++
-		}
-	}
-	return n
 }
 
 func clash(name string) error { return fieldError(name, "would be there twice; rename or exclude one") }

@@ -43,6 +43,9 @@ type jsonConverter struct {
 	parsed  abi.Builder
 	read    map[string]*abi.Schema // by the schema's value
 	written map[*abi.Schema][]byte
+	// last is the schema of the last usual envelope, and lastText how it was written there.
+	last     *abi.Schema
+	lastText []byte
 }
 
 func configureJSON(s abi.Settings, use Use) (func() Converter, error) {
@@ -88,6 +91,9 @@ func (c *jsonConverter) readDocument(out *abi.Builder, p []byte) (*abi.Schema, e
 	if !c.envelopes {
 		return nil, c.parse(out, p, false)
 	}
+	if schema, payload := c.openUsual(p); schema != nil {
+		return schema, c.readValue(out, schema, payload)
+	}
 	c.parsed = c.parsed[:0]
 	if err := c.parse(&c.parsed, p, true); err != nil {
 		return nil, err
@@ -119,24 +125,6 @@ func (c *jsonConverter) parse(out *abi.Builder, p []byte, keepScale bool) error 
 	default:
 		return err
 	}
-}
-
-func (c *jsonConverter) open(envelope abi.Value) (_ *abi.Schema, payload abi.Value, err error) {
-	described, payload := envelope.Field("schema"), envelope.Field("payload")
-	if described == nil || payload == nil || envelope.Len() != 2 {
-		return nil, nil, fmt.Errorf(`it is not an envelope with just "schema" and "payload"; for plain JSON, set %s.schemas.enable=false`, Setting(c.use.Part))
-	}
-	if described.IsNull() {
-		return nil, payload, nil
-	}
-	schema := c.read[string(described)]
-	if schema == nil {
-		if schema, err = c.readSchema(described); err != nil {
-			return nil, nil, fmt.Errorf("the envelope's schema: %w", err)
-		}
-		remember(c.read, c.cacheSize, string(described), schema)
-	}
-	return schema, payload, nil
 }
 
 func (c *jsonConverter) Write(_ context.Context, dst []byte, _ string, d abi.Data) (_ []byte, err error) {

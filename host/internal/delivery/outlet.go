@@ -59,12 +59,12 @@ func (o *outlet[S]) work() {
 	q := o.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	var batch []message[S]
 	for len(o.ready) > 0 {
 		l := o.ready[0]
 		o.ready[0], o.ready = nil, o.ready[1:]
-		batch = o.take(l, batch[:0])
+		batch := o.take(l)
 		o.deliver(batch)
+		clear(batch) // It shares its memory with the rest of the lane.
 		if len(l.messages) > 0 {
 			o.ready = append(o.ready, l)
 		} else {
@@ -74,16 +74,13 @@ func (o *outlet[S]) work() {
 	o.writers--
 }
 
-// take moves messages of one stream from the start of l to batch, so that ending the stream cancels their write and no other.
-func (o *outlet[S]) take(l *lane[S], batch []message[S]) []message[S] {
-	for len(l.messages) > 0 && len(batch) < o.Batch {
-		m := l.messages[0]
-		if len(batch) > 0 && m.of.stream != batch[0].of.stream {
-			break
-		}
-		l.messages[0], l.messages = message[S]{}, l.messages[1:]
-		batch = append(batch, m)
+// take cuts messages of one stream off the start of l, so that ending the stream cancels their write and no other.
+func (o *outlet[S]) take(l *lane[S]) (batch []message[S]) {
+	n := 0
+	for n < min(len(l.messages), o.Batch) && l.messages[n].of.stream == l.messages[0].of.stream {
+		n++
 	}
+	batch, l.messages = l.messages[:n:n], l.messages[n:]
 	return batch
 }
 

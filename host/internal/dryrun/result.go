@@ -25,7 +25,7 @@ type droppedLine struct {
 
 // results returns the lines to print for one record, and whether it got through.
 func (r *run) results(origin connector.Position, o *pipeline.Outcome) (lines []any, ok bool) {
-	messages, err := task.Prepare(nil, r.Connector, origin, o)
+	messages, err := new(task.Preparer).Prepare(nil, r.Connector, origin, o)
 	if failure, failed := errors.AsType[*pipeline.Failure](err); failed {
 		return []any{failedLine{origin.Offset, failure.Error(), failure.Stage}}, false
 	}

@@ -16,7 +16,7 @@ const (
 	ImportName = "refill"
 	// Version belongs in the key of any cache of Instrument's output. Raise it
 	// when the output changes.
-	Version = 1
+	Version = 2
 )
 
 // Instrument returns a copy of wasm that calls ImportModule's ImportName

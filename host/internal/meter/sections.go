@@ -187,22 +187,6 @@ func (m *module) elements(r *reader) []byte {
 	return out
 }
 
-func (m *module) data(r *reader) []byte {
-	const passive, namesMemory = 1, 2
-	start := r.pos
-	for range r.count() {
-		form := r.u32()
-		if form == namesMemory {
-			r.u32()
-		}
-		if form != passive {
-			m.appendConstExpr(nil, r)
-		}
-		r.bytes()
-	}
-	return r.since(start)
-}
-
 // appendConstExpr copies a constant expression, which in WebAssembly 2.0 is one instruction.
 func (m *module) appendConstExpr(out []byte, r *reader) []byte {
 	in := r.instruction()

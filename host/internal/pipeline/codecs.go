@@ -21,7 +21,9 @@ type codecs struct {
 	in, out   converters
 	rewritten abi.Parts // the parts whose bytes, as they were read, are not what out would write
 	route     func(topic string) string
-	documents convert.Documents
+	// A batch is long runs of one topic, so the last route is kept.
+	routedFrom, routedTo string
+	documents            convert.Documents
 
 	// These hold what is converted during one batch.
 	bytes       abi.Builder
@@ -118,7 +120,10 @@ func (c *codecs) finish(ctx context.Context, item *Item) error {
 		return err
 	}
 	if c.route != nil {
-		item.Topic = c.route(item.Topic)
+		if item.Topic != c.routedFrom || c.routedTo == "" {
+			c.routedFrom, c.routedTo = item.Topic, c.route(item.Topic)
+		}
+		item.Topic = c.routedTo
 	}
 	item.encoded &^= c.rewritten
 	return c.encode(ctx, &c.out, item, abi.AllParts)

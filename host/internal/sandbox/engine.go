@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/experimental"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ferrule-connect/ferrule/host/internal/meter"
 )
@@ -55,7 +56,7 @@ func (e *Engine) Background() *Engine {
 // source is its path, or else names it in errors and logs.
 func (e *Engine) Load(ctx context.Context, source string, wasm []byte) (*Module, error) {
 	sum := sha256.Sum256(wasm)
-	m := &Module{Source: source, Hash: hex.EncodeToString(sum[:]), Wasm: wasm, limits: e.limits}
+	m := &Module{Source: source, Hash: hex.EncodeToString(sum[:]), Wasm: wasm, limits: e.limits, starting: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
 	m.log = newGuestLog(e.log, source)
 
 	imports, err := meter.Imports(wasm)

@@ -47,6 +47,10 @@ func (m *Module) Instantiate(ctx context.Context) (*Instance, error) {
 		return in, nil
 	}
 
+	if err := m.starting.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer m.starting.Release(1)
 	in.begin(ctx)
 	module, err := m.runtime.InstantiateModule(in.inside, m.compiled, in.config().WithName("").WithStartFunctions(exportInitialize))
 	if err == nil && module.IsClosed() {

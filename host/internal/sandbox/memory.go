@@ -44,7 +44,7 @@ func (m *memory) Reallocate(size uint64) []byte {
 		return nil
 	}
 	if size > uint64(cap(m.bytes)) || m.bytes == nil {
-		m.bytes = append(make([]byte, 0, size+min(size/2, uint64(room))), m.bytes...)
+		m.bytes = append(make([]byte, 0, size+min(size/4, uint64(room))), m.bytes...)
 	}
 	m.bytes = m.bytes[:size]
 	m.used.Add(growth)

@@ -12,6 +12,7 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/meter"
@@ -44,6 +45,8 @@ type Module struct {
 	runtime  wazero.Runtime
 	compiled wazero.CompiledModule
 	extism   *extism.CompiledPlugin // in place of those two
+	// starting has instances start a few at a time. A hundred that shared the processors would all miss the deadline.
+	starting *semaphore.Weighted
 }
 
 func (m *Module) String() string {

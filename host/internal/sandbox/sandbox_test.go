@@ -7,8 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -58,6 +60,26 @@ func process(ctx context.Context, in *Instance, call *Call, records ...abi.Recor
 	answers := make([]Answer, len(records))
 	n, err := in.Process(ctx, call, records, answers, &Arena{})
 	return answers[:n], err
+}
+
+func TestWaitingToStartCostsNoDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		module, err := NewEngine(roomy, "", 0, discard).Load(t.Context(), "tiny.wasm", guesttest.Tiny{Initialize: "i32.const 16 call recurse"}.Native())
+		if err != nil {
+			t.Fatal(err)
+		}
+		others := int64(runtime.GOMAXPROCS(0))
+		if !module.starting.TryAcquire(others) {
+			t.Fatal("an instance that has started still holds its turn")
+		}
+		began := time.Now()
+		time.AfterFunc(2*roomy.Deadline, func() { module.starting.Release(others) })
+		in, err := module.Instantiate(t.Context())
+		if err != nil || time.Since(began) != 2*roomy.Deadline {
+			t.Fatalf("after %v: %v", time.Since(began), err)
+		}
+		in.Close()
+	})
 }
 
 func TestVerdicts(t *testing.T) {

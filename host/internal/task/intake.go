@@ -80,7 +80,7 @@ func (in *intake) read(ctx context.Context) (entries []delivery.Entry[*connector
 	for i := range entries {
 		if e, first := &entries[i], len(messages); e.Failure == nil {
 			outcomes[i], processed = &processed[0], processed[1:]
-			messages, e.Failure = Prepare(messages, in.connector, connector.Position{}, outcomes[i])
+			messages, e.Failure = in.preparer.Prepare(messages, in.connector, connector.Position{}, outcomes[i])
 			e.Messages = slices.Clip(messages[first:])
 		}
 	}

@@ -22,7 +22,7 @@ type partition struct {
 // progress is how far a partition has got since the task was given it.
 type progress struct {
 	stream    *delivery.Stream[*kgo.Record]
-	committed *kgo.Record // guarded by offsets.committing
+	committed int64 // the offset after the last record committed, or 0; guarded by offsets.committing
 }
 
 // offsets follows which partitions a sink owns, and commits them.
@@ -106,7 +106,7 @@ func (o *offsets) commit(client *kgo.Client, partitions []*progress) {
 	var moved []*progress
 	var records []*kgo.Record
 	for _, p := range partitions {
-		if safe, ok := o.queue.Safe(p.stream); ok && safe != p.committed {
+		if safe, ok := o.queue.Safe(p.stream); ok && safe.Offset+1 != p.committed {
 			moved, records = append(moved, p), append(records, safe)
 		}
 	}
@@ -124,7 +124,7 @@ func (o *offsets) commit(client *kgo.Client, partitions []*progress) {
 		o.Log.Warn("offsets are not committed yet", "error", err)
 	default:
 		for i, p := range moved {
-			p.committed = records[i]
+			p.committed = records[i].Offset + 1
 		}
 	}
 }

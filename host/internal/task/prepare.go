@@ -10,9 +10,14 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
+// A Preparer makes a connector's messages. It is not safe for concurrent use.
+type Preparer struct {
+	record connector.Record // A sink is handed its address, so a new one would be allocated each time.
+}
+
 // Prepare appends the messages for one record's results. When the record has
 // failed, or one result does, it appends none, and returns a *pipeline.Failure.
-func Prepare(messages []connector.Message, c *config.Connector, origin connector.Position, o *pipeline.Outcome) ([]connector.Message, error) {
+func (p *Preparer) Prepare(messages []connector.Message, c *config.Connector, origin connector.Position, o *pipeline.Outcome) ([]connector.Message, error) {
 	if o.Failure != nil {
 		return messages, o.Failure
 	}
@@ -22,7 +27,8 @@ func Prepare(messages []connector.Message, c *config.Connector, origin connector
 		var m connector.Message
 		var err error
 		if c.Sink != nil {
-			m, err = c.Sink.Prepare(&connector.Record{Record: r.Record, Wire: r.Wire, Origin: origin, Sequence: i})
+			p.record.Record, p.record.Wire, p.record.Origin, p.record.Sequence = r.Record, r.Wire, origin, i
+			m, err = c.Sink.Prepare(&p.record)
 		} else if err = kafkaconf.CheckTopic(r.Topic); err == nil {
 			m = kafkawrite.Message("", r.Topic, r.Partition, r.Timestamp, &r.Wire)
 		} else {

@@ -26,8 +26,9 @@ type Task struct {
 
 	firstRead sync.Map // the offset, by partition
 
-	release // belongs to Run
-	next    chan release
+	preparer Preparer // belongs to Run
+	release           // and so does this
+	next     chan release
 
 	stop    context.CancelFunc
 	cutOff  func() bool

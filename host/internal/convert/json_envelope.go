@@ -1,0 +1,83 @@
+package convert
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/ferrule-connect/ferrule/abi"
+)
+
+func (c *jsonConverter) open(envelope abi.Value) (*abi.Schema, abi.Value, error) {
+	described, payload := envelope.Field("schema"), envelope.Field("payload")
+	if described == nil || payload == nil || envelope.Len() != 2 {
+		return nil, nil, fmt.Errorf(`it is not an envelope with just "schema" and "payload"; for plain JSON, set %s.schemas.enable=false`, Setting(c.use.Part))
+	}
+	if described.IsNull() {
+		return nil, payload, nil
+	}
+	schema, err := c.schemaOf(described)
+	return schema, payload, err
+}
+
+func (c *jsonConverter) schemaOf(described abi.Value) (schema *abi.Schema, err error) {
+	if schema = c.read[string(described)]; schema == nil {
+		if schema, err = c.readSchema(described); err != nil {
+			return nil, fmt.Errorf("the envelope's schema: %w", err)
+		}
+		remember(c.read, c.cacheSize, string(described), schema)
+	}
+	return schema, nil
+}
+
+// openUsual opens a sound envelope that starts with its schema, and returns nil for any other text.
+// The schema is most of an envelope and seldom changes, so it is parsed only when its text does.
+func (c *jsonConverter) openUsual(p []byte) (*abi.Schema, abi.Value) {
+	p, ok := cutTokens(p, "{", `"schema"`, ":")
+	if !ok || c.fixed != nil {
+		return nil, nil
+	}
+	if c.last == nil || !bytes.HasPrefix(p, c.lastText) {
+		described, rest := c.member(p)
+		if described.Kind() != abi.KindMap {
+			return nil, nil
+		}
+		schema, err := c.schemaOf(described)
+		if err != nil {
+			return nil, nil
+		}
+		c.last, c.lastText = schema, append(c.lastText[:0], p[:len(p)-len(rest)]...)
+	}
+	if p, ok = cutTokens(p[len(c.lastText):], ",", `"payload"`, ":"); !ok {
+		return nil, nil
+	}
+	payload, p := c.member(p)
+	if p, ok = cutTokens(p, "}"); !ok || len(p) > 0 {
+		return nil, nil
+	}
+	return c.last, payload
+}
+
+// member parses the member of an envelope that p starts with. Both results are nil if it cannot.
+func (c *jsonConverter) member(p []byte) (_ abi.Value, rest []byte) {
+	c.parsed, c.reader.KeepScale = c.parsed[:0], true
+	end, err := c.reader.ReadFirst(&c.parsed, p, c.reader.MaxDepth-1)
+	if err != nil {
+		return nil, nil
+	}
+	return abi.Value(c.parsed), p[end:]
+}
+
+// cutTokens cuts the tokens off the start of p, with the blanks around each.
+func cutTokens(p []byte, tokens ...string) (rest []byte, ok bool) {
+	const blanks = " \t\r\n"
+	for _, token := range tokens {
+		if len(p) > 0 && p[0] <= ' ' {
+			p = bytes.TrimLeft(p, blanks)
+		}
+		if len(p) < len(token) || string(p[:len(token)]) != token {
+			return nil, false
+		}
+		p = p[len(token):]
+	}
+	return bytes.TrimLeft(p, blanks), true
+}
