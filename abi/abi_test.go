@@ -166,6 +166,24 @@ func TestRecordsCrossBothWays(t *testing.T) {
 	})
 }
 
+func TestASchemaMadeForEachRecordIsDefinedOnceAndNotKept(t *testing.T) {
+	c := NewGuestCodec()
+	var first Builder
+	for range 3 * maxTwins {
+		var b Builder
+		c.AppendRecord(&b, &Record{Value: Data{Bool(true), SchemaOf(Bool(true), false)}}, PartValue)
+		if first == nil {
+			first = b
+		}
+		if string(b) != string(first) {
+			t.Fatalf("got %x after %x", b, first)
+		}
+	}
+	if len(c.ids) > 1+maxTwins {
+		t.Errorf("%d schemas are kept", len(c.ids))
+	}
+}
+
 func TestManifestReadersSkipWhatTheyDoNotKnow(t *testing.T) {
 	want := Manifest{Name: "m", Version: "1.2.3", Provides: []Provided{{Role: Predicate, Types: []string{"a.B", "B"}, Doc: "d", Settings: []Setting{
 		{Name: "s", Type: TypeInt, Doc: "d", Default: "1", Required: true, Choices: []string{"x"}, Min: -1, Max: 2, Deprecated: "t"},

@@ -10,10 +10,12 @@ const (
 	guestSchemas = 1 << 31   // set in the ids that a guest gives out
 	maxNames     = 1024      // topic and header names kept, so that reading one again allocates nothing
 	maxNameSize  = 256
+	maxTwins     = 1024 // addresses kept of schemas that equal one in the table
 )
 
 // A Codec is one side of the exchange between the host and one instance. It
 // writes and reads records, and keeps the table of schemas that the two share.
+// Hosts and SDKs use it; a plugin has no need to.
 type Codec struct {
 	side     uint32 // 0 or guestSchemas
 	maxDepth int
@@ -99,6 +101,10 @@ func (c *Codec) id(s *Schema) uint32 {
 	if !ok {
 		id = c.define(c.side, s, Value(definition))
 		c.undefined = append(c.undefined, definition...)
+	}
+	// A stage may make its schema anew for each record. The other side sees none of those, so it would never ask for a reset.
+	if len(c.ids) >= len(c.schemas[0])+len(c.schemas[1])+maxTwins {
+		clear(c.ids)
 	}
 	c.ids[s] = id
 	c.weight += len(definition)

@@ -50,3 +50,12 @@ func TestABatchIsAnsweredAsSpecified(t *testing.T) {
 		t.Errorf("the cursors are %s", cursors)
 	}
 }
+
+func TestAPredicateReadsWhatItSaysThatItWrites(t *testing.T) {
+	m := newModule("m", "1", []Provider{{Role: abi.Predicate, Types: []string{"P"}, New: func(abi.Settings) (Stage, error) {
+		return Stage{Writes: abi.PartKey, Test: func(*abi.Record) (bool, error) { return true, nil }}, nil
+	}}})
+	if s, err := m.newStage(abi.Predicate, "P", nil); err != nil || s.Reads != abi.PartKey || s.Writes != 0 {
+		t.Errorf("it reads %d and writes %d: %v", s.Reads, s.Writes, err)
+	}
+}

@@ -59,8 +59,8 @@ func (e Entry) Replace(v abi.Value) {
 	b.Close(0)
 }
 
-// Put makes object, a map or struct, a copy that holds v under name. A new entry
-// goes last, and a nil v takes the entry out. The schema is the caller's business.
+// Put makes object, a map or struct, a copy that holds v under name. A new entry goes last, and a nil v
+// takes the entry out. Anything else counts as an empty map. To keep a schema in step, use [Set].
 func Put(object *abi.Value, name string, v abi.Value) {
 	switch e, ok := Find(object, name); {
 	case ok && v == nil:
@@ -68,7 +68,10 @@ func Put(object *abi.Value, name string, v abi.Value) {
 		e.Replace(abi.Value{})
 	case ok:
 		e.Replace(v)
-	case v != nil:
+	case v == nil:
+	case !object.Kind().IsObject():
+		*object = abi.Map(abi.String(name), v)
+	default:
 		b := append(Scratch(len(*object)+len(name)+len(v)), *object...)
 		b.Field(name, v)
 		b.Close(0)

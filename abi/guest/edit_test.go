@@ -52,6 +52,14 @@ func TestSetAndDeleteKeepTheSchemaInStep(t *testing.T) {
 	}
 }
 
+func TestPutTakesWhatHasNoFieldsForAnEmptyMap(t *testing.T) {
+	for _, v := range []abi.Value{nil, abi.Null(), abi.String("text"), abi.Array(abi.Null())} {
+		if Put(&v, "a", abi.Bool(true)); v.Check(1) != nil || string(jsonvalue.Append(nil, v)) != `{"a":true}` {
+			t.Errorf("got %x", v)
+		}
+	}
+}
+
 func TestScratchBuildersNeverOverlap(t *testing.T) {
 	first, second := Scratch(0), Scratch(0)
 	second.String("second")

@@ -80,7 +80,7 @@ func (m *module) newStage(role abi.Role, typeName string, settings abi.Settings)
 		stage.Reads, stage.Writes = abi.AllParts, abi.AllParts
 	}
 	if role == abi.Predicate {
-		stage.Apply, stage.Writes = nil, 0
+		stage.Apply, stage.Reads, stage.Writes = nil, stage.Reads|stage.Writes, 0
 	} else {
 		stage.Test = nil
 	}
