@@ -131,6 +131,16 @@ func TestWhatARecordBecomes(t *testing.T) {
 	}
 }
 
+func TestARecordOfAnotherStreamFails(t *testing.T) {
+	s, err := configure()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Prepare(&connector.Record{Origin: connector.Position{Topic: "c"}}); err == nil || !strings.Contains(err.Error(), `does not read the stream "c"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestLiveCluster(t *testing.T) {
 	env := func(name string) string { return os.Getenv("FERRULE_CONFLUENT_" + name) }
 	if env("CLUSTER_ID") == "" {

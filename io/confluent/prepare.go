@@ -1,11 +1,8 @@
 package confluent
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -29,14 +26,11 @@ type output struct {
 // Records lets `ferrule try` show them.
 func (o *output) Records() []*kgo.Record { return o.records }
 
-// A change is what a record does to its table. before is null for a new row, and after for one that is deleted.
-type change struct {
-	op            byte
-	before, after abi.Data
-}
-
 func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	st := cmp.Or(s.streams[r.Origin.Topic], s.others)
+	if st == nil { // `ferrule try` takes records of any topic.
+		return connector.Message{}, fmt.Errorf("the connector does not read the stream %q; add it to topics", r.Origin.Topic)
+	}
 	out := &output{topic: s.topicOf(st, r.Topic)}
 	m := connector.Message{Lane: r.Origin.Topic + ":" + strconv.Itoa(int(r.Origin.Partition)), Payload: out}
 	if err := kafkaconf.CheckTopic(out.topic); err != nil {
@@ -87,101 +81,4 @@ func (s *sink) parse(d abi.Data) (abi.Data, error) {
 		return d, fmt.Errorf("the value: %w; set value.converter to the stream's format", err)
 	}
 	return abi.Data{Value: abi.Value(parsed)}, nil
-}
-
-// readChange opens Debezium's envelope, and returns its rows' schema, if they have one.
-func readChange(envelope abi.Data) (change, *abi.Schema, error) {
-	row := func(name string) abi.Data {
-		return abi.Data{Value: envelope.Field(name), Schema: envelope.Schema.Field(name)}
-	}
-	c := change{before: row("before"), after: row("after")}
-	switch op := envelope.Field("op").Text(); {
-	case (op == "c" || op == "r" || op == "u" && c.before.IsNull()) && c.after.Kind().IsObject():
-		// Some databases give no old row for an update. What is known is that the new one stands.
-		c.op, c.before = map[string]byte{"c": 'c', "r": 'c', "u": 'u'}[op], abi.Data{}
-	case op == "u" && c.before.Kind().IsObject() && c.after.Kind().IsObject():
-		c.op = 'u'
-	case op == "d" && c.before.Kind().IsObject():
-		c.op, c.after = 'd', abi.Data{}
-		return c, c.before.Schema, nil
-	default:
-		return c, nil, errors.New("a change stream holds Debezium's events: op c, r or u with a row in after, or d with one in before; filter others out, or check stream.type and value.converter")
-	}
-	return c, c.after.Schema, nil
-}
-
-// A builder adds one change's records to an output.
-type builder struct {
-	*formats
-	stream     *stream
-	out        *output
-	schemaless bool // the encoders write rows as they are, so the columns are chosen here
-}
-
-func (b *builder) add(c change) error {
-	oldKey, oldErr := b.keyOf(c.before)
-	newKey, err := b.keyOf(c.after)
-	if err = cmp.Or(err, oldErr); err != nil {
-		return err
-	}
-	// A row that changes its key must leave its old one, or a compacted topic would keep both.
-	moves := !c.before.IsNull() && !bytes.Equal(oldKey, newKey)
-	switch {
-	case !b.value.IsChangelog():
-		if moves {
-			b.out.records = append(b.out.records, &kgo.Record{Key: oldKey})
-		}
-		if c.op == 'd' {
-			return nil
-		}
-		value, err := b.out.value.AppendRow(nil, b.valueOf(c.after))
-		b.out.records = append(b.out.records, &kgo.Record{Key: newKey, Value: value})
-		return err
-	case c.op == 'u' && b.singleUpdate && !moves:
-		return b.event(newKey, c)
-	}
-	if !c.before.IsNull() {
-		err = b.event(oldKey, change{op: 'd', before: c.before})
-	}
-	if !c.after.IsNull() && err == nil {
-		err = b.event(newKey, change{op: 'c', after: c.after})
-	}
-	return err
-}
-
-func (b *builder) event(key []byte, c change) error {
-	value, err := b.out.value.AppendChange(nil, c.op, b.valueOf(c.before), b.valueOf(c.after))
-	b.out.records = append(b.out.records, &kgo.Record{Key: key, Value: value})
-	return err
-}
-
-// keyOf returns nil when there is no row, or the stream has no key.
-func (b *builder) keyOf(row abi.Data) ([]byte, error) {
-	if row.IsNull() || b.out.key == nil {
-		return nil, nil
-	}
-	if b.schemaless {
-		var entries []abi.Value
-		for _, name := range b.stream.key {
-			if row.Field(name).IsNull() && b.stream.primary {
-				return nil, fmt.Errorf("column %s: it is null or missing, but is part of the primary key", name)
-			}
-			entries = append(entries, abi.String(name), row.Field(name))
-		}
-		row = abi.Data{Value: abi.Map(entries...)}
-	}
-	return b.out.key.AppendRow(nil, row)
-}
-
-func (b *builder) valueOf(row abi.Data) abi.Data {
-	if row.IsNull() || !b.schemaless || !b.exceptKey {
-		return row
-	}
-	var entries []abi.Value
-	for name, value := range row.Entries() {
-		if !slices.Contains(b.stream.key, name.Text()) {
-			entries = append(entries, name, value)
-		}
-	}
-	return abi.Data{Value: abi.Map(entries...)}
 }
