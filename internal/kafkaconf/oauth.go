@@ -3,8 +3,8 @@ package kafkaconf
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net"
-	"net/http"
 	"net/url"
 	"strings"
 
@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"github.com/ferrule-connect/ferrule/internal/httpclient"
+	"github.com/ferrule-connect/ferrule/internal/settings"
 	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
 
@@ -67,7 +69,7 @@ func (r *reader) tokenSource(options map[string]string) tokenSource {
 	switch u, err := url.Parse(address); {
 	case err == nil && u.Scheme == "file":
 		return tokenFile(cmp.Or(u.Path, u.Opaque))
-	case err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "":
+	case httpclient.ParseURL(address) != nil:
 		return r.clientCredentials(setting, address, options)
 	}
 	r.errorf(setting, "the token endpoint must be an https, http or file URL")
@@ -93,9 +95,6 @@ func (r *reader) clientCredentials(setting, address string, options map[string]s
 		p.Setting, p.Message = r.key(jaasConfig), p.Error()
 		r.problems.Add(p)
 	}
-	// Tokens are fetched seldom, and an idle connection would have no owner to close it.
-	login.next = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, DisableKeepAlives: true}
-
 	config := clientcredentials.Config{
 		TokenURL: address,
 		Scopes:   strings.Fields(cmp.Or(r.text(oauthScope), options["scope"], options["oauth.scope"])),
@@ -104,18 +103,14 @@ func (r *reader) clientCredentials(setting, address string, options map[string]s
 		config.EndpointParams = url.Values{"audience": {audience}}
 	}
 	timeout := r.millis(loginConnectTimeout, 10_000, 1, 15*minute) + r.millis(loginReadTimeout, 10_000, 1, 15*minute)
-	return newTokenEndpoint(config, login, timeout).token
+	return newTokenEndpoint(config, login, httpclient.New(tlsConfig, timeout)).token
 }
 
 // cutPrefixes returns the options that have one of the prefixes, without it.
 func cutPrefixes(options map[string]string, prefixes ...string) map[string]string {
 	found := map[string]string{}
 	for _, prefix := range prefixes {
-		for name, v := range options {
-			if rest, ok := strings.CutPrefix(name, prefix); ok {
-				found[rest] = v
-			}
-		}
+		maps.Copy(found, settings.Section(options, prefix))
 	}
 	return found
 }

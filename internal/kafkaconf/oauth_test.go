@@ -123,7 +123,7 @@ func TestTokenIsKeptRenewedAndBridgesAnOutage(t *testing.T) {
 			issue(w, r)
 		})
 		endpoint := newTokenEndpoint(clientcredentials.Config{TokenURL: "http://" + unused},
-			basicAuth{"alice", clientSecret, handlerTransport{server}}, time.Second)
+			basicAuth{id: "alice", secret: clientSecret}, &http.Client{Transport: handlerTransport{server}})
 		for i, step := range []struct {
 			after time.Duration
 			down  bool

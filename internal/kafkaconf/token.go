@@ -47,13 +47,11 @@ type tokenEndpoint struct {
 	renewAt, giveUpAt time.Time
 }
 
-func newTokenEndpoint(config clientcredentials.Config, login basicAuth, timeout time.Duration) *tokenEndpoint {
+func newTokenEndpoint(config clientcredentials.Config, login basicAuth, client *http.Client) *tokenEndpoint {
 	config.AuthStyle = oauth2.AuthStyleInHeader
-	return &tokenEndpoint{config: config, turn: semaphore.NewWeighted(1), client: &http.Client{
-		Transport:     login,
-		Timeout:       timeout,
-		CheckRedirect: tokenhttp.NoRedirect,
-	}}
+	login.next = client.Transport
+	client.Transport = login
+	return &tokenEndpoint{config: config, client: client, turn: semaphore.NewWeighted(1)}
 }
 
 func (e *tokenEndpoint) token(ctx context.Context) (string, error) {

@@ -9,19 +9,21 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 // unsecuredLogin is what Kafka does when no token endpoint is set: it makes an
 // unsigned JWT from the JAAS options, which only a broker set up for development accepts.
 func (r *reader) unsecuredLogin(options map[string]string) tokenSource {
 	claims := map[string]any{}
-	for name, text := range cutPrefixes(options, "unsecuredLoginStringClaim_") {
+	for name, text := range settings.Section(options, "unsecuredLoginStringClaim_") {
 		claims[name] = text
 	}
-	for name, text := range cutPrefixes(options, "unsecuredLoginNumberClaim_") {
+	for name, text := range settings.Section(options, "unsecuredLoginNumberClaim_") {
 		claims[name] = json.Number(text)
 	}
-	for name, text := range cutPrefixes(options, "unsecuredLoginListClaim_") {
+	for name, text := range settings.Section(options, "unsecuredLoginListClaim_") {
 		if text != "" { // its first character is the separator
 			claims[name] = strings.Split(text[1:], text[:1])
 		}

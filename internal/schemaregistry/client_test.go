@@ -1,6 +1,7 @@
 package schemaregistry
 
 import (
+	"crypto/tls"
 	"encoding/pem"
 	"errors"
 	"io"
@@ -96,6 +97,18 @@ func TestTrustsOnlyTheGivenCertificate(t *testing.T) {
 	certificate := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	_, err := connect(t, server.URL, prefix+"ssl.truststore.type", "PEM", prefix+"ssl.truststore.certificates", certificate).ByID(t.Context(), 1)
 	must(t, err)
+}
+
+func TestARegistryThatWantsAClientCertificateIsNoOutage(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12} // whose alert names no certificate
+	server.StartTLS()
+	defer server.Close()
+	certificate := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	if _, err := connect(t, server.URL, prefix+"ssl.truststore.certificates", certificate).ByID(t.Context(), 1); !errors.Is(err, ErrRefused) {
+		t.Errorf("got %v, want a refusal", err)
+	}
 }
 
 func TestMovesOnToAnAddressThatAnswers(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/avrovalue"
+	"github.com/ferrule-connect/ferrule/internal/httpclient"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
@@ -86,7 +87,7 @@ func ParseConfig(s abi.Settings) (Config, settings.Problems) {
 
 	for i, text := range s.List(urlSetting) {
 		// The text may hold a password, so it is not quoted.
-		if u, err := url.Parse(text); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		if u := httpclient.ParseURL(text); u == nil {
 			problems.Errorf(urlSetting, "address %d is not of the form http://HOST:PORT or https://HOST:PORT", i+1)
 		} else {
 			c.URLs = append(c.URLs, u)

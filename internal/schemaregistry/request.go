@@ -3,18 +3,17 @@ package schemaregistry
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/avrovalue"
+	"github.com/ferrule-connect/ferrule/internal/httpclient"
+	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
 
 // maxResponseBytes leaves room for the longest schema, escaped.
@@ -36,13 +35,8 @@ type endpoint struct {
 }
 
 func newEndpoints(c Config) ([]endpoint, error) {
-	client := &http.Client{
-		Timeout: cmp.Or(c.Timeout, 30*time.Second),
-		// Requests are rare, and with no idle connection there is nothing to close.
-		Transport: boundedTransport{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: c.TLS, DisableKeepAlives: true}},
-		// Following one would turn a POST into a GET, and could hand credentials to another server.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	client := httpclient.New(c.TLS, cmp.Or(c.Timeout, 30*time.Second))
+	client.Transport = boundedTransport{client.Transport}
 	var endpoints []endpoint
 	for _, u := range c.URLs {
 		bare := *u
@@ -95,13 +89,10 @@ func (c *Client) request(ctx context.Context, send func(*sr.Client) error) (err 
 func (c *Client) classify(err error) (passing bool, reason error) {
 	response, ok := errors.AsType[*sr.ResponseError](err)
 	if !ok {
-		_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
-		alert, ok := errors.AsType[*net.OpError](err)
-		if distrusted || ok && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate") {
+		if tlsconf.Refused(err) {
 			return false, fmt.Errorf("%w: %w; check %s", ErrRefused, err, c.config.TLSSettings)
 		}
-		_, tooLong := errors.AsType[*http.MaxBytesError](err)
-		if tooLong {
+		if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
 			return false, fmt.Errorf("the answer is longer than %d bytes", maxResponseBytes)
 		}
 		return true, err

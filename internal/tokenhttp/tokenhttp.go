@@ -1,9 +1,7 @@
-// Package tokenhttp holds what the clients of OAuth token endpoints share: an
-// HTTP client that is fit to carry a secret, and the reading of a failure.
+// Package tokenhttp says why a request to an OAuth token endpoint failed.
 package tokenhttp
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,15 +10,9 @@ import (
 	"strings"
 
 	"golang.org/x/oauth2"
+
+	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
-
-// Transport returns one that keeps no connection: requests are far apart, and an idle one would have no owner to close it.
-func Transport(trust *tls.Config) http.RoundTripper {
-	return &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust, DisableKeepAlives: true}
-}
-
-// NoRedirect is a client's CheckRedirect. A redirect would take the secret to a server that nobody configured.
-func NoRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 // A Cause is why a request for a token failed.
 type Cause int
@@ -28,7 +20,7 @@ type Cause int
 // The causes.
 const (
 	Outage      Cause = iota // no answer, or one that says to try again
-	Untrusted                // the server's certificate did not verify
+	Untrusted                // one side turned down the other's certificate, or its terms for TLS
 	Garbled                  // a success that holds no token
 	Misdirected              // an answer that no token endpoint gives, such as a redirect or 404
 	Refused                  // the client, its credentials or its scope
@@ -40,7 +32,7 @@ var errorCode = regexp.MustCompile(`^(invalid|unauthorized|unsupported|access|se
 // The summary leaves out the URL and the answer's body, either of which may hold a secret.
 func Judge(err error) (cause Cause, summary error) {
 	if network, ok := errors.AsType[*url.Error](err); ok {
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		if tlsconf.Refused(err) {
 			return Untrusted, network.Err
 		}
 		return Outage, network.Err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/httpclient"
 	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 	"github.com/ferrule-connect/ferrule/internal/schemaregistry"
@@ -136,8 +137,8 @@ func (s *sink) parseRegistry(c connector.Config, problems *settings.Problems) {
 	if (config.User == "") != (config.Password == "") {
 		problems.Errorf("confluent-registry.api-key", "goes together with confluent-registry.api-secret; give both")
 	}
-	u, err := url.Parse(c.Settings.String(name))
-	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+	u := httpclient.ParseURL(c.Settings.String(name))
+	if u == nil {
 		problems.Errorf(name, "must be the registry's URL, which avro-confluent and debezium-avro-confluent need")
 		return
 	}
@@ -145,6 +146,7 @@ func (s *sink) parseRegistry(c connector.Config, problems *settings.Problems) {
 	config.TLS, found = tlsconf.ParseUnder(c.Prefixed, registryTLSPrefix)
 	problems.Add(found...)
 	config.URLs = []*url.URL{u}
+	var err error
 	if s.target.registry, err = schemaregistry.New(config); err != nil {
 		problems.Errorf(name, "%v", err)
 	}

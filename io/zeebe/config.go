@@ -18,6 +18,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/httpclient"
 )
 
 const (
@@ -166,7 +167,7 @@ func (c *config) oauth(gatewayHost, audience string) *clientcredentials.Config {
 	}
 	if endpoint == "" {
 		c.errorf(tokenURL, "is required with %s and a self-managed gateway; give your token endpoint, or %s for Camunda SaaS", clientID, saasTokenURL)
-	} else if u, err := url.Parse(endpoint); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil {
+	} else if u := httpclient.ParseURL(endpoint); u == nil || u.User != nil {
 		c.errorf(tokenURL, "%smust be an http or https URL with no user name or password", source)
 	}
 	return &clientcredentials.Config{

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"net/http"
 	"regexp"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/httpclient"
 	"github.com/ferrule-connect/ferrule/internal/tokenhttp"
 )
 
@@ -19,7 +19,7 @@ var headerSafe = regexp.MustCompile(`^[!-~]+$`)
 
 // tokenEndpoint returns a function that asks for one token, by the client credentials grant.
 func tokenEndpoint(config *clientcredentials.Config, security *tls.Config) func(context.Context) (*oauth2.Token, error) {
-	client := &http.Client{Transport: tokenhttp.Transport(security), CheckRedirect: tokenhttp.NoRedirect}
+	client := httpclient.New(security, 0) // the context bounds each request
 	server, _, _ := strings.Cut(config.TokenURL, "?")
 	return func(ctx context.Context) (*oauth2.Token, error) {
 		t, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, client))

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/httpclient"
 	"github.com/ferrule-connect/ferrule/internal/tokenhttp"
 )
 
@@ -43,10 +43,10 @@ func New(s abi.Settings, trust *tls.Config) (*Client, error) {
 			TokenURL: s.String(endpoint), ClientID: s.String(clientID), Scopes: strings.Fields(s.String(scope)),
 			AuthStyle: oauth2.AuthStyleInParams,
 		},
-		http: &http.Client{Transport: tokenhttp.Transport(trust), CheckRedirect: tokenhttp.NoRedirect, Timeout: requestTimeout},
+		http: httpclient.New(trust, requestTimeout),
 	}
 	var problems []error
-	if u, err := url.Parse(c.config.TokenURL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil {
+	if u := httpclient.ParseURL(c.config.TokenURL); u == nil || u.User != nil {
 		problems = append(problems, settingError(endpoint, "needs an http or https URL with no user name or password"))
 	}
 	if c.config.ClientID == "" {
@@ -101,7 +101,7 @@ func (c *Client) explain(err error) error {
 	case cause == tokenhttp.Garbled:
 		return &connector.PassingError{Err: fmt.Errorf("%w; if that lasts, check %s", err, endpoint)}
 	case cause == tokenhttp.Untrusted:
-		return fmt.Errorf("%w; check %s and the trusted certificates", err, endpoint)
+		return fmt.Errorf("%w; check %s, the trusted certificates and the client's own", err, endpoint)
 	case cause == tokenhttp.Misdirected:
 		return fmt.Errorf("%w; %s must be the token endpoint itself", err, endpoint)
 	case c.assertion != nil:

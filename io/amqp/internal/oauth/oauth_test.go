@@ -2,6 +2,7 @@ package oauth
 
 import (
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
@@ -191,4 +192,17 @@ func TestPrivateCA(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(t, c, "ok", "")
+}
+
+func TestAServerThatWantsAClientCertificateIsNoOutage(t *testing.T) {
+	server := httptest.NewUnstartedServer(standIn(t, tokenserver.Client{}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12}
+	server.StartTLS()
+	defer server.Close()
+	c, err := New(parse(t, server.URL), server.Client().Transport.(*http.Transport).TLSClientConfig)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, c, "fatal", "the client's own")
 }
