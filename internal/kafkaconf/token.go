@@ -2,9 +2,9 @@ package kafkaconf
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -12,22 +12,19 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/ferrule-connect/ferrule/internal/smallfile"
 	"github.com/ferrule-connect/ferrule/internal/tokenhttp"
 )
 
-const maxTokenBytes = 1 << 20
+const maxTokenMiB = 1
 
 // tokenFile reads the file at each login, since whatever writes it also renews it.
 func tokenFile(path string) tokenSource {
 	return func(context.Context) (string, error) {
-		info, err := os.Stat(path)
-		if err != nil {
-			return "", err
+		data, err := smallfile.Read(path, maxTokenMiB)
+		if errors.Is(err, smallfile.ErrUnfit) {
+			return "", refusalError{err}
 		}
-		if !info.Mode().IsRegular() || info.Size() > maxTokenBytes {
-			return "", refusalError{fmt.Errorf("%s is not a regular file of at most 1 MiB", path)}
-		}
-		data, err := os.ReadFile(path)
 		token := strings.TrimSpace(string(data))
 		if err == nil && token == "" {
 			err = fmt.Errorf("%s is empty", path)

@@ -8,12 +8,13 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
+
+	"github.com/ferrule-connect/ferrule/internal/smallfile"
 )
 
-const maxStoreBytes = 16 << 20
+const maxStoreMiB = 16
 
 var (
 	errStorePassword = errors.New("the store's password is missing or wrong")
@@ -99,14 +100,7 @@ func (p *parser) open(typeSetting, location string, inline ...string) (store, st
 }
 
 func readStore(path string) (store, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() || info.Size() > maxStoreBytes {
-		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", path, maxStoreBytes>>20)
-	}
-	data, err := os.ReadFile(path)
+	data, err := smallfile.Read(path, maxStoreMiB)
 	switch {
 	case err != nil:
 		return nil, err

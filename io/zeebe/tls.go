@@ -3,11 +3,12 @@ package zeebe
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"os"
 	"strings"
+
+	"github.com/ferrule-connect/ferrule/internal/smallfile"
 )
 
-const maxPEMSize = 4 << 20
+const maxPEMMiB = 4
 
 // readTLS returns how to connect to the gateway, and how to the token server.
 func (c *config) readTLS() (gateway, tokenServer *tls.Config) {
@@ -52,11 +53,7 @@ func (c *config) readPEM(setting string) (content []byte, ok bool) {
 		c.errorf(setting, "must be the path of a PEM file, not its content")
 		return nil, false
 	}
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxPEMSize) {
-		c.errorf(setting, "%s is not a regular file of at most 4 MiB", path)
-		return nil, false
-	}
-	content, err := os.ReadFile(path)
+	content, err := smallfile.Read(path, maxPEMMiB)
 	if err != nil {
 		c.errorf(setting, "%v", err)
 	}
