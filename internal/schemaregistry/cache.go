@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/ferrule-connect/ferrule/host/connector"
 )
 
@@ -29,11 +31,11 @@ type answer struct {
 	expires time.Time // never when zero
 }
 
+type cache = lru.Cache[question, answer]
+
 func (c *Client) recall(q question) (answer, bool) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	for _, cache := range [...]map[question]answer{c.answers, c.failures} {
-		if a, ok := cache[q]; ok && (a.expires.IsZero() || time.Now().Before(a.expires)) {
+	for _, from := range [...]*cache{c.answers, c.failures} {
+		if a, ok := from.Get(q); ok && (a.expires.IsZero() || time.Now().Before(a.expires)) {
 			return a, true
 		}
 	}
@@ -42,23 +44,14 @@ func (c *Client) recall(q question) (answer, bool) {
 
 // remember keeps failures apart, so that bad records cannot push out the schemas of good ones.
 func (c *Client) remember(q question, a answer, ttl time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	cache := c.answers
+	into := c.answers
 	if a.err != nil {
-		cache, ttl = c.failures, failureTTL
+		into, ttl = c.failures, failureTTL
 	}
 	if ttl > 0 {
 		a.expires = time.Now().Add(ttl)
 	}
-	delete(cache, q)
-	for old := range cache { // a random one goes
-		if len(cache) < c.config.CacheSize {
-			break
-		}
-		delete(cache, old)
-	}
-	cache[q] = a
+	into.Add(q, a)
 }
 
 // ask answers from the cache, or else fetches. One fetch runs at a time, so tasks that want the same schema ask once.

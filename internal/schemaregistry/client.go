@@ -9,8 +9,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/twmb/franz-go/pkg/sr"
 	"golang.org/x/time/rate"
 
@@ -31,8 +31,7 @@ type Client struct {
 	turn    chan struct{} // full while a fetch runs
 	current int           // index into endpoints, guarded by turn
 
-	mu                sync.RWMutex
-	answers, failures map[question]answer
+	answers, failures *cache
 }
 
 // Registered is a schema with the id that the registry has given it.
@@ -46,14 +45,16 @@ func New(c Config) (*Client, error) {
 	if len(c.URLs) == 0 {
 		return nil, errors.New("no address is given for Schema Registry")
 	}
-	c.CacheSize = cmp.Or(c.CacheSize, 1000)
 	endpoints, err := newEndpoints(c)
 	if err != nil {
 		return nil, err
 	}
+	size := cmp.Or(c.CacheSize, 1000)
+	answers, _ := lru.New[question, answer](size) // Only a size under 1 is an error.
+	failures, _ := lru.New[question, answer](size)
 	return &Client{
 		config: c, endpoints: endpoints, pace: rate.NewLimiter(failuresPerSecond, failureBurst),
-		turn: make(chan struct{}, 1), answers: map[question]answer{}, failures: map[question]answer{},
+		turn: make(chan struct{}, 1), answers: answers, failures: failures,
 	}, nil
 }
 

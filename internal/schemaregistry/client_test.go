@@ -192,8 +192,8 @@ func TestAsksOnceForManyRecords(t *testing.T) {
 	for id := 100; id < 110; id++ {
 		_, _ = c.ByID(t.Context(), id)
 	}
-	if _, err := c.ByID(t.Context(), 1); err != nil || server.Requests()-before != 12 || len(c.failures) != 2 {
-		t.Errorf("%d requests, %d failures remembered, %v; want 12 and 2", server.Requests()-before, len(c.failures), err)
+	if _, err := c.ByID(t.Context(), 1); err != nil || server.Requests()-before != 12 || c.failures.Len() != 2 {
+		t.Errorf("%d requests, %d failures remembered, %v; want 12 and 2", server.Requests()-before, c.failures.Len(), err)
 	}
 }
 
@@ -210,11 +210,11 @@ func TestForgetsFailuresAndLatestVersions(t *testing.T) {
 	if got := ids(); got != [2]int{0, 1} {
 		t.Errorf("at once: got %v", got)
 	}
-	for _, cache := range []map[question]answer{c.answers, c.failures} {
-		for q, a := range cache {
-			if !a.expires.IsZero() {
+	for _, cache := range []*cache{c.answers, c.failures} {
+		for _, q := range cache.Keys() {
+			if a, _ := cache.Get(q); !a.expires.IsZero() {
 				a.expires = a.expires.Add(-time.Hour)
-				cache[q] = a
+				cache.Add(q, a)
 			}
 		}
 	}
