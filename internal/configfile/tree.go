@@ -1,11 +1,8 @@
 package configfile
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -14,40 +11,6 @@ import (
 
 // maxEntries bounds a config whose YAML aliases multiply.
 const maxEntries = 100_000
-
-func (f *File) parseYAML(text []byte) error {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	var roots []*yaml.Node
-	for {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return f.readDocuments(roots)
-		case err != nil && strings.Contains(err.Error(), "anchor '"):
-			// The library's words would quote a password that starts with a star.
-			return errors.New("a value starts with *, but names no anchor; if it is text, put it in quotes")
-		case err != nil:
-			return fmt.Errorf("%w%s", err, pasteHint(text))
-		case document.Content[0].Tag != "!!null":
-			roots = append(roots, document.Content[0])
-		}
-	}
-}
-
-// pasteHint names what editors and web pages put into YAML, since the parser's words don't.
-func pasteHint(text []byte) string {
-	for i, line := range strings.Split(string(text), "\n") {
-		switch {
-		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-			return fmt.Sprintf("; line %d is indented with a tab, where YAML needs blanks", i+1)
-		case strings.HasPrefix(line, "```"):
-			return fmt.Sprintf("; remove the Markdown fence on line %d", i+1)
-		case strings.Contains(line, "\u00a0"):
-			return fmt.Sprintf("; line %d has a no-break space, where YAML needs a plain one", i+1)
-		}
-	}
-	return ""
-}
 
 func (f *File) readDocuments(roots []*yaml.Node) error {
 	switch {
@@ -73,38 +36,6 @@ func isResource(root *yaml.Node) bool {
 func (f *File) Flatten(mapping *yaml.Node) error {
 	budget := maxEntries
 	return f.flatten("", mapping, mapping.Line, &budget)
-}
-
-// parseJSON builds the tree that YAML gives, since YAML's parser refuses some of JSON's tabs and escapes.
-func (f *File) parseJSON(text []byte) error {
-	lineAt := func(offset int64) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
-		return fmt.Errorf("line %d is not JSON: %w", lineAt(syntax.Offset), syntax)
-	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	open := []*yaml.Node{{}}
-	line, counted := 1, int64(0)
-	for {
-		token, err := decoder.Token()
-		if err != nil { // The text is one valid document, so this is its end.
-			return f.readDocuments(open[0].Content)
-		}
-		line, counted = line+bytes.Count(text[counted:decoder.InputOffset()], []byte("\n")), decoder.InputOffset()
-		node, parent := &yaml.Node{Kind: yaml.ScalarNode, Line: line, Value: fmt.Sprint(token)}, open[len(open)-1]
-		switch token {
-		case json.Delim('}'), json.Delim(']'):
-			open = open[:len(open)-1]
-			continue
-		case json.Delim('{'):
-			node.Kind, open = yaml.MappingNode, append(open, node)
-		case json.Delim('['):
-			node.Kind, open = yaml.SequenceNode, append(open, node)
-		case nil:
-			node.Tag = "!!null"
-		}
-		parent.Content = append(parent.Content, node)
-	}
 }
 
 // readTree takes a flat config, or the body of Connect's REST call: {name, config}.

@@ -110,28 +110,6 @@ func Section(raw map[string]string, prefix string) map[string]string {
 	return section
 }
 
-// FromError returns the problems that err joins; see [abi.SettingErrors].
-func FromError(err error) Problems {
-	var problems Problems
-	for _, e := range abi.SettingErrors(err) {
-		problems.Errorf(e.Setting, "%s", e.Message)
-	}
-	return problems
-}
-
-// Hand is the reverse of [FromError], for a connector that has read the settings under prefix itself. It passes warnings to warn.
-func (ps *Problems) Hand(prefix string, warn func(setting, message string)) error {
-	var errs []error
-	for _, p := range ps.Under(prefix) {
-		if p.Warning {
-			warn(p.Setting, p.Message)
-		} else {
-			errs = append(errs, &abi.SettingError{Setting: p.Setting, Message: p.Message})
-		}
-	}
-	return errors.Join(errs...)
-}
-
 // Millis reads a duration. People write Long.MAX_VALUE for "for ever", which would overflow.
 func Millis(s abi.Settings, name string) time.Duration {
 	const century = 100 * 365 * 24 * time.Hour

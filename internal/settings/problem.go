@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/ferrule-connect/ferrule/abi"
 )
 
 // A Problem is something wrong with one setting. Its message never holds a secret.
@@ -75,6 +77,28 @@ func (ps *Problems) Err() error {
 	for _, p := range *ps {
 		if !p.Warning {
 			errs = append(errs, p)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// FromError returns the problems that err joins; see [abi.SettingErrors].
+func FromError(err error) Problems {
+	var problems Problems
+	for _, e := range abi.SettingErrors(err) {
+		problems.Errorf(e.Setting, "%s", e.Message)
+	}
+	return problems
+}
+
+// Hand is the reverse of [FromError], for a connector that has read the settings under prefix itself. It passes warnings to warn.
+func (ps *Problems) Hand(prefix string, warn func(setting, message string)) error {
+	var errs []error
+	for _, p := range ps.Under(prefix) {
+		if p.Warning {
+			warn(p.Setting, p.Message)
+		} else {
+			errs = append(errs, &abi.SettingError{Setting: p.Setting, Message: p.Message})
 		}
 	}
 	return errors.Join(errs...)

@@ -6,25 +6,17 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/Azure/go-amqp"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 	"github.com/ferrule-connect/ferrule/internal/tlsconf"
-	"github.com/ferrule-connect/ferrule/io/amqp/internal/oauth"
 )
-
-// A login returns how to log in to a new connection, and when that runs out, if ever.
-type login func(context.Context) (sasl amqp.SASLType, expiry time.Time, err error)
 
 // A source is a checked config.
 type source struct {
@@ -110,32 +102,6 @@ func (s *source) duration(name string) time.Duration { return settings.Millis(s.
 func parseTLS(c connector.Config, prefix string) (*tls.Config, error) {
 	config, problems := tlsconf.ParseUnder(c.Prefixed, prefix)
 	return config, problems.Hand("", c.Warn)
-}
-
-func passwordLogin(c connector.Config) (login, error) {
-	var sasl amqp.SASLType
-	switch user := c.Settings.String("amqp.auth.username"); {
-	case !c.Settings.Bool("amqp.auth.enabled"):
-	case user != "":
-		sasl = amqp.SASLTypePlain(user, c.Settings.String("amqp.auth.password"))
-	case c.Settings.String("amqp.auth.password") != "":
-		return nil, &abi.SettingError{Setting: "amqp.auth.username", Message: "is required with amqp.auth.password"}
-	default:
-		sasl = amqp.SASLTypeAnonymous()
-	}
-	return func(context.Context) (amqp.SASLType, time.Time, error) { return sasl, time.Time{}, nil }, nil
-}
-
-func tokenLogin(c connector.Config) (login, error) {
-	for _, name := range slices.Sorted(maps.Keys(settings.Section(c.Prefixed, "amqp.auth."))) {
-		c.Warn("amqp.auth."+name, "has no effect, as this connector logs in with its token")
-	}
-	trust, tlsErr := parseTLS(c, oauthTLSPrefix)
-	client, err := oauth.New(c.Settings, trust)
-	return func(ctx context.Context) (amqp.SASLType, time.Time, error) {
-		token, expiry, err := client.Token(ctx)
-		return amqp.SASLTypePlain(c.Settings.String("amqp.oauth.username"), token), expiry, err
-	}, errors.Join(tlsErr, err)
 }
 
 // nameFor returns a task's link name or container id.

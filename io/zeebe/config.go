@@ -3,8 +3,6 @@ package zeebe
 import (
 	"cmp"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"net"
 	"net/url"
 	"os"
@@ -19,6 +17,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/httpclient"
+	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 const (
@@ -59,18 +58,13 @@ func (s *sink) Plan() connector.Plan {
 // A config reads settings, and collects what is wrong with them. Empty text counts as not given.
 type config struct {
 	abi.Settings
-	problems []error
-	warn     func(setting, message string)
-}
-
-func (c *config) errorf(setting, format string, args ...any) {
-	c.problems = append(c.problems, &abi.SettingError{Setting: setting, Message: fmt.Sprintf(format, args...)})
+	settings.Problems
 }
 
 func (c *config) require(when string, names ...string) {
 	for _, name := range names {
 		if c.String(name) == "" {
-			c.errorf(name, "is required with %s", when)
+			c.Errorf(name, "is required with %s", when)
 		}
 	}
 }
@@ -78,13 +72,13 @@ func (c *config) require(when string, names ...string) {
 func (c *config) ignore(when string, names ...string) {
 	for _, name := range names {
 		if c.String(name) != "" || c.Bool(name) {
-			c.warn(name, "has no effect "+when)
+			c.Warnf(name, "has no effect %s", when)
 		}
 	}
 }
 
 func newSink(given connector.Config) (connector.Sink, error) {
-	c := &config{Settings: given.Settings, warn: given.Warn}
+	c := &config{Settings: given.Settings}
 	s := &sink{
 		inFlight:    int(c.Int(maxInFlight)),
 		maxSize:     int(c.Int(maxMessageSize)),
@@ -92,7 +86,7 @@ func newSink(given connector.Config) (connector.Sink, error) {
 		tenantField: encodeTenant(c.String(tenantID)),
 	}
 	if tenant := c.String(tenantID); !tenantIDs.MatchString(tenant) {
-		c.errorf(tenantID, "is %q, but must be <default>, or made of letters, digits, _, . and -", tenant)
+		c.Errorf(tenantID, "is %q, but must be <default>, or made of letters, digits, _, . and -", tenant)
 	}
 	if c.String(clusterID) != "" {
 		c.saas(s)
@@ -102,8 +96,8 @@ func newSink(given connector.Config) (connector.Sink, error) {
 	if c.Has(requestTimeout) {
 		s.timeout = cmp.Or(time.Duration(c.Int(requestTimeout))*time.Millisecond, longTimeout)
 	}
-	if len(c.problems) > 0 {
-		return nil, errors.Join(c.problems...)
+	if err := c.Hand("", given.Warn); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -113,7 +107,7 @@ func (c *config) saas(s *sink) {
 	c.require(clusterID, clientID, clientSecret)
 	for _, name := range []string{clusterID, region} {
 		if label := c.String(name); label != "" && !dnsLabel.MatchString(label) {
-			c.errorf(name, "is %q, but must be one part of a host name: letters, digits and -", label)
+			c.Errorf(name, "is %q, but must be one part of a host name: letters, digits and -", label)
 		}
 	}
 	host := c.String(clusterID) + "." + cmp.Or(c.String(region), defaultRegion) + ".zeebe.camunda.io"
@@ -134,7 +128,7 @@ func (c *config) selfManaged(s *sink) {
 	host, port, _ := net.SplitHostPort(s.address) // both are empty when it fails
 	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || !hostName.MatchString(host) && net.ParseIP(host) == nil {
 		// Not quoted, since a URL given here may hold a password.
-		c.errorf(name, "must be host:port, with no scheme or path, such as %s", defaultAddress)
+		c.Errorf(name, "must be host:port, with no scheme or path, such as %s", defaultAddress)
 	}
 
 	if c.String(clientID) == "" {
@@ -166,9 +160,9 @@ func (c *config) oauth(gatewayHost, audience string) *clientcredentials.Config {
 		endpoint, source = os.Getenv(tokenURLVariable), "is taken from "+tokenURLVariable+", which "
 	}
 	if endpoint == "" {
-		c.errorf(tokenURL, "is required with %s and a self-managed gateway; give your token endpoint, or %s for Camunda SaaS", clientID, saasTokenURL)
+		c.Errorf(tokenURL, "is required with %s and a self-managed gateway; give your token endpoint, or %s for Camunda SaaS", clientID, saasTokenURL)
 	} else if u := httpclient.ParseURL(endpoint); u == nil || u.User != nil {
-		c.errorf(tokenURL, "%smust be an http or https URL with no user name or password", source)
+		c.Errorf(tokenURL, "%smust be an http or https URL with no user name or password", source)
 	}
 	return &clientcredentials.Config{
 		ClientID:       c.String(clientID),

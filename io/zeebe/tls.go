@@ -16,7 +16,7 @@ func (c *config) readTLS() (gateway, tokenServer *tls.Config) {
 	if ca, ok := c.readPEM(caPath); ok {
 		gateway.RootCAs = x509.NewCertPool()
 		if !gateway.RootCAs.AppendCertsFromPEM(ca) {
-			c.errorf(caPath, "%s holds no certificate in PEM form", c.String(caPath))
+			c.Errorf(caPath, "%s holds no certificate in PEM form", c.String(caPath))
 		}
 		// A private gateway may take tokens from a public identity provider.
 		tokenServer.RootCAs = gateway.RootCAs
@@ -36,7 +36,7 @@ func (c *config) readTLS() (gateway, tokenServer *tls.Config) {
 	if hasChain && hasKey {
 		identity, err := tls.X509KeyPair(chain, key)
 		if err != nil {
-			c.errorf(clientKeyPath, "must hold the unencrypted key of the certificate in %s: %v", clientCertPath, err)
+			c.Errorf(clientKeyPath, "must hold the unencrypted key of the certificate in %s: %v", clientCertPath, err)
 		}
 		gateway.Certificates = []tls.Certificate{identity}
 	}
@@ -50,12 +50,12 @@ func (c *config) readPEM(setting string) (content []byte, ok bool) {
 		return nil, false
 	}
 	if strings.Contains(path, "-----BEGIN") { // an error about this "path" would print a key
-		c.errorf(setting, "must be the path of a PEM file, not its content")
+		c.Errorf(setting, "must be the path of a PEM file, not its content")
 		return nil, false
 	}
 	content, err := smallfile.Read(path, maxPEMMiB)
 	if err != nil {
-		c.errorf(setting, "%v", err)
+		c.Errorf(setting, "%v", err)
 	}
 	return content, err == nil
 }

@@ -20,8 +20,8 @@ import (
 
 const (
 	defaultMaxMessageSize = 4 << 20
-	defaultMaxRemembered  = 500_000
-	maxStreams            = 1024 // requests at once on one connection
+	maxRemembered         = 500_000 // message ids; an older one is forgotten before its time
+	maxStreams            = 1024    // requests at once on one connection
 	// minKeepAlive is Zeebe's default: a client that pings more often is cut off.
 	minKeepAlive = 30 * time.Second
 )
@@ -46,9 +46,6 @@ type Options struct {
 	Tenant string
 	// MaxMessageSize is the largest request, in bytes: 4 MiB when 0.
 	MaxMessageSize int
-	// MaxRemembered is how many of the latest message ids are kept for
-	// deduplication: 500,000 when 0. An older one is forgotten before its time.
-	MaxRemembered int
 	// Intercept sees each request that is authorized and within the size limit, before
 	// its variables are checked and before deduplication. An error is the reply.
 	// It is called concurrently, and must return once ctx ends.
@@ -70,10 +67,6 @@ type Server struct {
 // Start listens on addr, a host:port in which port 0 picks a free one, and serves until [Server.Close].
 func Start(addr string, o Options) (*Server, error) {
 	o.MaxMessageSize = cmp.Or(o.MaxMessageSize, defaultMaxMessageSize)
-	o.MaxRemembered = cmp.Or(o.MaxRemembered, defaultMaxRemembered)
-	if o.MaxMessageSize < 0 || o.MaxRemembered < 0 {
-		return nil, fmt.Errorf("the Zeebe stand-in's limits are %d bytes and %d ids, but must not be negative", o.MaxMessageSize, o.MaxRemembered)
-	}
 	if o.Now == nil {
 		o.Now = time.Now
 	}
@@ -98,7 +91,7 @@ func Start(addr string, o Options) (*Server, error) {
 	pb.RegisterGatewayServer(s.grpc, &service{
 		options: o,
 		addr:    listener.Addr().(*net.TCPAddr),
-		buffer:  newBuffer(o.MaxRemembered),
+		buffer:  newBuffer(maxRemembered),
 	})
 	go func() {
 		defer close(s.stopped)

@@ -1,0 +1,42 @@
+package configfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// parseJSON builds the tree that YAML gives, since YAML's parser refuses some of JSON's tabs and escapes.
+func (f *File) parseJSON(text []byte) error {
+	lineAt := func(offset int64) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+		return fmt.Errorf("line %d is not JSON: %w", lineAt(syntax.Offset), syntax)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	open := []*yaml.Node{{}}
+	line, counted := 1, int64(0)
+	for {
+		token, err := decoder.Token()
+		if err != nil { // The text is one valid document, so this is its end.
+			return f.readDocuments(open[0].Content)
+		}
+		line, counted = line+bytes.Count(text[counted:decoder.InputOffset()], []byte("\n")), decoder.InputOffset()
+		node, parent := &yaml.Node{Kind: yaml.ScalarNode, Line: line, Value: fmt.Sprint(token)}, open[len(open)-1]
+		switch token {
+		case json.Delim('}'), json.Delim(']'):
+			open = open[:len(open)-1]
+			continue
+		case json.Delim('{'):
+			node.Kind, open = yaml.MappingNode, append(open, node)
+		case json.Delim('['):
+			node.Kind, open = yaml.SequenceNode, append(open, node)
+		case nil:
+			node.Tag = "!!null"
+		}
+		parent.Content = append(parent.Content, node)
+	}
+}
