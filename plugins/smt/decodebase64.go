@@ -13,7 +13,7 @@ import (
 	"github.com/ferrule-connect/ferrule/plugins/internal/jsontext"
 )
 
-var decodeBase64Field = []guest.Provider{base64Form("$Key", abi.PartKey), base64Form("$Value", abi.PartValue)}
+var decodeBase64Field = bothForms(base64Form)
 
 func base64Form(suffix string, part abi.Parts) guest.Provider {
 	provider := transform{
@@ -27,7 +27,7 @@ func base64Form(suffix string, part abi.Parts) guest.Provider {
 		},
 		configure: newBase64Field,
 	}.form(suffix, part)
-	provider.Types = []string{"ferrule.DecodeBase64Field" + suffix, "DecodeBase64Field" + suffix}
+	provider.Types = own("DecodeBase64Field" + suffix)
 	return provider
 }
 

@@ -14,7 +14,7 @@ const (
 	topicRule    = "a topic's name has 1 to 249 letters, digits, dots, hyphens and underscores, and is not . or .."
 )
 
-var fieldRouter = []guest.Provider{routerBy("$Key", abi.PartKey), routerBy("$Value", abi.PartValue)}
+var fieldRouter = bothForms(routerBy)
 
 func routerBy(suffix string, part abi.Parts) guest.Provider {
 	return guest.Provider{

@@ -22,3 +22,6 @@ func main() {}
 func apache(pkg, name string) []string {
 	return []string{"org.apache.kafka.connect." + pkg + "." + name, name}
 }
+
+// own returns the full name of something that only Ferrule has, and its short alias.
+func own(name string) []string { return []string{"ferrule." + name, name} }

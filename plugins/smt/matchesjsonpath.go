@@ -8,10 +8,7 @@ import (
 	"github.com/ferrule-connect/ferrule/plugins/internal/jsonpath"
 )
 
-var matchesJSONPath = []guest.Provider{matchesIn("$Key", abi.PartKey), matchesIn("$Value", abi.PartValue)}
-
-// own returns the full name of something that only Ferrule has, and its short alias.
-func own(name string) []string { return []string{"ferrule." + name, name} }
+var matchesJSONPath = bothForms(matchesIn)
 
 func matchesIn(suffix string, part abi.Parts) guest.Provider {
 	return guest.Provider{

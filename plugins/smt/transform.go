@@ -21,8 +21,10 @@ type transform struct {
 	configure func(abi.Settings, *operand) (apply, error)
 }
 
-func keyAndValue(t transform) []guest.Provider {
-	return []guest.Provider{t.form("$Key", abi.PartKey), t.form("$Value", abi.PartValue)}
+func keyAndValue(t transform) []guest.Provider { return bothForms(t.form) }
+
+func bothForms(form func(suffix string, part abi.Parts) guest.Provider) []guest.Provider {
+	return []guest.Provider{form("$Key", abi.PartKey), form("$Value", abi.PartValue)}
 }
 
 func (t transform) form(suffix string, part abi.Parts) guest.Provider {

@@ -3,7 +3,6 @@ package main
 import (
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/java"
@@ -31,24 +30,11 @@ func millis(v abi.Value) (ms int64, ok bool) {
 		f := v.Float()
 		return int64(f), math.Abs(f) < math.MaxInt64
 	case kind == abi.KindDecimal:
-		return truncate(java.NewDecimal(v.Decimal()))
+		return java.NewDecimal(v.Decimal()).Truncate()
 	case kind == abi.KindString:
 		ms, err := strconv.ParseInt(v.Text(), 10, 64)
 		return ms, err == nil
 	default:
 		return 0, false
 	}
-}
-
-// truncate returns d's whole part, if that fits.
-func truncate(d java.Decimal) (int64, bool) {
-	const tooManyZeros = 19
-	digits := d.Unscaled.String()
-	if d.Scale < 0 {
-		digits += strings.Repeat("0", min(-int(d.Scale), tooManyZeros))
-	} else if digits = digits[:max(0, len(digits)-int(d.Scale))]; digits == "" || digits == "-" {
-		return 0, true
-	}
-	n, err := strconv.ParseInt(digits, 10, 64)
-	return n, err == nil
 }
