@@ -53,8 +53,6 @@ type Options struct {
 	// Accepted is called for each accepted message, one at a time, in the order
 	// of acceptance, and before the reply. It may keep the message.
 	Accepted func(Message)
-	// Now is the clock by which messages expire: [time.Now] when nil.
-	Now func() time.Time
 }
 
 // A Server is a running stand-in.
@@ -67,9 +65,6 @@ type Server struct {
 // Start listens on addr, a host:port in which port 0 picks a free one, and serves until [Server.Close].
 func Start(addr string, o Options) (*Server, error) {
 	o.MaxMessageSize = cmp.Or(o.MaxMessageSize, defaultMaxMessageSize)
-	if o.Now == nil {
-		o.Now = time.Now
-	}
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, fmt.Errorf("start the Zeebe stand-in: %w", err)

@@ -7,6 +7,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/camunda/zeebe/clients/go/v8/pkg/pb"
 	"google.golang.org/grpc/codes"
@@ -55,7 +56,7 @@ func (s *service) PublishMessage(ctx context.Context, req *pb.PublishMessageRequ
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.buffer.admit(m, s.options.Now()) {
+	if !s.buffer.admit(m, time.Now()) {
 		return nil, duplicate(m.MessageID)
 	}
 	if s.options.Accepted != nil {
