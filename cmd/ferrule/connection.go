@@ -28,14 +28,7 @@ type scan struct {
 }
 
 func (c *cli) connectionCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "connection scan",
-		Short: "Write a Confluent Cloud connection's YAML",
-		Args:  func(*cobra.Command, []string) error { return errors.New("name a command: scan") },
-		Run:   func(*cobra.Command, []string) {},
-	}
-	command.AddCommand(c.scanCommand())
-	return command
+	return group("connection", "Write a Confluent Cloud connection's YAML", c.scanCommand())
 }
 
 func (c *cli) scanCommand() *cobra.Command {

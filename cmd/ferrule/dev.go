@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrule-connect/ferrule/host"
+	"github.com/ferrule-connect/ferrule/internal/configfile"
 )
 
 type devFlags struct {
@@ -40,17 +44,19 @@ func (c *cli) dev(command *cobra.Command, f *devFlags, paths []string) error {
 	if err != nil {
 		return err
 	}
-	var services standIns
-	defer services.close()
-	if err := services.start(f, command.OutOrStdout(), c.log); err != nil {
-		return err
-	}
 	state := f.dataDir
 	if state == "" {
 		if state, err = os.MkdirTemp("", "ferrule-dev-"); err != nil {
 			return err
 		}
 		defer os.RemoveAll(state)
+	} else if err := os.MkdirAll(state, 0o777); err != nil {
+		return fmt.Errorf("--data-dir: %w", err)
+	}
+	var services standIns
+	defer services.close()
+	if err := services.start(f, command.OutOrStdout(), c.log); err != nil {
+		return err
 	}
 
 	if err := services.redirect(file.Config); err != nil {
@@ -64,7 +70,7 @@ func (c *cli) dev(command *cobra.Command, f *devFlags, paths []string) error {
 	file.Config["consumer.session.timeout.ms"] = "6000"
 	maps.DeleteFunc(file.Config, func(name, _ string) bool { return strings.HasPrefix(name, "rest.advertised.") })
 	if f.rest != "" {
-		file.Config["listeners"] = "http://" + f.rest
+		file.Set("listeners", "http://"+f.rest, configfile.Place{Path: "--rest-listen"})
 	}
 	c.adjust = services.redirect
 	worker, connectors, err := c.load(command.Context(), c.workerChecker(command), file, paths, (*host.Worker).Preflight)
@@ -75,5 +81,10 @@ func (c *cli) dev(command *cobra.Command, f *devFlags, paths []string) error {
 		return err
 	}
 	c.log.Info("stand-ins are listening", "kafka", services.kafka.Addr(), "zeebe", services.zeebe.Addr(), "registry", services.schemas.URL(), "target", services.target.Addr())
-	return worker.Run(command.Context(), connectors...)
+	err = worker.Run(command.Context(), connectors...)
+	// The worker's own advice names a setting that the flag overrides.
+	if cause, ok := errors.AsType[*net.OpError](err); ok && cause.Op == "listen" {
+		return fmt.Errorf("starting the REST API: %w; choose another address with --rest-listen", cause)
+	}
+	return err
 }

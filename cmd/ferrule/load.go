@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	"github.com/ferrule-connect/ferrule/host"
@@ -29,11 +26,11 @@ func (f *workerFlags) addTo(command *cobra.Command) {
 }
 
 func (f *workerFlags) read() (file *configfile.File, err error) {
-	file = &configfile.File{Path: "worker", Config: map[string]string{"file.allowed.paths": ".", "offset.storage.file.filename": "unused"}}
-	if f.file != "" {
-		if file, err = configfile.Read(f.file); err != nil {
-			return nil, err
-		}
+	if f.file == "" {
+		file = configfile.New(configfile.Place{Path: "worker"})
+		file.Config["file.allowed.paths"], file.Config["offset.storage.file.filename"] = ".", "unused"
+	} else if file, err = configfile.Read(f.file); err != nil {
+		return nil, err
 	}
 	if file.Config["bootstrap.servers"] == "" {
 		file.Config["bootstrap.servers"] = "unused.invalid:9092"
@@ -42,80 +39,17 @@ func (f *workerFlags) read() (file *configfile.File, err error) {
 		file.Config["listeners"] = ""
 	}
 	if len(f.pluginPath) > 0 {
-		file.Config["plugin.path"] = strings.Join(f.pluginPath, ",")
+		file.Set("plugin.path", strings.Join(f.pluginPath, ","), configfile.Place{Path: "--plugin-path"})
 	}
 	return file, nil
 }
 
-// A checker prints the problems in files, and remembers whether any was an error.
-type checker struct {
-	out    io.Writer
-	log    hclog.Logger // takes the place of out, if it is set
-	failed bool
-}
-
-// workerChecker is for a command that runs a worker, all of whose standard error is its log.
-func (c *cli) workerChecker(command *cobra.Command) *checker {
-	if c.json {
-		return &checker{log: c.log}
-	}
-	return &checker{out: command.ErrOrStderr()}
-}
-
-func (k *checker) say(where string, p host.Problem) {
-	severity, level := "warning", hclog.Warn
-	if !p.Warning {
-		severity, level, k.failed = "error", hclog.Error, true
-	}
-	if k.log != nil {
-		k.log.Log(level, p.Error(), "at", where)
-		return
-	}
-	fmt.Fprintf(k.out, "%s: %s: %v\n", where, severity, p)
-}
-
-func (k *checker) report(file *configfile.File, problems []host.Problem) {
-	for _, p := range slices.Concat(file.Problems, problems) {
-		k.say(file.Where(p.Setting), p)
-	}
-}
-
-// reportSet prints what the set has found since it was last asked.
-func (k *checker) reportSet(set *resources.Set) {
-	for _, p := range set.TakeProblems() {
-		k.say(p.At.String(), p.Problem)
-	}
-}
-
-// read adds the files' resource documents to set, and returns the files that are flat configs.
-func (k *checker) read(set *resources.Set, paths []string) (flat []*configfile.File) {
-	for _, path := range paths {
-		switch file, err := configfile.ReadAny(path); {
-		case err != nil && k.log != nil:
-			k.say(path, host.Problem{Message: err.Error()})
-		case err != nil:
-			fmt.Fprintln(k.out, err)
-			k.failed = true
-		case len(file.Documents) > 0:
-			set.Add(file)
-		default:
-			flat = append(flat, file)
-		}
-	}
-	k.reportSet(set)
-	return flat
-}
-
-// readResources is read for files that are there for their streams and secrets alone.
-func (k *checker) readResources(set *resources.Set, paths []string) {
-	for _, file := range k.read(set, paths) {
-		k.say(file.Path, host.Problem{Message: "it holds no resource documents, which start with kind: stream or kind: secret"})
-	}
-	set.DropConnections()
-}
-
 func (c *cli) newWorker(ctx context.Context, check *checker, file *configfile.File) *host.Worker {
 	worker, problems := host.New(ctx, host.Options{Config: file.Config, Classes: classes(), Log: c.log, Adjust: c.adjust})
+	// When a connector's file is taken for the worker's, every other problem follows from that.
+	if i := slices.IndexFunc(problems, func(p host.Problem) bool { return p.Setting == "connector.class" }); i >= 0 {
+		problems = problems[i : i+1]
+	}
 	check.report(file, problems)
 	return worker
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -187,11 +188,30 @@ func TestDevPointsAConnectorFromRESTAtTheStandIns(t *testing.T) {
 	}
 }
 
-func TestTheFileAndCopyExamplesRunTogether(t *testing.T) {
-	dev := startIn(t, guesttest.Root(), "dev", "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0", "--rest-listen=",
-		"examples/files/source.properties", "examples/copy/connector.properties", "examples/files/sink.properties")
-	if got, err := dev.stdout.ReadString('\n'); got != `{"event":"order-placed","orderId":"A-1","amount":40}`+"\n" {
-		t.Errorf("got %s (%v)", got, err)
+func TestDevNamesTheFlagForAPortInUse(t *testing.T) {
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
 	}
-	dev.stop()
+	defer taken.Close()
+	for _, flag := range []string{"--kafka-listen", "--zeebe-listen", "--registry-listen", "--target-listen", "--rest-listen"} {
+		_, log, err := finish(t, "dev", "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0", "--rest-listen=", flag, taken.Addr().String())
+		if err == nil || !strings.Contains(log, "choose another address with "+flag) {
+			t.Errorf("%s: %v\n%s", flag, err, log)
+		}
+	}
+}
+
+func TestTheFileExampleFeedsTheOthers(t *testing.T) {
+	for want, files := range map[string][]string{
+		`{"name":"order-placed","correlationKey":"A-1",`:       {"examples/orders/connector.properties"},
+		`{"event":"order-placed","orderId":"A-1","amount":40}`: {"examples/copy/connector.properties", "examples/files/sink.properties"},
+	} {
+		args := []string{"dev", "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0", "--rest-listen=", "examples/files/source.properties"}
+		dev := startIn(t, guesttest.Root(), append(args, files...)...)
+		if got, err := dev.stdout.ReadString('\n'); !strings.HasPrefix(got, want) {
+			t.Errorf("%v: got %s (%v)", files, got, err)
+		}
+		dev.stop()
+	}
 }

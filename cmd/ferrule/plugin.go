@@ -15,9 +15,8 @@ import (
 )
 
 func (c *cli) pluginCommand() *cobra.Command {
-	command := &cobra.Command{Use: "plugin COMMAND", Short: "Start, build and look at plugins"}
-	command.AddCommand(pluginNewCommand(), pluginBuildCommand(), pluginListCommand(), pluginInspectCommand(), pluginForgetCommand())
-	return command
+	return group("plugin", "Start, build and look at plugins",
+		pluginNewCommand(), pluginBuildCommand(), pluginListCommand(), pluginInspectCommand(), pluginForgetCommand())
 }
 
 // quietWorker loads the plugin folders, and leaves it to the command to say what it found.
@@ -26,9 +25,9 @@ func quietWorker(command *cobra.Command, flags *workerFlags) (*host.Worker, erro
 	if err != nil {
 		return nil, err
 	}
-	check := checker{out: command.ErrOrStderr()}
-	worker, problems := host.New(command.Context(), host.Options{Config: file.Config, Classes: classes()})
-	if check.report(file, problems); check.failed {
+	check := &checker{out: command.ErrOrStderr()}
+	worker := new(cli).newWorker(command.Context(), check, file)
+	if check.failed {
 		return nil, errReported
 	}
 	return worker, nil
@@ -39,7 +38,7 @@ func pluginListCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "list",
 		Short: "Show what each file in the plugin folders provides, or why it is refused",
-		Args:  cobra.NoArgs,
+		Args:  asInUsage,
 		RunE: func(command *cobra.Command, _ []string) error {
 			worker, err := quietWorker(command, &flags)
 			if err != nil {
@@ -62,7 +61,7 @@ func pluginInspectCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "inspect FILE",
 		Short: "Show what a file provides, with its settings, or why it is refused",
-		Args:  cobra.ExactArgs(1),
+		Args:  asInUsage,
 		RunE: func(command *cobra.Command, args []string) error {
 			target, err := filepath.Abs(args[0])
 			if err != nil {
@@ -112,7 +111,7 @@ func pluginForgetCommand() *cobra.Command {
 		Use:   "forget WORKER.properties NAME...",
 		Short: "Make stopped connectors take the plugins in the folders at their next start",
 		Long:  "Remove a connector's memory of the plugins that it ran, and of those that were rolled back. Stop the worker first.",
-		Args:  cobra.MinimumNArgs(2),
+		Args:  asInUsage,
 		RunE: func(command *cobra.Command, args []string) error {
 			worker, err := quietWorker(command, &workerFlags{file: args[0]})
 			if err != nil {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,63 +14,13 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/scaffold"
 )
 
-func pluginNewCommand() *cobra.Command {
-	var language string
-	languages := strings.Join(scaffold.Languages(), "|")
-	command := &cobra.Command{
-		Use:   "new --lang " + languages + " DIR",
-		Short: "Start a plugin: a working transform, a config and records to try it with, and a copy of the SDK",
-		Args: cobra.MatchAll(cobra.ExactArgs(1), func(*cobra.Command, []string) error {
-			if !slices.Contains(scaffold.Languages(), language) {
-				return fmt.Errorf("--lang is %q, but must be one of %s", language, languages)
-			}
-			return nil
-		}),
-		RunE: func(command *cobra.Command, args []string) error {
-			dir := filepath.Clean(args[0])
-			if err := scaffold.New(language, dir); err != nil {
-				return err
-			}
-			_, typeName, err := scaffold.Names(dir)
-			if err != nil {
-				return err
-			}
-			out := command.OutOrStdout()
-			fmt.Fprintf(out, "%s holds the transform %s. Build it, and try it:\n\n", dir, typeName)
-			if strings.ContainsAny(dir, `,"`) { // which --plugin-path would take for a list
-				fmt.Fprintf(out, "  cd %s\n", shellWord(dir))
-				dir = "."
-			}
-			fmt.Fprintf(out, "  ferrule plugin build %s\n  ferrule try --plugin-path %[1]s %s %s\n",
-				shellWord(dir), shellWord(filepath.Join(dir, "connector.properties")), shellWord(filepath.Join(dir, "records.jsonl")))
-			return nil
-		},
-	}
-	command.Flags().StringVar(&language, "lang", "", "the `language`: "+languages)
-	complete(command, "lang", scaffold.Languages()...)
-	return command
-}
-
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
-
-// shellWord writes a path so that it can be pasted into a command line.
-func shellWord(path string) string {
-	if strings.HasPrefix(path, "-") {
-		path = "./" + path
-	}
-	if plainWord.MatchString(path) {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
-}
-
 func pluginBuildCommand() *cobra.Command {
 	var output string
 	var flags workerFlags
 	command := &cobra.Command{
 		Use:   "build [DIR]",
 		Short: "Compile a plugin, check it as a worker would, and put it in place in one step",
-		Args:  cobra.MaximumNArgs(1),
+		Args:  asInUsage,
 		RunE: func(command *cobra.Command, args []string) error {
 			dir := "."
 			if len(args) == 1 {
@@ -120,7 +68,7 @@ func buildTarget(dir, output string) (string, error) {
 }
 
 func isPluginName(name string) bool {
-	return strings.EqualFold(filepath.Ext(name), ".wasm") && !strings.HasPrefix(name, ".")
+	return hasEnding(name, ".wasm") && !strings.HasPrefix(name, ".")
 }
 
 // loadAlone loads the file that create makes, as if it were at path. In a folder

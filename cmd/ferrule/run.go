@@ -12,7 +12,7 @@ func (c *cli) runCommand() *cobra.Command {
 		Use:   "run WORKER.properties [CONNECTOR...]",
 		Short: "Run a worker against Kafka",
 		Long:  "Run a worker against Kafka, until it gets SIGINT or SIGTERM.\nA CONNECTOR file is .properties, JSON or YAML.",
-		Args:  cobra.MinimumNArgs(1),
+		Args:  asInUsage,
 		RunE: func(command *cobra.Command, args []string) error {
 			file, err := configfile.Read(args[0])
 			if err != nil {

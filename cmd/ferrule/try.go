@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
 	"github.com/ferrule-connect/ferrule/host"
@@ -30,7 +32,12 @@ func (c *cli) tryCommand() *cobra.Command {
 		Short: "Show what a connector makes of some records, with no Kafka",
 		Long: "Take records from a file, or from standard input, through a connector's converters, transforms and mapper.\n" +
 			"Each line is one record's value. One line of JSON is printed for each result.",
-		Args: cobra.RangeArgs(1, 2),
+		Args: cobra.MatchAll(asInUsage, func(_ *cobra.Command, args []string) error {
+			if hasEnding(args[0], ".jsonl", ".ndjson") || len(args) == 2 && hasEnding(args[1], ".properties", ".yaml", ".yml") {
+				return errors.New("name one connector's file, and then the records; a worker's file goes after --worker, and streams or secrets after --resources")
+			}
+			return nil
+		}),
 		RunE: func(command *cobra.Command, args []string) error {
 			// A read from a terminal cannot be cancelled, and there is nothing to drain.
 			status := exitFailed
@@ -57,11 +64,18 @@ func (c *cli) tryCommand() *cobra.Command {
 	return command
 }
 
+func hasEnding(path string, endings ...string) bool {
+	return slices.Contains(endings, strings.ToLower(filepath.Ext(path)))
+}
+
 func openRecords(path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(os.Stdin), nil
+	if path != "-" {
+		return os.Open(path)
 	}
-	return os.Open(path)
+	if isatty.IsTerminal(os.Stdin.Fd()) {
+		fmt.Fprintln(os.Stderr, "type one record a line; Ctrl-D ends them")
+	}
+	return io.NopCloser(os.Stdin), nil
 }
 
 func (c *cli) try(command *cobra.Command, flags *tryFlags, path string, open func() (io.ReadCloser, error)) error {

@@ -13,7 +13,7 @@ func (c *cli) validateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "validate CONNECTOR...",
 		Short: "Report every problem in connectors' files",
-		Args:  cobra.MinimumNArgs(1),
+		Args:  asInUsage,
 		RunE: func(command *cobra.Command, paths []string) error {
 			file, err := flags.read()
 			if err != nil {
