@@ -1,21 +1,26 @@
 package main
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/ferrule-connect/ferrule/internal/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/kafkatest"
 )
 
 var (
-	fenced   = regexp.MustCompile("(?ms)^```.*?^```|`[^`\n]*\\]\\([^`\n]*`")
-	link     = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
-	heading  = regexp.MustCompile(`(?m)^#+ (.*)`)
-	notInURL = regexp.MustCompile(`[^\w -]`)
+	fenced    = regexp.MustCompile("(?ms)^```.*?^```|`[^`\n]*\\]\\([^`\n]*`")
+	link      = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
+	heading   = regexp.MustCompile(`(?m)^#+ (.*)`)
+	codeBlock = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
+	notInURL  = regexp.MustCompile(`[^\w -]`)
 )
 
 func TestEachLinkInTheDocsLeadsSomewhere(t *testing.T) {
@@ -44,4 +49,66 @@ func TestEachLinkInTheDocsLeadsSomewhere(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestGettingStarted(t *testing.T) {
+	if out := follow(t, "getting-started.md"); strings.Contains(out, "4111") || strings.Contains(strings.ToLower(out), "warn") {
+		t.Error("want no card number, and no warning")
+	}
+}
+
+func readPage(t *testing.T, name string) string {
+	t.Helper()
+	page, err := os.ReadFile(filepath.Join(guesttest.Root(), "docs", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(page)
+}
+
+// follow takes a page through one shell: it runs each sh block, saves a go block as the tutorial's
+// plugin, and waits for each line of a text block to be printed. It returns all that was.
+func follow(t *testing.T, name string) string {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	shell := &process{Cmd: exec.CommandContext(t.Context(), "sh", "-e"), t: t, log: log.Name()}
+	shell.Dir, shell.Stdout, shell.Stderr = t.TempDir(), log, log
+	shell.Env = append(append(os.Environ(), cacheEnv()...), "XDG_STATE_HOME="+t.TempDir())
+	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that a failure also ends the worker
+	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
+	keyboard, err := shell.StdinPipe()
+	if err == nil {
+		err = shell.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = shell.Wait() // The test's context has ended, which kills it.
+		if t.Failed() {
+			t.Log(shell.logged())
+		}
+	})
+
+	printed := func(line string) {
+		kafkatest.Eventually(t, "the shell prints "+line, func() bool { return strings.Contains(shell.logged(), line) })
+	}
+	freePorts := strings.NewReplacer("ferrule dev ", "ferrule dev --kafka-listen=127.0.0.1:0 --zeebe-listen=127.0.0.1:0 --rest-listen=127.0.0.1:0 ")
+	for i, block := range codeBlock.FindAllStringSubmatch(readPage(t, name), -1) {
+		switch language, text := block[1], block[2]; language {
+		case "sh":
+			fmt.Fprintf(keyboard, "%secho block %d is done\n", freePorts.Replace(text), i)
+			printed(fmt.Sprintf("block %d is done", i))
+		case "go":
+			guesttest.Install(t, filepath.Join(shell.Dir, "shipping", "main.go"), []byte(text))
+		case "text":
+			for line := range strings.Lines(text) {
+				printed(strings.TrimSpace(line))
+			}
+		}
+	}
+	return shell.logged()
 }

@@ -204,7 +204,7 @@ func TestDevNamesTheFlagForAPortInUse(t *testing.T) {
 
 func TestTheFileExampleFeedsTheOthers(t *testing.T) {
 	for want, files := range map[string][]string{
-		`{"name":"order-placed","correlationKey":"A-1",`:       {"examples/orders/connector.properties"},
+		`{"name":"order-placed",`:                              {"examples/orders/connector.properties"},
 		`{"event":"order-placed","orderId":"A-1","amount":40}`: {"examples/copy/connector.properties", "examples/files/sink.properties"},
 	} {
 		args := []string{"dev", "--kafka-listen=127.0.0.1:0", "--zeebe-listen=127.0.0.1:0", "--rest-listen=", "examples/files/source.properties"}

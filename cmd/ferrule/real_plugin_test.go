@@ -3,17 +3,11 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
 	"github.com/ferrule-connect/ferrule/internal/peer"
 	"github.com/ferrule-connect/ferrule/internal/scaffold"
 )
@@ -50,55 +44,8 @@ func TestRealEachLanguageWorksInThreeCommands(t *testing.T) {
 	}
 }
 
-// TestRealTutorial follows the page in one shell: it runs each sh block, saves the
-// go block, and waits for each line of a text block to be printed.
 func TestRealTutorial(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(guesttest.Root(), "docs", "tutorial.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer log.Close()
-	shell := &process{Cmd: exec.CommandContext(t.Context(), "sh", "-e"), t: t, log: log.Name()}
-	shell.Dir, shell.Stdout, shell.Stderr = t.TempDir(), log, log
-	shell.Env = append(append(os.Environ(), cacheEnv()...), "XDG_STATE_HOME="+t.TempDir())
-	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that a failure also ends the worker
-	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
-	keyboard, err := shell.StdinPipe()
-	if err == nil {
-		err = shell.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		_ = shell.Wait() // The test's context has ended, which kills it.
-		if t.Failed() {
-			t.Log(shell.logged())
-		}
-	})
-
-	printed := func(line string) {
-		kafkatest.Eventually(t, "the shell prints "+line, func() bool { return strings.Contains(shell.logged(), line) })
-	}
-	freePorts := strings.NewReplacer("ferrule dev ", "ferrule dev --kafka-listen=127.0.0.1:0 --zeebe-listen=127.0.0.1:0 --rest-listen=127.0.0.1:0 ")
-	for i, block := range regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-		switch language, text := block[1], block[2]; language {
-		case "sh":
-			fmt.Fprintf(keyboard, "%secho block %d is done\n", freePorts.Replace(text), i)
-			printed(fmt.Sprintf("block %d is done", i))
-		case "go":
-			guesttest.Install(t, filepath.Join(shell.Dir, "shipping", "main.go"), []byte(text))
-		default:
-			for line := range strings.Lines(text) {
-				printed(strings.TrimSpace(line))
-			}
-		}
-	}
-	if out := shell.logged(); !strings.Contains(out, "A-4") || strings.Contains(out, "A-3") {
+	if out := follow(t, "tutorial.md"); !strings.Contains(out, "A-4") || strings.Contains(out, "A-3") {
 		t.Error("A-4 should have come through, and A-3 not")
 	}
 }
