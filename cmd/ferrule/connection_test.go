@@ -59,6 +59,18 @@ func TestScanListsTheTopicsOfAWorkersKafka(t *testing.T) {
 	}
 }
 
+func TestScanLeavesOutTheTopicsThatAClusterMakes(t *testing.T) {
+	kafka := startBroker(t, kfake.SeedTopics(1, "orders"))
+	file := writeFile(t, "worker.properties", "bootstrap.servers="+kafka.Addr(), "group.id=g", "listeners=")
+	worker := start(t, "run", file)
+	worker.await("joined the group")
+	out, log, err := finish(t, "connection", "scan", "--worker", file)
+	if got := regexp.MustCompile(`stream_name: .*`).FindAllString(out, -1); err != nil || !slices.Equal(got, []string{"stream_name: orders"}) {
+		t.Errorf("got %q (%v)\n%s", got, err, log)
+	}
+	worker.stop()
+}
+
 func TestLoadLeavesOutAnInactiveConnection(t *testing.T) {
 	document := func(name, active string) string {
 		return "---\n{kind: connection, metadata: {name: " + name + "}, spec: {connector: confluent-cloud, stream_name: s, execution: {active: " + active + "},\n" +

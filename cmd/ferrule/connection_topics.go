@@ -52,7 +52,16 @@ func listTopics(ctx context.Context, file *configfile.File) ([]string, error) {
 		return nil, fmt.Errorf("%s: listing the topics of %s: %w", file.Path, strings.Join(admin.Brokers, ","), cmp.Or(context.Cause(ctx), err))
 	}
 
-	own := []string{cmp.Or(file.Config["starting.state.topic"], "ferrule-starting-states"),
-		file.Config["offset.storage.topic"], file.Config["config.storage.topic"], file.Config["status.storage.topic"]}
+	own := ownTopics(file.Config)
 	return slices.DeleteFunc(topics.Names(), func(name string) bool { return strings.HasPrefix(name, "_") || slices.Contains(own, name) }), nil
+}
+
+// ownTopics returns those in which a worker with this config keeps its state.
+func ownTopics(config map[string]string) []string {
+	setting := func(name, fallback string) string { return cmp.Or(strings.TrimSpace(config[name]), fallback) }
+	own := []string{setting("starting.state.topic", "ferrule-starting-states")}
+	if id := setting("group.id", ""); id != "" {
+		own = append(own, setting("config.storage.topic", id+"-configs"), setting("status.storage.topic", id+"-status"), setting("offset.storage.topic", id+"-offsets"))
+	}
+	return own
 }
