@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -57,11 +59,8 @@ func (k *checker) reportSet(set *resources.Set) {
 func (k *checker) read(set *resources.Set, paths []string) (flat []*configfile.File) {
 	for _, path := range paths {
 		switch file, err := configfile.ReadAny(path); {
-		case err != nil && k.log != nil:
-			k.say(path, host.Problem{Message: err.Error()})
 		case err != nil:
-			fmt.Fprintln(k.out, err)
-			k.failed = true
+			k.say(path, host.Problem{Message: cmp.Or(errors.Unwrap(err), err).Error()}) // What wraps it is the path.
 		case len(file.Documents) > 0:
 			set.Add(file)
 		case file.Config["bootstrap.servers"] != "" && file.Config["connector.class"] == "":

@@ -118,6 +118,9 @@ func (r *Registry) Lookup(ctx context.Context, q Query) (_ Plugin, outranked []P
 		}
 	}
 	hint := cmp.Or(settings.Suggest(q.Type, known), "; put its .wasm file in a folder of plugin.path")
+	if slices.Contains(known, q.Type+"$Key") && slices.Contains(known, q.Type+"$Value") {
+		hint = "; add $Key or $Value, which a shell drops unless it is in single quotes"
+	}
 	if len(versions) > 0 {
 		hint = fmt.Sprintf(" in the version %q; there are %s", q.Version, strings.Join(versions, ", "))
 	}
