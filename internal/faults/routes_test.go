@@ -36,6 +36,7 @@ type route struct {
 	promise      promise
 	isSink       bool
 	takesLarge   bool
+	keyless      bool   // Its results keep their order only in one partition.
 	queue        *queue // of an AMQP source
 	feed         *feed
 	// settled returns a number below which no input should be read again.
@@ -84,7 +85,10 @@ func (g *rig) afar(client string) string { return client + ".override.bootstrap.
 
 // outputTopic makes the topic of a route's name.
 func (g *rig) outputTopic(r *route) {
-	const partitions = 3
+	partitions := int32(3)
+	if r.keyless {
+		partitions = 1
+	}
 	_, err := g.kafka.Admin.CreateTopic(g.t.Context(), partitions, 1, map[string]*string{"max.message.bytes": new(strconv.Itoa(sizeLimit))}, r.name)
 	must(g.t, err)
 	g.readers = append(g.readers, followTopic(g.t, g.kafka, r.name, partitions, func(record *kgo.Record) { r.output.result(record.Value) }))
@@ -139,7 +143,7 @@ var storedLine = regexp.MustCompile(` line=(\d+)`)
 
 func (g *rig) fileSource() {
 	path := filepath.Join(g.dir, "in.txt")
-	r := &route{name: g.name + "-file-source", feed: fileFeed(g.t, path), settled: func() (lines int) {
+	r := &route{name: g.name + "-file-source", keyless: true, feed: fileFeed(g.t, path), settled: func() (lines int) {
 		stored, _ := os.ReadFile(filepath.Join(g.dir, "worker.offsets")) // There is none before the first line.
 		if match := storedLine.FindSubmatch(stored); match != nil {
 			lines, _ = strconv.Atoi(string(match[1]))
