@@ -57,7 +57,7 @@ type Cluster struct {
 	offsets           offsetStore
 	group             *member // nil when standalone
 
-	ready                                     chan struct{} // closed once the tables are read
+	ready                                     chan struct{} // closed once the tables are read, and may be written
 	workChanged, reportsChanged, tasksChanged signal
 
 	mu   sync.Mutex
@@ -111,7 +111,7 @@ func (c *Cluster) Run(ctx context.Context, stop func()) error {
 		c.group.start(lasting, parts)
 	}
 	parts.Go(func() error { c.share(lasting); return nil })
-	parts.Go(func() error { c.steer(lasting); return nil })
+	parts.Go(func() error { return c.steer(lasting) })
 	select {
 	case <-ctx.Done():
 	case <-lasting.Done():
@@ -129,10 +129,10 @@ func unlessStopped(ctx context.Context, err error) error {
 }
 
 // steer hands the runner its work whenever the definitions or the plan change.
-func (c *Cluster) steer(ctx context.Context) {
-	for _, t := range []*table{c.configs, c.statuses} {
-		if t.awaitSync(ctx) != nil {
-			return
+func (c *Cluster) steer(ctx context.Context) error {
+	if c.group != nil {
+		if err := c.group.load(ctx); err != nil {
+			return unlessStopped(ctx, err)
 		}
 	}
 	levels := under[logLevel](c.configs, loggerKey)
@@ -141,7 +141,7 @@ func (c *Cluster) steer(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-c.workChanged:
 		}
 		levels = c.followLogLevels(levels)
@@ -206,8 +206,8 @@ func (c *Cluster) Health() error {
 	return nil
 }
 
-// Self returns this worker, and Workers all members, the leader first.
+// Self returns this worker.
 func (c *Cluster) Self() Worker { return c.self }
 
-// Workers returns none while this one is out of the group.
+// Workers returns all members, the leader first, or none while this one is out of the group.
 func (c *Cluster) Workers() []Worker { return c.currentPlan().Workers }

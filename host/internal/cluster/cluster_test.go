@@ -132,6 +132,79 @@ func TestAStaleTaskCannotStoreOffsets(t *testing.T) {
 	}
 }
 
+func TestAWorkerDoesNotFenceAnothersTask(t *testing.T) {
+	s := newSite(t)
+	a := s.start("a")
+	a.create(1)
+	a.awaitSpread("x", map[string]int{"a": 1})
+	cursor, _, err := a.OpenOffsets(t.Context(), "x", 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cursor.Close()
+	_, _, err = s.start("b").OpenOffsets(t.Context(), "x", 0)
+	wantError(t, err, "no longer this worker's")
+	if err := cursor.Put(t.Context(), map[string]string{"p": "1"}); err != nil {
+		t.Error(err)
+	}
+}
+
+// A worker that joins while a connector is stopped starts its tasks again, under the old plan, if it is resumed during that join.
+func TestAWorkerClaimsTheTasksThatItMayYetStart(t *testing.T) {
+	s := newSite(t)
+	a, b := s.start("a"), s.start("b")
+	a.create(2)
+	a.awaitSpread("x", map[string]int{"a": 1, "b": 1})
+	b.awaitSpread("x", map[string]int{"a": 1, "b": 1})
+	want, claims := b.Held(), make(chan claim, 1)
+	s.broker.ControlKey(kmsg.JoinGroup.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		if c, _ := decode[claim](r.(*kmsg.JoinGroupRequest).Protocols[0].Metadata); c.Name == "b" {
+			s.broker.DropControl()
+			claims <- c
+		}
+		return nil, nil, false
+	})
+	if err := b.Update(t.Context(), "x", func(d *Definition) (*Definition, error) { d.Target = Stopped; return d, nil }); err != nil {
+		t.Fatal(err)
+	}
+	if got := (<-claims).Owned; !slices.Equal(got["x"], want["x"]) {
+		t.Errorf("it claims %v, and its plan has %v", got, want)
+	}
+}
+
+func TestARebalanceOutlastsASilentWorkersLease(t *testing.T) {
+	s := newSite(t)
+	joins := make(chan *kmsg.JoinGroupRequest, 1)
+	s.broker.ControlKey(kmsg.JoinGroup.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		s.broker.DropControl()
+		joins <- r.(*kmsg.JoinGroupRequest)
+		return nil, nil, false
+	})
+	g := s.group()
+	g.RebalanceTimeout = time.Second
+	s.launch("a", g)
+	if join := <-joins; join.RebalanceTimeoutMillis <= join.SessionTimeoutMillis {
+		t.Errorf("a rebalance waits %d ms, and the session lasts %d", join.RebalanceTimeoutMillis, join.SessionTimeoutMillis)
+	}
+}
+
+func TestADeletedConnectorLeavesNoTopics(t *testing.T) {
+	s := newSite(t)
+	a := s.start("a")
+	a.create(1)
+	s.mu.Lock()
+	a.topics = map[string][]string{"x": {"in"}, "deleted": {"in"}}
+	s.mu.Unlock()
+	a.NoteChange()
+	kafkatest.Eventually(t, "the topic is noted", func() bool { return len(a.Topics("x")) == 1 })
+	if err := errors.Join(a.Sync(t.Context()), a.Update(t.Context(), "x", func(*Definition) (*Definition, error) { return nil, nil })); err != nil {
+		t.Fatal(err)
+	}
+	if left := under[bool](a.statuses, topicKey); len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
+}
+
 func (s *site) compacted(topic string, partitions int32, records ...string) {
 	if _, err := s.Admin.CreateTopic(s.t.Context(), partitions, 1, map[string]*string{"cleanup.policy": new("compact")}, topic); err != nil {
 		s.t.Fatal(err)
@@ -173,7 +246,13 @@ func TestOtherProgramsStateIsRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			c.prepare(s)
-			wantError(t, s.launch("a", s.group()).wait(), strings.Split(c.want, ".*")...)
+			a := s.launch("a", s.group())
+			wantError(t, a.wait(), strings.Split(c.want, ".*")...)
+			select {
+			case <-a.Ready():
+				t.Error("the worker was ready to store connectors there")
+			default:
+			}
 		})
 	}
 }

@@ -54,18 +54,14 @@ func (w *soleWriter) commit(ctx context.Context, news changes) error {
 // retryFenced tries again, after a random wait, for as long as another writer gets in between.
 func retryFenced(ctx context.Context, try func() error) error {
 	delays := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, RandomizationFactor: 1, MaxInterval: time.Second}
-	var last error
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		last = try()
+		err := try()
 		for _, fenced := range []error{kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.ConcurrentTransactions, kerr.InvalidTxnState} {
-			if errors.Is(last, fenced) {
-				return struct{}{}, last
+			if errors.Is(err, fenced) {
+				return struct{}{}, err
 			}
 		}
-		return struct{}{}, nil
+		return struct{}{}, backoff.Permanent(err)
 	}, backoff.WithBackOff(delays))
-	if err != nil {
-		return err
-	}
-	return last
+	return err
 }

@@ -17,27 +17,23 @@ const (
 	protocolName = "tasks"
 )
 
-// join takes part in a rebalance, follows the plan that comes of it, and returns the tasks that it claimed.
-func (m *member) join(ctx context.Context) (map[string][]int, error) {
+// join takes part in a rebalance, follows the plan that comes of it, and returns what it claimed.
+func (m *member) join(ctx context.Context) (claim, error) {
 	for {
-		id, generation := m.session()
-		own := claim{Worker: m.self, Held: m.options.Runner.Held(), Generation: generation}
-		if len(m.currentPlan().Workers) == 0 {
-			own.Generation = 0 // What it still holds may be another's by now.
-		}
+		id, _ := m.session()
+		own := claim{Worker: m.self, Owned: m.currentPlan().tasksOf(m.self), Held: m.options.Runner.Held()}
 		switch err := m.rebalance(ctx, id, own); {
 		case errors.Is(err, kerr.MemberIDRequired), errors.Is(err, kerr.RebalanceInProgress), errors.Is(err, kerr.IllegalGeneration):
 		case errors.Is(err, kerr.UnknownMemberID):
-			m.setSession("", 0)
-			m.cutOff(errors.New("the group has gone on without it"))
+			m.expelled(id)
 		case errors.Is(err, kerr.InconsistentGroupProtocol):
-			return nil, m.foreignGroup()
+			return own, m.foreignGroup()
 		case errors.Is(err, kerr.InvalidSessionTimeout):
-			return nil, errors.New("session.timeout.ms: it is outside the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms")
+			return own, errors.New("session.timeout.ms: it is outside the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms")
 		case errors.Is(err, errUnreadable), errors.Is(err, kerr.InvalidGroupID), errors.Is(err, kerr.GroupMaxSizeReached):
-			return nil, fmt.Errorf("group.id: %w", err)
+			return own, fmt.Errorf("group.id: %w", err)
 		default:
-			return own.Held, passing(err)
+			return own, passing(err)
 		}
 	}
 }
@@ -45,11 +41,13 @@ func (m *member) join(ctx context.Context) (map[string][]int, error) {
 var errUnreadable = errors.New("another worker's message cannot be read")
 
 func (m *member) rebalance(ctx context.Context, id string, own claim) error {
-	ctx, cancel := context.WithTimeout(ctx, m.RebalanceTimeout+patience)
+	// A rebalance that gave up on a silent worker sooner would hand out its tasks while its lease still runs.
+	timeout := max(m.RebalanceTimeout, m.SessionTimeout+m.HeartbeatInterval)
+	ctx, cancel := context.WithTimeout(ctx, timeout+patience)
 	defer cancel()
 	join := kmsg.NewPtrJoinGroupRequest()
 	join.Group, join.MemberID, join.ProtocolType = m.ID, id, protocolType
-	join.SessionTimeoutMillis, join.RebalanceTimeoutMillis = int32(m.SessionTimeout.Milliseconds()), int32(m.RebalanceTimeout.Milliseconds())
+	join.SessionTimeoutMillis, join.RebalanceTimeoutMillis = int32(m.SessionTimeout.Milliseconds()), int32(timeout.Milliseconds())
 	join.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: protocolName, Metadata: encode(own)}}
 	joined, err := join.RequestWith(ctx, m.client)
 	if err == nil {
@@ -90,8 +88,8 @@ func (m *member) rebalance(ctx context.Context, id string, own claim) error {
 		return kerr.RebalanceInProgress // The process was frozen, or the leader slow, and the plan may be out of date.
 	}
 	m.options.Log.Info("joined the group", "generation", joined.Generation, "workers", len(p.Workers), "leader", p.leader().Name)
-	m.renew(sent)
 	m.follow(p)
+	m.renew(sent) // A lease that ended before the plan was in place would stop nothing.
 	return nil
 }
 

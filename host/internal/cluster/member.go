@@ -92,22 +92,33 @@ func (m *member) start(ctx context.Context, parts *errgroup.Group) {
 	parts.Go(func() error { return unlessStopped(ctx, m.takePart(ctx)) })
 }
 
-// takePart joins, and joins again whenever a new plan is due.
-func (m *member) takePart(ctx context.Context) error {
+// load returns once the tables are read, and known to be the group's.
+func (m *member) load(ctx context.Context) error {
 	kafka := outage.New(m.options.Log, "kafka")
 	// All are read before any is written, so that nothing is added to another program's topics.
 	for _, t := range m.tables {
-		if err := t.awaitSync(ctx); err != nil {
+		if err := kafka.Retry(ctx, func() error { return passing(t.sync(ctx)) }); err != nil {
 			return err
 		}
 	}
 	for _, t := range m.tables {
-		if err := kafka.Retry(ctx, func() error { return t.claim(ctx) }); err != nil {
+		if err := kafka.Retry(ctx, func() error { return t.mark(ctx) }); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// takePart joins, and joins again whenever a new plan is due.
+func (m *member) takePart(ctx context.Context) error {
+	select {
+	case <-m.ready:
+	case <-ctx.Done():
+		return nil
+	}
+	kafka := outage.New(m.options.Log, "kafka")
 	for {
-		var claimed map[string][]int
+		var claimed claim
 		if err := kafka.Retry(ctx, func() (err error) {
 			claimed, err = m.join(ctx)
 			return err
@@ -129,11 +140,11 @@ func (m *member) takePart(ctx context.Context) error {
 }
 
 // hasHandedOver reports whether the plan takes tasks from this worker, and they have all stopped.
-func (m *member) hasHandedOver(p plan, claimed map[string][]int) (some bool) {
+func (m *member) hasHandedOver(p plan, claimed claim) (some bool) {
 	held := m.options.Runner.Held()
-	for name, ids := range claimed {
-		for _, id := range ids {
-			if owners := p.Owners[name]; id < len(owners) && owners[id] == nobody {
+	for name, owners := range p.Owners {
+		for id, owner := range owners {
+			if owner == nobody && (slices.Contains(claimed.Owned[name], id) || slices.Contains(claimed.Held[name], id)) {
 				if some = true; slices.Contains(held[name], id) {
 					return false
 				}
@@ -178,8 +189,7 @@ func (m *member) beat(ctx context.Context) error {
 		case errors.Is(err, kerr.IllegalGeneration):
 			m.rejoin.send()
 		case errors.Is(err, kerr.UnknownMemberID):
-			m.setSession("", 0)
-			m.cutOff(errors.New("the group has gone on without it"))
+			m.expelled(request.MemberID)
 		case kafkaconf.Refused(err):
 			return fmt.Errorf("group.id: %w", err)
 		}
@@ -214,6 +224,16 @@ func (m *member) owns(connector string, task int) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return owner.ID == m.self.ID && time.Since(m.renewed) < m.SessionTimeout
+}
+
+// expelled drops the plan before the id, so that no join under a new id claims to own the old plan's tasks.
+func (m *member) expelled(id string) {
+	m.cutOff(errors.New("the group has gone on without it"))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.id == id {
+		m.id, m.generation = "", 0
+	}
 }
 
 func (m *member) cutOff(why error) {

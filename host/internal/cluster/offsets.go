@@ -29,20 +29,31 @@ type offsetStore interface {
 // OpenOffsets makes the caller the only one who can store a task's offsets. It returns the connector's, by partition.
 // An outage is a connector.PassingError.
 func (c *Cluster) OpenOffsets(ctx context.Context, connector string, task int) (Cursor, map[string]string, error) {
+	// Opening would fence the cursor of the worker that has the task now.
+	if err := c.checkOwner(connector, task); err != nil {
+		return nil, nil, err
+	}
 	cursor, err := c.offsets.open(ctx, connector, task)
 	if err != nil {
 		return nil, nil, err
 	}
 	offsets, err := c.offsets.get(ctx, connector)
 	// If the task is still this worker's after that, whoever gets it next will fence this cursor in turn.
-	if err == nil && c.group != nil && !c.group.owns(connector, task) {
-		err = passing(errors.New("the task is no longer this worker's"))
+	if err == nil {
+		err = c.checkOwner(connector, task)
 	}
 	if err != nil {
 		cursor.Close()
 		return nil, nil, err
 	}
 	return cursor, offsets, nil
+}
+
+func (c *Cluster) checkOwner(connector string, task int) error {
+	if c.group != nil && !c.group.owns(connector, task) {
+		return passing(errors.New("the task is no longer this worker's"))
+	}
+	return nil
 }
 
 // Offsets returns a source's offsets, by partition.

@@ -29,6 +29,19 @@ func (p plan) owner(connector string, task int) Worker {
 	return Worker{}
 }
 
+// tasksOf returns a worker's, by connector.
+func (p plan) tasksOf(w Worker) map[string][]int {
+	tasks := map[string][]int{}
+	for name, owners := range p.Owners {
+		for id := range owners {
+			if p.owner(name, id).ID == w.ID {
+				tasks[name] = append(tasks[name], id)
+			}
+		}
+	}
+	return tasks
+}
+
 // covers reports whether the plan is for just these tasks.
 func (p plan) covers(counts map[string]int) bool {
 	return maps.EqualFunc(p.Owners, counts, func(owners []int, n int) bool { return len(owners) == n })
@@ -45,9 +58,10 @@ func taskCounts(definitions map[string]Definition) map[string]int {
 // A claim is what a worker tells the leader.
 type claim struct {
 	Worker
+	// Owned are the tasks in its last plan. It may start any of them until it gets the next, also one that does not run now.
+	Owned map[string][]int `json:"owned"`
+	// Held are those that it has yet to stop. After it was cut off, another worker may own them.
 	Held map[string][]int `json:"held"`
-	// Generation is that of its last plan. Where two hold a task, the later one has it.
-	Generation int32 `json:"generation"`
 }
 
 // A load is the tasks of one worker, by connector.
@@ -71,16 +85,21 @@ func balance(claims []claim, counts map[string]int) plan {
 		p.Owners[name][id], loads[w].tasks[name] = w, append(loads[w].tasks[name], id)
 		loads[w].total++
 	}
-
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(claims[b].Generation, claims[a].Generation) })
-	for _, w := range order {
-		for name, ids := range claims[w].Held {
+	keep := func(w int, tasks map[string][]int) {
+		for name, ids := range tasks {
 			for _, id := range ids {
 				if id >= 0 && id < counts[name] && p.Owners[name][id] == nobody {
 					give(w, name, id)
 				}
 			}
 		}
+	}
+
+	for w, c := range claims {
+		keep(w, c.Owned)
+	}
+	for w, c := range claims {
+		keep(w, c.Held)
 	}
 	// The odd tasks stay with those that have the most.
 	slices.SortStableFunc(order, func(a, b int) int { return loads[b].total - loads[a].total })

@@ -9,15 +9,7 @@ import (
 
 func claimsOf(p plan, workers []Worker) (claims []claim) {
 	for _, w := range workers {
-		c := claim{Worker: w, Held: map[string][]int{}, Generation: 1}
-		for name, owners := range p.Owners {
-			for id := range owners {
-				if p.owner(name, id) == w {
-					c.Held[name] = append(c.Held[name], id)
-				}
-			}
-		}
-		claims = append(claims, c)
+		claims = append(claims, claim{Worker: w, Owned: p.tasksOf(w)})
 	}
 	return claims
 }
@@ -25,7 +17,7 @@ func claimsOf(p plan, workers []Worker) (claims []claim) {
 func loadsOf(p plan, workers []Worker) (loads []int) {
 	for _, c := range claimsOf(p, workers) {
 		n := 0
-		for _, ids := range c.Held {
+		for _, ids := range c.Owned {
 			n += len(ids)
 		}
 		loads = append(loads, n)
@@ -82,7 +74,7 @@ func TestPlansAreEvenAndMoveOnlyWhatMust(t *testing.T) {
 	}
 }
 
-func TestEachConnectorIsSpreadAndTheLaterClaimWins(t *testing.T) {
+func TestEachConnectorIsSpread(t *testing.T) {
 	workers := []Worker{{ID: "a"}, {ID: "b"}, {ID: "c"}}
 	p := balance(claimsOf(plan{}, workers), map[string]int{"x": 3, "y": 3})
 	for name, owners := range p.Owners {
@@ -90,9 +82,16 @@ func TestEachConnectorIsSpreadAndTheLaterClaimWins(t *testing.T) {
 			t.Errorf("%s is on %v", name, owners)
 		}
 	}
-	held := map[string][]int{"x": {0}}
-	p = balance([]claim{{workers[0], held, 0}, {workers[1], held, 7}}, map[string]int{"x": 1})
-	if got := p.owner("x", 0); got != workers[1] {
-		t.Errorf("the task went to %q", got.ID)
+}
+
+func TestATaskStaysWithItsOwnerOrElseWithTheWorkerThatHoldsIt(t *testing.T) {
+	a, b, task := Worker{ID: "a"}, Worker{ID: "b"}, map[string][]int{"x": {0}}
+	for name, claims := range map[string][]claim{
+		"b owns it, and a has yet to stop it": {{Worker: a, Held: task}, {Worker: b, Owned: task}},
+		"b has yet to stop it":                {{Worker: a}, {Worker: b, Held: task}},
+	} {
+		if got := balance(claims, map[string]int{"x": 1}).owner("x", 0); got != b {
+			t.Errorf("%s: the task went to %q", name, got.ID)
+		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -93,7 +92,7 @@ func (t *topic) describe(err error) error {
 
 func (t *topic) create(ctx context.Context, admin *kadm.Client) error {
 	configs := map[string]*string{}
-	for name, value := range maps.All(t.Topic.Configs) {
+	for name, value := range t.Topic.Configs {
 		configs[name] = &value
 	}
 	configs["cleanup.policy"] = new("compact")
@@ -104,8 +103,8 @@ func (t *topic) create(ctx context.Context, admin *kadm.Client) error {
 	return kafkawrite.Classify(t.describe(err))
 }
 
-// claim marks a table's topic as the group's, unless it is another's. The table has been read.
-func (t *table) claim(ctx context.Context) error {
+// mark makes a table's topic the group's, unless it is another's. The table has been read.
+func (t *table) mark(ctx context.Context) error {
 	want := fmt.Sprintf("the %s of the group %s", t.topic.Setting, t.topic.ID)
 	switch owner, marked := get[string](t, ownerKey); {
 	case !marked:

@@ -48,6 +48,7 @@ type node struct {
 	work   map[string]Work
 	hash   string // of its one plugin
 	levels []string
+	topics map[string][]string
 	stop   func() error
 	wait   func() error
 }
@@ -147,7 +148,12 @@ func (n *node) Report(name string) (Report, bool) {
 	return report, len(w.IDs) > 0
 }
 
-func (*node) TakeTopics() map[string][]string { return nil }
+func (n *node) TakeTopics() (topics map[string][]string) {
+	n.site.mu.Lock()
+	defer n.site.mu.Unlock()
+	topics, n.topics = n.topics, nil
+	return topics
+}
 
 func (n *node) create(tasks int) {
 	const name = "x"

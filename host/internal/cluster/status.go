@@ -153,8 +153,9 @@ func (c *Cluster) share(ctx context.Context) {
 		}
 		news := changes{}
 		for name, topics := range c.options.Runner.TakeTopics() {
+			_, exists := c.Definition(name) // The tasks of one that is deleted run on for a while.
 			for _, topic := range topics {
-				if _, known := get[bool](c.statuses, topicKey+topic+":"+name); !known {
+				if _, known := get[bool](c.statuses, topicKey+topic+":"+name); exists && !known {
 					news[topicKey+topic+":"+name] = true
 				}
 			}

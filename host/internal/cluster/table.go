@@ -4,8 +4,6 @@ import (
 	"context"
 	"strings"
 	"sync"
-
-	"github.com/ferrule-connect/ferrule/host/internal/outage"
 )
 
 // changes are new values by key, where nil removes one.
@@ -62,14 +60,6 @@ func (t *table) sync(ctx context.Context) error {
 		return nil
 	}
 	return t.topic.sync(ctx)
-}
-
-// awaitSync is sync that waits out an outage.
-func (t *table) awaitSync(ctx context.Context) error {
-	if t.topic == nil {
-		return nil
-	}
-	return outage.New(t.topic.log, "kafka").Retry(ctx, func() error { return passing(t.sync(ctx)) })
 }
 
 // put writes values that depend on no others.
