@@ -180,3 +180,16 @@ func TestAVolumesLinkSwap(t *testing.T) {
 	publish("2")
 	s.expectVersion("plugin swapped", "2")
 }
+
+func TestAConnectorWithALongNameKeepsItsPlugin(t *testing.T) {
+	t.Parallel()
+	s, sink := newStampSite(t)
+	s.worker["plugin.cache.dir"] = guesttest.CacheDir()
+	config := stamping("name="+strings.Repeat("注文", 30), "consumer.override.group.id=connect-c")
+	s.put("Tiny", tiny{Version: "1"}.Native())
+	worker := s.run(config)
+	s.expectStamp(sink, "connector started", "1")
+	s.remove("Tiny.wasm")
+	s.restart(worker, config)
+	s.expectStamp(sink, "keeping the plugin in use", "1")
+}

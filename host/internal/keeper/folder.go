@@ -22,6 +22,9 @@ const format = 1
 
 const stateFile = "plugins.json"
 
+// maxFileName is the usual file systems'. Escaping makes nine bytes of one Chinese character.
+const maxFileName = 255
+
 // A state names modules by their SHA-256, or as bundled.
 type state struct {
 	Format     int             `json:"format"`
@@ -61,7 +64,11 @@ func folderOf(dir, connector string) folder {
 	if dir == "" {
 		return ""
 	}
-	return folder(filepath.Join(dir, "connector-"+url.PathEscape(connector)))
+	name := "connector-" + url.PathEscape(connector)
+	if len(name) > maxFileName {
+		name = fmt.Sprintf("%.128s-%x", name, sha256.Sum256([]byte(connector)))
+	}
+	return folder(filepath.Join(dir, name))
 }
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
