@@ -88,6 +88,38 @@ func TestCredentialsAreNeededButForTheProbes(t *testing.T) {
 	api.Want(http.StatusOK, "GET /ready", nil)
 }
 
+func TestAClientCertificateMustBeFromTheTrustStore(t *testing.T) {
+	t.Parallel()
+	server, authority := certtest.Issue("127.0.0.1", nil), certtest.Issue("authority", nil)
+	known, stranger := certtest.Issue("ops", authority), certtest.Issue("ops", nil)
+	roots := x509.NewCertPool()
+	roots.AddCert(server.Cert)
+	for mode, admitted := range map[string]map[*certtest.Party]bool{
+		"required":  {known: true, stranger: false, nil: false},
+		"requested": {known: true, stranger: false, nil: true},
+	} {
+		api := newSite(t).serve("listeners=https://127.0.0.1:0", "listeners.https.ssl.client.auth="+mode, "listeners.https.ssl.truststore.certificates="+authority.PEM(),
+			"listeners.https.ssl.keystore.key="+server.KeyPEM(), "listeners.https.ssl.keystore.certificate.chain="+server.PEM())
+		for client, want := range admitted {
+			// Given only Certificates, a client keeps back one whose issuer the server has not named.
+			show := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+				if client == nil {
+					return &tls.Certificate{}, nil
+				}
+				return &tls.Certificate{Certificate: [][]byte{client.Cert.Raw}, PrivateKey: client.Key}, nil
+			}
+			api.HTTP.Transport = &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, GetClientCertificate: show}}
+			answer, err := api.HTTP.Get(api.URL + "/connectors")
+			if err == nil {
+				answer.Body.Close()
+			}
+			if (err == nil) != want || want && answer.StatusCode != http.StatusOK {
+				t.Errorf("%s, with a certificate (%t) that is known (%t): got %v, %v", mode, client != nil, client == known, answer, err)
+			}
+		}
+	}
+}
+
 func TestAPageOfAnotherSiteCannotDriveTheAPI(t *testing.T) {
 	t.Parallel()
 	const ui, stranger, crossSite = "Origin: https://ui.example", "Origin: https://stranger.example", "Sec-Fetch-Site: cross-site"

@@ -22,6 +22,11 @@ import (
 const (
 	maxConnections = 1024
 	maxHeaderBytes = 32 << 10
+	// A client has headerPatience to send its headers, and readPatience for the whole request.
+	headerPatience = 10 * time.Second
+	readPatience   = 30 * time.Second
+	// keepAlive is how long a connection may wait for its next request.
+	keepAlive = 2 * time.Minute
 	// closePatience is how long the requests in progress get when the worker stops.
 	closePatience = 2 * time.Second
 )
@@ -62,10 +67,10 @@ func (ls *Listeners) Serve(handler http.Handler, log hclog.Logger) (stop func())
 		Handler:           handler,
 		BaseContext:       func(net.Listener) context.Context { return requests },
 		MaxHeaderBytes:    maxHeaderBytes,
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       30 * time.Second,
+		ReadHeaderTimeout: headerPatience,
+		ReadTimeout:       readPatience,
 		WriteTimeout:      guard.RequestTimeout + time.Minute,
-		IdleTimeout:       2 * time.Minute,
+		IdleTimeout:       keepAlive,
 		ErrorLog:          stdlog.New(serverLog{log}, "", 0),
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			switch state {
