@@ -205,6 +205,54 @@ func TestSecretsComeBackOnlyFromTheConfigRoutes(t *testing.T) {
 	}
 }
 
+func TestASecretThatAServerQuotesIsHiddenAlsoOnceItIsReplaced(t *testing.T) {
+	t.Parallel()
+	const secret = "open-sesame"
+	var replaced atomic.Bool
+	s := newSite(t).startServices(1, func(context.Context, gateway.Message) error {
+		if replaced.Load() {
+			return nil
+		}
+		return status.Error(codes.Unavailable, secret+" has expired")
+	})
+	api := s.serve()
+	api.Want(http.StatusCreated, "PUT /connectors/c/config", s.sink("consumer.override.ssl.key.password="+secret))
+	s.Values("in", `{"k":"a"}`)
+	s.awaitLog("has expired")
+	replaced.Store(true)
+	s.AwaitCommitted("connect-c", 1)
+	api.Want(http.StatusOK, "PUT /connectors/c/config", s.sink("consumer.override.ssl.key.password=another"))
+	wantFields(t, api.Await("/ferrule/connectors/c", "tasks/0/state", "RUNNING"), `tasks/0/last_error=.*\[hidden\] has expired.*`)
+	if strings.Contains(s.log.String(), secret) {
+		t.Error("the secret is in the log")
+	}
+}
+
+func TestASecretThatAPluginQuotesIsHidden(t *testing.T) {
+	t.Parallel()
+	const secret = "open-sesame"
+	s, _ := newStampSite(t)
+	s.worker["plugin.cache.dir"] = guesttest.CacheDir()
+	config := stamping("transforms.t.password=" + secret)
+	refusing := func(version string) []byte {
+		return tiny{Version: version, Configure: guesttest.Block(secret+" is too short") + "local.get x call error_set i32.const 1"}.Extism()
+	}
+	s.run(config)
+	s.awaitLog("waiting for a plugin")
+	s.put("Tiny", refusing("1"))
+	s.awaitLog("the plugin that has arrived is refused")
+	problems := fmt.Sprint(s.newWorker().Validate(t.Context(), config))
+	s.put("Tiny", tiny{Version: "2"}.Extism())
+	s.awaitLog("connector started")
+	s.put("Tiny", refusing("3"))
+	s.awaitLog("new plugin refused")
+	s.put("Other", tiny{Version: "1"}.Extism())
+	s.awaitLog("was refused")
+	if told := problems + s.log.String(); strings.Contains(told, secret) || !strings.Contains(problems, "[hidden] is too short") {
+		t.Errorf("got %s", told)
+	}
+}
+
 func TestAMaskedValueThatIsSentBackKeepsTheRealOne(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).startServices(1, nil)

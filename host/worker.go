@@ -75,7 +75,7 @@ func (w *Worker) Preflight(ctx context.Context, raw map[string]string) []Problem
 
 func probe(ctx context.Context, c *config.Connector, problems settings.Problems) []Problem {
 	if prober, ok := c.Source.(connector.Prober); ok && problems.Err() == nil {
-		problems.Add(c.Resolved.Report(settings.FromError(prober.Probe(ctx)))...)
+		problems.Add(c.Report(settings.FromError(prober.Probe(ctx)))...)
 	}
 	return problems
 }

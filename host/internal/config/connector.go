@@ -107,7 +107,7 @@ func (w *Worker) ParseConnector(ctx context.Context, raw map[string]string, look
 	resolved := w.Resolve(raw)
 	c, problems := w.parseConnector(ctx, resolved.Config, lookup)
 	c.Resolved, c.Reload = resolved, c.Reload && resolved.References > 0
-	return c, resolved.Report(problems)
+	return c, c.Report(problems)
 }
 
 func (w *Worker) parseConnector(ctx context.Context, raw map[string]string, lookup pipeline.Lookup) (*Connector, settings.Problems) {

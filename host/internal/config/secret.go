@@ -8,7 +8,11 @@ import (
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/settings"
 )
+
+// Hidden stands for a secret, as it does in Connect's validation.
+const Hidden = "[hidden]"
 
 // minHidden is the length under which a secret is not searched for in a text, where it would match anything.
 const minHidden = 4
@@ -26,20 +30,24 @@ func (c *Connector) notePasswords(prefix string, declared []abi.Setting) {
 	}
 }
 
-// IsSecret also knows the settings that the connector and its plugins declare as passwords.
-func (c *Connector) IsSecret(name string) bool {
-	return IsSecret(name) || slices.Contains(c.passwords, name)
+// Hide returns text without the connector's secrets. Ferrule's errors quote none, but a plugin's or a server's might.
+func (c *Connector) Hide(text string) string { return c.hider()(text) }
+
+// Report returns the problems of the connector's references and then those found, with no secret in them.
+func (c *Connector) Report(found settings.Problems) settings.Problems {
+	all, hide := c.Resolved.Report(found), c.hider()
+	for i := range all {
+		all[i].Message = hide(all[i].Message)
+	}
+	return all
 }
 
-// Hide returns text without the connector's secrets. Ferrule's errors quote none, but a plugin's or a server's might.
-func (c *Connector) Hide(text string) string { return c.Hider()(text) }
-
-// Hider is Hide for many texts: it looks for the secrets once.
-func (c *Connector) Hider() func(text string) string {
+// hider looks for the secrets once, for many texts.
+func (c *Connector) hider() func(text string) string {
 	var secrets []string
 	for name, value := range c.Resolved.Config {
 		// What a transform gets from a provider may be a key or a salt, whatever its name.
-		secret := c.IsSecret(name) || strings.HasPrefix(name, "transforms.") && c.Resolved.Filled(name)
+		secret := IsSecret(name) || slices.Contains(c.passwords, name) || strings.HasPrefix(name, "transforms.") && c.Resolved.Filled(name)
 		if value = strings.TrimSpace(value); secret && len(value) >= minHidden {
 			quoted := strconv.Quote(value)
 			secrets = append(secrets, value, quoted[1:len(quoted)-1])
@@ -49,7 +57,7 @@ func (c *Connector) Hider() func(text string) string {
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	return func(text string) string {
 		for _, secret := range secrets {
-			text = strings.ReplaceAll(text, secret, "[hidden]")
+			text = strings.ReplaceAll(text, secret, Hidden)
 		}
 		return text
 	}

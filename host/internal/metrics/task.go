@@ -84,6 +84,13 @@ func (t *Task) Failed(err error) {
 	t.seen.Failed, t.seen.Error = time.Now(), err
 }
 
+// RewriteError changes the last error, which may be nil.
+func (t *Task) RewriteError(change func(error) error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.seen.Error = change(t.seen.Error)
+}
+
 // Called notes a call into a plugin, and the size of its memory afterwards.
 func (t *Task) Called(name string, took time.Duration, memory int64, crashed bool) {
 	t.mu.Lock()

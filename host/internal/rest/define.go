@@ -182,9 +182,7 @@ func (a *api) check(r *request, raw map[string]string, nulls []string) (*config.
 		problems.Errorf("name", "must fit in a URL: at most %d bytes, with no reference and no space at either end, and neither . nor ..", maxNameBytes)
 	}
 	r.header.Del("Warning")
-	hide := c.Hider()
 	for _, p := range found {
-		p.Message = hide(p.Message)
 		if problems = append(problems, p); p.Warning && len(r.header["Warning"]) < maxWarnings {
 			r.header.Add("Warning", fmt.Sprintf("299 - %+.*q", maxWarningLength, p.Error()))
 		}

@@ -11,9 +11,6 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// hidden stands for a secret, as it does in Connect's validation.
-const hidden = "[hidden]"
-
 var urlWithPassword = regexp.MustCompile(`://[^/\s]*:[^/\s]*@`)
 
 // mask returns a copy of raw without its secrets. A reference to a provider is not one.
@@ -31,7 +28,7 @@ func (a *api) mask(raw map[string]string) map[string]string {
 	for name, value := range raw {
 		declared := slices.ContainsFunc(passwords, func(suffix string) bool { return strings.HasSuffix("."+name, suffix) })
 		if (declared || config.IsSecret(name) || urlWithPassword.MatchString(value)) && value != "" && !a.Config.Providers.IsReference(value) {
-			masked[name] = hidden
+			masked[name] = config.Hidden
 		}
 	}
 	return masked
@@ -50,10 +47,10 @@ func (a *api) shown(raw map[string]string) map[string]string {
 func (a *api) unmask(raw map[string]string) (problems settings.Problems) {
 	stored, _ := a.Cluster.Definition(raw["name"])
 	for _, name := range slices.Sorted(maps.Keys(raw)) {
-		if value, ok := stored.Config[name]; raw[name] == hidden && ok {
+		if value, ok := stored.Config[name]; raw[name] == config.Hidden && ok {
 			raw[name] = value
-		} else if raw[name] == hidden && a.mask(map[string]string{name: "any"})[name] == hidden {
-			problems.Errorf(name, "is %s, which stands for the stored value, but there is none; send the real one", hidden)
+		} else if raw[name] == config.Hidden && a.mask(map[string]string{name: "any"})[name] == config.Hidden {
+			problems.Errorf(name, "is %s, which stands for the stored value, but there is none; send the real one", config.Hidden)
 		}
 	}
 	return problems

@@ -29,6 +29,9 @@ func (s *supervisor) begin(ctx context.Context, stats *metrics.Task) error {
 		s.keeper = k
 	}
 	c, problems, missing := s.set.parse(ctx, s.order.Config, s.keeper)
+	for _, t := range s.slots {
+		t.stats.RewriteError(s.hidden) // It outlasts the secrets that it may quote.
+	}
 	s.connector, s.lastSeen = c, c.Resolved.Config
 	refusal := problems.Err()
 	switch {
@@ -132,12 +135,12 @@ func (s *supervisor) conclude() {
 		r.trial = nil
 	case s.connector.Hold:
 		s.remember(cluster.Held, r.program, r.trial.Good, failure)
-		s.log.Error("the new plugin crashes; holding, with nothing committed, until another arrives", "reason", s.hidden(failure))
+		s.log.Error("the new plugin crashes; holding, with nothing committed, until another arrives", "reason", failure)
 		r.holding = true
 	default:
 		s.keeper.RollBack(s.hidden(failure))
 		s.remember(cluster.RolledBack, r.program, r.trial.Good, failure)
-		s.log.Error("the new plugin crashes; rolled back to the last good one", "reason", s.hidden(failure))
+		s.log.Error("the new plugin crashes; rolled back to the last good one", "reason", failure)
 		r.program, r.trial = r.trial.Good, nil
 	}
 }
@@ -152,17 +155,17 @@ func (s *supervisor) reload() {
 		s.keeper.Serve(old) // There may be more files that it outranks.
 		return
 	}
-	problems = s.connector.Resolved.Report(append(problems, next.Check(ctx)...))
+	problems = s.connector.Report(append(problems, next.Check(ctx)...))
 	err := problems.Err()
 	if err == nil {
-		err = s.install(next)
+		err = s.hidden(s.install(next))
 	}
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
 		s.keeper.Refuse(next, err)
 		s.remember(cluster.Refused, next, old, err)
-		s.log.Error("new plugin refused; the running one stays", "reason", s.hidden(err))
+		s.log.Error("new plugin refused; the running one stays", "reason", err)
 	default:
 		s.remember(cluster.Swapped, next, old, nil)
 		for _, change := range changes {

@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -73,6 +72,9 @@ func (s *supervisor) start(ctx context.Context) {
 		}
 	}
 	for _, t := range idle {
+		if ctx.Err() != nil {
+			break // The worker may have been cut off just before the run began.
+		}
 		chain, err := s.run.program.Start(s.run.ctx)
 		if err != nil {
 			s.failTask(t, err)
@@ -115,14 +117,6 @@ func (s *supervisor) failTask(t *slot, err error) {
 	} else {
 		t.log.Error("task failed", "error", t.failure, "restart_in", t.delay)
 	}
-}
-
-// hidden returns err itself, unless its text holds a secret.
-func (s *supervisor) hidden(err error) error {
-	if s.connector != nil && s.connector.Hide(err.Error()) != err.Error() {
-		return errors.New(s.connector.Hide(err.Error()))
-	}
-	return err
 }
 
 // stop has the tasks drain side by side, and waits for them. The run ends with its last task.

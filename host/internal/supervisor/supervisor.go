@@ -52,10 +52,12 @@ type supervisor struct {
 }
 
 func newSupervisor(set *Set, name string) *supervisor {
-	return &supervisor{
-		set: set, name: name, log: set.Log.With("connector", name), changed: make(chan struct{}, 1), pluginsChanged: make(chan struct{}, 1),
+	s := &supervisor{
+		set: set, name: name, changed: make(chan struct{}, 1), pluginsChanged: make(chan struct{}, 1),
 		interrupt: func() {}, abandon: func(error) {},
 	}
+	s.log = hidingLog{set.Log.With("connector", name), func(err error) error { return hide(s.currentView().connector, err) }}
+	return s
 }
 
 func (s *supervisor) assign(next order, cutOff bool) {

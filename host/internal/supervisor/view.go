@@ -65,10 +65,7 @@ func (v view) text(err error) string {
 	if err == nil {
 		return ""
 	}
-	text := err.Error()
-	if v.connector != nil {
-		text = v.connector.Hide(text)
-	}
+	text := hide(v.connector, err).Error()
 	return strings.ToValidUTF8(text[:min(len(text), maxText)], "")
 }
 
