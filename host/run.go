@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
 	"github.com/ferrule-connect/ferrule/host/internal/rest"
 	"github.com/ferrule-connect/ferrule/host/internal/supervisor"
 )
@@ -68,7 +66,7 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 }
 
 func (w *Worker) environment() supervisor.Environment {
-	return supervisor.Environment{Config: w.config, Plugins: w.plugins, Query: w.query, Log: w.options.Log}
+	return supervisor.Environment{Config: w.config, Plugins: w.plugins, Log: w.options.Log}
 }
 
 // prepare checks every config, before any record is read.
@@ -99,20 +97,4 @@ func create(ctx context.Context, c *cluster.Cluster, definitions map[string]clus
 		return fmt.Errorf("storing the connectors: %w", err)
 	}
 	return nil
-}
-
-func (w *Worker) addGauges(figures *metrics.Registry, c *cluster.Cluster) {
-	figures.Gauge("ferrule_worker_ready", "1 when the worker can run tasks and take requests.", func() int { return map[bool]int{true: 1}[c.Health() == nil] })
-	figures.Gauge("ferrule_cluster_workers", "Workers in the cluster, as this one sees it.", func() int { return len(c.Workers()) })
-	figures.Gauge("ferrule_cluster_connectors", "Connectors in the cluster.", func() int { return len(c.Definitions()) })
-	figures.Gauge("ferrule_cluster_plugin_disagreements", "Stages that workers serve with different builds.", func() (n int) {
-		for name := range c.Definitions() {
-			status, _ := c.Status(name)
-			n += len(status.Disagreements())
-		}
-		return n
-	})
-	figures.Gauge("ferrule_plugin_files_refused", "Files in this worker's plugin folders whose content is refused.", func() int {
-		return len(slices.DeleteFunc(w.plugins.Files(), func(f registry.File) bool { return f.Err == nil }))
-	})
 }

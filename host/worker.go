@@ -3,7 +3,6 @@
 package host
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/hashicorp/go-hclog"
@@ -84,12 +83,8 @@ func (w *Worker) parse(ctx context.Context, raw map[string]string) (*config.Conn
 	return w.config.ParseConnector(ctx, raw, w.lookup)
 }
 
-func (w *Worker) query(s *pipeline.Stage) registry.Query {
-	return registry.Query{Role: s.Role, Type: cmp.Or(w.config.Aliases[s.Type], s.Type), Version: s.Version}
-}
-
 // lookup goes by the folders alone.
 func (w *Worker) lookup(ctx context.Context, s *pipeline.Stage) (registry.Plugin, error) {
-	plugin, _, err := w.plugins.Lookup(ctx, w.query(s))
+	plugin, _, err := w.plugins.Lookup(ctx, w.config.Query(s))
 	return plugin, err
 }

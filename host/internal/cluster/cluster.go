@@ -170,6 +170,14 @@ func (c *Cluster) assign() {
 	c.NoteChange()
 }
 
+// follow returns once the runner has been told, so that the next claim holds this plan's tasks.
+func (c *Cluster) follow(p plan) {
+	c.mu.Lock()
+	c.plan = p
+	c.mu.Unlock()
+	c.assign()
+}
+
 func (c *Cluster) currentPlan() plan {
 	c.mu.Lock()
 	defer c.mu.Unlock()

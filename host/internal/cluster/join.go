@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ferrule-connect/ferrule/host/internal/outage"
 )
 
 // Kafka lets no two members into a group whose protocol types differ, so Java workers and these can never mix.
@@ -16,6 +18,51 @@ const (
 	protocolType = "ferrule"
 	protocolName = "tasks"
 )
+
+// takePart joins, and joins again whenever a new plan is due.
+func (m *member) takePart(ctx context.Context) error {
+	select {
+	case <-m.ready:
+	case <-ctx.Done():
+		return nil
+	}
+	kafka := outage.New(m.options.Log, "kafka")
+	for {
+		var claimed claim
+		if err := kafka.Retry(ctx, func() (err error) {
+			claimed, err = m.join(ctx)
+			return err
+		}); err != nil {
+			return err
+		}
+		for due := false; !due; {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-m.rejoin:
+				due = true
+			case <-m.tasksChanged:
+				p := m.currentPlan()
+				due = m.hasHandedOver(p, claimed) || p.leader().ID == m.self.ID && !p.covers(taskCounts(m.Definitions()))
+			}
+		}
+	}
+}
+
+// hasHandedOver reports whether the plan takes tasks from this worker, and they have all stopped.
+func (m *member) hasHandedOver(p plan, claimed claim) (some bool) {
+	held := m.options.Runner.Held()
+	for name, owners := range p.Owners {
+		for id, owner := range owners {
+			if owner == nobody && (slices.Contains(claimed.Owned[name], id) || slices.Contains(claimed.Held[name], id)) {
+				if some = true; slices.Contains(held[name], id) {
+					return false
+				}
+			}
+		}
+	}
+	return some
+}
 
 // join takes part in a rebalance, follows the plan that comes of it, and returns what it claimed.
 func (m *member) join(ctx context.Context) (claim, error) {

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
@@ -107,158 +104,6 @@ func (m *member) load(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// takePart joins, and joins again whenever a new plan is due.
-func (m *member) takePart(ctx context.Context) error {
-	select {
-	case <-m.ready:
-	case <-ctx.Done():
-		return nil
-	}
-	kafka := outage.New(m.options.Log, "kafka")
-	for {
-		var claimed claim
-		if err := kafka.Retry(ctx, func() (err error) {
-			claimed, err = m.join(ctx)
-			return err
-		}); err != nil {
-			return err
-		}
-		for due := false; !due; {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-m.rejoin:
-				due = true
-			case <-m.tasksChanged:
-				p := m.currentPlan()
-				due = m.hasHandedOver(p, claimed) || p.leader().ID == m.self.ID && !p.covers(taskCounts(m.Definitions()))
-			}
-		}
-	}
-}
-
-// hasHandedOver reports whether the plan takes tasks from this worker, and they have all stopped.
-func (m *member) hasHandedOver(p plan, claimed claim) (some bool) {
-	held := m.options.Runner.Held()
-	for name, owners := range p.Owners {
-		for id, owner := range owners {
-			if owner == nobody && (slices.Contains(claimed.Owned[name], id) || slices.Contains(claimed.Held[name], id)) {
-				if some = true; slices.Contains(held[name], id) {
-					return false
-				}
-			}
-		}
-	}
-	return some
-}
-
-// beat keeps the session alive, also during a join, which may wait for a dead worker's whole session.
-func (m *member) beat(ctx context.Context) error {
-	ticker := time.NewTicker(m.HeartbeatInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case err := <-m.refused:
-			return err
-		case <-ticker.C:
-		}
-		request := kmsg.NewPtrHeartbeatRequest()
-		request.Group = m.ID
-		if request.MemberID, request.Generation = m.session(); request.Generation == 0 {
-			continue
-		}
-		sent := time.Now()
-		asking, cancel := context.WithTimeout(ctx, m.SessionTimeout/2)
-		answer, err := request.RequestWith(asking, m.client)
-		if cancel(); err == nil {
-			err = kerr.ErrorForCode(answer.ErrorCode)
-		}
-		if id, generation := m.session(); id != request.MemberID || generation != request.Generation {
-			continue // A join has overtaken it.
-		}
-		switch {
-		case err == nil:
-			m.renew(sent)
-		case errors.Is(err, kerr.RebalanceInProgress):
-			m.renew(sent)
-			m.rejoin.send()
-		case errors.Is(err, kerr.IllegalGeneration):
-			m.rejoin.send()
-		case errors.Is(err, kerr.UnknownMemberID):
-			m.expelled(request.MemberID)
-		case kafkaconf.Refused(err):
-			return fmt.Errorf("group.id: %w", err)
-		}
-	}
-}
-
-func (m *member) session() (id string, generation int32) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.id, m.generation
-}
-
-func (m *member) setSession(id string, generation int32) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.id, m.generation = id, generation
-}
-
-// renew counts from when a request was sent, so the lease never outlasts the session, however late the answer.
-func (m *member) renew(sent time.Time) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if sent.After(m.renewed) {
-		m.renewed = sent
-	}
-	m.lease.Reset(m.SessionTimeout - time.Since(m.renewed))
-}
-
-// owns looks at the clock itself, since a process that has been frozen may get here before the lease's timer fires.
-func (m *member) owns(connector string, task int) bool {
-	owner := m.currentPlan().owner(connector, task)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return owner.ID == m.self.ID && time.Since(m.renewed) < m.SessionTimeout
-}
-
-// expelled drops the plan before the id, so that no join under a new id claims to own the old plan's tasks.
-func (m *member) expelled(id string) {
-	m.cutOff(errors.New("the group has gone on without it"))
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.id == id {
-		m.id, m.generation = "", 0
-	}
-}
-
-func (m *member) cutOff(why error) {
-	m.mu.Lock()
-	m.out = fmt.Errorf("the worker is cut off from its group: %w", why)
-	m.mu.Unlock()
-	if len(m.currentPlan().Workers) > 0 {
-		m.options.Log.Error("cut off from the group; stopping all tasks until it is back", "reason", why)
-		m.follow(plan{})
-	}
-	m.rejoin.send()
-}
-
-func (m *member) whyOut() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.out
-}
-
-// follow returns once the runner has been told, so that the next claim holds this plan's tasks.
-func (c *Cluster) follow(p plan) {
-	c.mu.Lock()
-	c.plan = p
-	c.mu.Unlock()
-	c.assign()
 }
 
 func (m *member) close() {

@@ -3,15 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/url"
-	"sync"
-
-	"github.com/ferrule-connect/ferrule/host/internal/offsetfile"
 )
-
-// offsetKey is followed by a connector's escaped name, a colon and one of its partitions.
-const offsetKey = "offset:"
 
 // A Cursor stores the offsets of one source task.
 type Cursor interface {
@@ -78,95 +70,3 @@ func (c *Cluster) AlterOffsets(ctx context.Context, connector string, offsets ma
 	}
 	return nil
 }
-
-// topicOffsets keeps them in a table.
-type topicOffsets struct{ *table }
-
-func offsetPrefix(connector string) string { return offsetKey + url.QueryEscape(connector) + ":" }
-
-func (o topicOffsets) open(ctx context.Context, connector string, task int) (Cursor, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	w, err := o.topic.takeOver(ctx, fmt.Sprintf("offsets-%s-%d", connector, task))
-	if err != nil {
-		return nil, passing(err)
-	}
-	return topicCursor{w, offsetPrefix(connector)}, nil
-}
-
-func (o topicOffsets) get(ctx context.Context, connector string) (map[string]string, error) {
-	err := o.sync(ctx)
-	return under[string](o.table, offsetPrefix(connector)), passing(err)
-}
-
-func (topicOffsets) close() {}
-
-type topicCursor struct {
-	*soleWriter
-	prefix string
-}
-
-func (c topicCursor) Put(ctx context.Context, offsets map[string]string) error {
-	news := changes{}
-	for partition, offset := range offsets {
-		if news[c.prefix+partition] = offset; offset == "" {
-			news[c.prefix+partition] = nil
-		}
-	}
-	return passing(c.commit(ctx, news))
-}
-
-func (c topicCursor) Close() { c.client.Close() }
-
-// fileOffsets keeps them in a file, which it takes when a source first needs it.
-type fileOffsets struct {
-	path  string
-	mu    sync.Mutex
-	store *offsetfile.Store
-}
-
-func (o *fileOffsets) take() (_ *offsetfile.Store, err error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.store == nil {
-		if o.store, err = offsetfile.Open(o.path); err != nil {
-			return nil, fmt.Errorf("offset.storage.file.filename: %w", err)
-		}
-	}
-	return o.store, nil
-}
-
-func (o *fileOffsets) open(_ context.Context, connector string, _ int) (Cursor, error) {
-	store, err := o.take()
-	return fileCursor{store, connector}, err
-}
-
-func (o *fileOffsets) get(_ context.Context, connector string) (map[string]string, error) {
-	if o.path == "" {
-		return nil, nil
-	}
-	store, err := o.take()
-	if err != nil {
-		return nil, err
-	}
-	return store.Get(connector), nil
-}
-
-func (o *fileOffsets) close() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.store != nil {
-		_ = o.store.Close() // It only lets go of a lock.
-	}
-}
-
-type fileCursor struct {
-	store     *offsetfile.Store
-	connector string
-}
-
-func (c fileCursor) Put(_ context.Context, offsets map[string]string) error {
-	return passing(c.store.Put(c.connector, offsets))
-}
-
-func (fileCursor) Close() {}

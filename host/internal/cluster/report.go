@@ -2,7 +2,7 @@ package cluster
 
 import "time"
 
-// A Report is one worker's account of its share of a connector.
+// A Report is one worker's account of its share of a connector. Its times are in UTC.
 type Report struct {
 	// Revision and Restarts are those of the [Definition] that it has acted on.
 	Revision string `json:"revision"`

@@ -2,22 +2,10 @@ package cluster
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
-	"time"
-)
-
-const (
-	// reportKey is followed by a worker's id, a colon and a connector. Each worker writes only its own, so none can overwrite a newer one.
-	reportKey = "report:"
-	// topicKey is followed by a topic, a colon and a connector that has used it.
-	topicKey = "topic:"
-	// reportInterval is how often figures that have moved are shared. A change of state is shared at once.
-	reportInterval = 2 * time.Second
 )
 
 // A Status is a connector's, over all workers.
@@ -113,82 +101,4 @@ func (s Status) Disagreements() (found []string) {
 		}
 	}
 	return found
-}
-
-// Topics returns those that a connector has read or written since it was created, or since [Cluster.ResetTopics].
-func (c *Cluster) Topics(name string) []string {
-	topics := []string{}
-	for key := range under[bool](c.statuses, topicKey) {
-		if topic, connector, _ := strings.Cut(key, ":"); connector == name {
-			topics = append(topics, topic)
-		}
-	}
-	slices.Sort(topics)
-	return topics
-}
-
-// ResetTopics forgets them.
-func (c *Cluster) ResetTopics(ctx context.Context, name string) error {
-	if err := c.statuses.sync(ctx); err != nil {
-		return err
-	}
-	gone := changes{}
-	for _, topic := range c.Topics(name) {
-		gone[topicKey+topic+":"+name] = nil
-	}
-	return c.statuses.put(ctx, gone)
-}
-
-// share keeps the status table up to date with this worker until ctx ends.
-func (c *Cluster) share(ctx context.Context) {
-	ticker := time.NewTicker(reportInterval)
-	defer ticker.Stop()
-	written := map[string]Report{}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		case <-c.reportsChanged:
-		}
-		news := changes{}
-		for name, topics := range c.options.Runner.TakeTopics() {
-			_, exists := c.Definition(name) // The tasks of one that is deleted run on for a while.
-			for _, topic := range topics {
-				if _, known := get[bool](c.statuses, topicKey+topic+":"+name); exists && !known {
-					news[topicKey+topic+":"+name] = true
-				}
-			}
-		}
-		if c.group != nil {
-			c.addReports(news, written)
-		}
-		if err := c.statuses.put(ctx, news); err != nil && ctx.Err() == nil {
-			clear(written)
-			c.options.Log.Warn("the other workers are not told this one's status", "error", err)
-		}
-	}
-}
-
-// addReports adds this worker's that have changed, and removes those that have no more use.
-func (c *Cluster) addReports(news changes, written map[string]Report) {
-	p, stored, own := c.currentPlan(), under[Report](c.statuses, reportKey), map[string]bool{}
-	for name := range c.options.Runner.Held() {
-		if report, ok := c.options.Runner.Report(name); ok {
-			key := c.self.ID + ":" + name
-			// The leader removes the reports of a worker that is out of the group, which may have come back since.
-			if _, there := stored[key]; !there || !reflect.DeepEqual(written[key], report) {
-				news[reportKey+key] = report
-			}
-			own[key], written[key] = true, report
-		}
-	}
-	maps.DeleteFunc(written, func(key string, _ Report) bool { return !own[key] })
-	for key := range stored {
-		id, _, _ := strings.Cut(key, ":")
-		member := slices.ContainsFunc(p.Workers, func(w Worker) bool { return w.ID == id })
-		if id == c.self.ID && !own[key] || id != c.self.ID && !member && p.leader().ID == c.self.ID {
-			news[reportKey+key] = nil
-		}
-	}
 }

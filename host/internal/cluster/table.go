@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // changes are new values by key, where nil removes one.
@@ -13,14 +15,14 @@ type changes map[string]any
 type table struct {
 	topic    *topic // nil when standalone
 	changed  func()
-	updating chan struct{} // held by one update at a time
+	updating *semaphore.Weighted // held by one update at a time
 
 	mu     sync.Mutex
 	values map[string]any
 }
 
 func newTable(changed func()) *table {
-	return &table{changed: changed, updating: make(chan struct{}, 1), values: map[string]any{}}
+	return &table{changed: changed, updating: semaphore.NewWeighted(1), values: map[string]any{}}
 }
 
 func get[V any](t *table, key string) (V, bool) {
@@ -77,12 +79,10 @@ func (t *table) put(ctx context.Context, news changes) error {
 
 // update writes what decide makes of the table, with no other update in between, and returns once the table has it.
 func (t *table) update(ctx context.Context, decide func() (changes, error)) error {
-	select {
-	case t.updating <- struct{}{}:
-		defer func() { <-t.updating }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := t.updating.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer t.updating.Release(1)
 	if t.topic != nil {
 		return t.topic.update(ctx, decide)
 	}

@@ -13,6 +13,16 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
+// Class finds one by any of its names.
+func (w *Worker) Class(name string) (connector.Class, bool) {
+	for _, class := range w.Classes {
+		if slices.Contains(class.Names, strings.TrimSpace(name)) {
+			return class, true
+		}
+	}
+	return connector.Class{}, false
+}
+
 // A classParser reads the part of a connector's config that depends on its class.
 type classParser struct {
 	*Worker
@@ -28,18 +38,17 @@ type classParser struct {
 
 // parse reports whether there is such a class.
 func (p *classParser) parse(name string) bool {
-	var names []string
-	i := slices.IndexFunc(p.Classes, func(class connector.Class) bool {
-		names = append(names, class.Names[0])
-		return slices.Contains(class.Names, name)
-	})
-	if i < 0 {
+	class, ok := p.Class(name)
+	if !ok {
+		var names []string
+		for _, other := range p.Classes {
+			names = append(names, other.Names[0])
+		}
 		if name != "" {
 			p.problems.Errorf("connector.class", "there is no connector %q; use one of %s", name, strings.Join(names, ", "))
 		}
 		return false
 	}
-	class := p.Classes[i]
 	p.c.Class = class.Names[0]
 	config := connector.Config{
 		Name: p.c.Name, Settings: p.read(class.Settings), Worker: p.classSettings[p.c.Class],

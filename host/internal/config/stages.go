@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/host/internal/registry"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -24,6 +26,11 @@ var StageSettings = []abi.Setting{
 	{Name: "plugin.version", Doc: "Pins one version among the files that provide the type. Without it, the highest serves."},
 	{Name: "predicate", Doc: "The alias of a predicate. The transform applies only to the records that it holds for."},
 	{Name: "negate", Type: abi.TypeBoolean, Default: "false", Doc: "Applies the transform to the records that the predicate does not hold for."},
+}
+
+// Query asks for the plugin that a stage names, by an alias or not.
+func (w *Worker) Query(s *pipeline.Stage) registry.Query {
+	return registry.Query{Role: s.Role, Type: cmp.Or(w.aliases[s.Type], s.Type), Version: s.Version}
 }
 
 // parseConverters reads the converters whose settings start with prefix, and takes from inherited each that s does not name.

@@ -86,7 +86,6 @@ type Worker struct {
 	OffsetFile     string
 
 	PluginPath []string
-	Aliases    map[string]string // for type names
 	Limits     sandbox.Limits
 	CacheDir   string
 	StateDir   string
@@ -97,6 +96,7 @@ type Worker struct {
 	CommitTimeout  time.Duration
 	DrainTimeout   time.Duration
 
+	aliases       map[string]string // for type names
 	converters    pipeline.Converters
 	policy        pipeline.Policy
 	classSettings map[string]abi.Settings // by the first name of the class
@@ -140,13 +140,13 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	if raw["connector.class"] != "" {
 		problems.Errorf("connector.class", "belongs in a connector's file, and this is read as the worker's, which comes first")
 	}
-	w.Aliases = map[string]string{}
+	w.aliases = map[string]string{}
 	for _, pair := range s.List("plugin.aliases") {
 		name, typeName, _ := strings.Cut(pair, ":")
 		if name, typeName = strings.TrimSpace(name), strings.TrimSpace(typeName); name == "" || typeName == "" {
 			problems.Errorf("plugin.aliases", "%q is not of the form name:type", pair)
 		}
-		w.Aliases[name] = typeName
+		w.aliases[name] = typeName
 	}
 	for _, dir := range w.PluginPath {
 		if _, err := os.ReadDir(dir); err != nil {

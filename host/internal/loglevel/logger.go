@@ -18,7 +18,7 @@ func (l logger) With(args ...any) hclog.Logger {
 	for pair := range slices.Chunk(args, 2) {
 		switch {
 		case pair[0] == "connector" && len(pair) == 2:
-			l.name = OfConnector(fmt.Sprint(pair[1]))
+			l.name = ofConnector(fmt.Sprint(pair[1]))
 		case pair[0] == "plugin" && l.name == Root:
 			l.name = Plugins
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// The loggers. Each connector has one too, named by [OfConnector].
+// The loggers. Each connector has one too, named by ofConnector.
 const (
 	Root       = "root"
 	Connectors = "connectors"
@@ -26,8 +26,8 @@ const (
 	maxNameLength = 512
 )
 
-// OfConnector returns the name of a connector's logger.
-func OfConnector(name string) string { return Connectors + "." + name }
+// ofConnector returns the name of a connector's logger.
+func ofConnector(name string) string { return Connectors + "." + name }
 
 // byName holds Kafka Connect's names for levels. Nothing is logged as FATAL.
 var byName = map[string]hclog.Level{
@@ -85,7 +85,7 @@ func isUnder(name, parent string) bool {
 func (l *Levels) Names(connectors []string) []string {
 	names := slices.AppendSeq([]string{Connectors, Plugins, REST}, maps.Keys(*l.settings.Load()))
 	for _, c := range connectors {
-		names = append(names, OfConnector(c))
+		names = append(names, ofConnector(c))
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

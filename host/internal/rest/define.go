@@ -1,7 +1,7 @@
 package rest
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -37,10 +37,8 @@ func (a *api) create(r *request) (any, error) {
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	target := cluster.State(strings.ToUpper(body.InitialState))
-	if target == "" {
-		target = cluster.Running
-	} else if !slices.Contains([]cluster.State{cluster.Running, cluster.Paused, cluster.Stopped}, target) {
+	target := cmp.Or(cluster.State(strings.ToUpper(body.InitialState)), cluster.Running)
+	if !slices.Contains([]cluster.State{cluster.Running, cluster.Paused, cluster.Stopped}, target) {
 		return nil, badRequest("initial_state must be RUNNING, PAUSED or STOPPED")
 	}
 	raw, nulls, err := flatten(body.Config)
@@ -165,11 +163,10 @@ func (a *api) check(r *request, raw map[string]string, nulls []string) (*config.
 	if len(raw)+len(nulls) > maxSettings || size > guard.MaxBodyBytes { // Patches could add up to more than one body holds.
 		return nil, nil, refuse(http.StatusRequestEntityTooLarge, "a config may have %d settings and %d KiB", maxSettings, guard.MaxBodyBytes>>10)
 	}
-	release, err := a.takeTurn(r.Context())
-	if err != nil {
+	if err := a.checking.Acquire(r.Context(), 1); err != nil {
 		return nil, nil, err
 	}
-	defer release()
+	defer a.checking.Release(1)
 	problems := a.unmask(raw)
 	for _, name := range slices.Sorted(slices.Values(nulls)) {
 		problems.Errorf(name, "is null; give it a value, or leave it out")
@@ -188,14 +185,4 @@ func (a *api) check(r *request, raw map[string]string, nulls []string) (*config.
 		}
 	}
 	return c, problems, nil
-}
-
-// takeTurn waits until plugins may be started for a request.
-func (a *api) takeTurn(ctx context.Context) (release func(), _ error) {
-	select {
-	case a.checking <- struct{}{}:
-		return func() { <-a.checking }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 )
 
 // The kinds of plugin, in Connect's words. Clients know no others, so mappers and decoders are not listed.
@@ -32,15 +32,6 @@ type plugin struct {
 
 	names    []string
 	settings []abi.Setting
-}
-
-func (a *api) class(name string) (connector.Class, bool) {
-	for _, class := range a.Config.Classes {
-		if slices.Contains(class.Names, strings.TrimSpace(name)) {
-			return class, true
-		}
-	}
-	return connector.Class{}, false
 }
 
 func provided(p abi.Provided, moduleVersion string) plugin {
@@ -109,7 +100,7 @@ func (a *api) pluginConfig(r *request) (any, error) {
 		if versions = append(versions, p.Version); wanted == "" || wanted == "latest" || wanted == p.Version {
 			var f form
 			f.add("", "", p.settings)
-			if class, ok := a.class(name); ok {
+			if class, ok := a.Config.Class(name); ok {
 				f.add("", "", a.classPluginSettings(r.Context(), class, nil))
 			}
 			return append([]definition{}, f.definitions...), nil
@@ -139,10 +130,40 @@ func (a *api) classPluginSettings(ctx context.Context, class connector.Class, ra
 
 // pluginSettings returns none for a plugin that is not there, which is for validation to report.
 func (a *api) pluginSettings(ctx context.Context, role abi.Role, typeName, pinned string) []abi.Setting {
-	typeName = strings.TrimSpace(typeName)
-	if alias, ok := a.Config.Aliases[typeName]; ok {
-		typeName = alias
-	}
-	p, _, _ := a.Plugins.Lookup(ctx, registry.Query{Role: role, Type: typeName, Version: strings.TrimSpace(pinned)})
+	p, _, _ := a.Plugins.Lookup(ctx, a.Config.Query(&pipeline.Stage{Role: role, Type: strings.TrimSpace(typeName), Version: strings.TrimSpace(pinned)}))
 	return p.Settings
+}
+
+// A fileBody has the hash and manifest of a file's last good content, and the error for its present one.
+type fileBody struct {
+	Path     string         `json:"path"`
+	Hash     string         `json:"hash,omitempty"`
+	Name     string         `json:"name,omitempty"`
+	Version  string         `json:"version,omitempty"`
+	Provides []providedBody `json:"provides"`
+	Error    string         `json:"error,omitempty"`
+}
+
+type providedBody struct {
+	Role  abi.Role `json:"role"`
+	Types []string `json:"types"`
+	Doc   string   `json:"doc"`
+}
+
+func (a *api) pluginFiles(*request) (any, error) {
+	files := []fileBody{}
+	for _, f := range a.Plugins.Files() {
+		file := fileBody{Path: f.Path, Provides: []providedBody{}}
+		if f.Err != nil {
+			file.Error = f.Err.Error()
+		}
+		if m := f.Module; m != nil {
+			file.Hash, file.Name, file.Version = m.Hash, m.Manifest.Name, m.Manifest.Version
+			for _, p := range m.Manifest.Provides {
+				file.Provides = append(file.Provides, providedBody{p.Role, p.Types, p.Doc})
+			}
+		}
+		files = append(files, file)
+	}
+	return map[string]any{"worker_id": a.Cluster.Self().Name, "files": files}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
@@ -48,13 +49,13 @@ type Options struct {
 type api struct {
 	Options
 	mux       *http.ServeMux
-	checking  chan struct{}
+	checking  *semaphore.Weighted    // held while a request has plugins started
 	clusterID atomic.Pointer[string] // Kafka's, once it is known
 }
 
 // New returns the API behind its guard.
 func New(o Options) http.Handler {
-	a := &api{Options: o, mux: http.NewServeMux(), checking: make(chan struct{}, maxChecks)}
+	a := &api{Options: o, mux: http.NewServeMux(), checking: semaphore.NewWeighted(maxChecks)}
 	a.mux.Handle("GET /metrics", o.Metrics)
 	a.mux.Handle("GET "+console.Path, console.Handler())
 

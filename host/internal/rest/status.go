@@ -50,19 +50,19 @@ func stateOf(t cluster.Task) taskState {
 	s := taskState{ID: t.ID, stateBody: stateBody{t.State, t.Worker, t.Trace, version}}
 	switch o := t.Outage; {
 	case t.State == cluster.Failed && !t.NextRestart.IsZero():
-		s.NextRestart, s.Trace = t.NextRestart.UTC(), fmt.Sprintf("%s\nThe task will be restarted at %s.", t.Trace, clock(t.NextRestart))
+		s.NextRestart, s.Trace = t.NextRestart, fmt.Sprintf("%s\nThe task will be restarted at %s.", t.Trace, clock(t.NextRestart))
 	case o != nil && t.State != cluster.Failed && t.State != cluster.Restarting:
-		s.Outage = &outageBody{Service: o.Service, Since: o.Since.UTC(), Error: o.Error}
+		s.Outage = &outageBody{Service: o.Service, Since: o.Since, Error: o.Error}
 		last := "Nothing has been acknowledged yet."
 		if !t.LastAcknowledged.IsZero() {
-			s.Outage.LastAcknowledged, last = new(t.LastAcknowledged.UTC()), fmt.Sprintf("The last acknowledgement came at %s.", clock(t.LastAcknowledged))
+			s.Outage.LastAcknowledged, last = new(t.LastAcknowledged), fmt.Sprintf("The last acknowledgement came at %s.", clock(t.LastAcknowledged))
 		}
 		s.Trace = fmt.Sprintf("The task has been retrying %s since %s. %s The last error: %s", o.Service, clock(o.Since), last, o.Error)
 	}
 	return s
 }
 
-func clock(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+func clock(t time.Time) string { return t.Format(time.RFC3339) }
 
 func (a *api) status(r *request) (any, error) {
 	s, err := a.find(r)

@@ -22,11 +22,10 @@ func (a *api) try(r *request) (any, error) {
 	} else if given.Record == nil {
 		return nil, badRequest(`the body needs "record": the record's value, as a string`)
 	}
-	release, err := a.takeTurn(r.Context())
-	if err != nil {
+	if err := a.checking.Acquire(r.Context(), 1); err != nil {
 		return nil, err
 	}
-	defer release()
+	defer a.checking.Release(1)
 
 	c, err := a.Rehearse(r.Context(), s.Config)
 	if err != nil {

@@ -36,7 +36,7 @@ func (a *api) validate(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	class, ok := a.class(r.PathValue("plugin"))
+	class, ok := a.Config.Class(r.PathValue("plugin"))
 	switch given := strings.TrimSpace(raw["connector.class"]); {
 	case !ok:
 		return nil, badRequest("there is no connector %s; GET /connector-plugins lists them", r.PathValue("plugin"))

@@ -94,3 +94,28 @@ func (a *api) ready(r *request) (any, error) {
 	}
 	return body, err
 }
+
+type workerBody struct {
+	Worker string   `json:"worker_id"`
+	Leader bool     `json:"leader"`
+	Tasks  []taskID `json:"tasks"`
+}
+
+func (a *api) workers(*request) (any, error) {
+	tasks := map[string][]taskID{}
+	for _, name := range a.names() {
+		s, _ := a.Cluster.Status(name)
+		for _, t := range s.Tasks {
+			tasks[t.Worker] = append(tasks[t.Worker], taskID{name, t.ID})
+		}
+	}
+	workers := []workerBody{}
+	for i, w := range a.Cluster.Workers() {
+		workers = append(workers, workerBody{w.Name, i == 0, append([]taskID{}, tasks[w.Name]...)})
+	}
+	body := map[string]any{"worker_id": a.Cluster.Self().Name, "workers": workers}
+	if err := a.Cluster.Health(); err != nil {
+		body["error"] = err.Error()
+	}
+	return body, nil
+}

@@ -30,7 +30,7 @@ func (e Environment) ParseWhole(ctx context.Context, raw map[string]string) (*co
 
 func (e Environment) parseAside(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems, error) {
 	name := strings.TrimSpace(e.Config.Resolve(raw).Config["name"])
-	k, err := keeper.Open(e.Config.StateDir, name, e.Plugins, e.Query, hclog.NewNullLogger())
+	k, err := keeper.Open(e.Config.StateDir, name, e.Plugins, e.Config.Query, hclog.NewNullLogger())
 	c, problems, missing := e.parse(ctx, raw, k)
 	if err != nil {
 		problems.Errorf("", "%v", err)

@@ -22,7 +22,7 @@ type run struct {
 // begin starts a run, unless it fails or a plugin is missing. Outages show in stats meanwhile.
 func (s *supervisor) begin(ctx context.Context, stats *metrics.Task) error {
 	if s.keeper == nil {
-		k, err := keeper.Open(s.set.Config.StateDir, s.name, s.set.Plugins, s.set.Query, s.log)
+		k, err := keeper.Open(s.set.Config.StateDir, s.name, s.set.Plugins, s.set.Config.Query, s.log)
 		if err != nil {
 			return err
 		}

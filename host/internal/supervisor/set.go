@@ -14,7 +14,6 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
-	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/registry"
 )
 
@@ -22,7 +21,6 @@ import (
 type Environment struct {
 	Config  *config.Worker
 	Plugins *registry.Registry
-	Query   func(*pipeline.Stage) registry.Query
 	Log     hclog.Logger
 }
 

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 )
 
@@ -64,13 +63,13 @@ func (a *api) overviewOf(name string, s cluster.Status) overviewBody {
 		Name: name, Class: strings.TrimSpace(s.Config["connector.class"]), Type: s.Type, State: s.State, Target: s.Target, Trace: s.Trace,
 		Tasks: []taskOverview{}, Plugins: []pluginInUse{}, Reloads: []reloadBody{}, Disagreements: append([]string{}, s.Disagreements()...),
 	}
-	if class, ok := a.class(o.Class); ok {
+	if class, ok := a.Config.Class(o.Class); ok {
 		o.Class = class.Names[0]
 	}
 	for _, t := range s.Tasks {
 		task := taskOverview{
-			taskState: stateOf(t), Started: t.Started.UTC(), Restarts: t.Restarts,
-			LastAcknowledged: t.LastAcknowledged.UTC(), LastError: t.LastError, LastErrorAt: t.LastErrorAt.UTC(),
+			taskState: stateOf(t), Started: t.Started, Restarts: t.Restarts,
+			LastAcknowledged: t.LastAcknowledged, LastError: t.LastError, LastErrorAt: t.LastErrorAt,
 			Read: t.Read, Written: t.Written, Dropped: t.Dropped, Errors: t.Errors, DeadLetters: t.DeadLetters, Rate: t.Rate,
 		}
 		if t.Lag >= 0 {
@@ -86,7 +85,7 @@ func (a *api) overviewOf(name string, s cluster.Status) overviewBody {
 			o.Plugins = append(o.Plugins, inUse(p))
 		}
 		for _, r := range share.Reloads {
-			o.Reloads = append(o.Reloads, reloadBody{r.At.UTC(), r.Result, r.Reason, inUse(r.Plugin)})
+			o.Reloads = append(o.Reloads, reloadBody{r.At, r.Result, r.Reason, inUse(r.Plugin)})
 		}
 	}
 	slices.SortStableFunc(o.Reloads, func(a, b reloadBody) int { return a.At.Compare(b.At) })
@@ -106,63 +105,4 @@ func (a *api) overviews(*request) (any, error) {
 		}
 	}
 	return map[string]any{"connectors": all}, nil
-}
-
-// A fileBody has the hash and manifest of a file's last good content, and the error for its present one.
-type fileBody struct {
-	Path     string         `json:"path"`
-	Hash     string         `json:"hash,omitempty"`
-	Name     string         `json:"name,omitempty"`
-	Version  string         `json:"version,omitempty"`
-	Provides []providedBody `json:"provides"`
-	Error    string         `json:"error,omitempty"`
-}
-
-type providedBody struct {
-	Role  abi.Role `json:"role"`
-	Types []string `json:"types"`
-	Doc   string   `json:"doc"`
-}
-
-func (a *api) pluginFiles(*request) (any, error) {
-	files := []fileBody{}
-	for _, f := range a.Plugins.Files() {
-		file := fileBody{Path: f.Path, Provides: []providedBody{}}
-		if f.Err != nil {
-			file.Error = f.Err.Error()
-		}
-		if m := f.Module; m != nil {
-			file.Hash, file.Name, file.Version = m.Hash, m.Manifest.Name, m.Manifest.Version
-			for _, p := range m.Manifest.Provides {
-				file.Provides = append(file.Provides, providedBody{p.Role, p.Types, p.Doc})
-			}
-		}
-		files = append(files, file)
-	}
-	return map[string]any{"worker_id": a.Cluster.Self().Name, "files": files}, nil
-}
-
-type workerBody struct {
-	Worker string   `json:"worker_id"`
-	Leader bool     `json:"leader"`
-	Tasks  []taskID `json:"tasks"`
-}
-
-func (a *api) workers(*request) (any, error) {
-	tasks := map[string][]taskID{}
-	for _, name := range a.names() {
-		s, _ := a.Cluster.Status(name)
-		for _, t := range s.Tasks {
-			tasks[t.Worker] = append(tasks[t.Worker], taskID{name, t.ID})
-		}
-	}
-	workers := []workerBody{}
-	for i, w := range a.Cluster.Workers() {
-		workers = append(workers, workerBody{w.Name, i == 0, append([]taskID{}, tasks[w.Name]...)})
-	}
-	body := map[string]any{"worker_id": a.Cluster.Self().Name, "workers": workers}
-	if err := a.Cluster.Health(); err != nil {
-		body["error"] = err.Error()
-	}
-	return body, nil
 }

@@ -1,0 +1,30 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
+	"github.com/ferrule-connect/ferrule/host/internal/registry"
+)
+
+func (w *Worker) addGauges(figures *metrics.Registry, c *cluster.Cluster) {
+	figures.Gauge("ferrule_worker_ready", "1 when the worker can run tasks and take requests.", func() int {
+		if c.Health() != nil {
+			return 0
+		}
+		return 1
+	})
+	figures.Gauge("ferrule_cluster_workers", "Workers in the cluster, as this one sees it.", func() int { return len(c.Workers()) })
+	figures.Gauge("ferrule_cluster_connectors", "Connectors in the cluster.", func() int { return len(c.Definitions()) })
+	figures.Gauge("ferrule_cluster_plugin_disagreements", "Stages that workers serve with different builds.", func() (n int) {
+		for name := range c.Definitions() {
+			status, _ := c.Status(name)
+			n += len(status.Disagreements())
+		}
+		return n
+	})
+	figures.Gauge("ferrule_plugin_files_refused", "Files in this worker's plugin folders whose content is refused.", func() int {
+		return len(slices.DeleteFunc(w.plugins.Files(), func(f registry.File) bool { return f.Err == nil }))
+	})
+}

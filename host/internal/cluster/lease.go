@@ -1,0 +1,112 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+)
+
+// beat keeps the session alive, also during a join, which may wait for a dead worker's whole session.
+func (m *member) beat(ctx context.Context) error {
+	ticker := time.NewTicker(m.HeartbeatInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-m.refused:
+			return err
+		case <-ticker.C:
+		}
+		request := kmsg.NewPtrHeartbeatRequest()
+		request.Group = m.ID
+		if request.MemberID, request.Generation = m.session(); request.Generation == 0 {
+			continue
+		}
+		sent := time.Now()
+		asking, cancel := context.WithTimeout(ctx, m.SessionTimeout/2)
+		answer, err := request.RequestWith(asking, m.client)
+		if cancel(); err == nil {
+			err = kerr.ErrorForCode(answer.ErrorCode)
+		}
+		if id, generation := m.session(); id != request.MemberID || generation != request.Generation {
+			continue // A join has overtaken it.
+		}
+		switch {
+		case err == nil:
+			m.renew(sent)
+		case errors.Is(err, kerr.RebalanceInProgress):
+			m.renew(sent)
+			m.rejoin.send()
+		case errors.Is(err, kerr.IllegalGeneration):
+			m.rejoin.send()
+		case errors.Is(err, kerr.UnknownMemberID):
+			m.expelled(request.MemberID)
+		case kafkaconf.Refused(err):
+			return fmt.Errorf("group.id: %w", err)
+		}
+	}
+}
+
+func (m *member) session() (id string, generation int32) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.id, m.generation
+}
+
+func (m *member) setSession(id string, generation int32) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.id, m.generation = id, generation
+}
+
+// renew counts from when a request was sent, so the lease never outlasts the session, however late the answer.
+func (m *member) renew(sent time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if sent.After(m.renewed) {
+		m.renewed = sent
+	}
+	m.lease.Reset(m.SessionTimeout - time.Since(m.renewed))
+}
+
+// owns looks at the clock itself, since a process that has been frozen may get here before the lease's timer fires.
+func (m *member) owns(connector string, task int) bool {
+	owner := m.currentPlan().owner(connector, task)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return owner.ID == m.self.ID && time.Since(m.renewed) < m.SessionTimeout
+}
+
+// expelled drops the plan before the id, so that no join under a new id claims to own the old plan's tasks.
+func (m *member) expelled(id string) {
+	m.cutOff(errors.New("the group has gone on without it"))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.id == id {
+		m.id, m.generation = "", 0
+	}
+}
+
+func (m *member) cutOff(why error) {
+	m.mu.Lock()
+	m.out = fmt.Errorf("the worker is cut off from its group: %w", why)
+	m.mu.Unlock()
+	if len(m.currentPlan().Workers) > 0 {
+		m.options.Log.Error("cut off from the group; stopping all tasks until it is back", "reason", why)
+		m.follow(plan{})
+	}
+	m.rejoin.send()
+}
+
+func (m *member) whyOut() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.out
+}

@@ -1,0 +1,62 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/ferrule-connect/ferrule/host/internal/offsetfile"
+)
+
+// fileOffsets keeps them in a file, which it takes when a source first needs it.
+type fileOffsets struct {
+	path  string
+	mu    sync.Mutex
+	store *offsetfile.Store
+}
+
+func (o *fileOffsets) take() (_ *offsetfile.Store, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.store == nil {
+		if o.store, err = offsetfile.Open(o.path); err != nil {
+			return nil, fmt.Errorf("offset.storage.file.filename: %w", err)
+		}
+	}
+	return o.store, nil
+}
+
+func (o *fileOffsets) open(_ context.Context, connector string, _ int) (Cursor, error) {
+	store, err := o.take()
+	return fileCursor{store, connector}, err
+}
+
+func (o *fileOffsets) get(_ context.Context, connector string) (map[string]string, error) {
+	if o.path == "" {
+		return nil, nil
+	}
+	store, err := o.take()
+	if err != nil {
+		return nil, err
+	}
+	return store.Get(connector), nil
+}
+
+func (o *fileOffsets) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.store != nil {
+		_ = o.store.Close() // It only lets go of a lock.
+	}
+}
+
+type fileCursor struct {
+	store     *offsetfile.Store
+	connector string
+}
+
+func (c fileCursor) Put(_ context.Context, offsets map[string]string) error {
+	return passing(c.store.Put(c.connector, offsets))
+}
+
+func (fileCursor) Close() {}
