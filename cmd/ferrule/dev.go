@@ -27,6 +27,7 @@ func (c *cli) devCommand() *cobra.Command {
 		Short: "Run a worker with stand-ins for Kafka, Zeebe and Schema Registry",
 		Long: "Run a worker on an embedded stand-in for Kafka, and point every connector at the stand-ins, whatever its file says.\n" +
 			"Each message that the Zeebe stand-in accepts is printed as one line of JSON.",
+		Args: func(*cobra.Command, []string) error { return f.checkAddresses() },
 		RunE: func(command *cobra.Command, paths []string) error { return c.dev(command, &f, paths) },
 	}
 	f.addTo(command)
@@ -37,6 +38,15 @@ func (c *cli) devCommand() *cobra.Command {
 	command.Flags().StringVar(&f.rest, "rest-listen", "127.0.0.1:8083", "the `host:port` of the REST API; empty serves none")
 	command.Flags().StringVar(&f.dataDir, "data-dir", "", "a `folder` that keeps topics and offsets between runs")
 	return command
+}
+
+func (f *devFlags) checkAddresses() error {
+	for name, address := range map[string]string{"kafka": f.kafka, "zeebe": f.zeebe, "registry": f.registry, "target": f.target, "rest": f.rest} {
+		if _, _, err := net.SplitHostPort(address); err != nil && (name != "rest" || address != "") {
+			return fmt.Errorf("--%s-listen is %q, but must be host:port, as in 127.0.0.1:0", name, address)
+		}
+	}
+	return nil
 }
 
 func (c *cli) dev(command *cobra.Command, f *devFlags, paths []string) error {
