@@ -42,6 +42,8 @@ type Config struct {
 	// MaxDepth is its limit on nesting.
 	MaxDepth      int
 	HasTransforms bool
+	// TokenFiles are the files that the worker lets a connector send to Kafka as a token.
+	TokenFiles []string
 
 	// Topics are those that a sink names, which are none when it has a pattern.
 	Topics []string

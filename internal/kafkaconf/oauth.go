@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sasl"
@@ -62,18 +63,27 @@ func (r *reader) tokenSource(options map[string]string) tokenSource {
 	case token != "":
 		return func(context.Context) (string, error) { return token, nil }
 	case file != "":
-		return tokenFile(file)
+		return r.tokenFile(jaasConfig, file)
 	case address == "":
 		return r.unsecuredLogin(options)
 	}
 	switch u, err := url.Parse(address); {
 	case err == nil && u.Scheme == "file":
-		return tokenFile(cmp.Or(u.Path, u.Opaque))
+		return r.tokenFile(setting, cmp.Or(u.Path, u.Opaque))
 	case httpclient.ParseURL(address) != nil:
 		return r.clientCredentials(setting, address, options)
 	}
 	r.errorf(setting, "the token endpoint must be an https, http or file URL")
 	return nil
+}
+
+// tokenFile refuses a file that only a connector's config names: that also names the broker to which the file's content would go.
+func (r *reader) tokenFile(setting, path string) tokenSource {
+	if (!r.ofWorker || IsConnectorSetting(r.key(setting))) && !slices.Contains(r.tokenFiles, path) {
+		r.errorf(setting, "a connector may not send %s as its token; add that path to %s in the worker's file", path, tokenFilesSetting)
+		return nil
+	}
+	return tokenFile(path)
 }
 
 func (r *reader) clientCredentials(setting, address string, options map[string]string) tokenSource {

@@ -46,7 +46,7 @@ const goodClient = `clientId="alice" clientSecret="` + clientSecret + `"`
 // firstMessage returns what the client would first say to a broker.
 func firstMessage(t *testing.T, p props) (string, error) {
 	t.Helper()
-	r := reader{values: under("", p)}
+	r := reader{values: under("", p), ofWorker: true}
 	mechanism := r.mechanism()
 	expect(t, r.problems)
 	_, message, err := mechanism.Authenticate(deadline(t), "")
@@ -74,6 +74,28 @@ func TestTokenSources(t *testing.T) {
 	} {
 		if got, err := firstMessage(t, p); err != nil || got != "n,,|auth=Bearer "+want+"||" {
 			t.Errorf("got %q, %v; want %s", got, err, want)
+		}
+	}
+}
+
+func TestAConnectorNamesOnlyTokenFilesThatTheWorkerLists(t *testing.T) {
+	worker, problems := ParseWorker(merge(bearerProps("file:///own", ""), props{bootstrapServers: unused, tokenFilesSetting: "/a, /b"}))
+	expect(t, problems)
+	for path, listed := range map[string]bool{"/b": true, "/own": false, "/b/../c": false} {
+		for setting, p := range map[string]props{
+			tokenURL: bearerProps("file://"+path, ""), jaasConfig: bearerProps("", fmt.Sprintf("oauth.access.token.location=%q", path)),
+		} {
+			overrides := props{}
+			for name, text := range p {
+				overrides["producer.override."+name] = text
+			}
+			_, overriding := worker.Client(Producer, nil, overrides)
+			_, alone := Parse(Producer, merge(p, props{bootstrapServers: unused}), worker.TokenFiles()...)
+			if listed {
+				expect(t, append(overriding, alone...))
+			} else {
+				expect(t, append(overriding, alone...), "producer.override."+setting+": a connector may not send", setting+": a connector may not send")
+			}
 		}
 	}
 }

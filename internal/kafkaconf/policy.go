@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	policySetting    = "connector.client.config.override.policy"
-	allowlistSetting = "connector.client.config.override.allowlist"
+	policySetting     = "connector.client.config.override.policy"
+	allowlistSetting  = "connector.client.config.override.allowlist"
+	tokenFilesSetting = "connector.client.token.files"
 )
 
 // A policy says which client settings a connector may override. The zero policy allows none.

@@ -40,6 +40,9 @@ type reader struct {
 	// loginMayFollow holds while a worker's file is checked alone: it may
 	// leave the SASL mechanism and credentials to each connector.
 	loginMayFollow bool
+	// ofWorker says that the values are the worker's, but for the overrides. A connector's may name only tokenFiles.
+	ofWorker   bool
+	tokenFiles []string
 }
 
 func (r *reader) key(name string) string {

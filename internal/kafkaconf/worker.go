@@ -42,7 +42,7 @@ func IsConnectorSetting(name string) bool {
 
 // WorkerSettingNames returns the settings without a prefix that [ParseWorker] reads.
 func WorkerSettingNames() []string {
-	return slices.Concat([]string{bootstrapServers, policySetting, allowlistSetting}, securityNames, connectionNames)
+	return slices.Concat([]string{bootstrapServers, policySetting, allowlistSetting, tokenFilesSetting}, securityNames, connectionNames)
 }
 
 // Worker is the part of a worker's file that concerns Kafka clients. It is safe for concurrent use.
@@ -68,6 +68,11 @@ func ParseWorker(raw map[string]string) (*Worker, settings.Problems) {
 	return w, slices.Clone(w.reported)
 }
 
+// TokenFiles returns the files that a connector's config may have sent to a broker as its token.
+func (w *Worker) TokenFiles() []string {
+	return (&reader{values: under("", w.props)}).list(tokenFilesSetting)
+}
+
 // Client returns the settings of one of a connector's clients. Each of these
 // wins over the ones before it: Connect's defaults, the given defaults, the
 // worker's "<role>." settings, the connector's "<role>.override." settings.
@@ -84,9 +89,9 @@ func (w *Worker) Client(role Role, defaults, connector map[string]string) (*Clie
 }
 
 // Parse returns the settings of a client from properties that have no prefix,
-// over Connect's defaults for the role.
-func Parse(role Role, props map[string]string) (*Client, settings.Problems) {
-	r := &reader{values: under("", props)}
+// over Connect's defaults for the role. They may name no token file but those given.
+func Parse(role Role, props map[string]string, tokenFiles ...string) (*Client, settings.Problems) {
+	r := &reader{values: under("", props), tokenFiles: tokenFiles}
 	client := r.client(role)
 	return client, r.problems
 }
@@ -110,5 +115,5 @@ func (w *Worker) reader(role Role, defaults map[string]string, overrides values)
 	}
 	maps.DeleteFunc(all, func(name string, _ value) bool { return !slices.Contains(inherited, name) })
 	maps.Copy(all, own)
-	return &reader{values: all}
+	return &reader{values: all, ofWorker: true, tokenFiles: w.TokenFiles()}
 }

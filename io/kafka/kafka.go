@@ -63,7 +63,7 @@ func newSink(c connector.Config) (connector.Sink, error) {
 	}
 
 	if len(c.Prefixed) > 0 {
-		client, problems := kafkaconf.Parse(kafkaconf.Producer, settings.Section(c.Prefixed, producer))
+		client, problems := kafkaconf.Parse(kafkaconf.Producer, settings.Section(c.Prefixed, producer), c.TokenFiles...)
 		errs = append(errs, problems.Hand(producer, c.Warn))
 		s.remote, s.home = client, slices.ContainsFunc(client.Brokers, func(b string) bool { return slices.Contains(c.Brokers, b) })
 		if s.exactlyOnce {

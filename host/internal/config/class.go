@@ -54,6 +54,7 @@ func (p *classParser) parse(name string) bool {
 		Name: p.c.Name, Settings: p.read(class.Settings), Worker: p.classSettings[p.c.Class],
 		Warn:           func(setting, message string) { p.problems.Warnf(setting, "%s", message) },
 		MaxRecordBytes: p.policy.MaxRecordBytes, MaxDepth: p.policy.MaxDepth, HasTransforms: len(p.spec.Steps) > 0,
+		TokenFiles: p.Kafka.TokenFiles(),
 	}
 	config.Prefixed, p.sections = maps.Clone(p.raw), slices.Clone(class.Prefixes)
 	maps.DeleteFunc(config.Prefixed, func(name, _ string) bool { return !matches(name, class.Prefixes) })
