@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -251,6 +252,25 @@ func TestASecretThatAPluginQuotesIsHidden(t *testing.T) {
 	if told := problems + s.log.String(); strings.Contains(told, secret) || !strings.Contains(problems, "[hidden] is too short") {
 		t.Errorf("got %s", told)
 	}
+}
+
+func TestASecretIsHiddenInAPluginsLogAndInDeadLetters(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).installProbe("1").startServices(1, nil)
+	s.Values("in", `{"k":"a","do":"log","n":1}`, `{"k":"a","do":"fail"}`, `{"k":"a","do":"panic"}`)
+	s.run(with(s.sink(slices.Concat(deadLetters, probing)...), "consumer.override.ssl.key.password=the guest", "producer.override.ssl.key.password=told to"))
+	s.awaitLog("from [hidden]")
+	for _, letter := range s.Consume("dead", 2) {
+		if headers := fmt.Sprintf("%s", letter.Headers); strings.Contains(headers, "told to") || !strings.Contains(headers, "[hidden]") {
+			t.Errorf("got %s", headers)
+		}
+	}
+}
+
+func TestAFlatConfigIsToldWhereToGo(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil)
+	wantFields(t, s.serve().Want(http.StatusBadRequest, "POST /connectors", s.sink()), "message=.*PUT the flat config.*")
 }
 
 func TestAMaskedValueThatIsSentBackKeepsTheRealOne(t *testing.T) {

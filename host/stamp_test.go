@@ -45,7 +45,9 @@ func stamping(settings ...string) map[string]string {
 	return with(with(nil, "name=c", "connector.class=Stamps", "topics=in", "transforms=t", "transforms.t.type=Tiny"), settings...)
 }
 
-func (*stampSink) Plan() connector.Plan                            { return connector.Plan{InFlight: 1, Batch: 500, Values: true} }
+func (*stampSink) Plan() connector.SinkPlan {
+	return connector.SinkPlan{InFlight: 1, Batch: 500, Values: true}
+}
 func (k *stampSink) Open(connector.Task) (connector.Writer, error) { return k, nil }
 func (*stampSink) Close() error                                    { return nil }
 

@@ -12,7 +12,7 @@ import (
 // A Sink is a configured sink connector. Its tasks share it.
 type Sink interface {
 	// Plan says how the host is to feed the sink.
-	Plan() Plan
+	Plan() SinkPlan
 	// Prepare turns a record into what Write sends, and does no I/O. The record's
 	// memory is reused once it returns. Any error is that record's.
 	Prepare(*Record) (Message, error)
@@ -20,8 +20,8 @@ type Sink interface {
 	Open(Task) (Writer, error)
 }
 
-// A Plan is what a sink needs of the host.
-type Plan struct {
+// A SinkPlan is what a sink needs of the host.
+type SinkPlan struct {
 	// Label is the field under which `ferrule try` prints a message's payload, as JSON.
 	Label string
 	// InFlight is the most calls of Write that one task makes at once.
@@ -69,7 +69,7 @@ type Startup struct {
 // A Record is one result of the pipeline.
 type Record struct {
 	abi.Record
-	// Wire is the record as the converters write it; see [Plan].
+	// Wire is the record as the converters write it; see [SinkPlan].
 	Wire Wire
 	// Origin is where it was read, whatever a transform did to it.
 	Origin Position

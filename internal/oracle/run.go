@@ -93,7 +93,7 @@ func whole(config map[string]string) map[string]string {
 // A sink has no mapper, so Try writes each result back with the converters.
 type sink struct{}
 
-func (sink) Plan() connector.Plan { return connector.Plan{InFlight: 1, Batch: 1} }
+func (sink) Plan() connector.SinkPlan { return connector.SinkPlan{InFlight: 1, Batch: 1} }
 
 func (sink) Prepare(*connector.Record) (connector.Message, error) { return connector.Message{}, nil }
 

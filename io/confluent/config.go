@@ -58,8 +58,8 @@ func newSink(c connector.Config) (connector.Sink, error) {
 	return s, problems.Hand("", c.Warn)
 }
 
-func (s *sink) Plan() connector.Plan {
-	return connector.Plan{Label: "confluent-cloud", InFlight: kafkawrite.InFlight, Batch: kafkawrite.Batch, Values: true, Budget: s.budget, Start: &s.start}
+func (s *sink) Plan() connector.SinkPlan {
+	return connector.SinkPlan{Label: "confluent-cloud", InFlight: kafkawrite.InFlight, Batch: kafkawrite.Batch, Values: true, Budget: s.budget, Start: &s.start}
 }
 
 func (s *sink) parseCluster(c connector.Config, problems *settings.Problems) {

@@ -30,8 +30,8 @@ type sink struct {
 	turn chan struct{} // holds a token while a batch is written
 }
 
-func (*sink) Plan() connector.Plan {
-	return connector.Plan{Label: "file", InFlight: 1, Batch: 10_000, Values: true}
+func (*sink) Plan() connector.SinkPlan {
+	return connector.SinkPlan{Label: "file", InFlight: 1, Batch: 10_000, Values: true}
 }
 
 func (*sink) Prepare(r *connector.Record) (connector.Message, error) {

@@ -80,8 +80,8 @@ func newSink(c connector.Config) (connector.Sink, error) {
 	return s, errors.Join(errs...)
 }
 
-func (s *sink) Plan() connector.Plan {
-	return connector.Plan{
+func (s *sink) Plan() connector.SinkPlan {
+	return connector.SinkPlan{
 		Label: "kafka", InFlight: kafkawrite.InFlight, Batch: kafkawrite.Batch, ToKafka: s.remote == nil, ExactlyOnce: s.exactlyOnce,
 		Route: func(topic string) string { return strings.ReplaceAll(s.topic, placeholder, topic) },
 	}

@@ -51,8 +51,8 @@ type sink struct {
 	maxSize     int
 }
 
-func (s *sink) Plan() connector.Plan {
-	return connector.Plan{Label: "zeebe", InFlight: s.inFlight, Batch: 1}
+func (s *sink) Plan() connector.SinkPlan {
+	return connector.SinkPlan{Label: "zeebe", InFlight: s.inFlight, Batch: 1}
 }
 
 // A config reads settings, and collects what is wrong with them. Empty text counts as not given.

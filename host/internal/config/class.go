@@ -107,7 +107,7 @@ func (p *classParser) parseSink(class connector.Class, config connector.Config) 
 	var err error
 	c.Sink, err = class.NewSink(config)
 	p.problems.Add(settings.FromError(err)...)
-	var plan connector.Plan
+	var plan connector.SinkPlan
 	if c.Sink != nil {
 		plan = c.Sink.Plan()
 	}

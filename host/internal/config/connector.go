@@ -141,7 +141,7 @@ func (w *Worker) parseConnector(ctx context.Context, raw map[string]string, look
 	}
 
 	converters := w.parseConverters(s, raw, "", w.converters, &problems)
-	spec := &pipeline.Spec{In: converters, Out: converters, Policy: w.policy, Log: w.Log.With("connector", c.Name)}
+	spec := &pipeline.Spec{In: converters, Out: converters, Policy: w.policy, Log: w.Log.With("connector", c.Name), Hide: c.Hide}
 	spec.RetryTimeout, spec.RetryMaxDelay = settings.Millis(s, "errors.retry.timeout"), settings.Millis(s, "errors.retry.delay.max.ms")
 	spec.StopAtFailure = !c.Errors.Tolerate
 	parseChain(spec, s, raw, &problems)

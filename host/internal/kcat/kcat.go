@@ -2,6 +2,7 @@
 package kcat
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,6 +39,9 @@ func Parse(text []byte, meta abi.Record) (pipeline.Item, error) {
 		}
 		return pipeline.Item{}, fmt.Errorf("it is not a record as `kcat -J` prints it: %w", err)
 	}
+	if l.Key == nil && l.Payload == nil && !isEnvelope(text) {
+		return pipeline.Item{}, errors.New(`it has no "key" and no "payload", but fields that kcat does not print; put the value in "payload" as text, or leave out --envelope`)
+	}
 
 	wire := connector.Wire{Key: join(l.Key, l.KeyBase64), Value: join(l.Payload, l.PayloadBase64)}
 	for i := 0; i < len(l.Headers); i += 2 {
@@ -51,6 +55,14 @@ func Parse(text []byte, meta abi.Record) (pipeline.Item, error) {
 		wire.Headers = append(wire.Headers, connector.WireHeader{Name: *l.Headers[i], Value: join(l.Headers[i+1], binary)})
 	}
 	return pipeline.FromWire(abi.Record{Topic: l.Topic, Partition: l.Partition, Offset: l.Offset, Timestamp: l.Timestamp}, wire), nil
+}
+
+// isEnvelope tells a tombstone from a record's bare value.
+func isEnvelope(text []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	var fields map[string]json.RawMessage
+	return decoder.Decode(new(Line)) == nil || json.Unmarshal(text, &fields) == nil && fields["payload"] != nil
 }
 
 // Format returns the line for an item whose parts are all encoded.

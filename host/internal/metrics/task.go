@@ -25,20 +25,20 @@ type Task struct {
 	labels          []string
 	delivery, write prometheus.Observer
 
-	mu      sync.Mutex
-	seen    Moments
-	state   string
-	plugins map[string]*plugin // by the module's name
-	topics  map[string]bool
-	sampled time.Time
-	wasRead int64
+	mu         sync.Mutex
+	seen       Moments
+	state      string
+	plugins    map[string]*plugin // by the module's name
+	topics     map[string]bool
+	sampled    time.Time
+	wasWritten int64
 }
 
 // Moments are what a task has last done.
 type Moments struct {
 	Acknowledged, Committed, Failed time.Time
 	Error                           error   // at Failed
-	Rate                            float64 // of records read, a second
+	Rate                            float64 // of results acknowledged, a second
 }
 
 type plugin struct {
@@ -147,6 +147,6 @@ func (t *Task) Moments() Moments {
 func (t *Task) sample(now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	read := t.Read.Load()
-	t.seen.Rate, t.wasRead, t.sampled = float64(read-t.wasRead)/now.Sub(t.sampled).Seconds(), read, now
+	written := t.Written.Load()
+	t.seen.Rate, t.wasWritten, t.sampled = float64(written-t.wasWritten)/now.Sub(t.sampled).Seconds(), written, now
 }

@@ -45,7 +45,7 @@ func (g *guest) start(ctx context.Context) (err error) {
 		return nil
 	}
 	if g.instance, err = g.module.Instantiate(ctx); err == nil {
-		g.used = false
+		g.used, g.instance.Hide = false, g.program.Hide
 		err = g.configure(ctx)
 	}
 	if err != nil {

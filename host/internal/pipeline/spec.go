@@ -37,6 +37,8 @@ type Spec struct {
 	Origin string
 	Policy
 	Log hclog.Logger
+	// Hide takes the secrets out of what a plugin logs.
+	Hide func(string) string
 }
 
 // Converters are those for a record's three parts.

@@ -52,6 +52,7 @@ func TestReferences(t *testing.T) {
 		"${file:absent:k}": "allowed.paths", "${dir:open-not:token}": "allowed.paths", "${dir:open:link}": "allowed.paths",
 		"${dir:open:../closed.properties}": "plain name", "${file:open/absent:k}": "no such file", "${file:open/app.properties:nope}": "no such key",
 		"${env:NOT_FERRULE_B}": "allowlist.pattern", "${env:FERRULE_UNSET}": "no such environment variable", "${vault:a:b}": "taken as text",
+		"${file:open:k}": "regular file", "${dir:open:.}": "regular file",
 	} {
 		if r := set.Resolve(map[string]string{"x": in}); r.Config["x"] != in || len(r.Problems) != 1 || !strings.Contains(r.Problems[0].Message, want) {
 			t.Errorf("%s: got %q, %v; want a problem with %q", in, r.Config["x"], r.Problems, want)

@@ -1,8 +1,8 @@
 package provider
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,9 +11,10 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/configfile"
 	"github.com/ferrule-connect/ferrule/internal/java/regex"
 	"github.com/ferrule-connect/ferrule/internal/settings"
+	"github.com/ferrule-connect/ferrule/internal/smallfile"
 )
 
-const maxValue = 1 << 20
+const maxFileMiB = 4
 
 // paths are the files and folders that a provider may read, or nil for all.
 type paths []string
@@ -65,7 +66,11 @@ func (allowed paths) fromProperties(path, key string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	file, err := configfile.Read(path)
+	content, err := smallfile.Read(path, maxFileMiB)
+	if err != nil {
+		return "", err
+	}
+	file, err := configfile.Parse(path, bytes.NewReader(content))
 	if err != nil {
 		return "", err
 	}
@@ -84,15 +89,11 @@ func (allowed paths) fromDirectory(dir, key string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	f, err := os.Open(path)
+	content, err := smallfile.Read(path, maxFileMiB)
 	if err != nil {
 		return "", err
 	}
-	defer f.Close()
-	value, err := io.ReadAll(io.LimitReader(configfile.Text(f), maxValue+1))
-	if len(value) > maxValue {
-		return "", fmt.Errorf("the file is larger than %d bytes", maxValue)
-	}
+	value, err := io.ReadAll(configfile.Text(bytes.NewReader(content)))
 	// Editors and echo end a file with a line break, which is no part of a password.
 	return strings.TrimRight(string(value), "\r\n"), err
 }

@@ -35,6 +35,9 @@ func (a *api) create(r *request) (any, error) {
 		InitialState string         `json:"initial_state"`
 	}
 	if err := r.decode(&body); err != nil {
+		if body.Config == nil && strings.Contains(err.Error(), "unknown field") {
+			err = fmt.Errorf(`%w; send {"name": ..., "config": {...}}, or PUT the flat config to /connectors/NAME/config`, err)
+		}
 		return nil, err
 	}
 	target := cmp.Or(cluster.State(strings.ToUpper(body.InitialState)), cluster.Running)

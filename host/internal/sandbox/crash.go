@@ -37,9 +37,9 @@ func (in *Instance) halt(format string, args ...any) {
 
 // end turns what wazero made of a call into a [Crash], or the context's error.
 func (in *Instance) end(err error) error {
-	in.stdout.flush(in.of.log, levelInfo)
+	in.stdout.flush(in, levelInfo)
 	if err == nil {
-		in.stderr.flush(in.of.log, levelWarn)
+		in.stderr.flush(in, levelWarn)
 		return nil
 	}
 	if in.call.Err() != nil {

@@ -77,5 +77,5 @@ func checkStore(size int) check {
 }
 
 func logAt(level uint32) check {
-	return func(in *Instance, params []uint64) { in.of.log.write(level, in.extism.running.kernel.from(params[0])) }
+	return func(in *Instance, params []uint64) { in.log(level, in.extism.running.kernel.from(params[0])) }
 }

@@ -56,7 +56,7 @@ func linkHost(ctx context.Context, rt wazero.Runtime) error {
 	ctx = withChecks(ctx, nil)
 	log := func(ctx context.Context, m api.Module, level, at, size uint32) {
 		if text, ok := m.Memory().Read(at, min(size, maxLogLine)); ok {
-			caller(ctx).of.log.write(level, text)
+			caller(ctx).log(level, text)
 		}
 	}
 	if _, err := rt.NewHostModuleBuilder(hostModule).NewFunctionBuilder().WithFunc(log).Export("log").Instantiate(ctx); err != nil {

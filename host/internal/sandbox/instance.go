@@ -20,6 +20,9 @@ const maxDescription = 4 << 20
 // An Instance is one running copy of a module, and belongs to one goroutine at a time.
 // After any error that is not a refusal of settings, close it.
 type Instance struct {
+	// Hide, if set, takes the secrets out of what the guest logs.
+	Hide func(string) string
+
 	of             *Module
 	memory         budget
 	stdout, stderr output

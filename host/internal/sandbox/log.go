@@ -36,8 +36,8 @@ func (g *guestLog) named(name string) *guestLog {
 	return &guestLog{log: g.log, name: name, limiter: g.limiter}
 }
 
-func (g *guestLog) write(guestLevel uint32, text []byte) {
-	level := levels[min(guestLevel, uint32(len(levels)-1))]
+func (in *Instance) log(guestLevel uint32, text []byte) {
+	g, level := in.of.log, levels[min(guestLevel, uint32(len(levels)-1))]
 	if level < g.log.GetLevel() {
 		return
 	}
@@ -45,8 +45,12 @@ func (g *guestLog) write(guestLevel uint32, text []byte) {
 		g.skipped.Add(1)
 		return
 	}
+	said := printable(text)
+	if in.Hide != nil {
+		said = in.Hide(said)
+	}
 	// The text is a field, which hclog quotes, so it cannot pass for a line of the host's.
-	args := []any{"plugin", g.name, "text", printable(text)}
+	args := []any{"plugin", g.name, "text", said}
 	if n := g.skipped.Swap(0); n > 0 {
 		args = append(args, "lines_skipped", n)
 	}
@@ -65,9 +69,9 @@ func (o *output) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (o *output) flush(to *guestLog, level uint32) {
+func (o *output) flush(of *Instance, level uint32) {
 	for line := range bytes.Lines(*o) {
-		to.write(level, line)
+		of.log(level, line)
 	}
 	*o = (*o)[:0]
 }

@@ -138,9 +138,10 @@ func (r *reporter) deadLetter(letter *kgo.Record, failure *pipeline.Failure, pla
 	letter.Topic, letter.Partition = r.connector.Errors.DeadLetterTopic, abi.None
 	size := 0 // The record itself is counted already.
 	if r.connector.Errors.ContextHeaders {
-		trace := failure.Error()
+		message := r.connector.Hide(failure.Error())
+		trace := message
 		if crash, ok := errors.AsType[*sandbox.Crash](failure); ok && crash.Trace != "" {
-			trace += "\n" + crash.Trace
+			trace += "\n" + r.connector.Hide(crash.Trace)
 		}
 		for _, h := range slices.Concat(place, []header{
 			{"connector.name", r.connector.Name},
@@ -148,7 +149,7 @@ func (r *reporter) deadLetter(letter *kgo.Record, failure *pipeline.Failure, pla
 			{"stage", failure.Stage},
 			{"class.name", failure.Class},
 			{"exception.class.name", "org.apache.kafka.connect.errors.DataException"},
-			{"exception.message", failure.Error()},
+			{"exception.message", message},
 			{"exception.stacktrace", trace},
 		}) {
 			letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: "__connect.errors." + h.name, Value: []byte(h.value)})
