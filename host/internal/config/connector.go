@@ -104,18 +104,18 @@ func (w *Worker) Resolve(raw map[string]string) *provider.Resolved {
 // ParseConnector checks everything that can be checked without a connection.
 // The Connector can run only if the problems hold no error.
 func (w *Worker) ParseConnector(ctx context.Context, raw map[string]string, lookup pipeline.Lookup) (*Connector, settings.Problems) {
-	resolved := w.Resolve(raw)
-	c, problems := w.parseConnector(ctx, resolved.Config, lookup)
-	c.Resolved, c.Reload = resolved, c.Reload && resolved.References > 0
+	c, problems := w.parseConnector(ctx, w.Resolve(raw), lookup)
 	return c, c.Report(problems)
 }
 
-func (w *Worker) parseConnector(ctx context.Context, raw map[string]string, lookup pipeline.Lookup) (*Connector, settings.Problems) {
+func (w *Worker) parseConnector(ctx context.Context, resolved *provider.Resolved, lookup pipeline.Lookup) (*Connector, settings.Problems) {
+	raw := resolved.Config
 	s, problems := settings.Parse(ConnectorSettings, raw)
 	c := &Connector{
 		Name:         s.String("name"),
 		Tasks:        int(s.Int("tasks.max")),
-		Reload:       s.String("config.action.reload") == "restart",
+		Resolved:     resolved,
+		Reload:       s.String("config.action.reload") == "restart" && resolved.References > 0,
 		TrialRecords: s.Int("plugin.trial.records"),
 		Hold:         s.String("plugin.trial.on.crash") == "hold",
 		Errors: ErrorPolicy{
@@ -152,12 +152,12 @@ func (w *Worker) parseConnector(ctx context.Context, raw map[string]string, look
 	program, found := spec.Bind(ctx, lookup)
 	c.Program = program
 	problems.Add(found...)
-	problems.Add(program.Check(ctx)...)
 
 	c.notePasswords("", p.known)
 	for stage, plugin := range program.Plugins() {
 		c.notePasswords(stage.Prefix, plugin.Settings)
 	}
+	problems.Add(program.Check(ctx)...)
 
 	// Without the class or its own plugin, every setting of theirs would look unknown.
 	if plugin, found := program.Plugin(p.ownStage); complete && (p.ownStage == nil || found) {
