@@ -33,12 +33,12 @@ test: ## Run the tests that need only Go.
 	go test ./...
 
 # `test` leaves the plugins compiled, which takes ten times as long under the detector. The meter and the
-# oracle are left out: they spend their time in wazero, and start no goroutine.
+# oracle are left out, as they spend their time in wazero and start no goroutine, and so is the check of the API.
 test-race: test ## Run them under the race detector, which needs a C compiler.
-	CGO_ENABLED=1 go test -race -timeout 15m $$(go list ./... | grep -v -e /meter -e /oracle)
+	CGO_ENABLED=1 go test -race -timeout 15m $$(go list ./... | grep -v -e /meter -e /oracle -e /apicheck)
 
 test-real: ## Run the tests against real peers, which need Java 17 or later, Maven, micromamba, npm, clang, lld and Chromium.
-	go test -tags real -run '^TestReal' -count=1 -p 1 -timeout 20m ./...
+	go test -tags real -run '^TestReal' -count=1 -p 2 -timeout 20m ./...
 
 SEED := 1
 FAULTS := 200
