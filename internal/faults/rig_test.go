@@ -75,7 +75,7 @@ func (s *stage) rig(t *testing.T, name string, tasks int, settings ...string) *r
 	must(t, os.Mkdir(g.folder, 0o700))
 	must(t, os.Mkdir(filepath.Join(g.dir, "plugins"), 0o700))
 	g.install("1")
-	g.kafka = kafkatest.Connect(t, s.broker.Addr, steadyRetries, kgo.UnknownTopicRetries(-1), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	g.kafka = kafkatest.Connect(t, s.broker.Addr, steadyRetries, kgo.AlwaysRetryEOF(), kgo.UnknownTopicRetries(-1), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	g.topic = topicFeed(g.kafka, name)
 	g.feeds = []*feed{g.topic}
 	g.kafka.CreateTopic(g.deadLetters, 1)
