@@ -5,10 +5,12 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/ferrule-connect/ferrule/internal/kafkatest"
@@ -134,6 +136,32 @@ func TestExactlyOnceFindsARefusedRecordAmongBusyPartitions(t *testing.T) {
 	if aborted := int(committed[len(committed)-1].ProducerEpoch) + 1 - len(committed); aborted > 4 {
 		t.Errorf("%d transactions were aborted for one record", aborted)
 	}
+}
+
+// The broker that this needs is one that shuts down at the wrong moment. The stand-in loses the offsets instead.
+func TestExactlyOnceCommitsAgainWhenTheGroupHasMissedIt(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil)
+	s.CreateTopic("out", 1)
+	var missed, added, repeated atomic.Bool
+	s.broker.ControlKey(kmsg.TxnOffsetCommit.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		missed.Store(true)
+		return r.ResponseKind(), nil, true
+	})
+	s.broker.Control(func(r kmsg.Request) (kmsg.Response, error, bool) {
+		switch r := r.(type) {
+		case *kmsg.AddOffsetsToTxnRequest:
+			added.Store(missed.Load() && r.Group == "connect-c")
+		case *kmsg.EndTxnRequest:
+			repeated.CompareAndSwap(false, added.Load() && r.Commit)
+		}
+		return nil, nil, false
+	})
+	s.Values("in", "{}")
+	s.run(with(copier(), guarantees[1]))
+	s.awaitLog("Kafka is told again")
+	kafkatest.Eventually(t, "the commit is repeated", repeated.Load)
+	s.AwaitCommitted("connect-c", 1)
 }
 
 func TestAConnectorCannotReadItsOwnOutput(t *testing.T) {

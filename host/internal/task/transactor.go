@@ -32,6 +32,7 @@ const (
 type transactor struct {
 	batcher
 	reporter *reporter
+	marker   marker
 
 	limit    int                          // on the records of a transaction while they are halved, else 0
 	suspects int                          // how many records that is to go on for
@@ -52,12 +53,16 @@ func (t *transactor) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer t.reporter.close()
-	t.refused = map[connector.Position]error{}
+	t.refused, t.marker.group = map[connector.Position]error{}, t.connector.Consumer.Group
 	// A client cannot go on from a transaction whose end it did not learn, but a new one can.
 	return t.kafka().Retry(ctx, func() error { return t.runSession(ctx) })
 }
 
 func (t *transactor) runSession(ctx context.Context) error {
+	id := fmt.Sprintf("%s-%d", t.connector.Consumer.Group, t.ID)
+	if err := t.marker.repeat(ctx, id, kafkawrite.Options(t.connector.Producer, t.Task.Task)); err != nil {
+		return unsure(err)
+	}
 	working, endWork := t.withGrace(ctx)
 	defer endWork()
 	clientCtx, endClient := context.WithCancel(context.WithoutCancel(ctx))
@@ -66,15 +71,16 @@ func (t *transactor) runSession(ctx context.Context) error {
 	session, err := kgo.NewGroupTransactSession(slices.Concat(
 		kafkawrite.Options(t.connector.Producer, t.Task.Task),
 		t.consumerOptions(clientCtx),
-		transactional(fmt.Sprintf("%s-%d", t.connector.Consumer.Group, t.ID)),
+		transactional(id),
 	)...)
 	if err != nil {
 		return fmt.Errorf("the producer's settings do not allow transactions: %w", err)
 	}
-	following, stopFollowing := context.WithCancel(ctx)
+	following, stopFollowing := context.WithCancelCause(ctx)
 	var follower sync.WaitGroup
 	follower.Go(func() { t.followTopics(following, session.Client()) })
 	follower.Go(func() { t.followLag(following, session.Client()) })
+	follower.Go(func() { t.marker.watch(following, session.Client(), stopFollowing) })
 
 	// Taking the id comes before reading offsets, which wait for any transaction that holds some.
 	if _, _, err = session.Client().ProducerID(ctx); err != nil {
@@ -82,10 +88,13 @@ func (t *transactor) runSession(ctx context.Context) error {
 	} else {
 		t.kafka().Over()
 	}
-	for err == nil && ctx.Err() == nil {
-		err = t.transact(ctx, working, session)
+	for err == nil && following.Err() == nil {
+		err = t.transact(following, working, session)
 	}
-	stopFollowing()
+	if err == nil && ctx.Err() == nil {
+		err = unsure(context.Cause(following))
+	}
+	stopFollowing(nil)
 	follower.Wait()
 	t.leaveGroup(session.Client())
 	endClient()
@@ -102,7 +111,7 @@ func (t *transactor) transact(ctx, working context.Context, session *kgo.GroupTr
 	count, err := t.fill(ctx, working, session)
 	sent, committed := time.Now(), false
 	endErr := t.kafka().Await(func() (endErr error) {
-		committed, endErr = session.End(working, err == nil)
+		committed, endErr = t.marker.end(working, session, err == nil)
 		return endErr
 	})
 	if count > 0 && (committed || endErr != nil) {
