@@ -73,6 +73,8 @@ type Record struct {
 	Wire Wire
 	// Origin is where it was read, whatever a transform did to it.
 	Origin Position
+	// ReadKey and ReadValue are what was read there. Their memory is never used again, so a message may share it.
+	ReadKey, ReadValue []byte
 	// Sequence counts the results of that one original record, from 0.
 	Sequence int
 }

@@ -2,6 +2,7 @@ package kafkawrite
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -32,6 +33,9 @@ func (a *answers) note(r *kgo.Record, err error) {
 	}
 }
 
+// spares hold the copies that the client is given, since it writes to a record. One comes back only when all of it is answered.
+var spares = sync.Pool{New: func() any { return new([]kgo.Record) }}
+
 func sendRun(ctx context.Context, client *kgo.Client, messages []connector.Message, pace pace) error {
 	payloads := make([]*kgo.Record, 0, len(messages))
 	for _, m := range messages {
@@ -43,7 +47,9 @@ func sendRun(ctx context.Context, client *kgo.Client, messages []connector.Messa
 		return nil
 	}
 	a := &answers{awaited: len(payloads), all: make(chan struct{})}
-	note, copies := a.note, make([]kgo.Record, len(payloads)) // The client writes to the record that it is given.
+	spare := spares.Get().(*[]kgo.Record)
+	*spare = slices.Grow((*spare)[:0], len(payloads))[:len(payloads)]
+	note, copies := a.note, *spare
 	if err := pace.begin(ctx); err != nil {
 		return err
 	}
@@ -66,5 +72,7 @@ func sendRun(ctx context.Context, client *kgo.Client, messages []connector.Messa
 			p.Context = written
 		}
 	}
+	clear(copies)
+	spares.Put(spare)
 	return a.first
 }

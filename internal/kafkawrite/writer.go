@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -34,26 +33,6 @@ var refusals = []error{
 // written is the context of a payload that Kafka has acknowledged. It keeps the
 // record from being doubled when its batch is tried again for another's sake.
 var written = context.WithoutCancel(context.Background())
-
-// Message copies a record into a message. A partition or timestamp of [abi.None] leaves that to the producer.
-func Message(lane, topic string, partition int32, timestamp int64, w *connector.Wire) connector.Message {
-	memory := make([]byte, 0, w.Size())
-	clone := func(p []byte) []byte {
-		if p == nil {
-			return nil
-		}
-		memory = append(memory, p...)
-		return slices.Clip(memory[len(memory)-len(p):])
-	}
-	r := &kgo.Record{Topic: topic, Partition: partition, Key: clone(w.Key), Value: clone(w.Value)}
-	if timestamp >= 0 {
-		r.Timestamp = time.UnixMilli(timestamp)
-	}
-	for _, h := range w.Headers {
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: h.Name, Value: clone(h.Value)})
-	}
-	return connector.Message{Lane: lane, Size: cap(memory), Payload: r}
-}
 
 // A Writer writes payloads of type *kgo.Record.
 type Writer struct {

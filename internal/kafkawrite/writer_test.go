@@ -85,3 +85,18 @@ func TestNothingOvertakesTheRecordsOfARefusedBatch(t *testing.T) {
 		due[string(r.Key)]++
 	}
 }
+
+func TestForwardSharesOnlyTheMemoryThatWasRead(t *testing.T) {
+	for _, touched := range []bool{false, true} {
+		key, value, header := []byte("k"), []byte("v"), []byte("h")
+		r := connector.Record{Wire: connector.Wire{Key: key, Value: value, Headers: []connector.WireHeader{{Value: header}}}, ReadKey: key, ReadValue: value}
+		if touched {
+			r.ReadValue = []byte("v")
+		}
+		payload := Forward("", "out", 0, &r).Payload.(*kgo.Record)
+		value[0], header[0] = 'x', 'x'
+		if shared := string(payload.Value) == "x"; shared == touched || string(payload.Key) != "k" || string(payload.Headers[0].Value) != "h" {
+			t.Errorf("touched is %v, and the payload is %+v", touched, payload)
+		}
+	}
+}

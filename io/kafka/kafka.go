@@ -98,7 +98,7 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	if s.home && s.reads(topic) {
 		return connector.Message{}, fmt.Errorf("%s: it would go to %s, which this connector reads; route it to another topic", targetTopic, topic)
 	}
-	return kafkawrite.Message(s.laneOf(r.Origin), topic, partition, r.Timestamp, &r.Wire), nil
+	return kafkawrite.Forward(s.laneOf(r.Origin), topic, partition, r), nil
 }
 
 type lane struct {

@@ -81,6 +81,7 @@ func (b *batcher) convert(ctx context.Context) error {
 	}
 	for i := range b.entries {
 		if e, first := &b.entries[i], len(b.messages); !e.Source.Attrs.IsControl() {
+			b.preparer.record.ReadKey, b.preparer.record.ReadValue = e.Source.Key, e.Source.Value
 			b.messages, e.Failure = b.preparer.Prepare(b.messages, b.connector, position(e.Source), &outcomes[0])
 			e.Messages, outcomes = b.messages[first:], outcomes[1:]
 		}

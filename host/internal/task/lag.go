@@ -11,11 +11,18 @@ import (
 )
 
 // lagInterval is how often a sink asks where its partitions end. A fetch tells that too, but a task that is held up makes none.
-const lagInterval = 5 * time.Second
+// One that has caught up, and has read nothing since, asks at each idleLagInterval.
+const lagInterval, idleLagInterval = 5 * time.Second, time.Minute
 
 // followLag keeps the task's lag up to date until ctx ends.
 func (t *Task) followLag(ctx context.Context, client *kgo.Client) {
+	var asked time.Time
+	var read int64
 	every(ctx, lagInterval, func() {
+		if t.stats.Lag.Load() == 0 && t.stats.Read.Load() == read && time.Since(asked) < idleLagInterval {
+			return
+		}
+		read = t.stats.Read.Load()
 		from, lag := t.settled(client), int64(0)
 		if len(from) > 0 {
 			ctx, cancel := context.WithTimeout(ctx, lagInterval)
@@ -27,6 +34,7 @@ func (t *Task) followLag(ctx context.Context, client *kgo.Client) {
 			from.Each(func(o kadm.Offset) { lag += max(0, ends[o.Topic][o.Partition].Offset-o.At) })
 		}
 		t.stats.Lag.Store(lag)
+		asked = time.Now()
 	})
 }
 

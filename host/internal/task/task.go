@@ -90,17 +90,3 @@ func (t *Task) withGrace(ctx context.Context) (context.Context, context.CancelFu
 	forget := context.AfterFunc(ctx, func() { time.AfterFunc(t.grace(), end) })
 	return working, func() { forget(); end() }
 }
-
-// every calls f at each interval until ctx ends.
-func every(ctx context.Context, interval time.Duration, f func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			f()
-		}
-	}
-}
