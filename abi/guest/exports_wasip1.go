@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"runtime"
 	"unsafe"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -21,7 +22,12 @@ func buffer(size uint32) unsafe.Pointer {
 func configure(size uint32) uint64 { return reply(self.configure(abi.Value(self.in[:size]))) }
 
 //go:wasmexport ferrule_v1_process
-func process(size uint32) uint64 { return reply(self.process(self.in[:size])) }
+func process(size uint32) uint64 {
+	// The collector has no thread here. Without a turn, a cycle that has begun never ends
+	// in a plugin that allocates little, and its write barriers slow every record.
+	runtime.Gosched()
+	return reply(self.process(self.in[:size]))
+}
 
 // reply keeps p alive until the next call, and packs its address and length.
 func reply(p []byte) uint64 {

@@ -82,6 +82,16 @@ func TestWaitingToStartCostsNoDeadline(t *testing.T) {
 	})
 }
 
+// The goroutine stands for the collector's, which nothing else would run.
+func TestAGoGuestsOtherGoroutinesGetATurn(t *testing.T) {
+	in, call := configured(t, loadProbe(t, discard), "Probe", nil)
+	for _, do := range []string{"fork", "join"} {
+		if answers, err := process(t.Context(), in, call, told(do, 0)); err != nil || answers[0].Err != nil {
+			t.Fatalf("%s: %+v, %v", do, answers, err)
+		}
+	}
+}
+
 func TestVerdicts(t *testing.T) {
 	in, call := configured(t, loadProbe(t, discard), "Probe", nil)
 	answers, err := process(t.Context(), in, call, told("snoop", 0), told("drop", 0), told("fail", 0), told("retry", 1), told("split", 3))

@@ -88,6 +88,12 @@ func probe(r *abi.Record) error {
 			}
 			guest.Emit(extra)
 		}
+	case "fork":
+		go func() { tries++ }()
+	case "join":
+		if tries == 0 {
+			return errors.New("the goroutine has had no turn")
+		}
 	case "reroute":
 		r.Topic, r.Partition, r.Offset = "elsewhere", 7, 7
 	case "header":
