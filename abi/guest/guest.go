@@ -4,8 +4,8 @@
 //
 //	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -o plugin.wasm
 //
-// It runs on one goroutine. A record's values are valid until the stage's
-// function returns; clone what must live longer.
+// Its stages run on one goroutine, and any other waits until the next batch. A record's values
+// are valid until the stage's function returns; clone what must live longer.
 package guest
 
 import (
