@@ -53,7 +53,7 @@ ONLY := .
 bench: bench-workers bench-plugins ## Measure everything in docs/performance.md's table, on Linux, with the tools of test-real.
 
 bench-workers: ## Run Ferrule and Kafka Connect side by side. RECORDS, ROUNDS and ONLY make it shorter.
-	go test -tags real ./internal/bench -run '^$$' -bench 'SideBySide/$(ONLY)' -benchtime 1x -timeout 0 -records $(RECORDS) -rounds $(ROUNDS)
+	go test -tags real ./internal/bench -run '^$$' -bench 'SideBySide/($(ONLY))' -benchtime 1x -timeout 0 -records $(RECORDS) -rounds $(ROUNDS)
 
 bench-plugins: ## Measure the sandbox in each guest language and through Extism, a swap, and how time grows with a record.
 	go test -tags real -run '^$$' -bench . -p 1 ./host/internal/sandbox ./host
