@@ -56,7 +56,8 @@ bench-workers: ## Run Ferrule and Kafka Connect side by side. RECORDS, ROUNDS an
 	go test -tags real ./internal/bench -run '^$$' -bench 'SideBySide/($(ONLY))' -benchtime 1x -timeout 0 -records $(RECORDS) -rounds $(ROUNDS)
 
 bench-plugins: ## Measure the sandbox in each guest language and through Extism, a swap, and how time grows with a record.
-	go test -tags real -run '^$$' -bench . -p 1 ./host/internal/sandbox ./host
+	go test -tags real -run '^$$' -bench . ./host/internal/sandbox
+	go test -run '^$$' -bench . -benchtime 10x ./host
 
 fuzz: ## Run each fuzz target for FUZZTIME, which is 5m unless it is set.
 	.ci/fuzz
