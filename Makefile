@@ -32,10 +32,14 @@ demo: build ## Send orders to the Zeebe stand-in, and swap a plugin while they f
 test: ## Run the tests that need only Go.
 	go test ./...
 
-# `test` leaves the plugins compiled, which takes ten times as long under the detector. The meter and the
-# oracle are left out, as they spend their time in wazero and start no goroutine, and so is the check of the API.
+# The detector makes wazero ten times as slow, so that is not instrumented. With intrinsics off, its atomics still order what they should.
+# Left out is what spends its time on starting plugins or in the Go tool, and `test` leaves the plugins compiled.
+UNRACED := -e /meter -e /oracle -e /apicheck
+UNRACED_TESTS := JaywaysKeys|AThousandSwaps|AWideStruct|AMisbehavingPlugin|AllProblems|TestScripts|GettingStarted
+
 test-race: test ## Run them under the race detector, which needs a C compiler.
-	CGO_ENABLED=1 go test -race -timeout 15m $$(go list ./... | grep -v -e /meter -e /oracle -e /apicheck)
+	CGO_ENABLED=1 go test -race -gcflags='github.com/tetratelabs/wazero/...=-race=false -d=ssa/intrinsics/off' -timeout 15m \
+		-skip '$(UNRACED_TESTS)' $$(go list ./... | grep -v $(UNRACED))
 
 test-real: ## Run the tests against real peers, which need Java 17 or later, Maven, micromamba, npm, clang, lld and Chromium.
 	go test -tags real -run '^TestReal' -count=1 -p 2 -timeout 20m ./...
