@@ -104,6 +104,7 @@ func (m *module) rewrite(ctx context.Context) error {
 		{sectionExport, "export", m.exports},
 		{sectionStart, "start", func(r *reader) []byte { return m.appendEntry(nil, r, r.u32()) }},
 		{sectionElement, "element", m.elements},
+		{sectionDataCount, "data count", func(r *reader) []byte { return appendU32(nil, r.u32()) }},
 		{sectionCode, "code", func(r *reader) []byte { return m.code(ctx, r) }},
 		{sectionData, "data", m.data},
 	} {
