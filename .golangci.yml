@@ -39,7 +39,7 @@ linters:
           list-mode: strict
           allow: [$gostd, github.com/ferrule-connect/ferrule/abi$]
         plugins:
-          files: ["**/plugins/**/*.go", "!$test"]
+          files: ["**/plugins/**/*.go", "!**/host/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/ferrule-connect/ferrule/abi

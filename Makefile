@@ -48,7 +48,7 @@ SEED := 1
 FAULTS := 200
 
 soak: ## Run every connector through FAULTS faults, in the order that SEED gives, which needs Java, Maven and micromamba.
-	go test -tags real ./internal/faults -run TestRealDelivery -count=1 -v -timeout $$((10 + $(FAULTS)))m -seed $(SEED) -faults $(FAULTS) -outage 1m
+	go test -tags real ./internal/testing/faults -run TestRealDelivery -count=1 -v -timeout $$((10 + $(FAULTS)))m -seed $(SEED) -faults $(FAULTS) -outage 1m
 
 RECORDS := 1000000
 ROUNDS := 3
@@ -57,7 +57,7 @@ ONLY := .
 bench: bench-workers bench-plugins ## Measure everything in docs/performance.md's table, on Linux, with the tools of test-real.
 
 bench-workers: ## Run Ferrule and Kafka Connect side by side. RECORDS, ROUNDS and ONLY make it shorter.
-	go test -tags real ./internal/bench -run '^$$' -bench 'SideBySide/($(ONLY))' -benchtime 1x -timeout 0 -records $(RECORDS) -rounds $(ROUNDS)
+	go test -tags real ./internal/testing/bench -run '^$$' -bench 'SideBySide/($(ONLY))' -benchtime 1x -timeout 0 -records $(RECORDS) -rounds $(ROUNDS)
 
 bench-plugins: ## Measure the sandbox in each guest language and through Extism, a swap, and how time grows with a record.
 	go test -tags real -run '^$$' -bench . ./host/internal/sandbox

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/ferrule-connect/ferrule/host"
-	"github.com/ferrule-connect/ferrule/internal/certtest"
+	"github.com/ferrule-connect/ferrule/internal/testing/certtest"
 )
 
 func basic(credentials string) string {

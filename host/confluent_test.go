@@ -14,9 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
 	"github.com/ferrule-connect/ferrule/internal/standin/broker"
 	"github.com/ferrule-connect/ferrule/internal/standin/registry"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 	"github.com/ferrule-connect/ferrule/io/confluent"
 )
 

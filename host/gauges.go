@@ -5,7 +5,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 )
 
 func (w *Worker) addGauges(figures *metrics.Registry, c *cluster.Cluster) {
@@ -25,6 +25,6 @@ func (w *Worker) addGauges(figures *metrics.Registry, c *cluster.Cluster) {
 		return n
 	})
 	figures.Gauge("ferrule_plugin_files_refused", "Files in this worker's plugin folders whose content is refused.", func() int {
-		return len(slices.DeleteFunc(w.plugins.Files(), func(f registry.File) bool { return f.Err == nil }))
+		return len(slices.DeleteFunc(w.plugins.Files(), func(f plugins.File) bool { return f.Err == nil }))
 	})
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
 	"github.com/ferrule-connect/ferrule/internal/standin/broker"
 	"github.com/ferrule-connect/ferrule/internal/standin/registry"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 	"github.com/ferrule-connect/ferrule/io/confluent"
 )
 

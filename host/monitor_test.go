@@ -14,10 +14,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
-	"github.com/ferrule-connect/ferrule/internal/resttest"
 	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/testing/resttest"
 )
 
 func readText(t *testing.T, path string) string {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
 )
 
 // version sends a record, and returns the version of the probe that stamped it.

@@ -21,8 +21,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/internal/configfile"
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 )
 
 var screenshot = flag.Bool("screenshot", false, "write docs/console.png")

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
-	"github.com/ferrule-connect/ferrule/internal/peer"
-	"github.com/ferrule-connect/ferrule/internal/resttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
+	"github.com/ferrule-connect/ferrule/internal/testing/resttest"
 )
 
 func TestRealPrometheusAnswersTheDashboardAndRaisesTheAlerts(t *testing.T) {

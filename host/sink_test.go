@@ -16,10 +16,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
 	"github.com/ferrule-connect/ferrule/internal/standin/broker"
 	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 )
 
 var (

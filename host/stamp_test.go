@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 )
 
 // A stampSink follows the versions with which plugins stamp the records of one partition, and keeps no record.

@@ -11,7 +11,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/loglevel"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
@@ -33,7 +33,7 @@ type Worker struct {
 	options  Options
 	config   *config.Worker
 	problems settings.Problems
-	plugins  *registry.Registry
+	plugins  *plugins.Registry
 	levels   *loglevel.Levels
 }
 
@@ -48,7 +48,7 @@ func New(ctx context.Context, o Options) (*Worker, []Problem) {
 	w := &Worker{options: o, levels: levels}
 	w.config, w.problems = config.ParseWorker(o.Config, config.Context{Classes: o.Classes, Log: o.Log, Adjust: o.Adjust})
 	engine := sandbox.NewEngine(w.config.Limits, w.config.CacheDir, w.config.CacheBytes, o.Log)
-	w.plugins = registry.New(engine, w.config.PluginPath, o.Log)
+	w.plugins = plugins.New(engine, w.config.PluginPath, o.Log)
 	w.plugins.Scan(ctx)
 	return w, w.problems
 }
@@ -84,7 +84,7 @@ func (w *Worker) parse(ctx context.Context, raw map[string]string) (*config.Conn
 }
 
 // lookup goes by the folders alone.
-func (w *Worker) lookup(ctx context.Context, s *pipeline.Stage) (registry.Plugin, error) {
+func (w *Worker) lookup(ctx context.Context, s *pipeline.Stage) (plugins.Plugin, error) {
 	plugin, _, err := w.plugins.Lookup(ctx, w.config.Query(s))
 	return plugin, err
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host"
 	"github.com/ferrule-connect/ferrule/internal/configfile"
-	"github.com/ferrule-connect/ferrule/internal/resources"
+	"github.com/ferrule-connect/ferrule/io/confluent/resources"
 )
 
 // A checker prints the problems in files, and remembers whether any was an error.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/internal/configfile"
 	"github.com/ferrule-connect/ferrule/internal/java/regex"
-	"github.com/ferrule-connect/ferrule/internal/resources"
+	"github.com/ferrule-connect/ferrule/io/confluent/resources"
 )
 
 type scanFlags struct {

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/internal/configfile"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
 const listTimeout = 15 * time.Second
@@ -27,13 +27,13 @@ func listTopics(ctx context.Context, file *configfile.File) ([]string, error) {
 		return nil, fmt.Errorf("%s: bootstrap.servers: is required", file.Path)
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.Config)) {
-		isAdmins := kafkaconf.IsWorkerSetting(name) && !strings.HasPrefix(name, "consumer.") && !strings.HasPrefix(name, "producer.")
+		isAdmins := kafka.IsWorkerSetting(name) && !strings.HasPrefix(name, "consumer.") && !strings.HasPrefix(name, "producer.")
 		if isAdmins && providerReference.MatchString(file.Config[name]) {
 			return nil, fmt.Errorf("%s: %s: scan does not fill in references; give it a worker's file with the value, or stream documents", file.Where(name), name)
 		}
 	}
-	worker, problems := kafkaconf.ParseWorker(file.Config)
-	admin, more := worker.Client(kafkaconf.Admin, nil, nil)
+	worker, problems := kafka.ParseWorker(file.Config)
+	admin, more := worker.Client(kafka.Admin, nil, nil)
 	if problems.Add(more...); problems.Err() != nil {
 		return nil, fmt.Errorf("%s: %w", file.Path, problems.Err())
 	}
@@ -42,7 +42,7 @@ func listTopics(ctx context.Context, file *configfile.File) ([]string, error) {
 	defer refuse(nil)
 	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, fmt.Errorf("no answer in %v", listTimeout))
 	defer cancel()
-	client, err := kgo.NewClient(append(admin.Options(0), kgo.WithContext(ctx), kafkaconf.WatchRefusals(refuse))...)
+	client, err := kgo.NewClient(append(admin.Options(0), kgo.WithContext(ctx), kafka.WatchRefusals(refuse))...)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host"
 	"github.com/ferrule-connect/ferrule/internal/configfile"
-	"github.com/ferrule-connect/ferrule/internal/resources"
+	"github.com/ferrule-connect/ferrule/io/confluent/resources"
 )
 
 // workerFlags describe the worker of a command that needs no Kafka.

@@ -20,9 +20,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
-	"github.com/ferrule-connect/ferrule/internal/resttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/testing/resttest"
 )
 
 // TestMain puts this test binary on the path as ferrule.

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferrule-connect/ferrule/internal/certtest"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
-	"github.com/ferrule-connect/ferrule/internal/peer"
 	"github.com/ferrule-connect/ferrule/internal/standin/tokenserver"
+	"github.com/ferrule-connect/ferrule/internal/testing/certtest"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
 )
 
 // subscription is the queue that stands for a durable subscription on RabbitMQ, which has no other kind.

@@ -19,9 +19,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
-	"github.com/ferrule-connect/ferrule/internal/peer"
-	"github.com/ferrule-connect/ferrule/internal/resttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
+	"github.com/ferrule-connect/ferrule/internal/testing/resttest"
 )
 
 const (

@@ -13,11 +13,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/ferrule-connect/ferrule/internal/certtest"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
-	"github.com/ferrule-connect/ferrule/internal/peer"
 	"github.com/ferrule-connect/ferrule/internal/schemaregistry"
 	"github.com/ferrule-connect/ferrule/internal/standin/registry"
+	"github.com/ferrule-connect/ferrule/internal/testing/certtest"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
 )
 
 const (

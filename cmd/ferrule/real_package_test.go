@@ -13,10 +13,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
 	"github.com/ferrule-connect/ferrule/internal/standin/broker"
 	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 )
 
 const nobody = 65534

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrule-connect/ferrule/internal/peer"
 	"github.com/ferrule-connect/ferrule/internal/scaffold"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
 )
 
 func TestRealEachLanguageWorksInThreeCommands(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
-	"github.com/ferrule-connect/ferrule/internal/resttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/testing/resttest"
 )
 
 // An exchange is one line of testdata/rest.calls, and a worker's answer to it.

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrule-connect/ferrule/host"
-	"github.com/ferrule-connect/ferrule/internal/resources"
+	"github.com/ferrule-connect/ferrule/io/confluent/resources"
 )
 
 type tryFlags struct {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
 )
 
 func TestTryWatchRunsAgainAfterEachChangeAndOutlastsFailures(t *testing.T) {

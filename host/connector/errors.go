@@ -1,16 +1,9 @@
 package connector
 
-// A RecordError is a refusal of a message that will never be taken. The host
-// halves a refused batch until the message at fault is alone, and hands that to
-// errors.tolerance. Its text must not quote the record.
-type RecordError struct{ Err error }
+import "github.com/ferrule-connect/ferrule/internal/failure"
 
-func (e *RecordError) Error() string { return e.Err.Error() }
-func (e *RecordError) Unwrap() error { return e.Err }
+// A RecordError says that the other side will never take a message. The error goes to errors.tolerance.
+type RecordError = failure.RecordError
 
-// A PassingError is an outage. The host logs it and tries again, without end,
-// and neither commits nor dead-letters the messages meanwhile.
-type PassingError struct{ Err error }
-
-func (e *PassingError) Error() string { return e.Err.Error() }
-func (e *PassingError) Unwrap() error { return e.Err }
+// A TemporaryError is an outage, which the host waits out.
+type TemporaryError = failure.TemporaryError

@@ -55,7 +55,7 @@ type Start struct {
 
 // A Starter is a sink that has something to check or set up before its tasks start.
 type Starter interface {
-	// Start makes one attempt. An error fails the connector, unless it is a [PassingError].
+	// Start makes one attempt. An error fails the connector, unless it is a [TemporaryError].
 	Start(ctx context.Context, s Startup) error
 }
 
@@ -101,7 +101,7 @@ type Message struct {
 type Writer interface {
 	// Write makes one attempt at messages of one lane, and returns nil only when
 	// all are safe on the other side. It is called concurrently, and returns soon
-	// after ctx ends. An error fails the task, unless it is a [RecordError] or a [PassingError].
+	// after ctx ends. An error fails the task, unless it is a [RecordError] or a [TemporaryError].
 	Write(ctx context.Context, messages []Message) error
 	Close() error
 }

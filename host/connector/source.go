@@ -71,7 +71,7 @@ type Input struct {
 // A Reader is one task's connection.
 type Reader interface {
 	// Read waits for the next inputs, and returns a bounded batch of them. It returns
-	// soon after ctx ends. An error fails the task, unless it is a [PassingError]. An
+	// soon after ctx ends. An error fails the task, unless it is a [TemporaryError]. An
 	// outage shows in status until a call succeeds, so return an empty batch on connecting.
 	Read(ctx context.Context) ([]Input, error)
 	Close() error

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/internal/peer"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
 )
 
 var record = flag.Bool("record", false, "write Java's answers into "+recordedFile)

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
 const (
@@ -45,19 +45,19 @@ type Writer struct {
 }
 
 // Options returns what a client that [Send] uses needs.
-func Options(c *kafkaconf.Client, task connector.Task) []kgo.Opt {
-	options := append(c.Options(task.ID), kgo.WithLogger(kafkaconf.Logger(task.Log)), kgo.RecordPartitioner(ownPartitionFirst{c.Partitioner}))
+func Options(c *kafka.Config, task connector.Task) []kgo.Opt {
+	options := append(c.Options(task.ID), kgo.WithLogger(kafka.Logger(task.Log)), kgo.RecordPartitioner(ownPartitionFirst{c.Partitioner}))
 	if task.Retrying != nil {
-		options = append(options, kafkaconf.WatchConnections(task.Retrying))
+		options = append(options, kafka.WatchConnections(task.Retrying))
 	}
 	return options
 }
 
 // NewWriter makes a task's producer. It does not connect yet.
-func NewWriter(c *kafkaconf.Client, task connector.Task) (*Writer, error) {
+func NewWriter(c *kafka.Config, task connector.Task) (*Writer, error) {
 	refused, refuse := context.WithCancelCause(context.Background())
 	rounds := newRounds()
-	client, err := kgo.NewClient(slices.Concat(Options(c, task), rounds.options(), []kgo.Opt{kafkaconf.WatchRefusals(refuse)})...)
+	client, err := kgo.NewClient(slices.Concat(Options(c, task), rounds.options(), []kgo.Opt{kafka.WatchRefusals(refuse)})...)
 	if err != nil {
 		return nil, err
 	}
@@ -163,8 +163,8 @@ func classify(topic string, err error) error {
 
 // Classify marks an error from Kafka as passing, unless waiting cannot cure it.
 func Classify(err error) error {
-	if answer, ok := errors.AsType[*kerr.Error](err); err == nil || kafkaconf.Refused(err) || ok && !answer.Retriable {
+	if answer, ok := errors.AsType[*kerr.Error](err); err == nil || kafka.Refused(err) || ok && !answer.Retriable {
 		return err
 	}
-	return &connector.PassingError{Err: err}
+	return &connector.TemporaryError{Err: err}
 }

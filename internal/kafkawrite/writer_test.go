@@ -17,8 +17,8 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 )
 
 // A refusal fails all that the client holds for the partition. Records that a lane gave it just after that must not get there first.
@@ -41,7 +41,7 @@ func TestNothingOvertakesTheRecordsOfARefusedBatch(t *testing.T) {
 		}}
 		return response, nil, true
 	})
-	client, _ := kafkaconf.Parse(kafkaconf.Producer, map[string]string{"bootstrap.servers": cluster.ListenAddrs()[0], "max.request.size": "2000"})
+	client, _ := kafka.Parse(kafka.Producer, map[string]string{"bootstrap.servers": cluster.ListenAddrs()[0], "max.request.size": "2000"})
 	writer, err := NewWriter(client, connector.Task{Log: hclog.NewNullLogger()})
 	if err != nil {
 		t.Fatal(err)

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrule-connect/ferrule/internal/peer"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
 )
 
 // rustc is given an empty folder for its targets, and clang an empty file for its linker.

@@ -7,7 +7,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/failure"
 )
 
 const (
@@ -69,7 +69,7 @@ func (c *Client) ask(ctx context.Context, q question, ttl time.Duration, fetch f
 		return a.Registered, a.err
 	}
 	found, err := fetch()
-	if _, passing := errors.AsType[*connector.PassingError](err); passing || ctx.Err() != nil || errors.Is(err, ErrRefused) {
+	if _, passing := errors.AsType[*failure.TemporaryError](err); passing || ctx.Err() != nil || errors.Is(err, ErrRefused) {
 		return found, err
 	}
 	if c.remember(q, answer{Registered: found, err: err}, ttl); err != nil {

@@ -1,6 +1,6 @@
 // Package schemaregistry finds and registers Avro schemas in a Schema Registry, and reads and writes its framing.
 //
-// An outage is a connector.PassingError, and refused access wraps [ErrRefused]. Any other error is the
+// An outage is a connector.TemporaryError, and refused access wraps [ErrRefused]. Any other error is the
 // fault of what was asked for, and is repeated from memory for a few seconds.
 package schemaregistry
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/failure"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 	"github.com/ferrule-connect/ferrule/internal/standin/registry"
 )
@@ -59,7 +59,7 @@ func connect(t *testing.T, urls string, namesAndValues ...string) *Client {
 }
 
 func isPassing(err error) bool {
-	_, ok := errors.AsType[*connector.PassingError](err)
+	_, ok := errors.AsType[*failure.TemporaryError](err)
 	return ok
 }
 

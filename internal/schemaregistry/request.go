@@ -10,8 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/avrovalue"
+	"github.com/ferrule-connect/ferrule/internal/failure"
 	"github.com/ferrule-connect/ferrule/internal/httpclient"
 	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
@@ -82,7 +82,7 @@ func (c *Client) request(ctx context.Context, send func(*sr.Client) error) (err 
 		}
 		c.current = (c.current + 1) % len(c.endpoints)
 	}
-	return &connector.PassingError{Err: err}
+	return &failure.TemporaryError{Err: err}
 }
 
 // classify blames the request only when the registry itself says so. A proxy's 404, say, is an outage.

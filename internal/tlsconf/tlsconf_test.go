@@ -17,7 +17,7 @@ import (
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/ferrule-connect/ferrule/internal/certtest"
+	"github.com/ferrule-connect/ferrule/internal/testing/certtest"
 	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
 

@@ -118,7 +118,7 @@ func (s *source) classify(err error) error {
 	case strings.Contains(text, "settlement mode"):
 		advice = "the broker cannot give this amqp.consumer.qos"
 	default:
-		return &connector.PassingError{Err: fmt.Errorf("broker %s: %w", s.address, err)}
+		return &connector.TemporaryError{Err: fmt.Errorf("broker %s: %w", s.address, err)}
 	}
 	return fmt.Errorf("broker %s: %w; %s", s.address, err, advice)
 }

@@ -100,7 +100,7 @@ func (r *reader) receive(ctx context.Context) ([]*amqp.Message, error) {
 		return nil, nil
 	default:
 		l.end(err)
-		return nil, &connector.PassingError{Err: fmt.Errorf("broker %s: %w", r.address, context.Cause(l.alive))}
+		return nil, &connector.TemporaryError{Err: fmt.Errorf("broker %s: %w", r.address, context.Cause(l.alive))}
 	}
 
 	messages := []*amqp.Message{m}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
@@ -38,7 +38,7 @@ func newSource(c connector.Config, newLogin func(connector.Config) (login, error
 		credit: int(min(given.Int("amqp.consumer.link.credit"), maxCredit)), maxMessage: c.MaxRecordBytes,
 	}
 	var problems settings.Problems
-	if err := kafkaconf.CheckTopic(s.topic); err != nil && s.topic != "" {
+	if err := kafka.CheckTopic(s.topic); err != nil && s.topic != "" {
 		problems.Errorf("topic", "%v", err)
 	}
 	if host := s.String("amqp.host"); strings.ContainsAny(host, "/@ ") || strings.Count(host, ":") == 1 {
@@ -89,7 +89,7 @@ func (s *source) checkDelivery(problems *settings.Problems) {
 		IDHeader: "msg.message-id", Topic: cmp.Or(s.String("amqp.exactly.once.topic"), "connect-"+s.name+"-ids"),
 		Window: s.duration("amqp.exactly.once.window.ms"), MaxIDs: int(s.Int("amqp.exactly.once.max.ids")),
 	}
-	if err := kafkaconf.CheckTopic(s.ledger.Topic); err != nil {
+	if err := kafka.CheckTopic(s.ledger.Topic); err != nil {
 		problems.Errorf("amqp.exactly.once.topic", "%q: %v", s.ledger.Topic, err)
 	} else if s.ledger.Topic == s.topic {
 		problems.Errorf("amqp.exactly.once.topic", "must not be the topic of the records")

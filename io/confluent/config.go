@@ -12,7 +12,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/httpclient"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 	"github.com/ferrule-connect/ferrule/internal/schemaregistry"
 	"github.com/ferrule-connect/ferrule/internal/settings"
@@ -87,7 +87,7 @@ func (s *sink) parseCluster(c connector.Config, problems *settings.Problems) {
 		props["sasl.mechanism"] = cmp.Or(overrides["sasl.mechanism"], "PLAIN")
 		props["sasl.jaas.config"] = "org.apache.kafka.common.security.plain.PlainLoginModule required username=" + quote("cluster.api.key") + " password=" + quote("cluster.api.secret") + ";"
 	}
-	client, found := kafkaconf.Parse(kafkaconf.Producer, props, c.TokenFiles...)
+	client, found := kafka.Parse(kafka.Producer, props, c.TokenFiles...)
 	for _, p := range found.Under(producerPrefix) {
 		if p.Setting == producerPrefix+"bootstrap.servers" && overrides["bootstrap.servers"] == "" {
 			p.Setting = from

@@ -14,8 +14,8 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
 	"github.com/ferrule-connect/ferrule/internal/settings"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 )
 
 // configure takes settings of the form name=value, for a sink that reads the streams a and b.

@@ -11,7 +11,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
@@ -33,7 +33,7 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	}
 	out := &output{topic: s.topicOf(st, r.Topic)}
 	m := connector.Message{Lane: r.Origin.Topic + ":" + strconv.Itoa(int(r.Origin.Partition)), Payload: out}
-	if err := kafkaconf.CheckTopic(out.topic); err != nil {
+	if err := kafka.CheckTopic(out.topic); err != nil {
 		return m, fmt.Errorf("topic.template: %w", err)
 	}
 	if s.home && s.reads(out.topic) {

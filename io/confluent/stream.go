@@ -12,7 +12,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 	"github.com/ferrule-connect/ferrule/io/confluent/internal/rows"
 )
@@ -86,7 +86,7 @@ func (s *sink) parseStreams(c connector.Config, problems *settings.Problems) {
 	if len(kinds) > 1 {
 		problems.Errorf("stream.type", "%s is a change stream and %s is not; give each type a connection of its own", kinds[true], kinds[false])
 	}
-	if err := kafkaconf.CheckTopic(strings.ReplaceAll(s.template, streamName, "s")); err != nil {
+	if err := kafka.CheckTopic(strings.ReplaceAll(s.template, streamName, "s")); err != nil {
 		problems.Errorf("topic.template", "%v, besides %s", err, streamName)
 	}
 }
@@ -111,7 +111,7 @@ func (s *sink) parseStream(name string, own, defaults map[string]string, problem
 	}
 	st.derived, _ = lru.New[*abi.Schema, *encoders](maxSchemas) // Only a size under 1 is an error.
 
-	if err := kafkaconf.CheckTopic(st.topic); err != nil && st.topic != "" {
+	if err := kafka.CheckTopic(st.topic); err != nil && st.topic != "" {
 		problems.Errorf(setting("topic"), "%v", err)
 	}
 	switch keyed := len(st.key) > 0; {

@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 	"github.com/ferrule-connect/ferrule/internal/schemaregistry"
 	"github.com/ferrule-connect/ferrule/io/confluent/internal/rows"
@@ -32,7 +32,7 @@ const (
 
 // A target is the other cluster, with its registry.
 type target struct {
-	client     *kafkaconf.Client
+	client     *kafka.Config
 	clusterID  string
 	partitions int32
 	registry   *schemaregistry.Client
@@ -143,7 +143,7 @@ func (w *writer) ready(ctx context.Context, out *output) error {
 func (w *writer) stamp(ctx context.Context, out *output, e *rows.Encoder, side string, part func(*kgo.Record) []byte) error {
 	subject := out.topic + "-" + side
 	registered, err := w.target.registry.Register(ctx, subject, e.Schema())
-	_, passing := errors.AsType[*connector.PassingError](err)
+	_, passing := errors.AsType[*connector.TemporaryError](err)
 	switch {
 	case passing || errors.Is(err, schemaregistry.ErrRefused):
 		return err

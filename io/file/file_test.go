@@ -86,7 +86,7 @@ func TestFollowingAFile(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "log")
 		l := &tail{t: t, path: path, offsets: map[string]string{}}
 		l.restart()
-		if _, err := l.reader.Read(t.Context()); !errors.As(err, new(*connector.PassingError)) {
+		if _, err := l.reader.Read(t.Context()); !errors.As(err, new(*connector.TemporaryError)) {
 			t.Fatalf("a missing file gives %v", err)
 		}
 
@@ -146,7 +146,7 @@ func TestFilesStayInsideTheAllowedFolders(t *testing.T) {
 		{"", allowed + "/a"}, {allowed, outside + "/a"}, {allowed, allowed + "/../data-not/a"}, {allowed, allowed + "/link/a"}, {allowed, allowed},
 	} {
 		err := write(t, c.allowed, c.path, abi.String("x"))
-		if left, _ := os.ReadDir(outside); err == nil || errors.As(err, new(*connector.PassingError)) || len(left) > 0 {
+		if left, _ := os.ReadDir(outside); err == nil || errors.As(err, new(*connector.TemporaryError)) || len(left) > 0 {
 			t.Errorf("%s with %q allowed: %v", c.path, c.allowed, err)
 		}
 	}

@@ -45,7 +45,7 @@ func (r *reader) Close() error {
 func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 	for {
 		if err := r.follow(ctx); errors.Is(err, fs.ErrNotExist) {
-			return nil, &connector.PassingError{Err: err}
+			return nil, &connector.TemporaryError{Err: err}
 		} else if err != nil {
 			return nil, err
 		}

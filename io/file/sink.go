@@ -79,7 +79,7 @@ func (s *sink) write(lines []byte) error {
 	}
 	err := s.append(lines)
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, fs.ErrNotExist) {
-		return &connector.PassingError{Err: err}
+		return &connector.TemporaryError{Err: err}
 	}
 	return err
 }

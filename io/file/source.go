@@ -6,7 +6,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
 var sourceClass = connector.Class{
@@ -21,7 +21,7 @@ var sourceClass = connector.Class{
 	NewSource: func(c connector.Config) (connector.Source, error) {
 		p, err := locate(c)
 		s := &source{place: p, topic: c.Settings.String("topic"), batch: int(c.Settings.Int("batch.size")), maxLine: c.MaxRecordBytes}
-		if bad := kafkaconf.CheckTopic(s.topic); bad != nil && s.topic != "" {
+		if bad := kafka.CheckTopic(s.topic); bad != nil && s.topic != "" {
 			err = errors.Join(err, &abi.SettingError{Setting: "topic", Message: bad.Error()})
 		}
 		return s, err

@@ -14,7 +14,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
@@ -48,9 +48,9 @@ type sink struct {
 	topic         string
 	keepPartition bool
 	exactlyOnce   bool
-	remote        *kafkaconf.Client // nil for the worker's cluster
-	loops         bool              // whether it is known to write to a topic of a name that it reads
-	home          bool              // whether it writes to the cluster that it reads
+	remote        *kafka.Config // nil for the worker's cluster
+	loops         bool          // whether it is known to write to a topic of a name that it reads
+	home          bool          // whether it writes to the cluster that it reads
 	reads         func(topic string) bool
 	lastLane      atomic.Pointer[lane]
 }
@@ -63,7 +63,7 @@ func newSink(c connector.Config) (connector.Sink, error) {
 	}
 
 	if len(c.Prefixed) > 0 {
-		client, problems := kafkaconf.Parse(kafkaconf.Producer, settings.Section(c.Prefixed, producer), c.TokenFiles...)
+		client, problems := kafka.Parse(kafka.Producer, settings.Section(c.Prefixed, producer), c.TokenFiles...)
 		errs = append(errs, problems.Hand(producer, c.Warn))
 		s.remote, s.home = client, slices.ContainsFunc(client.Brokers, func(b string) bool { return slices.Contains(c.Brokers, b) })
 		if s.exactlyOnce {
@@ -72,7 +72,7 @@ func newSink(c connector.Config) (connector.Sink, error) {
 	}
 
 	s.loops = !strings.Contains(s.topic, placeholder) && s.reads(s.topic) || s.topic == placeholder && !c.HasTransforms
-	if err := kafkaconf.CheckTopic(strings.ReplaceAll(s.topic, placeholder, "t")); err != nil {
+	if err := kafka.CheckTopic(strings.ReplaceAll(s.topic, placeholder, "t")); err != nil {
 		refuse(targetTopic, err.Error())
 	} else if s.home && s.loops {
 		refuse(targetTopic, "the connector would read its own output; name a topic that topics and topics.regex leave out")
@@ -92,7 +92,7 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	if s.keepPartition {
 		partition = r.Partition
 	}
-	if err := kafkaconf.CheckTopic(topic); err != nil {
+	if err := kafka.CheckTopic(topic); err != nil {
 		return connector.Message{}, fmt.Errorf("%s: %w", targetTopic, err)
 	}
 	if s.home && s.reads(topic) {

@@ -31,7 +31,7 @@ func tokenEndpoint(config *clientcredentials.Config, security *tls.Config) func(
 		if cause == tokenhttp.Refused || cause == tokenhttp.Misdirected {
 			return nil, err
 		}
-		return nil, &connector.PassingError{Err: err}
+		return nil, &connector.TemporaryError{Err: err}
 	}
 }
 

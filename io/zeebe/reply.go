@@ -45,7 +45,7 @@ func (s *sink) judge(reply *status.Status, token string) error {
 	explain := func(advice string) error {
 		return errors.New(strings.TrimSuffix("gateway "+s.address+": "+describe(reply, token)+"; "+advice, "; "))
 	}
-	passing := func(advice string) error { return &connector.PassingError{Err: explain(advice)} }
+	passing := func(advice string) error { return &connector.TemporaryError{Err: explain(advice)} }
 	refused := func(advice string) error { return &connector.RecordError{Err: explain(advice)} }
 
 	switch {

@@ -16,9 +16,9 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/certtest"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
+	"github.com/ferrule-connect/ferrule/internal/testing/certtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -129,7 +129,7 @@ func class(err error) string {
 		return "ok"
 	case errors.As(err, new(*connector.RecordError)):
 		return "record"
-	case errors.As(err, new(*connector.PassingError)):
+	case errors.As(err, new(*connector.TemporaryError)):
 		return "passing"
 	default:
 		return "fatal"

@@ -71,7 +71,7 @@ func newTokens(request func(context.Context) (*oauth2.Token, error), log hclog.L
 	return &tokens{request: request, log: log, life: life, stop: stop}
 }
 
-// get returns a token. Its error is a [connector.PassingError] unless the client was refused.
+// get returns a token. Its error is a [connector.TemporaryError] unless the client was refused.
 func (ts *tokens) get(ctx context.Context) (*token, error) {
 	ts.mu.Lock()
 	now, t := time.Now(), ts.current
@@ -90,7 +90,7 @@ func (ts *tokens) get(ctx context.Context) (*token, error) {
 	case <-f.done:
 		return f.token, f.err
 	case <-ctx.Done():
-		return nil, &connector.PassingError{Err: fmt.Errorf("waiting for a token: %w", ctx.Err())}
+		return nil, &connector.TemporaryError{Err: fmt.Errorf("waiting for a token: %w", ctx.Err())}
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"flag"
 	"testing"
 
-	"github.com/ferrule-connect/ferrule/internal/peer"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
 )
 
 var record = flag.Bool("record", false, "write Jayway's answers into testdata/jayway")

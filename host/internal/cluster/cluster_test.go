@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 )
 
 func TestTasksMoveOnlyWhenTheyMustAndNeverRunTwice(t *testing.T) {

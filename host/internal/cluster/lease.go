@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
 // beat keeps the session alive, also during a join, which may wait for a dead worker's whole session.
@@ -48,7 +48,7 @@ func (m *member) beat(ctx context.Context) error {
 			m.rejoin.send()
 		case errors.Is(err, kerr.UnknownMemberID):
 			m.expelled(request.MemberID)
-		case kafkaconf.Refused(err):
+		case kafka.Refused(err):
 			return fmt.Errorf("group.id: %w", err)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ferrule-connect/ferrule/host/internal/outage"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
 // leavePatience bounds the goodbye, without which the others wait for the session to time out.
@@ -41,7 +41,7 @@ func (m *member) open(ctx context.Context) (err error) {
 	m.rejoin, m.refused, m.out = make(signal, 1), make(chan error, 1), ErrStarting
 	m.lease = time.AfterFunc(m.SessionTimeout, func() { m.cutOff(errors.New("no heartbeat was answered for session.timeout.ms")) })
 	m.lease.Stop()
-	m.client, err = kgo.NewClient(append(m.Client.Options(0), kgo.WithLogger(kafkaconf.Logger(m.options.Log)), kafkaconf.WatchRefusals(func(err error) {
+	m.client, err = kgo.NewClient(append(m.Client.Options(0), kgo.WithLogger(kafka.Logger(m.options.Log)), kafka.WatchRefusals(func(err error) {
 		select {
 		case m.refused <- err:
 		default:

@@ -19,7 +19,7 @@ type offsetStore interface {
 }
 
 // OpenOffsets makes the caller the only one who can store a task's offsets. It returns the connector's, by partition.
-// An outage is a connector.PassingError.
+// An outage is a connector.TemporaryError.
 func (c *Cluster) OpenOffsets(ctx context.Context, connector string, task int) (Cursor, map[string]string, error) {
 	// Opening would fence the cursor of the worker that has the task now.
 	if err := c.checkOwner(connector, task); err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
@@ -22,7 +22,7 @@ const howToMigrate = "give Ferrule a group.id and three storage topics of its ow
 // A Group is the settings of distributed mode.
 type Group struct {
 	ID                         string
-	Client                     *kafkaconf.Client
+	Client                     *kafka.Config
 	Configs, Statuses, Offsets Topic
 
 	SessionTimeout, HeartbeatInterval, RebalanceTimeout time.Duration

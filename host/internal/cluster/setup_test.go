@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"go.uber.org/goleak"
 
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
-	"github.com/ferrule-connect/ferrule/internal/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/standin/broker"
+	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -54,7 +54,7 @@ type node struct {
 }
 
 func (s *site) group() *Group {
-	client, problems := kafkaconf.Parse(kafkaconf.Admin, map[string]string{"bootstrap.servers": s.Addr})
+	client, problems := kafka.Parse(kafka.Admin, map[string]string{"bootstrap.servers": s.Addr})
 	if err := problems.Err(); err != nil {
 		s.t.Fatal(err)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
@@ -36,7 +36,7 @@ type topic struct {
 
 func (t *topic) options(more ...kgo.Opt) []kgo.Opt {
 	return slices.Concat(t.Client.Options(0), []kgo.Opt{
-		kgo.WithLogger(kafkaconf.Logger(t.log)), kgo.DefaultProduceTopic(t.Name), kgo.ProducerLinger(0),
+		kgo.WithLogger(kafka.Logger(t.log)), kgo.DefaultProduceTopic(t.Name), kgo.ProducerLinger(0),
 	}, more)
 }
 
@@ -57,7 +57,7 @@ func (t *topic) read(ctx context.Context, apply func(changes)) error {
 		if ctx.Err() != nil {
 			return nil
 		}
-		if err := fetches.Err(); kafkaconf.Refused(err) {
+		if err := fetches.Err(); kafka.Refused(err) {
 			return fmt.Errorf("%s: reading %s: %w", t.Setting, t.Name, err)
 		} else if err != nil {
 			t.log.Warn("reading from Kafka; retrying", "topic", t.Name, "error", err)
@@ -155,8 +155,8 @@ func (t *topic) update(ctx context.Context, decide func() (changes, error)) erro
 
 // passing marks every error but a refusal as one that passes: a topic that has just been created is unknown for a while.
 func passing(err error) error {
-	if err == nil || kafkaconf.Refused(err) || errors.Is(err, kerr.UnsupportedVersion) {
+	if err == nil || kafka.Refused(err) || errors.Is(err, kerr.UnsupportedVersion) {
 		return err
 	}
-	return &connector.PassingError{Err: err}
+	return &connector.TemporaryError{Err: err}
 }

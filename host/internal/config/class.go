@@ -9,7 +9,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -61,7 +61,7 @@ func (p *classParser) parse(name string) bool {
 	if class.PluginSetting != "" {
 		p.ownStage = &pipeline.Stage{Type: config.Settings.String(class.PluginSetting), TypeSetting: class.PluginSetting, Raw: p.raw}
 	}
-	p.c.Producer, p.c.Admin = p.client(kafkaconf.Producer, "connector-producer-", nil), p.client(kafkaconf.Admin, "connector-adminclient-", nil)
+	p.c.Producer, p.c.Admin = p.client(kafka.Producer, "connector-producer-", nil), p.client(kafka.Admin, "connector-adminclient-", nil)
 	if class.NewSource != nil {
 		p.parseSource(class, config)
 	} else {
@@ -77,7 +77,7 @@ func (p *classParser) read(spec []abi.Setting) abi.Settings {
 	return s
 }
 
-func (p *classParser) client(role kafkaconf.Role, idPrefix string, more map[string]string) *kafkaconf.Client {
+func (p *classParser) client(role kafka.Role, idPrefix string, more map[string]string) *kafka.Config {
 	defaults := map[string]string{"client.id": idPrefix + p.c.Name}
 	maps.Copy(defaults, more)
 	client, found := p.Kafka.Client(role, defaults, p.raw)
@@ -99,7 +99,7 @@ func (p *classParser) parseSink(class connector.Class, config connector.Config) 
 	if class.ReadsCommitted {
 		defaults["isolation.level"] = "read_committed"
 	}
-	if c.Consumer = p.client(kafkaconf.Consumer, "connector-consumer-", defaults); c.Consumer.Group == "" {
+	if c.Consumer = p.client(kafka.Consumer, "connector-consumer-", defaults); c.Consumer.Group == "" {
 		p.problems.Errorf("consumer.override.group.id", "is empty, but a sink keeps its offsets in a group")
 	}
 	config.Topics, config.Brokers, config.Reads = c.Topics.Names, c.Consumer.Brokers, c.Topics.Includes
@@ -146,7 +146,7 @@ func (p *classParser) parseSource(class connector.Class, config connector.Config
 	}
 	if ledger := plan.ExactlyOnce; ledger != nil {
 		p.spec.IDHeader = ledger.IDHeader
-		c.Consumer = p.client(kafkaconf.Consumer, "connector-consumer-", nil)
+		c.Consumer = p.client(kafka.Consumer, "connector-consumer-", nil)
 		if c.Tasks > 1 {
 			p.problems.Errorf("tasks.max", "must be 1 for exactly-once delivery, since a message that comes again must meet the task that knows its id")
 		}
@@ -166,7 +166,7 @@ func (p *classParser) warnUnknown(more []abi.Setting) {
 		switch {
 		case matches(name, idleConnectorSettings):
 			p.problems.Warnf(name, "has no effect in Ferrule")
-		case !slices.Contains(known, name) && !kafkaconf.IsConnectorSetting(name) && !matches(name, sections):
+		case !slices.Contains(known, name) && !kafka.IsConnectorSetting(name) && !matches(name, sections):
 			p.problems.Unknown(name, known)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/provider"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -66,9 +66,9 @@ type Connector struct {
 	Source   connector.Source // nil for a sink
 	Sink     connector.Sink   // nil for a source, which has no Topics either
 	Topics   Topics
-	Consumer *kafkaconf.Client
-	Producer *kafkaconf.Client
-	Admin    *kafkaconf.Client
+	Consumer *kafka.Config
+	Producer *kafka.Config
+	Admin    *kafka.Config
 
 	// Resolved is the config with its references filled in, and Reload says whether a change in them is to restart the connector.
 	Resolved *provider.Resolved
@@ -136,7 +136,7 @@ func (w *Worker) parseConnector(ctx context.Context, resolved *provider.Resolved
 			problems.Errorf("task.restart.backoff.min.ms", "is %d, which is more than task.restart.backoff.max.ms", c.Restart.Min.Milliseconds())
 		}
 	}
-	if err := kafkaconf.CheckTopic(c.Errors.DeadLetterTopic); err != nil && c.Errors.DeadLetterTopic != "" {
+	if err := kafka.CheckTopic(c.Errors.DeadLetterTopic); err != nil && c.Errors.DeadLetterTopic != "" {
 		problems.Errorf(deadLetterSetting, "%v", err)
 	}
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -46,7 +46,7 @@ func (w *Worker) parseGroup(raw map[string]string, problems *settings.Problems) 
 				t.Configs[name] = strings.TrimSpace(value)
 			}
 		}
-		if err := kafkaconf.CheckTopic(t.Name); err != nil && !s.Has(t.Setting) {
+		if err := kafka.CheckTopic(t.Name); err != nil && !s.Has(t.Setting) {
 			problems.Errorf("group.id", "%q cannot start the names of the storage topics: %v; change it, or name those", id, err)
 		} else if err != nil {
 			problems.Errorf(t.Setting, "%q: %v", t.Name, err)
@@ -63,7 +63,7 @@ func (w *Worker) parseGroup(raw map[string]string, problems *settings.Problems) 
 	if 2*g.HeartbeatInterval > g.SessionTimeout {
 		problems.Errorf("heartbeat.interval.ms", "must be at most half of session.timeout.ms, which is %d", g.SessionTimeout.Milliseconds())
 	}
-	g.Client, found = w.Kafka.Client(kafkaconf.Admin, map[string]string{"client.id": "ferrule-" + id}, nil)
+	g.Client, found = w.Kafka.Client(kafka.Admin, map[string]string{"client.id": "ferrule-" + id}, nil)
 	problems.Add(found...)
 	return g
 }

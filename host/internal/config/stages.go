@@ -9,7 +9,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -29,8 +29,8 @@ var StageSettings = []abi.Setting{
 }
 
 // Query asks for the plugin that a stage names, by an alias or not.
-func (w *Worker) Query(s *pipeline.Stage) registry.Query {
-	return registry.Query{Role: s.Role, Type: cmp.Or(w.aliases[s.Type], s.Type), Version: s.Version}
+func (w *Worker) Query(s *pipeline.Stage) plugins.Query {
+	return plugins.Query{Role: s.Role, Type: cmp.Or(w.aliases[s.Type], s.Type), Version: s.Version}
 }
 
 // parseConverters reads the converters whose settings start with prefix, and takes from inherited each that s does not name.

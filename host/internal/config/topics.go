@@ -7,7 +7,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/java/regex"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -61,7 +61,7 @@ func parseTopics(s abi.Settings, problems *settings.Problems) Topics {
 	}
 
 	for _, name := range t.Names {
-		if err := kafkaconf.CheckTopic(name); err != nil {
+		if err := kafka.CheckTopic(name); err != nil {
 			problems.Errorf("topics", "%q: %v", name, err)
 		}
 	}

@@ -22,7 +22,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/provider"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -76,7 +76,7 @@ type Context struct {
 // A Worker is a worker's checked settings.
 type Worker struct {
 	Context
-	Kafka          *kafkaconf.Worker
+	Kafka          *kafka.Worker
 	Group          *cluster.Group // nil when standalone
 	ClusterName    string
 	REST           *REST
@@ -154,8 +154,8 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 		}
 	}
 
-	kafka, found := kafkaconf.ParseWorker(raw)
-	w.Kafka = kafka
+	clients, found := kafka.ParseWorker(raw)
+	w.Kafka = clients
 	problems.Add(found...)
 	w.REST, found = parseREST(raw)
 	problems.Add(found...)
@@ -163,7 +163,7 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	w.ClusterName = cmp.Or(s.String("cluster.name"), strings.TrimSpace(raw["group.id"]), "standalone")
 	w.converters = w.parseConverters(s, raw, "", pipeline.Converters{}, &problems)
 
-	known := slices.Concat(settings.Names("", WorkerSettings), settings.Names("", GroupSettings), settings.Names("", RESTSettings), kafkaconf.WorkerSettingNames(), []string{"connector.class", "config.providers"})
+	known := slices.Concat(settings.Names("", WorkerSettings), settings.Names("", GroupSettings), settings.Names("", RESTSettings), kafka.WorkerSettingNames(), []string{"connector.class", "config.providers"})
 	for _, class := range w.Classes {
 		w.classSettings[class.Names[0]], found = settings.Parse(class.WorkerSettings, raw)
 		known = append(known, settings.Names("", class.WorkerSettings)...)
@@ -173,7 +173,7 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 		switch {
 		case matches(name, idleWorkerSettings):
 			problems.Warnf(name, "has no effect in Ferrule")
-		case !slices.Contains(known, name) && !kafkaconf.IsWorkerSetting(name) && !isRESTSetting(name) && !matches(name, slices.Concat(converterPrefixes(""), storagePrefixes, []string{"config.providers."})):
+		case !slices.Contains(known, name) && !kafka.IsWorkerSetting(name) && !isRESTSetting(name) && !matches(name, slices.Concat(converterPrefixes(""), storagePrefixes, []string{"config.providers."})):
 			problems.Unknown(name, known)
 		}
 	}

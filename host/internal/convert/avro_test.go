@@ -161,7 +161,7 @@ func TestAvroDryRunRegistersNothing(t *testing.T) {
 }
 
 func blame(err error) string {
-	if _, ok := errors.AsType[*connector.PassingError](err); ok {
+	if _, ok := errors.AsType[*connector.TemporaryError](err); ok {
 		return "outage"
 	} else if _, ok := errors.AsType[*FatalError](err); ok {
 		return "task"

@@ -20,7 +20,7 @@ const (
 )
 
 // A Converter belongs to one task. Its errors never quote the data, and are the
-// record's fault unless they are a connector.PassingError or a [FatalError].
+// record's fault unless they are a connector.TemporaryError or a [FatalError].
 type Converter interface {
 	// Read adds the value in p, which is not nil, to out, and returns its schema.
 	Read(ctx context.Context, out *abi.Builder, topic string, p []byte) (*abi.Schema, error)

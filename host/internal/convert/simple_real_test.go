@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferrule-connect/ferrule/internal/peer"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
 )
 
 type simpleQuestion struct {

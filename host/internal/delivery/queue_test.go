@@ -20,7 +20,7 @@ import (
 
 var (
 	errRefused = &connector.RecordError{Err: errors.New("refused")}
-	errOutage  = &connector.PassingError{Err: errors.New("down")}
+	errOutage  = &connector.TemporaryError{Err: errors.New("down")}
 )
 
 // A target is a writer that keeps what it accepts.

@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 )
 
@@ -27,8 +27,8 @@ const maxRolledBack = 100
 // A Keeper serves one connector. It is not safe for concurrent use.
 type Keeper struct {
 	folder  folder
-	plugins *registry.Registry
-	query   func(*pipeline.Stage) registry.Query
+	plugins *plugins.Registry
+	query   func(*pipeline.Stage) plugins.Query
 	log     hclog.Logger
 
 	state     state
@@ -40,7 +40,7 @@ type Keeper struct {
 
 // Open reads what is stored under dir for a connector. With no dir, nothing is stored.
 // It returns a Keeper that remembers nothing along with an error.
-func Open(dir, connector string, plugins *registry.Registry, query func(*pipeline.Stage) registry.Query, log hclog.Logger) (*Keeper, error) {
+func Open(dir, connector string, plugins *plugins.Registry, query func(*pipeline.Stage) plugins.Query, log hclog.Logger) (*Keeper, error) {
 	k := &Keeper{
 		folder: folderOf(dir, connector), plugins: plugins, query: query, log: log,
 		modules: map[string]*sandbox.Module{}, outranked: map[string][]string{}, refused: map[string]error{}, warned: map[string]bool{},
@@ -50,9 +50,9 @@ func Open(dir, connector string, plugins *registry.Registry, query func(*pipelin
 	return k, err
 }
 
-func slotOf(q registry.Query) string { return fmt.Sprintf("%s %s %s", q.Role, q.Type, q.Version) }
+func slotOf(q plugins.Query) string { return fmt.Sprintf("%s %s %s", q.Role, q.Type, q.Version) }
 
-func idOf(p registry.Plugin) string {
+func idOf(p plugins.Plugin) string {
 	if p.Bundled {
 		return bundled
 	}
@@ -60,15 +60,15 @@ func idOf(p registry.Plugin) string {
 }
 
 // nameOf is what finds a plugin again in its module's copy, whose file is named for its hash.
-func nameOf(p registry.Plugin) string { return cmp.Or(p.Module.Stem, p.Types[0]) }
+func nameOf(p plugins.Plugin) string { return cmp.Or(p.Module.Stem, p.Types[0]) }
 
 // Choose is a [pipeline.Lookup]. It takes a plugin that has arrived, and else the one that serves.
-func (k *Keeper) Choose(ctx context.Context, stage *pipeline.Stage) (registry.Plugin, error) {
+func (k *Keeper) Choose(ctx context.Context, stage *pipeline.Stage) (plugins.Plugin, error) {
 	q := k.query(stage)
 	name := slotOf(q)
 	s, known := k.state.Slots[name]
 	var why error
-	q.Skip = func(p registry.Plugin) bool {
+	q.Skip = func(p plugins.Plugin) bool {
 		id := idOf(p)
 		if !known || id == s.Serving {
 			return false
@@ -94,7 +94,7 @@ func (k *Keeper) Choose(ctx context.Context, stage *pipeline.Stage) (registry.Pl
 
 	kept, keptErr := k.fetch(ctx, q, s.Serving)
 	if keptErr == nil && !k.warned[name] {
-		if why == nil && errors.Is(err, registry.ErrMissing) {
+		if why == nil && errors.Is(err, plugins.ErrMissing) {
 			err = errors.New("its file is gone, or no longer provides the type")
 		}
 		k.warned[name] = true
@@ -111,14 +111,14 @@ func (k *Keeper) Keeps(stage *pipeline.Stage) bool { return k.warned[slotOf(k.qu
 func (k *Keeper) Reconsider() { clear(k.refused) }
 
 // LastGood is a [pipeline.Lookup] for a program that has been served.
-func (k *Keeper) LastGood(ctx context.Context, stage *pipeline.Stage) (registry.Plugin, error) {
+func (k *Keeper) LastGood(ctx context.Context, stage *pipeline.Stage) (plugins.Plugin, error) {
 	q := k.query(stage)
 	return k.fetch(ctx, q, k.state.Slots[slotOf(q)].Good)
 }
 
-func (k *Keeper) fetch(ctx context.Context, q registry.Query, id string) (registry.Plugin, error) {
+func (k *Keeper) fetch(ctx context.Context, q plugins.Query, id string) (plugins.Plugin, error) {
 	if id == bundled {
-		q.Skip = func(p registry.Plugin) bool { return !p.Bundled }
+		q.Skip = func(p plugins.Plugin) bool { return !p.Bundled }
 		plugin, _, err := k.plugins.Lookup(ctx, q)
 		return plugin, err
 	}
@@ -128,16 +128,16 @@ func (k *Keeper) fetch(ctx context.Context, q registry.Query, id string) (regist
 			k.modules[id], err = k.plugins.Load(ctx, path, wasm)
 		}
 		if err != nil {
-			return registry.Plugin{}, fmt.Errorf("the plugin that the connector last ran cannot be loaded: %w; put its file back, or run `ferrule plugin forget`", err)
+			return plugins.Plugin{}, fmt.Errorf("the plugin that the connector last ran cannot be loaded: %w; put its file back, or run `ferrule plugin forget`", err)
 		}
 	}
 	typeName := k.state.Slots[slotOf(q)].Types[id]
-	for _, p := range registry.Provided(k.modules[id].WithStem(typeName), q.Role, false) {
+	for _, p := range plugins.Provided(k.modules[id].WithStem(typeName), q.Role, false) {
 		if nameOf(p) == typeName {
 			return p, nil
 		}
 	}
-	return registry.Plugin{}, fmt.Errorf("%v does not provide %s; run `ferrule plugin forget`", k.modules[id], typeName)
+	return plugins.Plugin{}, fmt.Errorf("%v does not provide %s; run `ferrule plugin forget`", k.modules[id], typeName)
 }
 
 // Serve notes the program that the connector runs from now on. What it has not run before is good at once.
@@ -156,7 +156,7 @@ func (k *Keeper) Serve(program *pipeline.Program) {
 				s.Outranked = append(s.Outranked, f.Module.Hash)
 			}
 		}
-		if was.Serving != id && slices.ContainsFunc(k.plugins.Files(), func(f registry.File) bool { return f.Module != nil && f.Module.Hash == was.Serving }) {
+		if was.Serving != id && slices.ContainsFunc(k.plugins.Files(), func(f plugins.File) bool { return f.Module != nil && f.Module.Hash == was.Serving }) {
 			s.Outranked = append(s.Outranked, was.Serving)
 		}
 		s.Outranked = slices.Compact(slices.Sorted(slices.Values(s.Outranked)))

@@ -38,12 +38,12 @@ type Outage struct {
 // New returns an Outage for the named service, on a board of its own.
 func New(log hclog.Logger, service string) *Outage { return NewBoard(log, nil).For(service) }
 
-// Retry calls try until it returns anything but a [connector.PassingError], or ctx ends.
+// Retry calls try until it returns anything but a [connector.TemporaryError], or ctx ends.
 func (o *Outage) Retry(ctx context.Context, try func() error) (err error) {
 	delays := backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 1.5, RandomizationFactor: 0.2, MaxInterval: time.Second}
 	for failed := false; ; failed = true {
 		err = try()
-		if _, passing := errors.AsType[*connector.PassingError](err); !passing {
+		if _, passing := errors.AsType[*connector.TemporaryError](err); !passing {
 			return err
 		}
 		if ctx.Err() != nil {

@@ -74,7 +74,7 @@ func (k *codec) run(ctx context.Context, try func() error) error {
 	if err == nil {
 		return nil
 	}
-	if _, passing := errors.AsType[*connector.PassingError](err); passing {
+	if _, passing := errors.AsType[*connector.TemporaryError](err); passing {
 		if err = k.outage.Retry(ctx, try); err == nil {
 			return nil
 		}

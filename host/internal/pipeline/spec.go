@@ -15,7 +15,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -88,12 +88,12 @@ type Program struct {
 }
 
 type binding struct {
-	registry.Plugin
+	plugins.Plugin
 	settings abi.Settings
 }
 
 // Lookup chooses the plugin for a stage.
-type Lookup func(context.Context, *Stage) (registry.Plugin, error)
+type Lookup func(context.Context, *Stage) (plugins.Plugin, error)
 
 // Bind chooses the plugins, and checks each stage's settings against what its plugin declares.
 func (s *Spec) Bind(ctx context.Context, lookup Lookup) (*Program, settings.Problems) {
@@ -128,14 +128,14 @@ func (s *Spec) Bind(ctx context.Context, lookup Lookup) (*Program, settings.Prob
 }
 
 // Plugin returns the plugin that serves a stage, if one was found.
-func (p *Program) Plugin(s *Stage) (registry.Plugin, bool) {
+func (p *Program) Plugin(s *Stage) (plugins.Plugin, bool) {
 	b, ok := p.bound[s]
 	return b.Plugin, ok
 }
 
 // Plugins yields each stage for which a plugin was found, with that plugin.
-func (p *Program) Plugins() iter.Seq2[*Stage, registry.Plugin] {
-	return func(yield func(*Stage, registry.Plugin) bool) {
+func (p *Program) Plugins() iter.Seq2[*Stage, plugins.Plugin] {
+	return func(yield func(*Stage, plugins.Plugin) bool) {
 		for stage, b := range p.bound {
 			if !yield(stage, b.Plugin) {
 				return

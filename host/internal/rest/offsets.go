@@ -10,7 +10,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 )
 
 const (
@@ -43,8 +43,8 @@ func (a *api) withOffsets(r *request, use func(offsetStore) error) error {
 		return err
 	}
 	// Offsets can be read and changed while a plugin is missing or broken.
-	c, problems := a.Config.ParseConnector(r.Context(), s.Config, func(context.Context, *pipeline.Stage) (registry.Plugin, error) {
-		return registry.Plugin{}, errors.ErrUnsupported
+	c, problems := a.Config.ParseConnector(r.Context(), s.Config, func(context.Context, *pipeline.Stage) (plugins.Plugin, error) {
+		return plugins.Plugin{}, errors.ErrUnsupported
 	})
 	switch {
 	case c.Sink == nil && c.Source == nil || c.Resolved.Problems.Err() != nil: // A reference may be what names the group.

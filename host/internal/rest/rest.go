@@ -17,7 +17,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/console"
 	"github.com/ferrule-connect/ferrule/host/internal/guard"
 	"github.com/ferrule-connect/ferrule/host/internal/loglevel"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -34,7 +34,7 @@ const (
 type Options struct {
 	Config  *config.Worker
 	Cluster *cluster.Cluster
-	Plugins *registry.Registry
+	Plugins *plugins.Registry
 	Levels  *loglevel.Levels
 	Metrics http.Handler
 	Log     hclog.Logger

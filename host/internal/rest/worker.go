@@ -10,7 +10,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/console"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
 // version is that of the Kafka Connect whose API this is. Clients read its first two numbers to learn what they may call.
@@ -44,7 +44,7 @@ func (a *api) kafkaClusterID(ctx context.Context) *string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, syncPatience)
 	defer cancel()
-	client, _ := a.Config.Kafka.Client(kafkaconf.Admin, nil, nil) // The worker would not run if it had problems.
+	client, _ := a.Config.Kafka.Client(kafka.Admin, nil, nil) // The worker would not run if it had problems.
 	admin, err := kadm.NewOptClient(client.Options(0)...)
 	if err != nil {
 		return nil

@@ -15,9 +15,9 @@ import (
 	"github.com/tetratelabs/wazero/api"
 
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
-	"github.com/ferrule-connect/ferrule/internal/peer"
 	"github.com/ferrule-connect/ferrule/internal/scaffold"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
 )
 
 // buildCandidate builds a language's guest as a user would: in a new project, in place of the template's source.

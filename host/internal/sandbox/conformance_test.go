@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
 )
 
 func TestGoSDKConforms(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
-	"github.com/ferrule-connect/ferrule/internal/peer"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
 )
 
 var maskCard = abi.Settings(abi.Map(abi.String("field"), abi.String("card")))

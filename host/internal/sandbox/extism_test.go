@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
 )
 
 func loadTiny(t testing.TB, log hclog.Logger, wasm []byte) *Module {

@@ -17,7 +17,7 @@ import (
 	"github.com/tetratelabs/wazero"
 
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/internal/guesttest"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
 )
 
 var (

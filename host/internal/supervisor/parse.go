@@ -12,7 +12,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/keeper"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -41,9 +41,9 @@ func (e Environment) parseAside(ctx context.Context, raw map[string]string) (*co
 // parse takes a plugin that is missing, and may yet arrive, for only a warning, and returns those warnings as missing too.
 func (e Environment) parse(ctx context.Context, raw map[string]string, k *keeper.Keeper) (c *config.Connector, problems settings.Problems, missing error) {
 	var awaited []string
-	lookup := func(ctx context.Context, stage *pipeline.Stage) (registry.Plugin, error) {
+	lookup := func(ctx context.Context, stage *pipeline.Stage) (plugins.Plugin, error) {
 		plugin, err := k.Choose(ctx, stage)
-		if errors.Is(err, registry.ErrMissing) && len(e.Config.PluginPath) > 0 {
+		if errors.Is(err, plugins.ErrMissing) && len(e.Config.PluginPath) > 0 {
 			awaited = append(awaited, stage.TypeSetting)
 		}
 		return plugin, err

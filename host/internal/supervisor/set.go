@@ -14,13 +14,13 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 )
 
 // An Environment is what connectors are read and run with.
 type Environment struct {
 	Config  *config.Worker
-	Plugins *registry.Registry
+	Plugins *plugins.Registry
 	Log     hclog.Logger
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
-	"github.com/ferrule-connect/ferrule/host/internal/registry"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 )
 
 // maxText keeps a report well within one Kafka record.
@@ -69,7 +69,7 @@ func (v view) hopeless() bool {
 }
 
 // withFigures adds what changes without the supervisor's doing.
-func (v view) withFigures(files []registry.File) cluster.Report {
+func (v view) withFigures(files []plugins.File) cluster.Report {
 	report := v.Report
 	report.Tasks, report.Plugins = slices.Clone(v.Tasks), slices.Clone(v.Plugins)
 	for i, stats := range v.stats {
@@ -82,7 +82,7 @@ func (v view) withFigures(files []registry.File) cluster.Report {
 		}
 	}
 	for i, p := range report.Plugins {
-		if j := slices.IndexFunc(files, func(f registry.File) bool { return f.Module != nil && f.Module.Hash == p.Hash }); j >= 0 {
+		if j := slices.IndexFunc(files, func(f plugins.File) bool { return f.Module != nil && f.Module.Hash == p.Hash }); j >= 0 {
 			report.Plugins[i].FileError = v.text(files[j].Err)
 		}
 	}

@@ -161,7 +161,7 @@ func (t *Task) commitStart(ctx context.Context, client *kgo.Client, start *conne
 		err = admin.CommitAllOffsets(ctx, t.connector.Consumer.Group, offsets)
 	}
 	if slices.ContainsFunc([]error{kerr.UnknownMemberID, kerr.RebalanceInProgress, kerr.IllegalGeneration}, func(busy error) bool { return errors.Is(err, busy) }) {
-		return &connector.PassingError{Err: errors.New("the group still has members; the starting state is stored once they have left")}
+		return &connector.TemporaryError{Err: errors.New("the group still has members; the starting state is stored once they have left")}
 	}
 	if err == nil {
 		t.Log.Info("starting state stored", "topics", topics)

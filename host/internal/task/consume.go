@@ -14,7 +14,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
 // A batcher takes the records of one poll through the pipeline. It reuses its memory from batch to batch.
@@ -37,10 +37,10 @@ func (t *Task) consumerOptions(ctx context.Context) []kgo.Opt {
 	}
 	brokers := t.stats.Outages.For("kafka brokers")
 	return append(options,
-		kafkaconf.WatchConnections(brokers.Note), kgo.WithHooks(brokerWatch{brokers}),
+		kafka.WatchConnections(brokers.Note), kgo.WithHooks(brokerWatch{brokers}),
 		kgo.WithContext(ctx),
-		kgo.WithLogger(kafkaconf.Logger(t.Log)),
-		kafkaconf.WatchRefusals(t.fail),
+		kgo.WithLogger(kafka.Logger(t.Log)),
+		kafka.WatchRefusals(t.fail),
 		kgo.ConsumeTopics(t.connector.Topics.Names...),
 		// A transaction's marker takes an offset, so the end of a partition cannot be committed without it.
 		kgo.KeepControlRecords(),
@@ -114,7 +114,7 @@ func (t *Task) checkFetches(ctx context.Context, fetches kgo.Fetches) error {
 		_, truncated := errors.AsType[*kgo.ErrDataLoss](err)
 		switch {
 		case ctx.Err() != nil:
-		case kafkaconf.Refused(err) || isFinal(err) || !session && !truncated && !isKafkaError(err):
+		case kafka.Refused(err) || isFinal(err) || !session && !truncated && !isKafkaError(err):
 			return fmt.Errorf("reading from Kafka: %w", err)
 		default:
 			t.Log.Warn("reading from Kafka; retrying", "error", err)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
@@ -52,7 +52,7 @@ func (s *onceSource) ledgerEntry(id, content digest) connector.Message {
 func (s *onceSource) readLedger(ctx context.Context) (*ids, error) {
 	ctx, cancel := context.WithTimeout(ctx, ledgerPatience)
 	defer cancel()
-	client, err := kgo.NewClient(append(s.connector.Consumer.OptionsWithoutGroup(s.ID), kgo.WithLogger(kafkaconf.Logger(s.Log)), kafkaconf.WatchRefusals(s.fail),
+	client, err := kgo.NewClient(append(s.connector.Consumer.OptionsWithoutGroup(s.ID), kgo.WithLogger(kafka.Logger(s.Log)), kafka.WatchRefusals(s.fail),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())...)
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
 type partition struct {
@@ -118,7 +118,7 @@ func (o *offsets) commit(client *kgo.Client, partitions []*progress) {
 	defer cancel()
 	err := client.CommitRecords(ctx, records...)
 	switch o.stats.Committed(err); {
-	case kafkaconf.Refused(err):
+	case kafka.Refused(err):
 		o.fail(fmt.Errorf("committing offsets: %w", err))
 	case err != nil:
 		o.Log.Warn("offsets are not committed yet", "error", err)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
@@ -49,7 +49,7 @@ func (s *onceSource) run(ctx context.Context) error {
 
 func (s *onceSource) runSession(ctx context.Context) (err error) {
 	s.client, err = kgo.NewClient(slices.Concat(
-		kafkawrite.Options(s.connector.Producer, s.Task.Task), transactional("connect-"+s.connector.Name+"-source"), []kgo.Opt{kafkaconf.WatchRefusals(s.fail)},
+		kafkawrite.Options(s.connector.Producer, s.Task.Task), transactional("connect-"+s.connector.Name+"-source"), []kgo.Opt{kafka.WatchRefusals(s.fail)},
 	)...)
 	if err != nil {
 		return fmt.Errorf("the producer's settings do not allow transactions: %w", err)

@@ -6,7 +6,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
@@ -29,7 +29,7 @@ func (p *Preparer) Prepare(messages []connector.Message, c *config.Connector, or
 		if c.Sink != nil {
 			p.record.Record, p.record.Wire, p.record.Origin, p.record.Sequence = r.Record, r.Wire, origin, i
 			m, err = c.Sink.Prepare(&p.record)
-		} else if err = kafkaconf.CheckTopic(r.Topic); err == nil {
+		} else if err = kafka.CheckTopic(r.Topic); err == nil {
 			m = kafkawrite.Message("", r.Topic, r.Partition, r.Timestamp, &r.Wire)
 		} else {
 			err = fmt.Errorf("its topic: %w", err)

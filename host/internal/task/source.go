@@ -10,7 +10,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
@@ -92,7 +92,7 @@ func (s *source) commit() {
 	}
 	err := s.store(offsets)
 	switch s.stats.Committed(err); {
-	case kafkaconf.Refused(err):
+	case kafka.Refused(err):
 		s.fail(fmt.Errorf("storing offsets: %w", err))
 	case err != nil:
 		s.closeCursor()

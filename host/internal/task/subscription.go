@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
 // patternInterval is the longest that a new topic goes unseen by topics.regex.
@@ -22,7 +22,7 @@ func (t *Task) followTopics(ctx context.Context, client *kgo.Client) {
 	defer ticker.Stop()
 	for {
 		switch matched, err := t.matchingTopics(ctx, client); {
-		case kafkaconf.Refused(err):
+		case kafka.Refused(err):
 			t.fail(fmt.Errorf("listing topics: %w", err))
 		case err == nil && t.connector.Topics.Pattern == nil:
 			if missing := without(t.connector.Topics.Names, matched); len(missing) > 0 && t.ID == 0 {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
-	"github.com/ferrule-connect/ferrule/internal/kafkaconf"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
@@ -146,10 +146,10 @@ func transactional(id string) []kgo.Opt {
 
 // unsure is an error after which the client's state is unknown.
 func unsure(err error) error {
-	if kafkaconf.Refused(err) {
+	if kafka.Refused(err) {
 		return err
 	}
-	return &connector.PassingError{Err: fmt.Errorf("a transaction failed: %w", err)}
+	return &connector.TemporaryError{Err: fmt.Errorf("a transaction failed: %w", err)}
 }
 
 // errNarrowed aborts a transaction, so that its records come again under a new limit or with one known to be refused.

@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-// internal/oracle compares random patterns with Java's; these tests hold what that cannot.
+// internal/testing/oracle compares random patterns with Java's; these tests hold what that cannot.
 
 func compile(t *testing.T, pattern string) *Format {
 	t.Helper()

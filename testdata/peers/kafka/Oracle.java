@@ -20,7 +20,7 @@ import org.apache.kafka.connect.transforms.predicates.Predicate;
 /**
  * Takes records through the converters, predicates and transforms that a connector's config names,
  * and writes the results with the same converters. Each JSON object on standard input has "config"
- * and "records"; the line printed for it has "java" and "answers". See internal/oracle.
+ * and "records"; the line printed for it has "java" and "answers". See internal/testing/oracle.
  */
 public class Oracle {
     static final ObjectMapper JSON = new ObjectMapper();

@@ -72,7 +72,7 @@ func New(s abi.Settings, trust *tls.Config) (*Client, error) {
 }
 
 // Token makes one request, of at most ten seconds, for a fresh token. The expiry is
-// zero when neither the answer nor the token states one. An outage is a [connector.PassingError].
+// zero when neither the answer nor the token states one. An outage is a [connector.TemporaryError].
 func (c *Client) Token(ctx context.Context) (token string, expiry time.Time, err error) {
 	config := c.config
 	if c.assertion != nil {
@@ -97,9 +97,9 @@ func (c *Client) explain(err error) error {
 	err = fmt.Errorf("token server %s: %w", server, summary)
 	switch {
 	case cause == tokenhttp.Outage:
-		return &connector.PassingError{Err: err}
+		return &connector.TemporaryError{Err: err}
 	case cause == tokenhttp.Garbled:
-		return &connector.PassingError{Err: fmt.Errorf("%w; if that lasts, check %s", err, endpoint)}
+		return &connector.TemporaryError{Err: fmt.Errorf("%w; if that lasts, check %s", err, endpoint)}
 	case cause == tokenhttp.Untrusted:
 		return fmt.Errorf("%w; check %s, the trusted certificates and the client's own", err, endpoint)
 	case cause == tokenhttp.Misdirected:

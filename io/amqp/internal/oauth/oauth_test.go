@@ -76,7 +76,7 @@ func expect(t *testing.T, c *Client, want, text string) {
 	got := "fatal"
 	if err == nil {
 		got = "ok"
-	} else if errors.As(err, new(*connector.PassingError)) {
+	} else if errors.As(err, new(*connector.TemporaryError)) {
 		got = "passing"
 	}
 	if message := fmt.Sprint(err); got != want || !strings.Contains(message, text) || strings.Contains(message, "hunter2") {

@@ -9,7 +9,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/ferrule-connect/ferrule/internal/peer"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
 )
 
 var record = flag.Bool("record", false, "write Flink's answers into "+recordedFile)

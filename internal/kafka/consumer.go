@@ -1,0 +1,118 @@
+package kafka
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func (r *reader) consumer(c *Config) {
+	c.MaxPollRecords = int(r.number("max.poll.records", 500, 1, math.MaxInt32))
+	c.AutoCreateTopics = r.boolean("allow.auto.create.topics", true)
+	fetchBytes := r.number("fetch.max.bytes", 50*mebibyte, 1, maxWireBytes-usualWireBytes)
+	c.add(
+		kgo.FetchMinBytes(r.number("fetch.min.bytes", 1, 0, math.MaxInt32)),
+		kgo.FetchMaxBytes(fetchBytes),
+		// A broker goes past the limit rather than hold back a large first batch.
+		kgo.BrokerMaxReadBytes(fetchBytes+usualWireBytes),
+		kgo.FetchMaxPartitionBytes(r.number("max.partition.fetch.bytes", mebibyte, 1, math.MaxInt32)),
+		kgo.FetchMaxWait(r.millis("fetch.max.wait.ms", 500, 10, math.MaxInt32)),
+		kgo.Rack(r.text("client.rack")),
+	)
+	if r.choice("isolation.level", "read_uncommitted", "read_committed") == "read_committed" {
+		c.add(kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	}
+	if !r.boolean("check.crcs", true) {
+		c.add(kgo.DisableFetchCRCValidation())
+	}
+	r.offsetReset(c)
+	r.group(c)
+}
+
+func (r *reader) offsetReset(c *Config) {
+	const name = "auto.offset.reset"
+	// franz-go starts a partition with no committed offset at the reset offset too.
+	switch text := strings.ToLower(r.text(name)); text {
+	case "", "earliest":
+		c.add(kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
+	case "latest":
+		c.add(kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()))
+	case "none":
+		c.add(kgo.ConsumeStartOffset(kgo.NewOffset().AtCommitted()), kgo.ConsumeResetOffset(kgo.NoResetOffset()))
+	default:
+		d, ok := lookback(text)
+		if !ok {
+			r.errorf(name, "%q is not one of earliest, latest, none, by_duration:PnDTnHnMnS", r.text(name))
+		}
+		c.add(kgo.ConsumeResetOffset(kgo.LookbackOffset(d)))
+	}
+}
+
+var byDuration = regexp.MustCompile(`^by_duration:p(?:(\d{1,4})d)?(?:t(\d+h)?(\d+m)?(\d+(?:\.\d+)?s)?)?$`)
+
+// lookback reads "by_duration:" and an ISO 8601 duration, in lower case.
+func lookback(text string) (time.Duration, bool) {
+	m := byDuration.FindStringSubmatch(text)
+	if m == nil || strings.Join(m[1:], "") == "" {
+		return 0, false
+	}
+	// Go's durations have no days, so they go in as hours, 24 times over.
+	d, err := time.ParseDuration(strings.Repeat(cmp.Or(m[1], "0")+"h", 24) + m[2] + m[3] + m[4])
+	return d, err == nil
+}
+
+func (r *reader) group(c *Config) {
+	c.Group, c.instanceID = r.text("group.id"), r.text("group.instance.id")
+	if r.boolean("enable.auto.commit", false) {
+		r.warnf("enable.auto.commit", "ignored: it would commit records that are not yet delivered, and a crash would lose them")
+	}
+
+	session := r.millis("session.timeout.ms", 45_000, 100, math.MaxInt32)
+	heartbeat := r.millis("heartbeat.interval.ms", int32(min(3000, session.Milliseconds()/10)), 1, math.MaxInt32)
+	if heartbeat >= session {
+		r.errorf("heartbeat.interval.ms", "must be less than session.timeout.ms, which is %d", session.Milliseconds())
+	}
+	c.add(
+		kgo.SessionTimeout(session),
+		kgo.HeartbeatInterval(heartbeat),
+		kgo.RebalanceTimeout(r.millis("max.poll.interval.ms", 5*minute, 100, math.MaxInt32)),
+	)
+
+	balancers := r.balancers()
+	remote := kgo.StickyBalancer() // franz-go asks the broker for "uniform" in its place
+	if r.choice("group.remote.assignor", "uniform", "range") == "range" {
+		remote = kgo.RangeBalancer()
+	}
+	if r.choice("group.protocol", "classic", "consumer") == "consumer" {
+		balancers = []kgo.GroupBalancer{remote}
+		c.add(kgo.ServerSideBalancer())
+	}
+	c.add(kgo.Balancers(balancers...))
+}
+
+func (r *reader) balancers() []kgo.GroupBalancer {
+	const name = "partition.assignment.strategy"
+	var balancers []kgo.GroupBalancer
+	for _, class := range r.list(name) {
+		switch strings.TrimPrefix(class, "org.apache.kafka.clients.consumer.") {
+		case "RangeAssignor":
+			balancers = append(balancers, kgo.RangeBalancer())
+		case "RoundRobinAssignor":
+			balancers = append(balancers, kgo.RoundRobinBalancer())
+		case "StickyAssignor":
+			balancers = append(balancers, kgo.StickyBalancer())
+		case "CooperativeStickyAssignor":
+			balancers = append(balancers, kgo.CooperativeStickyBalancer())
+		default:
+			r.errorf(name, "%q is not one of RangeAssignor, RoundRobinAssignor, StickyAssignor, CooperativeStickyAssignor", class)
+		}
+	}
+	if len(balancers) == 0 {
+		return []kgo.GroupBalancer{kgo.RangeBalancer(), kgo.CooperativeStickyBalancer()}
+	}
+	return balancers
+}
