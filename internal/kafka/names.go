@@ -3,7 +3,7 @@ package kafka
 import (
 	"slices"
 
-	"github.com/ferrule-connect/ferrule/internal/tlsconf"
+	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 )
 
 // The settings that more than one file refers to.

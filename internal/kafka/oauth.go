@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 	"github.com/ferrule-connect/ferrule/internal/httpclient"
 	"github.com/ferrule-connect/ferrule/internal/settings"
-	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
 
 // assertionKeyNames are the settings that ask for a login by signed assertion.

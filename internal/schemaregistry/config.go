@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 	"github.com/ferrule-connect/ferrule/internal/avrovalue"
 	"github.com/ferrule-connect/ferrule/internal/httpclient"
 	"github.com/ferrule-connect/ferrule/internal/settings"
-	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 	"github.com/ferrule-connect/ferrule/internal/avrovalue"
 	"github.com/ferrule-connect/ferrule/internal/failure"
 	"github.com/ferrule-connect/ferrule/internal/httpclient"
-	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
 
 // maxResponseBytes leaves room for the longest schema, escaped.

@@ -13,7 +13,7 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/tlsconf"
+	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 )
 
 // connectTimeout bounds each of logging in and attaching.

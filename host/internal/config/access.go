@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 	"github.com/ferrule-connect/ferrule/internal/settings"
-	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
 
 // Access says who may call the API.

@@ -14,7 +14,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/internal/tlsconf"
+	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 )
 
 const minRSABits = 2048 // RFC 7518, section 3.3

@@ -17,8 +17,8 @@ import (
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
 
+	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 	"github.com/ferrule-connect/ferrule/internal/testing/certtest"
-	"github.com/ferrule-connect/ferrule/internal/tlsconf"
 )
 
 type props = map[string]string
