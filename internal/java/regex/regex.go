@@ -9,11 +9,13 @@
 // Unlike Java, \b takes no note of combining marks, a back reference under (?i)
 // ignores case beyond ASCII too, and a lookbehind may have any length.
 //
-// Matching backtracks, as Java's does, and has no time limit of its own.
+// Matching backtracks, as Java's does. It has no time limit unless the pattern
+// comes from [CompileWithTimeout].
 package regex
 
 import (
 	"errors"
+	"time"
 
 	"github.com/dlclark/regexp2/v2"
 )
@@ -39,10 +41,33 @@ func Compile(pattern string) (*Pattern, error) {
 	return p, nil
 }
 
+// CompileWithTimeout is like [Compile], but limits how long one call of [Pattern.TryMatch] may take.
+// A match can overrun the timeout by about 200 ms. The timeout does not apply to [Pattern.Replacer].
+//
+// To measure the time, a match starts one goroutine that all patterns share. It ends by itself about
+// 1.2 seconds after the last match's deadline, which is longer than goleak waits. Tests that use goleak
+// need goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"). Because the goroutine is
+// shared, do not match inside a synctest bubble.
+func CompileWithTimeout(pattern string, timeout time.Duration) (*Pattern, error) {
+	p, err := Compile(pattern)
+	if err != nil {
+		return nil, err
+	}
+	p.whole.MatchTimeout = timeout
+	return p, nil
+}
+
 // Matches reports whether the whole of s matches, as Matcher.matches does.
+// It cannot tell a timeout from a mismatch, so use [Pattern.TryMatch] for a pattern that has a timeout.
 func (p *Pattern) Matches(s string) bool {
-	matches, _ := p.whole.MatchString(s) // It cannot fail; see engine.
+	matches, _ := p.TryMatch(s)
 	return matches
+}
+
+// TryMatch is like [Pattern.Matches], but returns an error if the match takes longer than the pattern's timeout.
+// The error does not quote s.
+func (p *Pattern) TryMatch(s string) (bool, error) {
+	return p.whole.MatchString(s)
 }
 
 // engine compiles with no time-out, which would start a goroutine, and no cap on

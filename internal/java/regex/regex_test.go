@@ -3,9 +3,13 @@ package regex
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/dlclark/regexp2/v2"
 )
 
 const recordedFile = "../../../testdata/jayway/regex.jsonl"
@@ -95,6 +99,24 @@ func TestLongTextMatches(t *testing.T) {
 	p, err := Compile(`(a|bc)*`)
 	if err != nil || !p.Matches(strings.Repeat("abc", 100_000)) {
 		t.Errorf("no match: %v", err)
+	}
+}
+
+func TestTryMatchStopsAtTheTimeout(t *testing.T) {
+	p, err := CompileWithTimeout(`p([a-z0-9]+[.-]?)+\.events`, 500*time.Millisecond)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The pattern backtracks exponentially on this name of 55 characters.
+	name := "paymentsreconciliationsettlementledger2024.events.retry"
+	if matches, err := p.TryMatch(name); matches || !errors.Is(err, regexp2.ErrMatchTimeout) {
+		t.Errorf("%s: got %v, %v, want a timeout", name, matches, err)
+	}
+	// The pattern still works after a timeout, and matches only whole names.
+	for name, want := range map[string]bool{"pay.eu-1.events": true, "pay.events.dlq": false, "repay.events": false} {
+		if got, err := p.TryMatch(name); got != want || err != nil {
+			t.Errorf("%s: got %v, %v, want %v", name, got, err, want)
+		}
 	}
 }
 
