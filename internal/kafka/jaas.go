@@ -49,7 +49,8 @@ func parseJAAS(text string) (map[string]string, error) {
 		}
 		options[name] = unquote(value)
 	}
-	if s.skipSpace(); s.at < len(text) {
+	s.skipSpace()
+	if s.at < len(text) {
 		return nil, s.expected("nothing after the semicolon")
 	}
 	return options, nil

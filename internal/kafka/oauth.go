@@ -3,6 +3,8 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"net/url"
@@ -10,21 +12,25 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/oauth"
-	"golang.org/x/oauth2/clientcredentials"
+	sasloauth "github.com/twmb/franz-go/pkg/sasl/oauth"
 
+	"github.com/ferrule-connect/ferrule/internal/auth/oauth"
 	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
+	"github.com/ferrule-connect/ferrule/internal/failure"
 	"github.com/ferrule-connect/ferrule/internal/httpclient"
 	"github.com/ferrule-connect/ferrule/internal/settings"
+	"github.com/ferrule-connect/ferrule/internal/smallfile"
 )
+
+const maxTokenMiB = 1
 
 // assertionKeyNames are the settings that ask for a login by signed assertion.
 var assertionKeyNames = []string{"sasl.oauthbearer.assertion.file", "sasl.oauthbearer.assertion.private.key.file"}
 
-// A tokenSource gives the token for one login.
+// A tokenSource returns the token for one login. An error is permanent unless it is a [failure.TemporaryError].
 type tokenSource func(context.Context) (string, error)
 
-// oauthBearer takes the JAAS options in Kafka's spelling, and in Strimzi's, which starts with "oauth.".
+// oauthBearer accepts Kafka's names for the JAAS options, and also Strimzi's, which start with "oauth.".
 func (r *reader) oauthBearer(options map[string]string) sasl.Mechanism {
 	for _, name := range assertionKeyNames {
 		if r.text(name) != "" {
@@ -37,22 +43,20 @@ func (r *reader) oauthBearer(options map[string]string) sasl.Mechanism {
 	if source == nil {
 		return nil
 	}
-	return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
+	return sasloauth.Oauth(func(ctx context.Context) (sasloauth.Auth, error) {
 		token, err := source(ctx)
-		if err != nil && !Refused(err) {
-			// franz-go fails buffered records at any error of a login but a failed
-			// dial, which it logs and retries. An outage must get that treatment.
-			err = &net.OpError{Op: "dial", Net: "for a token", Err: outageError(err.Error())}
+		switch {
+		case failure.IsTemporary(err):
+			// franz-go retries a failed dial, but fails its buffered records on any other login error. So an
+			// outage is reported as a failed dial. Only its text is kept, so that franz-go does not mistake
+			// the token server's network error for the broker's.
+			return sasloauth.Auth{}, &net.OpError{Op: "dial", Net: "for a token", Err: errors.New(err.Error())}
+		case err != nil:
+			return sasloauth.Auth{}, refusalError{err}
 		}
-		return oauth.Auth{Token: token, Extensions: extensions}, err
+		return sasloauth.Auth{Token: token, Extensions: extensions}, nil
 	})
 }
-
-// An outageError keeps only the text of its cause, so that franz-go does not
-// take the token endpoint's network error for the broker's.
-type outageError string
-
-func (e outageError) Error() string { return string(e) }
 
 func (r *reader) tokenSource(options map[string]string) tokenSource {
 	setting, address := tokenURL, r.text(tokenURL)
@@ -77,46 +81,61 @@ func (r *reader) tokenSource(options map[string]string) tokenSource {
 	return nil
 }
 
-// tokenFile refuses a file that only a connector's config names: that also names the broker to which the file's content would go.
+// tokenFile returns a source that reads the file at each login, because another program renews it. A connector may name
+// only a file that the worker allows, since it also chooses the broker that receives the file's content.
 func (r *reader) tokenFile(setting, path string) tokenSource {
 	if (!r.ofWorker || IsConnectorSetting(r.key(setting))) && !slices.Contains(r.tokenFiles, path) {
 		r.errorf(setting, "a connector may not send %s as its token; add that path to %s in the worker's file", path, tokenFilesSetting)
 		return nil
 	}
-	return tokenFile(path)
+	return func(context.Context) (string, error) {
+		data, err := smallfile.Read(path, maxTokenMiB)
+		if errors.Is(err, smallfile.ErrUnfit) {
+			return "", err
+		}
+		if err != nil {
+			return "", &failure.TemporaryError{Err: err}
+		}
+		token := strings.TrimSpace(string(data))
+		if token == "" {
+			return "", &failure.TemporaryError{Err: fmt.Errorf("%s is empty", path)}
+		}
+		return token, nil
+	}
 }
 
 func (r *reader) clientCredentials(setting, address string, options map[string]string) tokenSource {
-	login := basicAuth{
-		id:     cmp.Or(r.text(oauthClientID), options["clientId"], options["oauth.client.id"]),
-		secret: cmp.Or(r.text(oauthClientSecret), options["clientSecret"], options["oauth.client.secret"]),
+	config := oauth.Config{
+		TokenURL:      address,
+		ClientID:      cmp.Or(r.text(oauthClientID), options["clientId"], options["oauth.client.id"]),
+		Secret:        cmp.Or(r.text(oauthClientSecret), options["clientSecret"], options["oauth.client.secret"]),
+		SecretStyle:   oauth.SecretInHeaderUnencoded,
+		Scope:         cmp.Or(r.text(oauthScope), options["scope"], options["oauth.scope"]),
+		Audience:      options["oauth.audience"],
+		AlsoTemporary: []oauth.Cause{oauth.WrongEndpoint},
+		Advice:        map[oauth.Cause]string{oauth.ClientRefused: "check the client id, secret and scope"},
 	}
-	if login.id == "" || login.secret == "" {
+	if config.ClientID == "" || config.Secret == "" {
 		r.missing(setting, "the token endpoint needs clientId and clientSecret in %s, or %s and %s",
 			jaasConfig, oauthClientID, oauthClientSecret)
 		return nil
 	}
 	if r.boolean(oauthURLEncode, false) {
-		login.id, login.secret = url.QueryEscape(login.id), url.QueryEscape(login.secret)
+		config.SecretStyle = oauth.SecretInHeader
 	}
-	// As in Kafka, the endpoint's TLS settings are JAAS options, apart from the brokers'.
+	// As in Kafka, the endpoint's TLS settings are JAAS options, separate from the brokers' TLS settings.
 	tlsConfig, problems := tlsconf.Parse(cutPrefixes(options, "", "oauth."))
 	for _, p := range problems {
-		p.Setting, p.Message = r.key(jaasConfig), p.Error()
+		p.Message = p.Error()
+		p.Setting = r.key(jaasConfig)
 		r.problems.Add(p)
 	}
-	config := clientcredentials.Config{
-		TokenURL: address,
-		Scopes:   strings.Fields(cmp.Or(r.text(oauthScope), options["scope"], options["oauth.scope"])),
-	}
-	if audience := options["oauth.audience"]; audience != "" {
-		config.EndpointParams = url.Values{"audience": {audience}}
-	}
-	timeout := r.millis(loginConnectTimeout, 10_000, 1, 15*minute) + r.millis(loginReadTimeout, 10_000, 1, 15*minute)
-	return newTokenEndpoint(config, login, httpclient.New(tlsConfig, timeout)).token
+	config.TLS = tlsConfig
+	config.Timeout = r.millis(loginConnectTimeout, 10_000, 1, 15*minute) + r.millis(loginReadTimeout, 10_000, 1, 15*minute)
+	return oauth.NewLoginCache(oauth.NewClient(config)).Token
 }
 
-// cutPrefixes returns the options that have one of the prefixes, without it.
+// cutPrefixes returns the options that have one of the prefixes, with the prefix removed.
 func cutPrefixes(options map[string]string, prefixes ...string) map[string]string {
 	found := map[string]string{}
 	for _, prefix := range prefixes {

@@ -11,12 +11,10 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/oauth2/clientcredentials"
 )
 
 const clientSecret = "hunter2+/="
@@ -123,44 +121,6 @@ func TestTokenEndpointRefusalOrOutage(t *testing.T) {
 			t.Errorf("%v: got %v after %d calls", c, err, calls.Load())
 		}
 	}
-}
-
-type handlerTransport struct{ http.Handler }
-
-func (h handlerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	w := httptest.NewRecorder()
-	h.ServeHTTP(w, req)
-	return w.Result(), nil
-}
-
-func TestTokenIsKeptRenewedAndBridgesAnOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		issued, down := 0, false
-		issue := issuer(func(*http.Request) string { issued++; return fmt.Sprint(issued) })
-		server := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if down {
-				w.WriteHeader(http.StatusBadGateway)
-				return
-			}
-			issue(w, r)
-		})
-		endpoint := newTokenEndpoint(clientcredentials.Config{TokenURL: "http://" + unused},
-			basicAuth{id: "alice", secret: clientSecret}, &http.Client{Transport: handlerTransport{server}})
-		for i, step := range []struct {
-			after time.Duration
-			down  bool
-			want  string
-		}{
-			{0, false, "1"}, {790 * time.Second, false, "1"}, {20 * time.Second, false, "2"},
-			{900 * time.Second, true, "2"}, {60 * time.Second, true, ""}, {0, false, "3"},
-		} {
-			time.Sleep(step.after)
-			down = step.down
-			if got, err := endpoint.token(t.Context()); got != step.want || (err != nil) != (got == "") {
-				t.Errorf("step %d: got %q, %v; want %q", i, got, err, step.want)
-			}
-		}
-	})
 }
 
 // A real broker checks tokens in TestRealSecurity. This one takes any.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/io/amqp/internal/oauth"
+	"github.com/ferrule-connect/ferrule/io/amqp/internal/oauthconf"
 )
 
 const (
@@ -49,7 +49,7 @@ func OAuth2Connector() connector.Class {
 	return connector.Class{
 		Names:    []string{"io.axual.connect.plugins.amqp.oauth2.source.OAuth2AmqpSourceConnector", "OAuth2AmqpSourceConnector", "OAuth2AmqpSource"},
 		Doc:      "The same, with an OAuth 2 token as the password. Stores for the token endpoint go under `" + oauthTLSPrefix + "`.",
-		Settings: slices.Concat(commonSettings, oauth.Settings),
+		Settings: slices.Concat(commonSettings, oauthconf.Settings),
 		Prefixes: []string{tlsPrefix, oauthTLSPrefix, "amqp.auth."}, PluginSetting: "amqp.decoder",
 		NewSource: func(c connector.Config) (connector.Source, error) { return newSource(c, tokenLogin) },
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/settings"
-	"github.com/ferrule-connect/ferrule/io/amqp/internal/oauth"
+	"github.com/ferrule-connect/ferrule/io/amqp/internal/oauthconf"
 )
 
 // A login returns how to log in to a new connection, and when that runs out, if ever.
@@ -36,10 +36,14 @@ func tokenLogin(c connector.Config) (login, error) {
 	for _, name := range slices.Sorted(maps.Keys(settings.Section(c.Prefixed, "amqp.auth."))) {
 		c.Warn("amqp.auth."+name, "has no effect, as this connector logs in with its token")
 	}
-	trust, tlsErr := parseTLS(c, oauthTLSPrefix)
-	client, err := oauth.New(c.Settings, trust)
+	tlsConfig, tlsErr := parseTLS(c, oauthTLSPrefix)
+	client, clientErr := oauthconf.NewClient(c.Settings, tlsConfig)
+	if err := errors.Join(tlsErr, clientErr); err != nil {
+		return nil, err
+	}
+	// Each connection gets a new token, because the connection can last only as long as its token.
 	return func(ctx context.Context) (amqp.SASLType, time.Time, error) {
-		token, expiry, err := client.Token(ctx)
-		return amqp.SASLTypePlain(c.Settings.String(oauth.Username), token), expiry, err
-	}, errors.Join(tlsErr, err)
+		token, err := client.Token(ctx)
+		return amqp.SASLTypePlain(c.Settings.String(oauthconf.Username), token.Value), token.EarliestExpiry(), err
+	}, nil
 }

@@ -4,18 +4,15 @@ import (
 	"cmp"
 	"crypto/tls"
 	"net"
-	"net/url"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
-	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/clientcredentials"
-
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/auth/oauth"
 	"github.com/ferrule-connect/ferrule/internal/httpclient"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
@@ -40,9 +37,8 @@ var (
 
 type sink struct {
 	address  string
-	tls      *tls.Config               // nil for plaintext
-	oauth    *clientcredentials.Config // nil when the gateway needs no token
-	oauthTLS *tls.Config
+	tls      *tls.Config   // nil for plaintext
+	oauth    *oauth.Config // nil when the gateway needs no token
 	timeout  time.Duration
 	inFlight int
 
@@ -113,7 +109,7 @@ func (c *config) saas(s *sink) {
 	host := c.String(clusterID) + "." + cmp.Or(c.String(region), defaultRegion) + ".zeebe.camunda.io"
 	s.address, s.timeout = host+":443", longTimeout
 	s.oauth = c.oauth(host, host)
-	s.tls, s.oauthTLS = c.readTLS()
+	c.readTLS(s)
 }
 
 func (c *config) selfManaged(s *sink) {
@@ -138,7 +134,7 @@ func (c *config) selfManaged(s *sink) {
 		s.oauth = c.oauth(host, c.String(tokenAudience))
 	}
 
-	s.tls, s.oauthTLS = c.readTLS()
+	c.readTLS(s)
 	if c.Bool(plaintext) {
 		s.tls = nil
 		c.ignore("with "+plaintext, clientCertPath, clientKeyPath)
@@ -148,7 +144,7 @@ func (c *config) selfManaged(s *sink) {
 	}
 }
 
-func (c *config) oauth(gatewayHost, audience string) *clientcredentials.Config {
+func (c *config) oauth(gatewayHost, audience string) *oauth.Config {
 	// A secret goes to Camunda unasked only for a gateway of Camunda's, and the
 	// secret for such a gateway never goes to a server that the environment names.
 	endpoint, source := c.String(tokenURL), ""
@@ -164,12 +160,19 @@ func (c *config) oauth(gatewayHost, audience string) *clientcredentials.Config {
 	} else if u := httpclient.ParseURL(endpoint); u == nil || u.User != nil {
 		c.Errorf(tokenURL, "%smust be an http or https URL with no user name or password", source)
 	}
-	return &clientcredentials.Config{
-		ClientID:       c.String(clientID),
-		ClientSecret:   c.String(clientSecret),
-		TokenURL:       endpoint,
-		Scopes:         strings.Fields(c.String(tokenScope)),
-		EndpointParams: url.Values{"audience": {audience}},
-		AuthStyle:      oauth2.AuthStyleInParams, // as Zeebe's own clients send it
+	return &oauth.Config{
+		TokenURL:      endpoint,
+		ClientID:      c.String(clientID),
+		Secret:        c.String(clientSecret),
+		SecretStyle:   oauth.SecretInForm, // as Zeebe's own clients send it
+		Scope:         c.String(tokenScope),
+		Audience:      audience,
+		AlsoTemporary: []oauth.Cause{oauth.TLSRefused}, // like a TLS failure of the gateway
+		Advice: map[oauth.Cause]string{
+			oauth.NoToken:       "if this continues, check " + tokenURL,
+			oauth.TLSRefused:    "check " + caPath + " and " + tokenURL,
+			oauth.WrongEndpoint: tokenURL + " must be the token endpoint itself",
+			oauth.ClientRefused: "check " + clientID + ", " + clientSecret + ", " + tokenAudience + " and " + tokenScope,
+		},
 	}
 }

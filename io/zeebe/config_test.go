@@ -40,7 +40,7 @@ func TestWhereAConfigLeads(t *testing.T) {
 		s := mustConfigure(t, c.given, c.login)
 		got := target{address: s.address, tls: s.tls != nil, timeout: s.timeout}
 		if s.oauth != nil {
-			got.url, got.audience = s.oauth.TokenURL, s.oauth.EndpointParams.Get("audience")
+			got.url, got.audience = s.oauth.TokenURL, s.oauth.Audience
 		}
 		if got != c.want {
 			t.Errorf("%v:\ngot  %+v\nwant %+v", c.given, got, c.want)

@@ -86,29 +86,19 @@ func TestRefusedFreshTokenIsFatal(t *testing.T) {
 	}
 }
 
-func TestTokenServerFailures(t *testing.T) {
+func TestTokenErrorsNameTheSettings(t *testing.T) {
 	addr := standIn(t, gateway.Options{})
 	for _, row := range []struct {
 		status            int
 		body, class, text string
 	}{
 		{401, `{"error":"invalid_client","error_description":"` + private + `"}`, "fatal", "HTTP 401 invalid_client; check " + clientID},
-		{400, `{"error":"` + private + `"}`, "fatal", "HTTP 400; check"},
-		{404, private, "fatal", tokenURL},
-		{307, "", "fatal", "HTTP 307; " + tokenURL},
-		{400, `{"error":"temporarily_unavailable"}`, "passing", "temporarily_unavailable"},
-		{429, private, "passing", "HTTP 429"},
-		{503, private, "passing", "HTTP 503"},
-		{200, "<html>" + private, "passing", "no usable token"},
-		{200, `{"access_token":"a\nb"}`, "passing", "no usable token"},
-		{0, "", "passing", "token server http://127.0.0.1:"},
+		{404, private, "fatal", "HTTP 404; " + tokenURL},
+		{503, private, "temporary", "HTTP 503"},
+		{200, "<html>" + private, "temporary", "no usable token; if this continues, check " + tokenURL},
 	} {
 		url := tokenServer(t, func(w http.ResponseWriter, _ *http.Request) {
-			if row.status == 0 {
-				panic(http.ErrAbortHandler)
-			}
 			w.Header().Set("Content-Type", "application/json")
-			w.Header().Set("Location", "/moved")
 			w.WriteHeader(row.status)
 			fmt.Fprint(w, row.body)
 		})
@@ -126,7 +116,7 @@ func TestHangingTokenServerLeavesTheTaskStoppable(t *testing.T) {
 		<-r.Context().Done()
 		close(hungUp)
 	})))
-	expect(t, c.Write(ctx, c.batch), "passing", "waiting for a token")
+	expect(t, c.Write(ctx, c.batch), "temporary", "waiting for a token")
 	c.Close()
 	<-hungUp
 }
@@ -139,6 +129,6 @@ func TestTokenServerWithAPrivateCA(t *testing.T) {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	addr := standIn(t, gateway.Options{})
-	expect(t, connect(t, addr, login(server.URL)).write(), "passing", "check "+caPath)
+	expect(t, connect(t, addr, login(server.URL)).write(), "temporary", "check "+caPath)
 	expect(t, connect(t, addr, login(server.URL), props{caPath: id.certFile}).write(), "ok", "")
 }

@@ -112,7 +112,7 @@ func (c *client) retry() error {
 	defer retry.Stop()
 	for {
 		err := c.write()
-		if class(err) != "passing" {
+		if class(err) != "temporary" {
 			return err
 		}
 		select {
@@ -130,7 +130,7 @@ func class(err error) string {
 	case errors.As(err, new(*connector.RecordError)):
 		return "record"
 	case errors.As(err, new(*connector.TemporaryError)):
-		return "passing"
+		return "temporary"
 	default:
 		return "fatal"
 	}

@@ -10,9 +10,10 @@ import (
 
 const maxPEMMiB = 4
 
-// readTLS returns how to connect to the gateway, and how to the token server.
-func (c *config) readTLS() (gateway, tokenServer *tls.Config) {
-	gateway, tokenServer = &tls.Config{MinVersion: tls.VersionTLS12}, &tls.Config{MinVersion: tls.VersionTLS12}
+// readTLS sets the TLS configs for the gateway and, if there is one, for the token server.
+func (c *config) readTLS(s *sink) {
+	gateway := &tls.Config{MinVersion: tls.VersionTLS12}
+	tokenServer := &tls.Config{MinVersion: tls.VersionTLS12}
 	if ca, ok := c.readPEM(caPath); ok {
 		gateway.RootCAs = x509.NewCertPool()
 		if !gateway.RootCAs.AppendCertsFromPEM(ca) {
@@ -40,7 +41,10 @@ func (c *config) readTLS() (gateway, tokenServer *tls.Config) {
 		}
 		gateway.Certificates = []tls.Certificate{identity}
 	}
-	return gateway, tokenServer
+	s.tls = gateway
+	if s.oauth != nil {
+		s.oauth.TLS = tokenServer
+	}
 }
 
 // readPEM reads the file that a setting names, if it names one.

@@ -16,13 +16,14 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/auth/oauth"
 )
 
 type writer struct {
 	sink    *sink
 	conn    *grpc.ClientConn
 	gateway pb.GatewayClient
-	tokens  *tokens // nil when the gateway needs none
+	tokens  *oauth.Cache // nil when the gateway needs none
 }
 
 func (s *sink) Open(task connector.Task) (connector.Writer, error) {
@@ -47,7 +48,7 @@ func (s *sink) Open(task connector.Task) (connector.Writer, error) {
 	}
 	w := &writer{sink: s, conn: conn, gateway: pb.NewGatewayClient(conn)}
 	if s.oauth != nil {
-		w.tokens = newTokens(tokenEndpoint(s.oauth, s.oauthTLS), task.Log)
+		w.tokens = oauth.NewBackgroundCache(oauth.NewClient(*s.oauth), task.Log)
 	}
 	return w, nil
 }
@@ -65,17 +66,18 @@ func (w *writer) publish(ctx context.Context, req *pb.PublishMessageRequest) err
 	if w.tokens == nil {
 		return w.sink.judge(w.send(ctx, req), "")
 	}
-	// A token can end early, as when its signing key is replaced, so only the refusal of a second one counts.
+	// A token can become invalid early, for example when its signing key is replaced. So the first refusal only discards
+	// the token, and the request is sent again with a new one.
 	for retried := false; ; retried = true {
-		t, err := w.tokens.get(ctx)
+		token, err := w.tokens.Token(ctx)
 		if err != nil {
 			return err
 		}
-		reply := w.send(metadata.NewOutgoingContext(ctx, t.header), req)
+		reply := w.send(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), req)
 		if reply.Code() != codes.Unauthenticated || retried {
-			return w.sink.judge(reply, t.text)
+			return w.sink.judge(reply, token)
 		}
-		w.tokens.discard(t)
+		w.tokens.Discard(token)
 	}
 }
 
@@ -88,7 +90,7 @@ func (w *writer) send(ctx context.Context, req *pb.PublishMessageRequest) *statu
 
 func (w *writer) Close() error {
 	if w.tokens != nil {
-		w.tokens.close()
+		w.tokens.Close()
 	}
 	return w.conn.Close()
 }

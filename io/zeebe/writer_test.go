@@ -40,14 +40,14 @@ func TestReplies(t *testing.T) {
 		{status.Error(codes.InvalidArgument, oversize), "record", "too large"},
 		{status.Error(codes.Internal, "Unexpected error occurred between gateway and broker (code: INTERNAL_ERROR) (message: Failed writing request: "+oversize+")"), "record", "too large"},
 		{gateway.ErrBatchTooLarge, "record", "EXCEEDED_BATCH_RECORD_SIZE'; the message is too large"},
-		{gateway.ErrBackpressure, "passing", "RESOURCE_EXHAUSTED: Reached maximum capacity"},
-		{gateway.ErrWrongPartition, "passing", "wrong partition"},
-		{quoting(codes.Canceled), "passing", "CANCELLED"},
-		{quoting(codes.DeadlineExceeded), "passing", requestTimeout},
-		{quoting(codes.Aborted), "passing", "ABORTED"},
-		{quoting(codes.Unavailable), "passing", "UNAVAILABLE: cannot read"},
-		{quoting(codes.DataLoss), "passing", "DATA_LOSS"},
-		{status.Error(codes.Internal, "near "+private), "passing", "INTERNAL"},
+		{gateway.ErrBackpressure, "temporary", "RESOURCE_EXHAUSTED: Reached maximum capacity"},
+		{gateway.ErrWrongPartition, "temporary", "wrong partition"},
+		{quoting(codes.Canceled), "temporary", "CANCELLED"},
+		{quoting(codes.DeadlineExceeded), "temporary", requestTimeout},
+		{quoting(codes.Aborted), "temporary", "ABORTED"},
+		{quoting(codes.Unavailable), "temporary", "UNAVAILABLE: cannot read"},
+		{quoting(codes.DataLoss), "temporary", "DATA_LOSS"},
+		{status.Error(codes.Internal, "near "+private), "temporary", "INTERNAL"},
 		{gateway.ErrNoTenant, "fatal", tenantID},
 		{quoting(codes.Unauthenticated), "fatal", "set " + clientID},
 		{status.Error(codes.PermissionDenied, "resource identifiers '[*, "+private+"]'"), "fatal", "PERMISSION_DENIED; allow"},
@@ -68,7 +68,7 @@ func TestReplies(t *testing.T) {
 }
 
 func TestRepliesOfAProxy(t *testing.T) {
-	for code, want := range map[int]string{413: "record", 500: "passing", 502: "passing", 429: "passing", 403: "fatal", 404: "fatal"} {
+	for code, want := range map[int]string{413: "record", 500: "temporary", 502: "temporary", 429: "temporary", 403: "fatal", 404: "fatal"} {
 		proxy := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, private, code) }))
 		proxy.Config.Protocols = new(http.Protocols)
 		proxy.Config.Protocols.SetUnencryptedHTTP2(true)
@@ -95,8 +95,8 @@ func TestHangingGateway(t *testing.T) {
 		return ctx.Err()
 	}})
 	c := connect(t, addr)
-	expect(t, c.Write(ctx, c.batch), "passing", "CANCELLED")
-	expect(t, connect(t, addr, props{requestTimeout: "20"}).write(), "passing", requestTimeout+" from 20")
+	expect(t, c.Write(ctx, c.batch), "temporary", "CANCELLED")
+	expect(t, connect(t, addr, props{requestTimeout: "20"}).write(), "temporary", requestTimeout+" from 20")
 }
 
 func TestWriterOutlivesAnOutage(t *testing.T) {
@@ -123,7 +123,7 @@ func TestWriterOutlivesAnOutage(t *testing.T) {
 	})
 
 	c := connect(t, relay.Addr().String())
-	expect(t, c.write(), "passing", "gateway "+relay.Addr().String()+": UNAVAILABLE")
+	expect(t, c.write(), "temporary", "gateway "+relay.Addr().String()+": UNAVAILABLE")
 	up.Store(true)
 	expect(t, c.retry(), "ok", "")
 }
@@ -152,7 +152,7 @@ func TestTLS(t *testing.T) {
 				expect(t, c.write(), "ok", "")
 				return
 			}
-			expect(t, c.write(), "passing", row.advice)
+			expect(t, c.write(), "temporary", row.advice)
 		})
 	}
 }

@@ -1,4 +1,4 @@
-package oauth
+package oauthconf
 
 import (
 	"crypto"
@@ -9,11 +9,12 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
+	"testing/synctest"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/youmark/pkcs8"
@@ -88,18 +89,20 @@ func TestPEMForms(t *testing.T) {
 }
 
 func TestClaims(t *testing.T) {
-	claims := func(p props) string {
-		form := must(client(t, unused, signing, props{keyJWK: asJWK(rsaKey(), "")}, p).assertion.form(time.Unix(1000, 0)))
-		return string(must(base64.RawURLEncoding.DecodeString(strings.Split(form.Get("client_assertion"), ".")[1])))
-	}
+	assertions := make(chan string, 1)
+	url := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { assertions <- r.PostFormValue("client_assertion") }))
+	// The clock in a bubble starts at 946684800.
 	for want, p := range map[string]props{
-		`{"aud":"` + unused + `","exp":1300,"iss":"app:1","sub":"app:1"}`:            nil,
-		`{"aud":"` + unused + `","exp":1300,"iss":"app:1","nbf":1000,"sub":"app:1"}`: {notBefore: "0"},
-		`{"aud":"a","exp":1060,"iat":1000,"iss":"i","nbf":995,"sub":"app:1"}`: {
+		`{"aud":"` + url + `","exp":946685100,"iss":"app:1","sub":"app:1"}`:                 nil,
+		`{"aud":"` + url + `","exp":946685100,"iss":"app:1","nbf":946684800,"sub":"app:1"}`: {notBefore: "0"},
+		`{"aud":"a","exp":946684860,"iat":946684800,"iss":"i","nbf":946684795,"sub":"app:1"}`: {
 			issuer: "i", audience: "a", expiration: "60", notBefore: "-5", issuedAt: "true",
 		},
 	} {
-		if got := claims(p); got != want {
+		c := client(t, url, signing, props{keyJWK: asJWK(rsaKey(), "")}, p)
+		synctest.Test(t, func(t *testing.T) { expect(t, c, "temporary", "no usable token") })
+		payload := strings.Split(<-assertions, ".")[1]
+		if got := string(must(base64.RawURLEncoding.DecodeString(payload))); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -117,23 +120,6 @@ func TestAssertionsAreVerified(t *testing.T) {
 		{issuer: "other"}, {audience: "other"}, {notBefore: "200"}, {jwtID: "false"},
 	} {
 		expect(t, client(t, url, good, bad), "fatal", "invalid_client; check "+clientID+", "+scope+" and the amqp.oauth.private.key.*")
-	}
-	for name, c := range map[string]struct {
-		signed   time.Time
-		statuses []int
-	}{"replayed": {time.Now(), []int{200, 401}}, "expired": {time.Now().Add(-time.Hour), []int{401}}} {
-		sender := client(t, url, good)
-		form := must(sender.assertion.form(c.signed))
-		form.Set("grant_type", "client_credentials")
-		for _, want := range c.statuses {
-			answer, err := sender.http.PostForm(url, form)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if answer.Body.Close(); answer.StatusCode != want {
-				t.Errorf("%s: got %d, want %d", name, answer.StatusCode, want)
-			}
-		}
 	}
 }
 
@@ -158,7 +144,7 @@ func TestBadSettings(t *testing.T) {
 		{props{keyPEM: encrypted(rsaKey()), keyPassword: "hunter2"}, []string{keyPassword}},
 		{props{keyPEM: old, keyPassword: "hunter2"}, []string{keyPassword}},
 	} {
-		_, err := New(parse(t, unused, signing, c.given), nil)
+		_, err := NewClient(parse(t, unused, signing, c.given), nil)
 		var got []string
 		for _, e := range abi.SettingErrors(err) {
 			got = append(got, e.Setting)

@@ -1,4 +1,4 @@
-package oauth
+package oauthconf
 
 import "github.com/ferrule-connect/ferrule/abi"
 
