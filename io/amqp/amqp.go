@@ -24,7 +24,7 @@ const (
 	brokerReject = "BROKER_REJECT"
 	fail         = "FAIL"
 
-	// maxFrame and maxCredit cap what a config asks for, since each is memory that a broker can make the worker hold.
+	// maxFrame and maxCredit cap the configured values, because they decide how much memory a broker can make the worker use.
 	maxFrame  = 1 << 20
 	maxCredit = 10_000
 )
@@ -63,8 +63,8 @@ func flag(name, byDefault, doc string) abi.Setting {
 	return abi.Setting{Name: name, Type: abi.TypeBoolean, Default: byDefault, Doc: doc}
 }
 
-// idleSettings tune what the AMQP library leaves no say in.
-var idleSettings = []string{
+// ignoredSettings are accepted for compatibility. The AMQP library has no equivalent of them.
+var ignoredSettings = []string{
 	"amqp.consumer.receive.timeout", "amqp.consumer.incoming.window", "amqp.consumer.outgoing.window",
 	"amqp.input.buffer.size", "amqp.input.buffer.extend.size", "amqp.output.buffer.size", "amqp.output.buffer.extend.size",
 }
@@ -102,7 +102,7 @@ var commonSettings = func() []abi.Setting {
 		{Name: "amqp.exactly.once.max.ids", Type: abi.TypeInt, Default: "100000", Min: 2 * maxCredit, Max: 100_000_000, Doc: "How many of the latest ids are remembered. Each takes about 150 bytes of memory."},
 		{Name: "amqp.decoder", Default: "ferrule.AmqpDecoder", Doc: "The type name of the plugin that turns a message into a record."},
 	}
-	for _, name := range idleSettings {
+	for _, name := range ignoredSettings {
 		all = append(all, abi.Setting{Name: name, Type: abi.TypeInt, Min: 1, Max: math.MaxInt64, Doc: "Accepted, and has no effect."})
 	}
 	return all

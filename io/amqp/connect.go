@@ -16,16 +16,16 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 )
 
-// connectTimeout bounds each of logging in and attaching.
+// connectTimeout limits the login and the attach, separately.
 const connectTimeout = 30 * time.Second
 
-// A connection is the library's, with the socket under it.
+// A connection is an AMQP connection and its socket.
 type connection struct {
 	*amqp.Conn
 	socket *corkedConn
 }
 
-// connect logs in, and returns when that login runs out, if ever.
+// connect connects and logs in. It also returns when the login expires, or zero if it does not.
 func (s *source) connect(ctx context.Context, container string) (*connection, time.Time, error) {
 	sasl, expiry, err := s.login(ctx)
 	if err != nil {
@@ -33,7 +33,7 @@ func (s *source) connect(ctx context.Context, container string) (*connection, ti
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	// The dialer's keep-alive finds a dead peer, where the idle timeout is the default of 24 days.
+	// The dialer's TCP keep-alive detects a dead peer even when the idle timeout has its default of 24 days.
 	dial := new(net.Dialer).DialContext
 	if s.tls != nil {
 		dial = (&tls.Dialer{Config: s.tls}).DialContext
@@ -55,13 +55,13 @@ func (s *source) connect(ctx context.Context, container string) (*connection, ti
 		WriteTimeout: s.duration("amqp.consumer.close.timeout"),
 	})
 	if err != nil {
-		_ = socket.Close() // The library may have done so.
+		_ = socket.Close() // The library may have closed it already.
 		return nil, expiry, s.classify(err)
 	}
 	return &connection{conn, corked}, expiry, nil
 }
 
-// attach starts receiving. Credit is issued by hand, so that it can be stopped before messages are given back.
+// attach starts receiving. Credit is issued manually, so that it can be stopped before messages are released.
 func (s *source) attach(ctx context.Context, conn *connection, task int) (*amqp.Session, *amqp.Receiver, error) {
 	options := &amqp.ReceiverOptions{
 		Name:               s.nameFor(task, "amqp.consumer.link.name", "amqp.consumer.link.name.prefix"),
@@ -75,7 +75,7 @@ func (s *source) attach(ctx context.Context, conn *connection, task int) (*amqp.
 	if s.qos == atMostOnce {
 		options.RequestedSenderSettleMode = amqp.SenderSettleModeSettled.Ptr()
 	} else {
-		// Left to itself, a broker may settle as it sends, and then a crash would lose messages.
+		// By default a broker may settle each message as it sends it, and then a crash would lose messages.
 		options.RequestedSenderSettleMode = amqp.SenderSettleModeUnsettled.Ptr()
 	}
 
@@ -95,7 +95,8 @@ func (s *source) attach(ctx context.Context, conn *connection, task int) (*amqp.
 	return session, receiver, nil
 }
 
-// classify marks a failure to connect as passing, unless the config is at fault. The library has only its words for some.
+// classify marks a connection failure as temporary, unless the config caused it. Some of the library's errors can be
+// recognized only by their text.
 func (s *source) classify(err error) error {
 	var condition amqp.ErrCond
 	if remote, ok := errors.AsType[*amqp.Error](err); ok {
@@ -112,7 +113,7 @@ func (s *source) classify(err error) error {
 	case errors.Is(err, errNotAMQP), errors.As(err, new(tls.RecordHeaderError)), strings.Contains(text, "unexpected protocol"):
 		advice = "check amqp.port and amqp.tls.enabled"
 	case condition == amqp.ErrCondUnauthorizedAccess:
-		advice = "give the user the right to read it, or check amqp.virtual.host"
+		advice = "give the user permission to read the source, or check amqp.virtual.host"
 	case condition == amqp.ErrCondInvalidField, condition == amqp.ErrCondNotImplemented:
 		advice = "check amqp.source and amqp.source.capabilities"
 	case strings.Contains(text, "settlement mode"):

@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// A corkedConn can join writes. The library writes each acceptance by itself, and
-// a packet for each is much of what a small message costs the worker and the broker.
+// A corkedConn can combine several writes into one. The library writes each acceptance separately, and one packet for
+// each would be much of the cost of a small message, for both the worker and the broker.
 type corkedConn struct {
 	net.Conn
 
@@ -25,7 +25,8 @@ func (c *corkedConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// join sends what is written while f runs as one piece. So f must not wait for the broker's answer.
+// join buffers everything that is written while f runs, and then sends it in one write. So f must not wait for a
+// response from the broker.
 func (c *corkedConn) join(f func()) error {
 	c.mu.Lock()
 	c.corked = true
@@ -35,10 +36,12 @@ func (c *corkedConn) join(f func()) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	held := c.held
-	if c.corked, c.held = false, held[:0]; len(held) == 0 {
+	c.corked = false
+	c.held = held[:0]
+	if len(held) == 0 {
 		return nil
 	}
-	// The deadline that the library set for the last of them bounds this.
+	// The deadline that the library set for its last write also limits this one.
 	_, err := c.Conn.Write(held)
 	return err
 }

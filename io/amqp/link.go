@@ -22,7 +22,7 @@ const (
 	release
 )
 
-// A delivery is one message that the host has been given.
+// A delivery is one message that has been passed to the host.
 type delivery struct {
 	link    *link
 	message *amqp.Message
@@ -31,44 +31,46 @@ type delivery struct {
 	// The link's lock guards the rest.
 	outcome outcome
 	reason  string // for a rejection
-	settled bool   // by the host; the broker may not have heard yet
+	settled bool   // the host has settled it, but the broker may not have been told yet
 }
 
-// A link is one connection with its one receiver, and the goroutine that answers for its messages.
+// A link is one connection with its one receiver, and the goroutine that sends the outcomes of its messages to the broker.
 type link struct {
 	*source
 	conn     *connection
 	session  *amqp.Session
 	receiver *amqp.Receiver
 
-	alive  context.Context // ends, with the reason, when the link is to close
+	alive  context.Context // cancelled, with the reason as its cause, when the link must close
 	end    context.CancelCauseFunc
 	wake   chan struct{}
 	closed chan struct{}
 
 	mu       sync.Mutex
-	open     []*delivery     // from the oldest that the host has not settled
-	answers  []*delivery     // settled, for the broker to hear of
+	open     []*delivery     // in order, starting at the oldest that the host has not settled
+	answers  []*delivery     // settled by the host, and not yet sent to the broker
 	cleared  chan struct{}   // gets a signal when open becomes empty
 	stranded []*amqp.Message // settled by the broker, and not yet read when the link closed
 }
 
-// drainPatience bounds the wait for messages that are on their way when a link closes. The library
-// asks for a drain with a credit of zero, which stops Artemis from sending, but gets no answer from it.
-const drainPatience = 200 * time.Millisecond
+// drainTimeout limits the wait for messages that are in transit when a link closes. The library requests a drain with a
+// credit of zero. Artemis then stops sending, but never confirms the drain.
+const drainTimeout = 200 * time.Millisecond
 
 var (
-	errStopped   = errors.New("the link is closed")
-	errGivenBack = errors.New("the link is closed until Kafka answers (kafka.commit.timeout.ms)")
+	errStopped       = errors.New("the link is closed")
+	errCommitTimeout = errors.New("the link is closed until Kafka answers (kafka.commit.timeout.ms)")
 )
 
 func (s *source) openLink(ctx context.Context, task connector.Task) (_ *link, expiry time.Time, err error) {
 	l := &link{source: s, wake: make(chan struct{}, 1), closed: make(chan struct{}), cleared: make(chan struct{}, 1)}
-	if l.conn, expiry, err = s.connect(ctx, s.nameFor(task.ID, "amqp.container.id", "amqp.container.id.prefix")); err != nil {
+	l.conn, expiry, err = s.connect(ctx, s.nameFor(task.ID, "amqp.container.id", "amqp.container.id.prefix"))
+	if err != nil {
 		return nil, expiry, err
 	}
-	if l.session, l.receiver, err = s.attach(ctx, l.conn, task.ID); err != nil {
-		_ = l.conn.Close() // The attach has the better reason.
+	l.session, l.receiver, err = s.attach(ctx, l.conn, task.ID)
+	if err != nil {
+		_ = l.conn.Close() // The error from attach is the one to report.
 		return nil, expiry, err
 	}
 	l.alive, l.end = context.WithCancelCause(context.Background())
@@ -83,9 +85,10 @@ func signal(c chan struct{}) {
 	}
 }
 
-// hand notes messages as given to the host.
-func (l *link) hand(messages []*amqp.Message) []delivery {
-	deliveries, now := make([]delivery, len(messages)), time.Now()
+// track records that messages are being passed to the host.
+func (l *link) track(messages []*amqp.Message) []delivery {
+	deliveries := make([]delivery, len(messages))
+	now := time.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i, m := range messages {
@@ -98,28 +101,31 @@ func (l *link) hand(messages []*amqp.Message) []delivery {
 func (d *delivery) decide(o outcome, reason string) {
 	d.link.mu.Lock()
 	defer d.link.mu.Unlock()
-	d.outcome, d.reason = o, reason
+	d.outcome = o
+	d.reason = reason
 }
 
 func (d *delivery) settle() {
 	l := d.link
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// A message that is released now would come straight back, so it waits for the link to close.
+	// The broker would redeliver a released message at once, so it is released only when the link closes.
 	if d.settled || d.outcome == release {
 		return
 	}
-	d.settled, l.answers = true, append(l.answers, d)
+	d.settled = true
+	l.answers = append(l.answers, d)
 	signal(l.wake)
 	for len(l.open) > 0 && l.open[0].settled {
-		l.open[0], l.open = nil, l.open[1:]
+		l.open[0] = nil
+		l.open = l.open[1:]
 	}
 	if len(l.open) == 0 {
 		signal(l.cleared)
 	}
 }
 
-// oldest returns since when the host has held a message, if it holds any.
+// oldest returns when the oldest unsettled message was passed to the host, and whether there is one.
 func (l *link) oldest() (time.Time, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -129,7 +135,7 @@ func (l *link) oldest() (time.Time, bool) {
 	return l.open[0].since, true
 }
 
-// awaitHost waits until the host has settled all that it was given, which it can do after the link has closed.
+// awaitHost waits until the host has settled all its messages. The host can do that even after the link has closed.
 func (l *link) awaitHost(ctx context.Context) error {
 	for {
 		if _, holds := l.oldest(); !holds {
@@ -146,8 +152,8 @@ func (l *link) awaitHost(ctx context.Context) error {
 func (l *link) serve(log hclog.Logger) {
 	defer close(l.closed)
 	defer l.shutDown()
-	patience := l.duration("kafka.commit.timeout.ms")
-	watchdog := time.NewTimer(patience)
+	timeout := l.duration("kafka.commit.timeout.ms")
+	watchdog := time.NewTimer(timeout)
 	defer watchdog.Stop()
 	for {
 		select {
@@ -162,21 +168,24 @@ func (l *link) serve(log hclog.Logger) {
 				l.end(err)
 			}
 		case <-watchdog.C:
-			left := patience
+			left := timeout
 			if since, holds := l.oldest(); holds {
 				left -= time.Since(since)
 			}
-			if watchdog.Reset(left); left <= 0 {
-				// The task may be waiting for Kafka too, and would then not hear of this until the outage is over.
-				log.Warn("Kafka has not answered within kafka.commit.timeout.ms, so the messages in hand go back to the broker", "waited", patience)
-				l.end(errGivenBack)
+			watchdog.Reset(left)
+			if left <= 0 {
+				// This is logged here, because the task may be blocked on Kafka and would not see the error until the
+				// outage ends.
+				log.Warn("Kafka has not answered within kafka.commit.timeout.ms, so the unacknowledged messages go back to the broker", "waited", timeout)
+				l.end(errCommitTimeout)
 				return
 			}
 		}
 	}
 }
 
-// answer tells the broker of the messages that the host has settled. The connection's write timeout bounds it.
+// answer sends the broker the outcomes of the messages that the host has settled, and returns their number. The
+// connection's write timeout limits how long it takes.
 func (l *link) answer() (n int, err error) {
 	l.mu.Lock()
 	answers := make([]delivery, len(l.answers))
@@ -198,8 +207,9 @@ func (l *link) answer() (n int, err error) {
 	return len(answers), cmp.Or(err, writeErr)
 }
 
-// shutDown gives back what is not settled. Any step may fail: a broker takes its messages back
-// when a connection ends anyhow, but some then count a failed delivery, and discard after too many.
+// shutDown releases the unsettled messages and closes the connection. It ignores errors, because a broker takes its
+// messages back when a connection ends in any case. Releasing is still better, since some brokers otherwise count a
+// failed delivery, and discard a message after too many of those.
 //
 // It never closes the link itself, since that would delete a durable subscription.
 func (l *link) shutDown() {
@@ -209,7 +219,7 @@ func (l *link) shutDown() {
 	defer context.AfterFunc(ctx, func() { _ = l.conn.Close() })()
 
 	_, _ = l.answer()
-	draining, stopDraining := context.WithTimeout(ctx, drainPatience)
+	draining, stopDraining := context.WithTimeout(ctx, drainTimeout)
 	_ = l.receiver.DrainCredit(draining, nil)
 	stopDraining()
 	var unread []*amqp.Message
@@ -226,7 +236,9 @@ func (l *link) shutDown() {
 		}
 	}
 	if l.qos == atMostOnce {
-		l.stranded, held, unread = unread, nil, nil
+		// The broker has already settled these messages, so they cannot be released.
+		l.stranded = unread
+		held, unread = nil, nil
 	}
 	l.mu.Unlock()
 	for _, m := range slices.Concat(held, unread) {
@@ -236,7 +248,7 @@ func (l *link) shutDown() {
 	_ = l.session.Close(ctx)
 }
 
-// close returns the messages that the broker has let go of, though the host never got them.
+// close returns the messages that the broker has already settled, but that the host never received.
 func (l *link) close() []*amqp.Message {
 	l.end(errStopped)
 	<-l.closed

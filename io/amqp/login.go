@@ -15,7 +15,7 @@ import (
 	"github.com/ferrule-connect/ferrule/io/amqp/internal/oauthconf"
 )
 
-// A login returns how to log in to a new connection, and when that runs out, if ever.
+// A login returns the credentials for a new connection, and when they expire. The time is zero if they do not.
 type login func(context.Context) (sasl amqp.SASLType, expiry time.Time, err error)
 
 func passwordLogin(c connector.Config) (login, error) {

@@ -13,25 +13,25 @@ import (
 	"github.com/Azure/go-amqp"
 )
 
-// The library hides a message's bytes, and closes the link on one that it cannot
-// decode or finds too large, so that one such message would block its queue for ever.
-// A rawConn therefore wraps the payload of each transfer frame in a Data section of
-// its own. The library decodes only those, and the real parsing is left to the sandbox.
+// go-amqp does not expose a message's raw bytes. It also closes the link when a message is malformed or too large, so
+// one such message would block its queue permanently. A rawConn therefore wraps the payload of each transfer frame in
+// its own Data section. The library decodes only those sections, and the sandbox parses the message.
 //
-// Each section starts with a mark, which says whether the rest is payload.
+// Each section starts with a marker byte, which says whether the payload follows or was discarded.
 const (
 	markPayload   = 0
 	markDiscarded = 1
 
 	frameHeadSize = 8
-	// sectionCost is what wrapping adds: the descriptor, the binary's constructor and length, and the mark.
+	// sectionCost is the number of bytes that wrapping adds: the descriptor, the binary's constructor and length, and
+	// the marker.
 	sectionCost = 9
-	// transferMore and transferAborted are the places of those fields in a transfer.
+	// transferMore and transferAborted are the indexes of those fields in a transfer frame's list.
 	transferMore, transferAborted = 5, 9
 )
 
 var (
-	errNotAMQP   = errors.New("what it sends is not AMQP 1.0")
+	errNotAMQP   = errors.New("its response is not AMQP 1.0")
 	errBadFrame  = errors.New("it has sent a malformed transfer frame")
 	dataSection  = []byte{0x00, 0x53, 0x75, 0xB0}
 	transferTags = [][]byte{{0x00, 0x53, 0x14}, {0x00, 0x80, 0, 0, 0, 0, 0, 0, 0, 0x14}, []byte("\x00\xA3\x12amqp:transfer:list")}
@@ -43,10 +43,10 @@ type rawConn struct {
 	in         *bufio.Reader
 	maxMessage int
 
-	greeted    bool
+	started    bool // the broker has sent its first header
 	frame, out []byte
-	unread     []byte // of out
-	size       int    // of the message in progress
+	unread     []byte // the part of frame or out that Read has not yet returned
+	size       int    // the size so far of the message that is being received
 	discarding bool
 }
 
@@ -69,14 +69,15 @@ func (c *rawConn) Read(p []byte) (int, error) {
 func (c *rawConn) next() error {
 	head, err := c.in.Peek(frameHeadSize)
 	// A TLS listener answers with an alert, which is shorter than a header.
-	if !c.greeted && len(head) > 0 && head[0] != 'A' {
+	if !c.started && len(head) > 0 && head[0] != 'A' {
 		return errNotAMQP
 	}
 	if err != nil {
 		return err
 	}
-	c.greeted = true
-	size, body := int(binary.BigEndian.Uint32(head)), 4*int(head[4])
+	c.started = true
+	size := int(binary.BigEndian.Uint32(head))
+	body := 4 * int(head[4]) // the offset of the frame's body
 	if bytes.HasPrefix(head, []byte("AMQP")) {
 		size, body = frameHeadSize, frameHeadSize
 	}
@@ -98,27 +99,32 @@ func (c *rawConn) next() error {
 	return nil
 }
 
-// wrap rewrites the transfer in c.frame, whose body and whose list of fields start at the given places.
+// wrap rewrites the transfer frame in c.frame into c.out. The arguments are the offsets of its body and of its list of
+// fields.
 func (c *rawConn) wrap(body, fields int) error {
 	length, last, err := readTransfer(c.frame[fields:])
 	if err != nil {
 		return err
 	}
 	payload := c.frame[fields+length:]
-	// The library takes no extended header, so that is left out.
-	c.out = append(append(c.out[:0], 0, 0, 0, 0, frameHeadSize/4, c.frame[5], c.frame[6], c.frame[7]), c.frame[body:fields+length]...)
-
-	// Wrapping counts for a tiny frame, or enough of those would take any amount of memory.
-	if c.size += max(len(payload), sectionCost); !c.discarding {
+	// The library does not accept an extended header, so it is left out. The frame's size is filled in below.
+	c.out = append(c.out[:0], 0, 0, 0, 0, frameHeadSize/4, c.frame[5], c.frame[6], c.frame[7])
+	c.out = append(c.out, c.frame[body:fields+length]...)
+	// A tiny frame counts as the size of its wrapping. Otherwise many tiny frames could use unlimited memory.
+	c.size += max(len(payload), sectionCost)
+	if !c.discarding {
 		mark := byte(markPayload)
-		if c.discarding = c.size > c.maxMessage; c.discarding {
-			mark, payload = markDiscarded, nil
+		if c.size > c.maxMessage {
+			c.discarding = true
+			mark = markDiscarded
+			payload = nil
 		}
 		c.out = binary.BigEndian.AppendUint32(append(c.out, dataSection...), uint32(1+len(payload)))
 		c.out = append(append(c.out, mark), payload...)
 	}
 	if last {
-		c.size, c.discarding = 0, false
+		c.size = 0
+		c.discarding = false
 	}
 	binary.BigEndian.PutUint32(c.out, uint32(len(c.out)))
 	c.unread = c.out
@@ -127,15 +133,16 @@ func (c *rawConn) wrap(body, fields int) error {
 
 // readTransfer returns the length of the list at the start of p, and whether the frame is its message's last.
 func readTransfer(p []byte) (length int, last bool, err error) {
-	if length = encodedLength(p); length == 0 {
+	length = encodedLength(p)
+	if length == 0 {
 		return 0, false, errBadFrame
 	}
 	var fields []byte
 	switch p[0] {
-	case 0x45:
-	case 0xC0:
+	case 0x45: // list0
+	case 0xC0: // list8
 		fields = p[min(3, length):length]
-	case 0xD0:
+	case 0xD0: // list32
 		fields = p[min(9, length):length]
 	default:
 		return 0, false, errBadFrame
@@ -147,13 +154,18 @@ func readTransfer(p []byte) (length int, last bool, err error) {
 			return 0, false, errBadFrame
 		}
 		isTrue := fields[0] == 0x41 || fields[0] == 0x56 && fields[1] != 0
-		more, aborted = more || isTrue && i == transferMore, aborted || isTrue && i == transferAborted
+		switch i {
+		case transferMore:
+			more = isTrue
+		case transferAborted:
+			aborted = isTrue
+		}
 		fields = fields[n:]
 	}
 	return length, !more || aborted, nil
 }
 
-// encodedLength returns the length of the value at the start of p, or 0 if that is not whole.
+// encodedLength returns the length of the value at the start of p, or 0 if the value is incomplete.
 // A constructor's high four bits give the width of what follows, or of its length.
 func encodedLength(p []byte) int {
 	at := 0
@@ -161,7 +173,8 @@ func encodedLength(p []byte) int {
 		if at >= len(p) {
 			return 0
 		}
-		width, rest := p[at]>>4, p[at+1:]
+		width := p[at] >> 4
+		rest := p[at+1:]
 		at++
 		switch {
 		case width == 0:
@@ -182,7 +195,8 @@ func encodedLength(p []byte) int {
 	return at
 }
 
-// unwrap returns the bytes that the broker sent for a message, unless they were too many.
+// unwrap returns the bytes that the broker sent for a message. If the message was too large and was discarded, whole is
+// false.
 func unwrap(m *amqp.Message) (raw []byte, whole bool) {
 	for i, section := range m.Data {
 		switch {

@@ -46,7 +46,8 @@ func messages(t *testing.T, limit int, frames ...[]byte) (all []string) {
 	for out = out[len(greeting):]; len(out) > 0; out = out[binary.BigEndian.Uint32(out):] {
 		body := out[frameHeadSize:binary.BigEndian.Uint32(out)]
 		fields := len(performative(false, false))
-		switch payload = append(payload, body[fields:]...); {
+		payload = append(payload, body[fields:]...)
+		switch {
 		case body[fields-1] == 0x41:
 			payload = nil
 		case bytes.HasPrefix(body, performative(false, false)):

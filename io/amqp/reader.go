@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// renewShare is how much of a token's life passes before a new connection takes a new one.
+	// renewShare is the fraction of a token's lifetime after which the reader reconnects with a new token.
 	renewShare = 0.8
-	// minRenewal keeps a token that seems to have expired already, by a wrong clock, from making the reader spin.
+	// minRenewal keeps the reader from reconnecting in a tight loop when a wrong clock makes every token look expired.
 	minRenewal = time.Second
 	// batchBytes is the size at which a batch of messages is cut.
 	batchBytes = 1 << 20
@@ -27,7 +27,7 @@ const (
 	maxLogged, maxReason = 64 << 10, 200
 )
 
-// A reader takes a task through one link after another.
+// A reader reads a task's messages, and opens a new link whenever the current one closes.
 type reader struct {
 	*source
 	task     connector.Task
@@ -35,7 +35,7 @@ type reader struct {
 	dropped  atomic.Int64
 
 	link    *link
-	renewAt time.Time // zero when the login does not run out
+	renewAt time.Time // zero when the login does not expire
 	count   int64
 }
 
@@ -45,8 +45,8 @@ func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 			if stranded := r.link.close(); len(stranded) > 0 {
 				return r.inputs(stranded), nil
 			}
-			// Taking messages again before Kafka has the last ones would only hand them back and
-			// forth, and a broker discards a message that has been handed back too often.
+			// Wait until Kafka has the previous messages. Otherwise they would be received and released repeatedly, and
+			// a broker discards a message that has been redelivered too often.
 			if err := r.link.awaitHost(ctx); err != nil {
 				return nil, err
 			}
@@ -66,8 +66,11 @@ func (r *reader) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.link, r.renewAt = link, expiry; !expiry.IsZero() {
-		r.renewAt = time.Now().Add(max(time.Duration(float64(time.Until(expiry))*renewShare), minRenewal))
+	r.link = link
+	r.renewAt = time.Time{}
+	if !expiry.IsZero() {
+		renewAfter := time.Duration(float64(time.Until(expiry)) * renewShare)
+		r.renewAt = time.Now().Add(max(renewAfter, minRenewal))
 	}
 	r.task.Log.Info("attached", "broker", r.address, "source", r.String("amqp.source"))
 	return nil
@@ -108,7 +111,8 @@ func (r *reader) receive(ctx context.Context) ([]*amqp.Message, error) {
 		for _, section := range m.Data {
 			size += len(section)
 		}
-		if m = l.receiver.Prefetched(); m == nil {
+		m = l.receiver.Prefetched()
+		if m == nil {
 			break
 		}
 		messages = append(messages, m)
@@ -117,12 +121,15 @@ func (r *reader) receive(ctx context.Context) ([]*amqp.Message, error) {
 }
 
 func (r *reader) inputs(messages []*amqp.Message) []connector.Input {
-	inputs, deliveries, prefix := make([]connector.Input, len(messages)), r.link.hand(messages), r.String("amqp.source")+"#"
+	inputs := make([]connector.Input, len(messages))
+	deliveries := r.link.track(messages)
+	prefix := r.String("amqp.source") + "#"
 	for i, m := range messages {
 		r.count++
 		raw, whole := unwrap(m)
 		m.Data = nil
-		if inputs[i] = (connector.Input{Raw: raw, Origin: prefix + strconv.FormatInt(r.count, 10), Handle: &deliveries[i]}); !whole {
+		inputs[i] = connector.Input{Raw: raw, Origin: prefix + strconv.FormatInt(r.count, 10), Handle: &deliveries[i]}
+		if !whole {
 			inputs[i].Err = fmt.Errorf("the message is larger than %d bytes (record.max.bytes), and is rejected", r.maxMessage)
 		}
 	}
@@ -167,7 +174,7 @@ func (r *reader) Settle(in *connector.Input) { in.Handle.(*delivery).settle() }
 func (r *reader) Close() error {
 	if r.link != nil {
 		if lost := len(r.link.close()); lost > 0 {
-			r.task.Log.Warn("messages that were on their way are lost, as AT_MOST_ONCE allows", "count", lost)
+			r.task.Log.Warn("messages that were in transit are lost, as AT_MOST_ONCE allows", "count", lost)
 		}
 	}
 	if n := r.dropped.Load(); n > 0 {

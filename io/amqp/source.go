@@ -18,7 +18,7 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// A source is a checked config.
+// A source holds a validated config.
 type source struct {
 	abi.Settings
 	name, topic, address string
@@ -32,10 +32,14 @@ type source struct {
 func newSource(c connector.Config, newLogin func(connector.Config) (login, error)) (connector.Source, error) {
 	given := c.Settings
 	s := &source{
-		Settings: given, name: c.Name, topic: given.String("topic"),
-		address: net.JoinHostPort(strings.Trim(given.String("amqp.host"), "[]"), strconv.FormatInt(given.Int("amqp.port"), 10)),
-		qos:     given.String("amqp.consumer.qos"), onRefusal: given.String("amqp.error.handling"),
-		credit: int(min(given.Int("amqp.consumer.link.credit"), maxCredit)), maxMessage: c.MaxRecordBytes,
+		Settings:   given,
+		name:       c.Name,
+		topic:      given.String("topic"),
+		address:    net.JoinHostPort(strings.Trim(given.String("amqp.host"), "[]"), strconv.FormatInt(given.Int("amqp.port"), 10)),
+		qos:        given.String("amqp.consumer.qos"),
+		onRefusal:  given.String("amqp.error.handling"),
+		credit:     int(min(given.Int("amqp.consumer.link.credit"), maxCredit)),
+		maxMessage: c.MaxRecordBytes,
 	}
 	var problems settings.Problems
 	if err := kafka.CheckTopic(s.topic); err != nil && s.topic != "" {
@@ -44,7 +48,7 @@ func newSource(c connector.Config, newLogin func(connector.Config) (login, error
 	if host := s.String("amqp.host"); strings.ContainsAny(host, "/@ ") || strings.Count(host, ":") == 1 {
 		problems.Errorf("amqp.host", "must be a host name alone; the port, TLS and the login have settings of their own")
 	}
-	for _, name := range idleSettings {
+	for _, name := range ignoredSettings {
 		if s.Has(name) {
 			problems.Warnf(name, "has no effect in Ferrule")
 		}
@@ -52,11 +56,11 @@ func newSource(c connector.Config, newLogin func(connector.Config) (login, error
 	s.checkDelivery(&problems)
 
 	var tlsErr, loginErr error
-	if s.tls, tlsErr = parseTLS(c, tlsPrefix); !s.Bool("amqp.tls.enabled") {
-		if s.tls != nil {
-			problems.Errorf("amqp.tls.enabled", "is false, though there are settings under %s; set it to true, or remove them", tlsPrefix)
-		}
-	} else if s.tls == nil {
+	s.tls, tlsErr = parseTLS(c, tlsPrefix)
+	switch enabled := given.Bool("amqp.tls.enabled"); {
+	case !enabled && s.tls != nil:
+		problems.Errorf("amqp.tls.enabled", "is false, though there are settings under %s; set it to true, or remove them", tlsPrefix)
+	case enabled && s.tls == nil:
 		s.tls = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
 	s.login, loginErr = newLogin(c)
@@ -76,11 +80,11 @@ func (s *source) checkDelivery(problems *settings.Problems) {
 	const early = "amqp.consumer.auto.acknowledge"
 	switch {
 	case s.qos == exactlyOnce && s.Bool(early):
-		problems.Errorf(early, "cannot go with EXACTLY_ONCE, which accepts a message only after its transaction; remove one of them")
+		problems.Errorf(early, "cannot be used with EXACTLY_ONCE, which accepts a message only after its transaction; remove one of them")
 	case s.qos == atLeastOnce && s.Bool(early):
 		problems.Warnf(early, "accepts messages before Kafka has them, so a crash loses some")
 	case s.qos == atMostOnce && s.onRefusal != drop:
-		problems.Warnf("amqp.error.handling", "cannot give a message back at AT_MOST_ONCE, as the broker has let go of it")
+		problems.Warnf("amqp.error.handling", "cannot give a message back at AT_MOST_ONCE, because the broker has already settled it")
 	}
 	if s.qos != exactlyOnce {
 		return
@@ -134,6 +138,6 @@ func (s *source) Probe(ctx context.Context) error {
 	if err != nil {
 		return &abi.SettingError{Setting: "amqp.validate.connection", Message: err.Error()}
 	}
-	_ = conn.Close() // The login was the question.
+	_ = conn.Close() // Only the login is being tested.
 	return nil
 }

@@ -18,7 +18,7 @@ type change struct {
 	before, after abi.Data
 }
 
-// readChange opens Debezium's envelope, and returns its rows' schema, if they have one.
+// readChange parses Debezium's envelope, and returns its rows' schema, if they have one.
 func readChange(envelope abi.Data) (change, *abi.Schema, error) {
 	row := func(name string) abi.Data {
 		return abi.Data{Value: envelope.Field(name), Schema: envelope.Schema.Field(name)}
@@ -26,12 +26,17 @@ func readChange(envelope abi.Data) (change, *abi.Schema, error) {
 	c := change{before: row("before"), after: row("after")}
 	switch op := envelope.Field("op").Text(); {
 	case (op == "c" || op == "r" || op == "u" && c.before.IsNull()) && c.after.Kind().IsObject():
-		// Some databases give no old row for an update. What is known is that the new one stands.
-		c.op, c.before = map[string]byte{"c": 'c', "r": 'c', "u": 'u'}[op], abi.Data{}
+		// Some databases give no old row for an update. Then only the new row is written.
+		c.op = 'c'
+		if op == "u" {
+			c.op = 'u'
+		}
+		c.before = abi.Data{}
 	case op == "u" && c.before.Kind().IsObject() && c.after.Kind().IsObject():
 		c.op = 'u'
 	case op == "d" && c.before.Kind().IsObject():
-		c.op, c.after = 'd', abi.Data{}
+		c.op = 'd'
+		c.after = abi.Data{}
 		return c, c.before.Schema, nil
 	default:
 		return c, nil, errors.New("a change stream holds Debezium's events: op c, r or u with a row in after, or d with one in before; filter others out, or check stream.type and value.converter")
@@ -41,7 +46,7 @@ func readChange(envelope abi.Data) (change, *abi.Schema, error) {
 
 // A builder adds one change's records to an output.
 type builder struct {
-	*formats
+	formats    *formats
 	stream     *stream
 	out        *output
 	schemaless bool // the encoders write rows as they are, so the columns are chosen here
@@ -50,14 +55,15 @@ type builder struct {
 func (b *builder) add(c change) error {
 	oldKey, oldErr := b.keyOf(c.before)
 	newKey, err := b.keyOf(c.after)
-	if err = cmp.Or(err, oldErr); err != nil {
+	err = cmp.Or(err, oldErr)
+	if err != nil {
 		return err
 	}
-	// A row that changes its key must leave its old one, or a compacted topic would keep both.
-	moves := !c.before.IsNull() && !bytes.Equal(oldKey, newKey)
+	// When a row's key changes, the old key must be deleted. Otherwise a compacted topic would keep both rows.
+	keyChanged := !c.before.IsNull() && !bytes.Equal(oldKey, newKey)
 	switch {
-	case !b.value.IsChangelog():
-		if moves {
+	case !b.formats.value.IsChangelog():
+		if keyChanged {
 			b.out.records = append(b.out.records, &kgo.Record{Key: oldKey})
 		}
 		if c.op == 'd' {
@@ -66,7 +72,7 @@ func (b *builder) add(c change) error {
 		value, err := b.out.value.AppendRow(nil, b.valueOf(c.after))
 		b.out.records = append(b.out.records, &kgo.Record{Key: newKey, Value: value})
 		return err
-	case c.op == 'u' && b.singleUpdate && !moves:
+	case c.op == 'u' && b.formats.singleUpdate && !keyChanged:
 		return b.event(newKey, c)
 	}
 	if !c.before.IsNull() {
@@ -103,7 +109,7 @@ func (b *builder) keyOf(row abi.Data) ([]byte, error) {
 }
 
 func (b *builder) valueOf(row abi.Data) abi.Data {
-	if row.IsNull() || !b.schemaless || !b.exceptKey {
+	if row.IsNull() || !b.schemaless || !b.formats.exceptKey {
 		return row
 	}
 	var entries []abi.Value

@@ -20,11 +20,11 @@ import (
 	"github.com/ferrule-connect/ferrule/io/confluent/internal/rows"
 )
 
-// A sink is a checked config.
+// A sink holds a validated config.
 type sink struct {
 	formats
 	streams  map[string]*stream
-	others   *stream // serves those that only topics.regex names
+	others   *stream // the declaration for the streams that only topics.regex matches
 	template string
 	routed   bool // a transform may change a record's topic
 	maxDepth int
@@ -40,12 +40,18 @@ func newSink(c connector.Config) (connector.Sink, error) {
 	given := c.Settings
 	s := &sink{
 		formats: formats{
-			key: rows.Format(given.String("key.format")).Plain(), value: rows.Format(given.String("value.format")),
-			exceptKey: given.String("value.fields-include") == exceptKey, singleUpdate: given.String("value.update.as") == "update",
-			options: rows.Options{RecordName: given.String("avro.record.name")},
+			key:          rows.Format(given.String("key.format")).Plain(),
+			value:        rows.Format(given.String("value.format")),
+			exceptKey:    given.String("value.fields-include") == exceptKey,
+			singleUpdate: given.String("value.update.as") == "update",
+			options:      rows.Options{RecordName: given.String("avro.record.name")},
 		},
-		template: given.String("topic.template"), routed: c.HasTransforms, maxDepth: c.MaxDepth, reads: c.Reads, budget: budgets[given.String("task.size")],
-		target: target{clusterID: given.String("cluster.id"), partitions: int32(given.Int("topic.partitions"))},
+		template: given.String("topic.template"),
+		routed:   c.HasTransforms,
+		maxDepth: c.MaxDepth,
+		reads:    c.Reads,
+		budget:   budgets[given.String("task.size")],
+		target:   target{clusterID: given.String("cluster.id"), partitions: int32(given.Int("topic.partitions"))},
 	}
 	var problems settings.Problems
 	if s.target.partitions == 0 {
@@ -63,10 +69,13 @@ func (s *sink) Plan() connector.SinkPlan {
 }
 
 func (s *sink) parseCluster(c connector.Config, problems *settings.Problems) {
-	given, overrides := c.Settings, settings.Section(c.Prefixed, producerPrefix)
-	bootstrap, from := given.String("cluster.bootstrap.servers"), "cluster.bootstrap.servers"
+	given := c.Settings
+	overrides := settings.Section(c.Prefixed, producerPrefix)
+	from := "cluster.bootstrap.servers"
+	bootstrap := given.String(from)
 	if bootstrap == "" {
-		bootstrap, from = bootstrapOf(given.String("cluster.api.endpoint")), "cluster.api.endpoint"
+		from = "cluster.api.endpoint"
+		bootstrap = bootstrapOf(given.String(from))
 	}
 	if bootstrap == "" {
 		problems.Errorf(from, "must be the cluster's endpoint, such as https://pkc-1234.eu-west-1.aws.confluent.cloud:443, unless cluster.bootstrap.servers is set")
@@ -94,12 +103,14 @@ func (s *sink) parseCluster(c connector.Config, problems *settings.Problems) {
 		}
 		problems.Add(p)
 	}
-	// Topics are created on purpose, so that a refusal is heard.
-	client.AutoCreateTopics, s.target.client = false, client
+	// The sink creates topics itself, so that it can report why the cluster refuses one.
+	client.AutoCreateTopics = false
+	s.target.client = client
 	s.home = slices.ContainsFunc(client.Brokers, func(b string) bool { return slices.Contains(c.Brokers, b) })
 }
 
-// bootstrapOf follows Confluent Cloud's convention. It returns nothing for what is no endpoint.
+// bootstrapOf derives the bootstrap address from a REST endpoint, by Confluent Cloud's convention. It returns an empty
+// string if the endpoint is not valid.
 func bootstrapOf(endpoint string) string {
 	if !strings.Contains(endpoint, "://") {
 		endpoint = "https://" + endpoint
@@ -119,7 +130,8 @@ func (s *sink) parseStart(given abi.Settings, problems *settings.Problems) {
 	case "earliest":
 	default:
 		var err error
-		if s.start.Time, err = time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1)); err != nil || s.start.Time.Unix() < 0 {
+		s.start.Time, err = time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
+		if err != nil || s.start.Time.Unix() < 0 {
 			problems.Errorf("starting.state", "is %q, but must be latest, earliest, or a time with its zone, such as 2026-01-31T12:00:00Z", text)
 		}
 	}
@@ -135,7 +147,7 @@ func (s *sink) parseRegistry(c connector.Config, problems *settings.Problems) {
 		LoginSettings: "confluent-registry.api-key and confluent-registry.api-secret", TLSSettings: registryTLSPrefix + "*",
 	}
 	if (config.User == "") != (config.Password == "") {
-		problems.Errorf("confluent-registry.api-key", "goes together with confluent-registry.api-secret; give both")
+		problems.Errorf("confluent-registry.api-key", "and confluent-registry.api-secret must be set together; give both")
 	}
 	u := httpclient.ParseURL(c.Settings.String(name))
 	if u == nil {
@@ -147,7 +159,8 @@ func (s *sink) parseRegistry(c connector.Config, problems *settings.Problems) {
 	problems.Add(found...)
 	config.URLs = []*url.URL{u}
 	var err error
-	if s.target.registry, err = schemaregistry.New(config); err != nil {
+	s.target.registry, err = schemaregistry.New(config)
+	if err != nil {
 		problems.Errorf(name, "%v", err)
 	}
 }

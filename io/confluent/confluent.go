@@ -19,7 +19,7 @@ const (
 	changeType = "change"
 )
 
-// budgets are the task sizes, in bytes.
+// budgets maps each value of task.size to a number of bytes.
 var budgets = map[string]int{"S": 4 << 20, "M": 16 << 20, "L": 64 << 20}
 
 // streamSettings are given under "stream." for all streams, and under "streams.NAME." for one.
@@ -59,7 +59,7 @@ func Connector() connector.Class {
 			{Name: "confluent-registry.api-secret", Type: abi.TypePassword, Doc: "That key's secret."},
 			{Name: "topic.template", Default: streamName, Doc: "The topic of a stream that names none. `" + streamName + "` stands for the record's topic, as the transforms left it."},
 			{Name: "topic.partitions", Type: abi.TypeInt, Default: "-1", Min: -1, Max: 100_000, Doc: "How many partitions a missing topic is created with; -1 for the cluster's default."},
-			{Name: "task.size", Default: "M", Choices: []string{"S", "M", "L"}, Doc: "A task's budget for records in hand: 4, 16 or 64 MiB."},
+			{Name: "task.size", Default: "M", Choices: []string{"S", "M", "L"}, Doc: "A task's budget for unacknowledged records: 4, 16 or 64 MiB."},
 			{Name: "starting.state", Default: "latest", Doc: "Where a new connector begins: `latest`, `earliest`, or a time such as `2026-01-31T12:00:00Z`."},
 			{Name: "starting.state.generation", Doc: "Any text. Changing it discards the connector's offsets, so that it begins at starting.state again."},
 		}, defaults...),

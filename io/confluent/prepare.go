@@ -16,14 +16,14 @@ import (
 )
 
 // An output is what one record of a stream becomes: no message, one, or two for an update.
-// Keys and values that go by a registry hold the id 0 until they are written.
+// Keys and values that use a registry hold the schema id 0 until they are written.
 type output struct {
 	*encoders
 	topic   string
 	records []*kgo.Record
 }
 
-// Records lets `ferrule try` show them.
+// Records returns the messages, for `ferrule try` to show.
 func (o *output) Records() []*kgo.Record { return o.records }
 
 func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
@@ -44,7 +44,8 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	if err != nil || st.change && value.IsNull() { // The tombstone that follows a delete adds nothing.
 		return m, err
 	}
-	c, schema := change{op: 'c', after: value}, value.Schema
+	c := change{op: 'c', after: value}
+	schema := value.Schema
 	if st.change {
 		c, schema, err = readChange(value)
 	} else if !value.Kind().IsObject() {
@@ -54,15 +55,17 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 		out.encoders, err = s.encodersFor(st, schema)
 	}
 	if err == nil {
-		err = (&builder{&s.formats, st, out, st.declared == nil && schema == nil}).add(c)
+		b := builder{formats: &s.formats, stream: st, out: out, schemaless: st.declared == nil && schema == nil}
+		err = b.add(c)
 	}
 	for _, record := range out.records {
-		record.Topic, record.Partition = out.topic, abi.None
+		record.Topic = out.topic
+		record.Partition = abi.None
 		if r.Timestamp >= 0 {
 			record.Timestamp = time.UnixMilli(r.Timestamp)
 		}
 		m.Size += len(record.Key) + len(record.Value)
-		// Half of an update would delete the row, so it is all or nothing.
+		// Writing only the first half of an update would delete the row, so both halves must fit.
 		if limit := s.target.client.MaxRequestSize; err == nil && len(out.records) > 1 && kafkawrite.MayNotFit(record, limit) {
 			err = fmt.Errorf("a row of this update is too large for %smax.request.size, which is %d", producerPrefix, limit)
 		}

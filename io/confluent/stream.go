@@ -20,6 +20,7 @@ import (
 // maxSchemas is how many of the converter's schemas one stream keeps encoders for.
 const maxSchemas = 256
 
+// formats holds the settings that decide how keys and values are encoded.
 type formats struct {
 	key, value              rows.Format
 	exceptKey, singleUpdate bool
@@ -28,7 +29,7 @@ type formats struct {
 
 // A stream is one input topic's declaration.
 type stream struct {
-	topic    string // empty to go by the template
+	topic    string // empty to use topic.template
 	change   bool
 	key      []string
 	primary  bool
@@ -36,7 +37,7 @@ type stream struct {
 	derived  *lru.Cache[*abi.Schema, *encoders]
 }
 
-// encoders write one schema's rows. key is nil when the stream has none.
+// encoders write the rows of one schema. key is nil when the stream has no key.
 type encoders struct{ key, value *rows.Encoder }
 
 func (s *sink) parseStreams(c connector.Config, problems *settings.Problems) {
@@ -53,7 +54,7 @@ func (s *sink) parseStreams(c connector.Config, problems *settings.Problems) {
 		if !ok {
 			continue
 		}
-		// A stream's name may hold dots, so the setting is known by its end.
+		// A stream's name may hold dots, so the setting is recognized by its suffix.
 		i := slices.IndexFunc(own, func(name string) bool { return strings.HasSuffix(rest, "."+name) })
 		if i < 0 {
 			problems.Warnf(full, "unknown setting, ignored; a stream has %s", strings.Join(own, ", "))
@@ -71,7 +72,8 @@ func (s *sink) parseStreams(c connector.Config, problems *settings.Problems) {
 	}
 
 	s.streams = map[string]*stream{}
-	kinds, defaults := map[bool]string{}, settings.Section(c.Prefixed, "stream.")
+	kinds := map[bool]string{} // names a change stream under true, and an append stream under false
+	defaults := settings.Section(c.Prefixed, "stream.")
 	for _, name := range slices.Sorted(maps.Keys(sections)) {
 		s.streams[name] = s.parseStream(name, sections[name], defaults, problems)
 		kinds[s.streams[name].change] = "the stream " + name
@@ -105,9 +107,12 @@ func (s *sink) parseStream(name string, own, defaults map[string]string, problem
 		problems.Errorf(setting(p.Setting), "%s", p.Message)
 	}
 	st := &stream{topic: strings.TrimSpace(own["topic"]), change: given.String("type") == changeType, key: given.List("primary.key")}
-	keySetting, which := setting("primary.key"), "the stream "+cmp.Or(name, "that topics.regex matches")
-	if st.primary = len(st.key) > 0; !st.primary {
-		st.key, keySetting = given.List("partition.key"), setting("partition.key")
+	keySetting := setting("primary.key")
+	which := "the stream " + cmp.Or(name, "that topics.regex matches")
+	st.primary = len(st.key) > 0
+	if !st.primary {
+		st.key = given.List("partition.key")
+		keySetting = setting("partition.key")
 	}
 	st.derived, _ = lru.New[*abi.Schema, *encoders](maxSchemas) // Only a size under 1 is an error.
 
@@ -123,31 +128,41 @@ func (s *sink) parseStream(name string, own, defaults map[string]string, problem
 	case st.change && !st.primary && !s.value.IsChangelog():
 		problems.Errorf("value.format", "%s is written as upserts and tombstones, which need a primary key, and %s has none; give it one, or use a Debezium format", s.value, which)
 	}
-	if text := given.String("schema"); text != "" {
-		columns, err := rows.ParseColumns(text)
-		if err != nil {
-			problems.Errorf(setting("schema"), "%v", err)
-		} else if _, err = rows.Key(columns, st.key, st.primary); err != nil && len(st.key) > 0 {
-			problems.Errorf(keySetting, "%v", err)
-		} else if st.declared, err = s.newEncoders(st, columns); err != nil {
-			problems.Errorf(setting("schema"), "%v", err)
-		}
+	schema := given.String("schema")
+	if schema == "" {
+		return st
+	}
+	columns, err := rows.ParseColumns(schema)
+	if err != nil {
+		problems.Errorf(setting("schema"), "%v", err)
+		return st
+	}
+	if _, err := rows.Key(columns, st.key, st.primary); err != nil {
+		problems.Errorf(keySetting, "%v", err)
+		return st
+	}
+	st.declared, err = s.newEncoders(st, columns)
+	if err != nil {
+		problems.Errorf(setting("schema"), "%v", err)
 	}
 	return st
 }
 
-// newEncoders takes nil columns for rows that have no schema, which only JSON can write.
+// newEncoders returns the encoders for a stream's columns. Nil columns mean rows without a schema, which only JSON can
+// write.
 func (f *formats) newEncoders(st *stream, columns []rows.Column) (*encoders, error) {
-	e, keyColumns, valueColumns := &encoders{}, columns, columns
+	e := &encoders{}
+	keyColumns, valueColumns := columns, columns
 	var err error
 	if columns != nil && len(st.key) > 0 {
-		if keyColumns, err = rows.Key(columns, st.key, st.primary); err != nil {
+		keyColumns, err = rows.Key(columns, st.key, st.primary)
+		if err != nil {
 			return nil, err
 		}
 		if f.exceptKey {
 			valueColumns = rows.Without(columns, st.key)
 		} else {
-			// A primary key's columns are NOT NULL in the value too, which Avro's bytes show.
+			// A primary key's columns are NOT NULL in the value too, which changes their Avro encoding.
 			valueColumns = slices.Clone(columns)
 			for i, c := range columns {
 				if at := slices.Index(st.key, c.Name); at >= 0 {
@@ -157,17 +172,19 @@ func (f *formats) newEncoders(st *stream, columns []rows.Column) (*encoders, err
 		}
 	}
 	if len(st.key) > 0 {
-		if e.key, err = rows.NewEncoder(f.key, keyColumns, f.options); err != nil {
+		e.key, err = rows.NewEncoder(f.key, keyColumns, f.options)
+		if err != nil {
 			return nil, fmt.Errorf("key.format: %w", err)
 		}
 	}
-	if e.value, err = rows.NewEncoder(f.value, valueColumns, f.options); err != nil {
+	e.value, err = rows.NewEncoder(f.value, valueColumns, f.options)
+	if err != nil {
 		return nil, fmt.Errorf("value.format: %w", err)
 	}
 	return e, nil
 }
 
-// encodersFor returns the stream's own, or those for a row's schema, which may be nil.
+// encodersFor returns the encoders for the stream's declared schema, or else for the row's schema, which may be nil.
 func (f *formats) encodersFor(st *stream, schema *abi.Schema) (e *encoders, err error) {
 	if st.declared != nil {
 		return st.declared, nil
@@ -179,7 +196,7 @@ func (f *formats) encodersFor(st *stream, schema *abi.Schema) (e *encoders, err 
 	if schema != nil {
 		columns, err = rows.ColumnsOf(schema)
 	} else if f.value.Plain() != rows.JSON || len(st.key) > 0 && f.key != rows.JSON {
-		err = errors.New("it has no schema, which Avro needs; declare the stream's, or read it with AvroConverter, or JsonConverter with schemas")
+		err = errors.New("it has no schema, which Avro needs; declare the stream's schema, or read it with AvroConverter, or JsonConverter with schemas")
 	}
 	if err == nil {
 		e, err = f.newEncoders(st, columns)

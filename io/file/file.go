@@ -22,41 +22,48 @@ func SourceConnector() connector.Class { return sourceClass }
 // SinkConnector returns FileStreamSink.
 func SinkConnector() connector.Class { return sinkClass }
 
-// A place is a file inside an allowed folder.
-type place struct {
-	path      string // as the config gives it
-	root, rel string
+// A location is the path of a file inside an allowed folder.
+type location struct {
+	path string // as the config gives it
+	root string // the allowed folder
+	rel  string // the path relative to root
 }
 
-func locate(c connector.Config) (place, error) {
-	p := place{path: c.Settings.String("file")}
-	target, err := filepath.Abs(p.path)
-	if err != nil || p.path == "" {
-		return p, err
+// locate finds the allowed folder that holds the configured file.
+func locate(c connector.Config) (location, error) {
+	loc := location{path: c.Settings.String("file")}
+	target, err := filepath.Abs(loc.path)
+	if err != nil || loc.path == "" {
+		return loc, err
 	}
 	for _, dir := range c.Worker.List(allowedPaths) {
-		if p.root, err = filepath.Abs(dir); err != nil {
-			return p, err
+		loc.root, err = filepath.Abs(dir)
+		if err != nil {
+			return loc, err
 		}
-		if p.rel, err = filepath.Rel(p.root, target); err == nil && p.rel != "." && filepath.IsLocal(p.rel) {
-			return p, nil
+		loc.rel, err = filepath.Rel(loc.root, target)
+		if err == nil && loc.rel != "." && filepath.IsLocal(loc.rel) {
+			return loc, nil
 		}
 	}
-	return p, &abi.SettingError{Setting: "file", Message: fmt.Sprintf("%s is in no folder that the worker allows; add its folder to %s in the worker's file", p.path, allowedPaths)}
+	return loc, &abi.SettingError{
+		Setting: "file",
+		Message: fmt.Sprintf("%s is in no folder that the worker allows; add its folder to %s in the worker's file", loc.path, allowedPaths),
+	}
 }
 
-// open opens a regular file. No link can lead it out of the allowed folder.
-func (p place) open(flag int) (*os.File, os.FileInfo, error) {
-	root, err := os.OpenRoot(p.root)
+// open opens a regular file. It does not follow a symbolic link out of the allowed folder.
+func (loc location) open(flag int) (*os.File, os.FileInfo, error) {
+	root, err := os.OpenRoot(loc.root)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer root.Close()
-	// Opening a pipe would wait for its other end, and could not be stopped.
-	if info, err := root.Stat(p.rel); err == nil && !info.Mode().IsRegular() {
-		return nil, nil, fmt.Errorf("%s is not a regular file", p.path)
+	// Opening a named pipe would block until its other end is opened, and could not be cancelled.
+	if info, err := root.Stat(loc.rel); err == nil && !info.Mode().IsRegular() {
+		return nil, nil, fmt.Errorf("%s is not a regular file", loc.path)
 	}
-	f, err := root.OpenFile(p.rel, flag, 0o666)
+	f, err := root.OpenFile(loc.rel, flag, 0o666)
 	if err != nil {
 		return nil, nil, err
 	}

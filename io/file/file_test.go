@@ -70,7 +70,8 @@ func (l *tail) expect(want ...string) {
 		}
 		must(l.t, err)
 		for _, in := range inputs {
-			if l.offsets[in.Partition] = in.Offset; in.Err != nil {
+			l.offsets[in.Partition] = in.Offset
+			if in.Err != nil {
 				in.Raw = []byte("too long: " + filepath.Base(in.Origin))
 			}
 			got = append(got, string(in.Raw))

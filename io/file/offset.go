@@ -11,56 +11,63 @@ import (
 	"strconv"
 )
 
-// headSize is how much of a file's start tells it from the one that takes its name later.
+// headSize is how many bytes at the start of a file are checksummed, to detect that another file has replaced it.
 const headSize = 1024
 
-// A position is a place in one particular file.
+// A position is an offset in one particular file.
 type position struct {
 	bytes, lines int64
-	head         uint32 // the checksum of what is before it, up to headSize bytes
-	bare         bool   // a user has given it, so only bytes is known
+	head         uint32 // the checksum of the bytes before the position, up to headSize of them
+	bytesOnly    bool   // a user has set the position, so lines and head are unknown
 }
 
 const (
-	positionFormat = "byte=%d line=%d head=%08x"
-	bareFormat     = "byte=%d"
+	positionFormat  = "byte=%d line=%d head=%08x"
+	bytesOnlyFormat = "byte=%d"
 )
 
 func (p position) String() string { return fmt.Sprintf(positionFormat, p.bytes, p.lines, p.head) }
 
 func (p *position) parse(text string) error {
 	_, err := fmt.Sscanf(text, positionFormat, &p.bytes, &p.lines, &p.head)
-	if p.bare = text == fmt.Sprintf(bareFormat, p.bytes); text != "" && (err != nil && !p.bare || p.bytes < 0) {
+	p.bytesOnly = text == fmt.Sprintf(bytesOnlyFormat, p.bytes)
+	valid := (err == nil || p.bytesOnly) && p.bytes >= 0
+	if text != "" && !valid {
 		return fmt.Errorf("the stored offset %q is not a file source's; reset the connector's offsets to start again", text)
 	}
 	return nil
 }
 
-func (p *position) advance(over []byte) {
+// advance moves the position past bytes that have been read.
+func (p *position) advance(read []byte) {
 	if p.bytes < headSize {
-		p.head = crc32.Update(p.head, crc32.IEEETable, over[:min(int64(len(over)), headSize-p.bytes)])
+		p.head = crc32.Update(p.head, crc32.IEEETable, read[:min(int64(len(read)), headSize-p.bytes)])
 	}
-	p.bytes += int64(len(over))
+	p.bytes += int64(len(read))
 }
 
 // isIn reports whether f is still the file in which p was taken.
 func (p position) isIn(f *os.File) (bool, error) {
 	info, err := f.Stat()
-	if err != nil || info.Size() < p.bytes || p.bare {
-		return err == nil && info.Size() >= p.bytes, err
+	if err != nil || info.Size() < p.bytes {
+		return false, err
+	}
+	if p.bytesOnly {
+		return true, nil
 	}
 	head := crc32.NewIEEE()
 	_, err = io.Copy(head, io.NewSectionReader(f, 0, min(p.bytes, headSize)))
 	return head.Sum32() == p.head, err
 }
 
-// complete returns the start of the line that a bare position is in. Connect's count
-// characters, so in a file that is not ASCII they fall short, and anywhere in a line.
-func (p position) complete(ctx context.Context, f *os.File) (lineStart position, _ error) {
+// startOfLine returns the full position of the start of the line that holds a bytes-only position. Kafka Connect's
+// offsets count characters, so in a file that is not ASCII they can point into the middle of a line.
+func (p position) startOfLine(ctx context.Context, f *os.File) (lineStart position, _ error) {
 	in := bufio.NewReaderSize(io.NewSectionReader(f, 0, p.bytes), 64<<10)
 	for at := (position{}); ctx.Err() == nil; {
 		piece, err := in.ReadSlice('\n')
-		switch at.advance(piece); {
+		at.advance(piece)
+		switch {
 		case err == nil:
 			at.lines++
 			lineStart = at
@@ -75,21 +82,21 @@ func (p position) complete(ctx context.Context, f *os.File) (lineStart position,
 
 func (*source) ShowOffset(partition, offset string) (_, _ map[string]any) {
 	var at position
-	_ = at.parse(offset) // The task says what is wrong with one that is not a file source's.
+	_ = at.parse(offset) // The task reports an offset that cannot be parsed.
 	return map[string]any{"filename": partition}, map[string]any{"position": at.bytes}
 }
 
 func (*source) ReadOffset(partition, offset map[string]any) (string, string, error) {
 	name, _ := partition["filename"].(string)
 	if name == "" {
-		return "", "", errors.New("a file source's partition needs filename, which is the setting file")
+		return "", "", errors.New("a file source's partition needs the field filename, with the value of the setting file")
 	}
 	if offset == nil {
 		return name, "", nil
 	}
 	bytes, err := strconv.ParseUint(fmt.Sprint(offset["position"]), 10, 63)
 	if err != nil {
-		return "", "", errors.New("a file source's offset is null, or has position, a number of bytes from 0")
+		return "", "", errors.New("a file source's offset must be null, or have the field position with a number of bytes from 0")
 	}
-	return name, fmt.Sprintf(bareFormat, bytes), nil
+	return name, fmt.Sprintf(bytesOnlyFormat, bytes), nil
 }

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// pollInterval is how often the end of the file is looked at.
+	// pollInterval is how often the reader checks for new lines at the end of the file.
 	pollInterval = 100 * time.Millisecond
 	// batchBytes is the size at which a batch of lines is cut.
 	batchBytes = 1 << 20
@@ -25,14 +25,14 @@ const (
 
 // A reader follows a file through truncation and rotation.
 type reader struct {
-	*source
-	log hclog.Logger
+	source *source
+	log    hclog.Logger
 
 	file    *os.File
 	in      *bufio.Reader
-	at      position // of the next byte of in
-	line    []byte   // what has been read of the next line, up to just past maxLine
-	rotated bool     // another file has the name, so this one is read to its end
+	at      position // the position of the next byte of in
+	line    []byte   // the part of the next line that has been read, cut off just past maxLine
+	rotated bool     // the path now names another file, which is opened when this one has been read
 }
 
 func (r *reader) Close() error {
@@ -44,9 +44,11 @@ func (r *reader) Close() error {
 
 func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 	for {
-		if err := r.follow(ctx); errors.Is(err, fs.ErrNotExist) {
+		err := r.follow(ctx)
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil, &connector.TemporaryError{Err: err}
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if inputs, err := r.lines(ctx); len(inputs) > 0 || err != nil {
@@ -60,21 +62,22 @@ func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 	}
 }
 
-// follow makes sure that r.in reads on from r.at, in the right file.
+// follow opens the file if necessary, detects rotation and truncation, and positions r.in at r.at.
 func (r *reader) follow(ctx context.Context) error {
-	named, info, err := r.open(os.O_RDONLY)
+	named, info, err := r.source.location.open(os.O_RDONLY)
 	switch {
 	case r.file != nil && err == nil:
 		current, err := r.file.Stat()
 		r.rotated = err == nil && !os.SameFile(current, info) && info.Size() > 0
-		if err = errors.Join(err, named.Close()); err != nil {
+		if err := errors.Join(err, named.Close()); err != nil {
 			return err
 		}
-	case r.file != nil && errors.Is(err, fs.ErrNotExist): // It has been moved, and may still grow.
+	case r.file != nil && errors.Is(err, fs.ErrNotExist): // The file has been moved, and may still grow.
 	case err != nil:
 		return err
 	default:
-		r.file, r.in = named, nil
+		r.file = named
+		r.in = nil
 	}
 
 	same, err := r.at.isIn(r.file)
@@ -82,11 +85,14 @@ func (r *reader) follow(ctx context.Context) error {
 		return err
 	}
 	if !same {
-		r.log.Warn("the file was cut short or replaced, so it is read from its start", "file", r.path)
-		r.at, r.line, r.in = position{}, nil, nil
+		r.log.Warn("the file was truncated or replaced, so it is read from its start", "file", r.source.location.path)
+		r.at = position{}
+		r.line = nil
+		r.in = nil
 	}
-	if r.at.bare {
-		if r.at, err = r.at.complete(ctx, r.file); err != nil {
+	if r.at.bytesOnly {
+		r.at, err = r.at.startOfLine(ctx, r.file)
+		if err != nil {
 			return err
 		}
 	}
@@ -97,12 +103,17 @@ func (r *reader) follow(ctx context.Context) error {
 	return err
 }
 
-// lines reads whole lines. One that has no end yet waits for it.
+// lines reads a batch of complete lines. A line without a line break is kept until the rest of it is written.
 func (r *reader) lines(ctx context.Context) (inputs []connector.Input, err error) {
-	for start := r.at.bytes; len(inputs) < r.batch && (len(inputs) == 0 || r.at.bytes-start < batchBytes) && ctx.Err() == nil; {
+	start := r.at.bytes
+	for len(inputs) < r.source.batch && ctx.Err() == nil {
+		if len(inputs) > 0 && r.at.bytes-start >= batchBytes {
+			break
+		}
 		piece, err := r.in.ReadSlice('\n')
 		r.at.advance(piece)
-		r.line = append(r.line, piece[:min(len(piece), r.maxLine+len("\uFEFF\r\n")-len(r.line))]...)
+		room := r.source.maxLine + len("\uFEFF\r\n") - len(r.line)
+		r.line = append(r.line, piece[:min(len(piece), room)]...)
 		switch {
 		case err == nil:
 			inputs = append(inputs, r.endLine())
@@ -114,7 +125,9 @@ func (r *reader) lines(ctx context.Context) (inputs []connector.Input, err error
 				inputs = append(inputs, r.endLine())
 			}
 			err = r.Close()
-			r.file, r.at, r.rotated = nil, position{}, false
+			r.file = nil
+			r.at = position{}
+			r.rotated = false
 			return inputs, err
 		default:
 			return inputs, nil
@@ -125,13 +138,16 @@ func (r *reader) lines(ctx context.Context) (inputs []connector.Input, err error
 
 func (r *reader) endLine() connector.Input {
 	line := bytes.TrimSuffix(bytes.TrimSuffix(r.line, []byte("\n")), []byte("\r"))
-	if r.at.lines++; r.at.lines == 1 {
+	r.at.lines++
+	if r.at.lines == 1 {
 		line = bytes.TrimPrefix(line, []byte("\uFEFF"))
 	}
 	r.line = nil
-	in := connector.Input{Raw: line, Origin: fmt.Sprintf("%s:%d", r.path, r.at.lines), Partition: r.path, Offset: r.at.String()}
-	if len(line) > r.maxLine {
-		in.Raw, in.Err = nil, fmt.Errorf("the line is longer than %d bytes (record.max.bytes)", r.maxLine)
+	path := r.source.location.path
+	in := connector.Input{Raw: line, Origin: fmt.Sprintf("%s:%d", path, r.at.lines), Partition: path, Offset: r.at.String()}
+	if len(line) > r.source.maxLine {
+		in.Raw = nil
+		in.Err = fmt.Errorf("the line is longer than %d bytes (record.max.bytes)", r.source.maxLine)
 	}
 	return in
 }

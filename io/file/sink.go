@@ -19,15 +19,15 @@ var sinkClass = connector.Class{
 	WorkerSettings: workerSettings,
 	Settings:       []abi.Setting{{Name: "file", Doc: "The file. Without it, lines go to standard output."}},
 	NewSink: func(c connector.Config) (connector.Sink, error) {
-		p, err := locate(c)
-		return &sink{place: p, turn: make(chan struct{}, 1)}, err
+		loc, err := locate(c)
+		return &sink{location: loc, writing: make(chan struct{}, 1)}, err
 	},
 }
 
-// A sink is every task's writer too. It opens the file for each batch, so that the file can be rotated.
+// A sink is also the writer of all its tasks. It opens the file for each batch, so that the file can be rotated.
 type sink struct {
-	place
-	turn chan struct{} // holds a token while a batch is written
+	location location
+	writing  chan struct{} // a semaphore that is held while a batch is written
 }
 
 func (*sink) Plan() connector.SinkPlan {
@@ -54,15 +54,16 @@ func (s *sink) Write(ctx context.Context, messages []connector.Message) error {
 		lines = append(lines, m.Payload.([]byte)...)
 	}
 	select {
-	case s.turn <- struct{}{}:
+	case s.writing <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	// A write to a stalled pipe or mount cannot be cancelled, so it is left behind. It keeps the turn, so there is only ever one.
+	// A write to a stalled pipe or mount cannot be cancelled, so its goroutine is abandoned. That goroutine still holds
+	// the semaphore, so there is never more than one.
 	done := make(chan error, 1)
 	go func() {
 		done <- s.write(lines)
-		<-s.turn
+		<-s.writing
 	}()
 	select {
 	case err := <-done:
@@ -73,7 +74,7 @@ func (s *sink) Write(ctx context.Context, messages []connector.Message) error {
 }
 
 func (s *sink) write(lines []byte) error {
-	if s.path == "" {
+	if s.location.path == "" {
 		_, err := os.Stdout.Write(lines)
 		return err
 	}
@@ -85,16 +86,19 @@ func (s *sink) write(lines []byte) error {
 }
 
 func (s *sink) append(lines []byte) error {
-	f, info, err := s.open(os.O_RDWR | os.O_APPEND | os.O_CREATE)
+	f, info, err := s.location.open(os.O_RDWR | os.O_APPEND | os.O_CREATE)
 	if err != nil {
 		return err
 	}
-	// A crash or a full disk may have left half a line, which must not run into the next.
-	last := []byte{'\n'}
 	if info.Size() == 0 {
 		err = atomicfile.SyncName(f.Name())
-	} else if _, err = f.ReadAt(last, info.Size()-1); last[0] != '\n' {
-		lines = append([]byte{'\n'}, lines...)
+	} else {
+		// A crash or a full disk may have left an incomplete line. The next line must not be joined to it.
+		var last [1]byte
+		_, err = f.ReadAt(last[:], info.Size()-1)
+		if last[0] != '\n' {
+			lines = append([]byte{'\n'}, lines...)
+		}
 	}
 	if err == nil {
 		_, err = f.Write(lines)

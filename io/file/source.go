@@ -19,10 +19,10 @@ var sourceClass = connector.Class{
 		{Name: "batch.size", Type: abi.TypeInt, Default: "2000", Min: 1, Max: 1 << 20, Doc: "The most lines that are read at once."},
 	},
 	NewSource: func(c connector.Config) (connector.Source, error) {
-		p, err := locate(c)
-		s := &source{place: p, topic: c.Settings.String("topic"), batch: int(c.Settings.Int("batch.size")), maxLine: c.MaxRecordBytes}
-		if bad := kafka.CheckTopic(s.topic); bad != nil && s.topic != "" {
-			err = errors.Join(err, &abi.SettingError{Setting: "topic", Message: bad.Error()})
+		loc, err := locate(c)
+		s := &source{location: loc, topic: c.Settings.String("topic"), batch: int(c.Settings.Int("batch.size")), maxLine: c.MaxRecordBytes}
+		if topicErr := kafka.CheckTopic(s.topic); topicErr != nil && s.topic != "" {
+			err = errors.Join(err, &abi.SettingError{Setting: "topic", Message: topicErr.Error()})
 		}
 		return s, err
 	},
@@ -31,7 +31,7 @@ var sourceClass = connector.Class{
 var lineSchema = &abi.Schema{Type: abi.KindString}
 
 type source struct {
-	place
+	location       location
 	topic          string
 	batch, maxLine int
 }
@@ -46,10 +46,13 @@ func (s *source) Prepare(line []byte) (abi.Record, error) {
 	}
 	value := make(abi.Builder, 0, len(line)+8)
 	value.Bytes(abi.KindString, line)
-	return abi.Record{Topic: s.topic, Partition: abi.None, Offset: abi.None, Timestamp: abi.None, Value: abi.Data{Value: abi.Value(value), Schema: lineSchema}}, nil
+	return abi.Record{
+		Topic: s.topic, Partition: abi.None, Offset: abi.None, Timestamp: abi.None,
+		Value: abi.Data{Value: abi.Value(value), Schema: lineSchema},
+	}, nil
 }
 
 func (s *source) Open(task connector.Task, offsets map[string]string) (connector.Reader, error) {
 	r := &reader{source: s, log: task.Log}
-	return r, r.at.parse(offsets[s.path])
+	return r, r.at.parse(offsets[s.location.path])
 }

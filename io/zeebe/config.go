@@ -21,8 +21,8 @@ const (
 	defaultAddress = "localhost:26500"
 	defaultRegion  = "bru-2"
 	saasTokenURL   = "https://login.cloud.camunda.io/oauth/token"
-	// tokenURLVariable is how users of the original connector, which never read
-	// its own setting, named their token server.
+	// tokenURLVariable names the token server for users of the original connector, which ignored its own setting for
+	// that.
 	tokenURLVariable = "ZEEBE_AUTHORIZATION_SERVER_URL"
 
 	shortTimeout = time.Second
@@ -51,48 +51,50 @@ func (s *sink) Plan() connector.SinkPlan {
 	return connector.SinkPlan{Label: "zeebe", InFlight: s.inFlight, Batch: 1}
 }
 
-// A config reads settings, and collects what is wrong with them. Empty text counts as not given.
+// A config reads settings and collects their problems. An empty value counts as not set.
 type config struct {
-	abi.Settings
-	settings.Problems
+	settings abi.Settings
+	problems settings.Problems
 }
 
+// require reports each of the named settings that is not set.
 func (c *config) require(when string, names ...string) {
 	for _, name := range names {
-		if c.String(name) == "" {
-			c.Errorf(name, "is required with %s", when)
+		if c.settings.String(name) == "" {
+			c.problems.Errorf(name, "is required with %s", when)
 		}
 	}
 }
 
+// ignore warns about each of the named settings that is set.
 func (c *config) ignore(when string, names ...string) {
 	for _, name := range names {
-		if c.String(name) != "" || c.Bool(name) {
-			c.Warnf(name, "has no effect %s", when)
+		if c.settings.String(name) != "" || c.settings.Bool(name) {
+			c.problems.Warnf(name, "has no effect %s", when)
 		}
 	}
 }
 
 func newSink(given connector.Config) (connector.Sink, error) {
-	c := &config{Settings: given.Settings}
+	c := &config{settings: given.Settings}
 	s := &sink{
-		inFlight:    int(c.Int(maxInFlight)),
-		maxSize:     int(c.Int(maxMessageSize)),
-		timeToLive:  c.Int(defaultTTL),
-		tenantField: encodeTenant(c.String(tenantID)),
+		inFlight:    int(c.settings.Int(maxInFlight)),
+		maxSize:     int(c.settings.Int(maxMessageSize)),
+		timeToLive:  c.settings.Int(defaultTTL),
+		tenantField: encodeTenant(c.settings.String(tenantID)),
 	}
-	if tenant := c.String(tenantID); !tenantIDs.MatchString(tenant) {
-		c.Errorf(tenantID, "is %q, but must be <default>, or made of letters, digits, _, . and -", tenant)
+	if tenant := c.settings.String(tenantID); !tenantIDs.MatchString(tenant) {
+		c.problems.Errorf(tenantID, "is %q, but must be <default>, or made of letters, digits, _, . and -", tenant)
 	}
-	if c.String(clusterID) != "" {
+	if c.settings.String(clusterID) != "" {
 		c.saas(s)
 	} else {
 		c.selfManaged(s)
 	}
-	if c.Has(requestTimeout) {
-		s.timeout = cmp.Or(time.Duration(c.Int(requestTimeout))*time.Millisecond, longTimeout)
+	if c.settings.Has(requestTimeout) {
+		s.timeout = cmp.Or(time.Duration(c.settings.Int(requestTimeout))*time.Millisecond, longTimeout)
 	}
-	if err := c.Hand("", given.Warn); err != nil {
+	if err := c.problems.Hand("", given.Warn); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -102,12 +104,13 @@ func (c *config) saas(s *sink) {
 	c.ignore("with "+clusterID, gatewayAddress, contactPoint, plaintext, tokenAudience)
 	c.require(clusterID, clientID, clientSecret)
 	for _, name := range []string{clusterID, region} {
-		if label := c.String(name); label != "" && !dnsLabel.MatchString(label) {
-			c.Errorf(name, "is %q, but must be one part of a host name: letters, digits and -", label)
+		if label := c.settings.String(name); label != "" && !dnsLabel.MatchString(label) {
+			c.problems.Errorf(name, "is %q, but must be one part of a host name: letters, digits and -", label)
 		}
 	}
-	host := c.String(clusterID) + "." + cmp.Or(c.String(region), defaultRegion) + ".zeebe.camunda.io"
-	s.address, s.timeout = host+":443", longTimeout
+	host := c.settings.String(clusterID) + "." + cmp.Or(c.settings.String(region), defaultRegion) + ".zeebe.camunda.io"
+	s.address = host + ":443"
+	s.timeout = longTimeout
 	s.oauth = c.oauth(host, host)
 	c.readTLS(s)
 }
@@ -115,27 +118,28 @@ func (c *config) saas(s *sink) {
 func (c *config) selfManaged(s *sink) {
 	c.ignore("without "+clusterID, region)
 	name := gatewayAddress
-	if c.String(name) == "" {
+	if c.settings.String(name) == "" {
 		name = contactPoint
 	} else {
 		c.ignore("with "+gatewayAddress, contactPoint)
 	}
-	s.address, s.timeout = cmp.Or(c.String(name), defaultAddress), shortTimeout
-	host, port, _ := net.SplitHostPort(s.address) // both are empty when it fails
-	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || !hostName.MatchString(host) && net.ParseIP(host) == nil {
-		// Not quoted, since a URL given here may hold a password.
-		c.Errorf(name, "must be host:port, with no scheme or path, such as %s", defaultAddress)
+	s.address = cmp.Or(c.settings.String(name), defaultAddress)
+	s.timeout = shortTimeout
+	if !isHostPort(s.address) {
+		// The value is not quoted, because it could be a URL with a password.
+		c.problems.Errorf(name, "must be host:port, with no scheme or path, such as %s", defaultAddress)
 	}
 
-	if c.String(clientID) == "" {
+	if c.settings.String(clientID) == "" {
 		c.ignore("without "+clientID, clientSecret, tokenAudience, tokenScope, tokenURL)
 	} else {
 		c.require(clientID, clientSecret, tokenAudience)
-		s.oauth = c.oauth(host, c.String(tokenAudience))
+		host, _, _ := net.SplitHostPort(s.address) // A bad address is reported above.
+		s.oauth = c.oauth(host, c.settings.String(tokenAudience))
 	}
 
 	c.readTLS(s)
-	if c.Bool(plaintext) {
+	if c.settings.Bool(plaintext) {
 		s.tls = nil
 		c.ignore("with "+plaintext, clientCertPath, clientKeyPath)
 		if s.oauth == nil {
@@ -144,28 +148,41 @@ func (c *config) selfManaged(s *sink) {
 	}
 }
 
+func isHostPort(address string) bool {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return false
+	}
+	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+		return false
+	}
+	return hostName.MatchString(host) || net.ParseIP(host) != nil
+}
+
 func (c *config) oauth(gatewayHost, audience string) *oauth.Config {
-	// A secret goes to Camunda unasked only for a gateway of Camunda's, and the
-	// secret for such a gateway never goes to a server that the environment names.
-	endpoint, source := c.String(tokenURL), ""
+	// Camunda's token server is the default only for a gateway that Camunda hosts. The secret for such a gateway is
+	// never sent to a server that the environment names.
+	endpoint := c.settings.String(tokenURL)
+	source := ""
 	switch {
 	case endpoint != "":
 	case strings.HasSuffix(strings.ToLower(gatewayHost), ".camunda.io"):
 		endpoint = saasTokenURL
 	default:
-		endpoint, source = os.Getenv(tokenURLVariable), "is taken from "+tokenURLVariable+", which "
+		endpoint = os.Getenv(tokenURLVariable)
+		source = "is taken from " + tokenURLVariable + ", which "
 	}
 	if endpoint == "" {
-		c.Errorf(tokenURL, "is required with %s and a self-managed gateway; give your token endpoint, or %s for Camunda SaaS", clientID, saasTokenURL)
+		c.problems.Errorf(tokenURL, "is required with %s and a self-managed gateway; give your token endpoint, or %s for Camunda SaaS", clientID, saasTokenURL)
 	} else if u := httpclient.ParseURL(endpoint); u == nil || u.User != nil {
-		c.Errorf(tokenURL, "%smust be an http or https URL with no user name or password", source)
+		c.problems.Errorf(tokenURL, "%smust be an http or https URL with no user name or password", source)
 	}
 	return &oauth.Config{
 		TokenURL:      endpoint,
-		ClientID:      c.String(clientID),
-		Secret:        c.String(clientSecret),
+		ClientID:      c.settings.String(clientID),
+		Secret:        c.settings.String(clientSecret),
 		SecretStyle:   oauth.SecretInForm, // as Zeebe's own clients send it
-		Scope:         c.String(tokenScope),
+		Scope:         c.settings.String(tokenScope),
 		Audience:      audience,
 		AlsoTemporary: []oauth.Cause{oauth.TLSRefused}, // like a TLS failure of the gateway
 		Advice: map[oauth.Cause]string{

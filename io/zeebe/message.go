@@ -18,15 +18,15 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
 )
 
-// A message is the payload that Prepare hands to Write.
+// A message is the payload that Prepare passes to Write.
 type message struct{ request pb.PublishMessageRequest }
 
-// MarshalJSON shows the variables as an object, where the request holds them as text.
+// MarshalJSON shows the variables as an object, although the request holds them as text.
 func (m *message) MarshalJSON() ([]byte, error) {
 	r := &m.request
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false) // left to the caller's encoder
+	encoder.SetEscapeHTML(false) // The caller's encoder decides that.
 	err := encoder.Encode(struct {
 		Name           string          `json:"name"`
 		CorrelationKey string          `json:"correlationKey"`
@@ -37,7 +37,7 @@ func (m *message) MarshalJSON() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// scratch holds buffers to write a message's text in, so that it is allocated once, at its final size.
+// scratch holds the buffers in which a message's text is built, so that the text is allocated once, at its final size.
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 const maxScratch = 64 << 10
@@ -47,8 +47,10 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	if !result.Kind().IsObject() {
 		return connector.Message{}, badResult("the result", result, "a struct or map")
 	}
-	name, key := result.Field("name"), result.Field("correlationKey")
-	ttl, variables := result.Field("timeToLive"), result.Field("variables")
+	name := result.Field("name")
+	key := result.Field("correlationKey")
+	ttl := result.Field("timeToLive")
+	variables := result.Field("variables")
 	switch {
 	case name.Kind() != abi.KindString:
 		return connector.Message{}, badResult("the result's name", name, "a string")
@@ -77,11 +79,14 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 
 	m := new(message)
 	req := &m.request
-	req.Name, req.MessageId, req.Variables = text[:idAt], text[idAt:variablesAt], text[variablesAt:]
+	req.Name = text[:idAt]
+	req.MessageId = text[idAt:variablesAt]
+	req.Variables = text[variablesAt:]
 	if req.Variables != "" && req.Variables[0] != '{' {
 		return connector.Message{}, errors.New(mapper + ": the result's variables have a name that is not a string")
 	}
-	req.CorrelationKey = key.Text() // apart from text, which a lane's name would keep alive
+	// The key is a separate string. It names the lane, which would otherwise keep all of text in memory.
+	req.CorrelationKey = key.Text()
 	req.TimeToLive = s.timeToLive
 	if !ttl.IsNull() {
 		req.TimeToLive = ttl.Int()
@@ -95,8 +100,8 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	return connector.Message{Lane: req.CorrelationKey, Size: size, Payload: m}, nil
 }
 
-// appendID appends the id by which Zeebe knows a repeat. A record's later
-// results are numbered, or Zeebe would take them for repeats of the first.
+// appendID appends the message id, by which Zeebe detects duplicates. A record's second and later results also get a
+// sequence number, so that Zeebe does not discard them as duplicates of the first.
 func appendID(b []byte, r *connector.Record) []byte {
 	b = append(b, r.Origin.Topic...)
 	b = strconv.AppendInt(append(b, ':'), int64(r.Origin.Partition), 10)
@@ -107,8 +112,8 @@ func appendID(b []byte, r *connector.Record) []byte {
 	return b
 }
 
-// encodeTenant encodes the request's tenantId, which is newer than the generated code.
-// A gateway from before tenants skips it.
+// encodeTenant encodes the request's tenantId field, which the generated code is too old to have. A gateway that does
+// not support tenants ignores the field.
 func encodeTenant(tenant string) []byte {
 	const field = 6
 	return protowire.AppendString(protowire.AppendTag(nil, field, protowire.BytesType), tenant)

@@ -17,7 +17,7 @@ func (c *config) readTLS(s *sink) {
 	if ca, ok := c.readPEM(caPath); ok {
 		gateway.RootCAs = x509.NewCertPool()
 		if !gateway.RootCAs.AppendCertsFromPEM(ca) {
-			c.Errorf(caPath, "%s holds no certificate in PEM form", c.String(caPath))
+			c.problems.Errorf(caPath, "%s holds no certificate in PEM form", c.settings.String(caPath))
 		}
 		// A private gateway may take tokens from a public identity provider.
 		tokenServer.RootCAs = gateway.RootCAs
@@ -27,9 +27,9 @@ func (c *config) readTLS(s *sink) {
 		}
 	}
 
-	if c.String(clientCertPath) != "" {
+	if c.settings.String(clientCertPath) != "" {
 		c.require(clientCertPath, clientKeyPath)
-	} else if c.String(clientKeyPath) != "" {
+	} else if c.settings.String(clientKeyPath) != "" {
 		c.require(clientKeyPath, clientCertPath)
 	}
 	chain, hasChain := c.readPEM(clientCertPath)
@@ -37,7 +37,7 @@ func (c *config) readTLS(s *sink) {
 	if hasChain && hasKey {
 		identity, err := tls.X509KeyPair(chain, key)
 		if err != nil {
-			c.Errorf(clientKeyPath, "must hold the unencrypted key of the certificate in %s: %v", clientCertPath, err)
+			c.problems.Errorf(clientKeyPath, "must hold the unencrypted key of the certificate in %s: %v", clientCertPath, err)
 		}
 		gateway.Certificates = []tls.Certificate{identity}
 	}
@@ -49,17 +49,17 @@ func (c *config) readTLS(s *sink) {
 
 // readPEM reads the file that a setting names, if it names one.
 func (c *config) readPEM(setting string) (content []byte, ok bool) {
-	path := c.String(setting)
+	path := c.settings.String(setting)
 	if path == "" {
 		return nil, false
 	}
-	if strings.Contains(path, "-----BEGIN") { // an error about this "path" would print a key
-		c.Errorf(setting, "must be the path of a PEM file, not its content")
+	if strings.Contains(path, "-----BEGIN") { // An error from opening this "path" would print the key.
+		c.problems.Errorf(setting, "must be the path of a PEM file, not its content")
 		return nil, false
 	}
 	content, err := smallfile.Read(path, maxPEMMiB)
 	if err != nil {
-		c.Errorf(setting, "%v", err)
+		c.problems.Errorf(setting, "%v", err)
 	}
 	return content, err == nil
 }

@@ -23,7 +23,7 @@ type writer struct {
 	sink    *sink
 	conn    *grpc.ClientConn
 	gateway pb.GatewayClient
-	tokens  *oauth.Cache // nil when the gateway needs none
+	tokens  *oauth.Cache // nil when the gateway needs no token
 }
 
 func (s *sink) Open(task connector.Task) (connector.Writer, error) {
@@ -31,8 +31,8 @@ func (s *sink) Open(task connector.Task) (connector.Writer, error) {
 	if s.tls != nil {
 		security = credentials.NewTLS(s.tls)
 	}
-	// With passthrough each attempt looks the name up anew. grpc's own resolver
-	// would go on dialling a moved gateway's old address for up to 30 s.
+	// With the passthrough resolver, each attempt looks the name up again. grpc's default resolver would keep dialling a
+	// gateway's old address for up to 30 s.
 	conn, err := grpc.NewClient("passthrough:///"+s.address,
 		grpc.WithTransportCredentials(security),
 		grpc.WithUserAgent("ferrule"),
@@ -40,7 +40,7 @@ func (s *sink) Open(task connector.Task) (connector.Writer, error) {
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
 			MinConnectTimeout: 10 * time.Second,
 		}),
-		// By default Zeebe cuts off a client that pings more often than every 30 s.
+		// By default Zeebe disconnects a client that pings more often than every 30 s.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 45 * time.Second, Timeout: 20 * time.Second}),
 	)
 	if err != nil {
@@ -64,7 +64,7 @@ func (w *writer) Write(ctx context.Context, messages []connector.Message) error 
 
 func (w *writer) publish(ctx context.Context, req *pb.PublishMessageRequest) error {
 	if w.tokens == nil {
-		return w.sink.judge(w.send(ctx, req), "")
+		return w.sink.classify(w.send(ctx, req), "")
 	}
 	// A token can become invalid early, for example when its signing key is replaced. So the first refusal only discards
 	// the token, and the request is sent again with a new one.
@@ -75,7 +75,7 @@ func (w *writer) publish(ctx context.Context, req *pb.PublishMessageRequest) err
 		}
 		reply := w.send(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), req)
 		if reply.Code() != codes.Unauthenticated || retried {
-			return w.sink.judge(reply, token)
+			return w.sink.classify(reply, token)
 		}
 		w.tokens.Discard(token)
 	}

@@ -37,7 +37,7 @@ func Connector() connector.Class {
 		Doc:           "Publishes each record as a message to Zeebe, self-managed or in Camunda SaaS.",
 		NewSink:       newSink,
 		PluginSetting: mapper,
-		// A default that depends on other settings is given in words, so that newSink can tell what the user set.
+		// A default that depends on other settings is only described in Doc, so that newSink can tell what the user set.
 		Settings: []abi.Setting{
 			{Name: gatewayAddress, Doc: "The host:port of a self-managed gateway; " + defaultAddress + " when not given."},
 			{Name: contactPoint, Deprecated: gatewayAddress, Doc: "The former name of " + gatewayAddress + "."},

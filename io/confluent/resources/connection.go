@@ -15,7 +15,7 @@ const connectorName = "confluent-cloud"
 // A Connection is a connection's flat config, with the values of its secrets filled in.
 type Connection struct {
 	*configfile.File
-	// Inactive is the warning to give of a connection that is not to start. It is nil for one that is.
+	// Inactive is the warning for a connection that must not be started. It is nil for an active connection.
 	Inactive *Problem
 }
 
@@ -29,8 +29,8 @@ func (s *Set) Connections() (all []Connection) {
 	return all
 }
 
-// Connection builds the config of one of [Set.ConnectionNames]. Where that has errors, it still returns
-// what it can for the worker to check, so the caller must look at [Set.TakeProblems] before it runs anything.
+// Connection builds the config of one of [Set.ConnectionNames]. If the document has errors, it still returns as much as
+// it can, for the worker to check. So the caller must call [Set.TakeProblems] before it runs anything.
 func (s *Set) Connection(name string) (_ Connection, ok bool) {
 	d := s.connections.byName[name]
 	spec := d.spec.mapping("connector", "type", "properties", "stream_mappings", "stream_name", "schema_v2", "execution")
@@ -66,12 +66,13 @@ func (b builder) put(s setting) {
 		return
 	}
 	if old, ok := b.file.Config[s.name]; ok && old != s.value {
-		s.from.errorf("gives %s another value than %s does; remove one", s.name, b.file.Where(s.name))
+		s.from.errorf("gives %s a different value than %s does; remove one", s.name, b.file.Where(s.name))
 	}
 	b.file.Set(s.name, s.value, s.from.at)
 }
 
-// addProperties passes on all but topic and format, the older form's, which stand for other settings.
+// addProperties copies the properties to the config, except for topic and format. Those belong to the older form of the
+// document and stand for other settings, so it returns them.
 func (b builder) addProperties(p part) mapping {
 	properties := p.mapping()
 	for _, name := range properties.names {
@@ -86,7 +87,8 @@ func (b builder) addProperties(p part) mapping {
 		}
 		key := &yaml.Node{Kind: yaml.ScalarNode, Value: name, Line: member.at.Line}
 		if isSecretProperty(name) && member.node.Kind != yaml.ScalarNode {
-			// Flattened, it could become part of a name, which a warning would show.
+			// Flattening a secret that is not a scalar could make it part of a setting's name, which a warning would
+			// show.
 			b.file.Set(name, "", member.at)
 		} else if err := b.file.Flatten(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, member.node}}); err != nil {
 			p.errorf("%v", err)
@@ -142,9 +144,10 @@ func routesOf(spec mapping, topic part) (routes []route) {
 	return routes
 }
 
-// addStreams reports whether the connection has any to read.
+// addStreams reports whether the connection has any stream to read.
 func (b builder) addStreams(spec mapping, topic part) bool {
-	routes, from := routesOf(spec, topic), spec.get("stream_mappings")
+	routes := routesOf(spec, topic)
+	from := spec.get("stream_mappings")
 	switch {
 	case len(routes) > MaxStreams:
 		from.errorf("has more than %d streams; split the connection", MaxStreams)
@@ -157,7 +160,8 @@ func (b builder) addStreams(spec mapping, topic part) bool {
 	}
 
 	var names []string
-	lines, ownSchema := map[string]int{}, spec.get("schema_v2")
+	lines := map[string]int{}
+	ownSchema := spec.get("schema_v2")
 	for _, r := range routes {
 		name := r.stream.required()
 		if name == "" {
@@ -171,13 +175,15 @@ func (b builder) addStreams(spec mapping, topic part) bool {
 			r.stream.errorf("%q is mapped on line %d too; to write it to a second topic, add a connection", name, first)
 			continue
 		}
-		names, lines[name] = append(names, name), r.stream.at.Line
+		names = append(names, name)
+		lines[name] = r.stream.at.Line
 
 		var declared []setting
 		if d := b.set.streams.byName[name]; d != nil {
 			declared = d.streamSettings()
 		} else if ownSchema.given() && len(routes) == 1 {
-			declared, ownSchema = schemaSettings(ownSchema), part{}
+			declared = schemaSettings(ownSchema)
+			ownSchema = part{}
 		} else if len(b.set.streams.names) > 0 && b.set.warnings <= maxProblems {
 			r.stream.warnf("no document declares the stream %q, so its schema comes from the converter%s", name, settings.Suggest(name, b.set.streams.names))
 		}
@@ -186,7 +192,7 @@ func (b builder) addStreams(spec mapping, topic part) bool {
 		}
 	}
 	if ownSchema.given() {
-		ownSchema.warnf("is ignored; it serves only a single stream that has no document of its own")
+		ownSchema.warnf("is ignored; it applies only to a single stream that has no document of its own")
 	}
 	b.put(setting{"topics", strings.Join(names, ","), from})
 	return len(names) > 0 || len(routes) == 0

@@ -11,14 +11,16 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// Aliases can multiply a file, or make it endless. Nothing walks a document that is past these.
+// YAML aliases can make a file huge or endless when they are expanded. A document beyond these limits is not read.
 const (
 	maxExpanded = 16 << 20
 	maxDepth    = 64
 )
 
+// fits reports whether a node, with its aliases expanded, is within the limits. It subtracts its size from budget.
 func fits(node *yaml.Node, depth int, budget *int) bool {
-	if *budget -= 4 + len(node.Value); *budget < 0 || depth > maxDepth {
+	*budget -= 4 + len(node.Value)
+	if *budget < 0 || depth > maxDepth {
 		return false
 	}
 	if node.Kind == yaml.AliasNode {
@@ -27,8 +29,8 @@ func fits(node *yaml.Node, depth int, budget *int) bool {
 	return !slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return !fits(child, depth+1, budget) })
 }
 
-// A part is a piece of a document. One that is missing or null has no node, and the
-// nearest place. Reading it as what it is not notes a problem, which never quotes a value.
+// A part is a value in a document. A missing or null part has no node, and has the position of its parent. Reading a
+// part as the wrong type records a problem, which never quotes the value.
 type part struct {
 	set  *Set
 	node *yaml.Node
@@ -77,7 +79,8 @@ func (p part) required() string {
 	return text
 }
 
-// choice returns the one of choices that the part is, in any case, or nothing.
+// choice returns the choice that matches the part, ignoring case. If none does, it records a problem and returns an
+// empty string.
 func (p part) choice(choices ...string) string {
 	text := p.text()
 	if i := slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, text) }); i >= 0 {
@@ -121,13 +124,13 @@ func (p part) mapping(known ...string) mapping {
 	return m
 }
 
-// merge adds the members that m lacks, so that a mapping's own win over those under <<.
+// merge adds the members that m lacks, so that a mapping's own members override those under <<.
 func (m *mapping) merge(from part) {
 	if !from.given() {
 		return
 	}
 	if from.node.Kind != yaml.MappingNode {
-		from.errorf("must hold lines of the form name: value, with a blank after the colon")
+		from.errorf("must hold lines of the form name: value, with a space after the colon")
 		return
 	}
 	var merged []part
@@ -146,7 +149,8 @@ func (m *mapping) merge(from part) {
 		case repeated:
 			member.errorf("is on line %d too; remove one", first)
 		case !taken:
-			m.names, m.members[name] = append(m.names, name), member
+			m.names = append(m.names, name)
+			m.members[name] = member
 		}
 		lines[name] = pair[0].Line
 	}

@@ -26,7 +26,7 @@ type Problem struct {
 }
 
 // A Set is the documents of some files, which refer to each other by name. Its zero value is empty.
-// A document's spec is read only once a connection needs it, so that one which nothing uses stops nothing.
+// A document's spec is read only when a connection needs it, so an error in an unused document stops nothing.
 type Set struct {
 	connections, streams, secrets index
 	secretIDs                     index
@@ -39,7 +39,7 @@ type document struct {
 	name       string
 	root, spec part
 
-	// What a stream or secret gives, once it has been read.
+	// These cache a stream's settings or a secret's value.
 	read     bool
 	settings []setting
 	value    string
@@ -60,10 +60,11 @@ func (x *index) add(name part, d *document) {
 	if x.byName == nil {
 		x.byName = map[string]*document{}
 	}
-	x.names, x.byName[key] = append(x.names, key), d
+	x.names = append(x.names, key)
+	x.byName[key] = d
 }
 
-// Add takes in a file's documents.
+// Add adds a file's documents.
 func (s *Set) Add(file *configfile.File) {
 	whole := part{set: s, at: configfile.Place{Path: file.Path}}
 	if len(file.Documents) > maxDocuments {
@@ -74,7 +75,7 @@ func (s *Set) Add(file *configfile.File) {
 	for _, node := range file.Documents {
 		root := whole.child("", node, node.Line)
 		if !fits(node, 0, &budget) {
-			root.errorf("with aliases written out, the file is larger than %d bytes or nests deeper than %d", maxExpanded, maxDepth)
+			root.errorf("with its aliases expanded, the file is larger than %d bytes or nests deeper than %d", maxExpanded, maxDepth)
 			return
 		}
 		s.add(root)
@@ -83,11 +84,13 @@ func (s *Set) Add(file *configfile.File) {
 
 func (s *Set) add(root part) {
 	top := root.mapping("kind", "metadata", "spec_version", "spec", "status")
-	kind, versions := top.get("kind"), []string{"v1"}
+	kind := top.get("kind")
+	versions := []string{"v1"}
 	var into *index
 	switch strings.ToLower(kind.text()) {
 	case "connection":
-		into, versions = &s.connections, []string{"v1", "v2"}
+		into = &s.connections
+		versions = []string{"v1", "v2"}
 	case "stream":
 		into = &s.streams
 	case "secret":
@@ -125,7 +128,8 @@ func (s *Set) DropConnections() { s.connections = index{} }
 // TakeProblems returns the problems that were found since the last call.
 func (s *Set) TakeProblems() []Problem {
 	found := s.problems
-	s.problems, s.errors, s.warnings = nil, 0, 0
+	s.problems = nil
+	s.errors, s.warnings = 0, 0
 	return found
 }
 
@@ -137,8 +141,10 @@ func (s *Set) note(p Problem) {
 	if *count > maxProblems || slices.Contains(s.problems, p) {
 		return
 	}
-	if *count++; *count > maxProblems {
-		p.Setting, p.Message = "", "there are more from here on, which are not listed"
+	*count++
+	if *count > maxProblems {
+		p.Setting = ""
+		p.Message = "further problems are not listed"
 	}
 	s.problems = append(s.problems, p)
 }

@@ -19,7 +19,7 @@ import (
 
 const maxSecret = 64 << 10
 
-// unresolved stands in for a secret that has had its error, so that the connector does not also miss it.
+// unresolved replaces a secret whose error has been reported, so that the connector does not also report it as missing.
 const unresolved = "unresolved"
 
 var (
@@ -42,12 +42,14 @@ func (s *Set) findSecret(text string) (*document, error) {
 
 func (d *document) secretValue() string {
 	if !d.read {
-		d.read, d.value = true, cmp.Or(readSecret(d.spec), unresolved)
+		d.read = true
+		d.value = cmp.Or(readSecret(d.spec), unresolved)
 	}
 	return d.value
 }
 
-// readSecret quotes nothing from spec, not even a name: one missing blank makes the value a part of it.
+// readSecret returns a secret's value. Its problems quote nothing from spec, not even a name, because one missing space
+// after a colon makes the value part of the name.
 func readSecret(spec part) string {
 	var sources []part
 	if spec.given() && spec.node.Kind == yaml.MappingNode {
@@ -79,18 +81,20 @@ func readSecret(spec part) string {
 	case "spec.value_file":
 		value, err = readSecretFile(source.at.Path, source.text())
 	default:
-		if value = os.Getenv(source.text()); value == "" {
+		value = os.Getenv(source.text())
+		if value == "" {
 			err = errors.New("that environment variable is not set, or is empty")
 		}
 	}
-	// Editors, echo and YAML's blocks end text with a line break, which is no part of a password.
-	switch value = strings.TrimRight(value, "\r\n"); {
+	// Editors, echo and YAML's blocks end text with a line break, which is not part of the password.
+	value = strings.TrimRight(value, "\r\n")
+	switch {
 	case err != nil:
 		source.errorf("%v", err)
 	case strings.TrimSpace(value) == "":
 		source.errorf("gives an empty secret")
 	case len(value) > maxSecret:
-		source.errorf("gives more than %d bytes, which no secret is", maxSecret)
+		source.errorf("gives more than %d bytes, which is too long for a secret", maxSecret)
 	default:
 		return value
 	}

@@ -35,7 +35,8 @@ func (d *document) streamSettings() []setting {
 	} else if has("primary.key") {
 		kind.warnf("is missing from a stream with a primary key; write CHANGE if its records are Debezium's events, or APPEND if they are rows")
 	}
-	d.read, d.settings = true, found
+	d.read = true
+	d.settings = found
 	return found
 }
 
@@ -59,7 +60,7 @@ func schemaSettings(p part) (found []setting) {
 	return found
 }
 
-// columnOf returns a field as SQL declares it. The connector judges the type.
+// columnOf returns a field as SQL declares it. The connector checks the type.
 func columnOf(item part) string {
 	field := item.mapping("kind", "name", "type", "key", "expression", "description")
 	kind := "physical"
@@ -70,8 +71,8 @@ func columnOf(item part) string {
 	}
 	name := field.get("name").required()
 	if kind == "computed" || kind == "metadata" {
-		// To leave it out would change, unseen, what consumers get.
-		item.errorf("%q is a %s column, which Ferrule does not work out; remove it, or make it physical and fill it with a transform", name, kind)
+		// Leaving the column out would silently change what consumers receive.
+		item.errorf("%q is a %s column, which Ferrule does not compute; remove it, or make it physical and fill it with a transform", name, kind)
 		return ""
 	}
 	columnType := field.get("type").required()

@@ -23,7 +23,7 @@ var (
 	propertyName   = regexp.MustCompile(`^[\w.-]+$`)
 )
 
-// A Draft is a connection that is yet to be written.
+// A Draft is a connection that has not been written yet.
 type Draft struct {
 	Name       string
 	Streams    []string
@@ -31,8 +31,8 @@ type Draft struct {
 	Properties map[string]string
 }
 
-// Write returns the draft as a v2 document. It refuses a property that may hold a secret's
-// value, as anything does that neither names one of the set's secrets nor is a reference.
+// Write returns the draft as a v2 document. It refuses to write a secret's value: a property for a credential must name
+// one of the set's secrets, or be a reference.
 func (s *Set) Write(d Draft) ([]byte, error) {
 	for _, name := range slices.Sorted(maps.Keys(d.Properties)) {
 		switch value := d.Properties[name]; {
@@ -64,8 +64,12 @@ func (s *Set) Write(d Draft) ([]byte, error) {
 			Properties      map[string]string `yaml:",omitempty"`
 		}
 	}
-	out.Kind, out.Metadata.Name, out.SpecVersion = "connection", d.Name, "v2"
-	out.Spec.Connector, out.Spec.Type, out.Spec.Properties = connectorName, "sink", d.Properties
+	out.Kind = "connection"
+	out.Metadata.Name = d.Name
+	out.SpecVersion = "v2"
+	out.Spec.Connector = connectorName
+	out.Spec.Type = "sink"
+	out.Spec.Properties = d.Properties
 	for _, stream := range d.Streams {
 		topic := strings.ReplaceAll(d.Template, StreamName, stream)
 		if err := kafka.CheckTopic(topic); err != nil {

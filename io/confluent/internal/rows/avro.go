@@ -8,7 +8,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 )
 
-// appendAvro appends d. After an error, what it returns is of no use. Avro's integers are Go's signed varints.
+// appendAvro appends d. After an error, the returned bytes must not be used. Avro's integers are Go's signed varints.
 func (n *node) appendAvro(dst []byte, d abi.Data) ([]byte, error) {
 	switch {
 	case d.IsNull() && n.NotNull:
@@ -82,12 +82,13 @@ func (t *Type) count(d abi.Data) (int64, error) {
 	case t.unit() == 6:
 		return m.UnixMicro(), nil
 	case !time.Unix(0, m.UnixNano()).Equal(m):
-		return 0, t.misfit("is outside the years 1678 to 2261, which is all that Avro holds of")
+		return 0, t.misfit("is outside the years 1678 to 2261, which is Avro's range for")
 	}
 	return m.UnixNano(), nil
 }
 
-// appendBlock starts the one block of an array or map, unless that is empty. Either way a zero ends it.
+// appendBlock starts the only block of an array or map. An empty one has no block. In both cases the caller ends it with
+// a zero.
 func appendBlock(dst []byte, d abi.Data) []byte {
 	if size := d.Len(); size > 0 {
 		return binary.AppendVarint(dst, int64(size))
@@ -101,7 +102,8 @@ func (n *node) appendAvroArray(dst []byte, d abi.Data) (_ []byte, err error) {
 	}
 	dst = appendBlock(dst, d)
 	for item := range d.Items() {
-		if dst, err = n.item.appendAvro(dst, abi.Data{Value: item, Schema: itemSchema(d)}); err != nil {
+		dst, err = n.item.appendAvro(dst, abi.Data{Value: item, Schema: itemSchema(d)})
+		if err != nil {
 			return nil, inItem(err)
 		}
 	}
@@ -119,7 +121,8 @@ func (n *node) appendAvroMap(dst []byte, d abi.Data) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if dst, err = n.item.appendAvro(appendSized(dst, text), abi.Data{Value: value, Schema: entrySchema(d, at)}); err != nil {
+		dst, err = n.item.appendAvro(appendSized(dst, text), abi.Data{Value: value, Schema: entrySchema(d, at)})
+		if err != nil {
 			return nil, inItem(err)
 		}
 		at++
@@ -134,7 +137,8 @@ func (n *node) appendAvroRow(dst []byte, d abi.Data) ([]byte, error) {
 		return nil, err
 	}
 	for i, value := range values {
-		if dst, err = n.members[i].appendAvro(dst, value); err != nil {
+		dst, err = n.members[i].appendAvro(dst, value)
+		if err != nil {
 			return nil, inColumn(n.fields[i].Name, err)
 		}
 	}

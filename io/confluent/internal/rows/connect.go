@@ -64,14 +64,16 @@ func typeOf(s *abi.Schema, depth int) (_ *Type, err error) {
 	case kindArray:
 		t.items, err = typeOf(s.Values, depth+1)
 	case kindMap:
-		if t.keys, err = typeOf(s.Keys, depth+1); err == nil {
+		t.keys, err = typeOf(s.Keys, depth+1)
+		if err == nil {
 			t.items, err = typeOf(s.Values, depth+1)
 		}
 	case kindRow:
 		t.fields = make([]Column, len(s.Fields))
 		for i, f := range s.Fields {
 			t.fields[i].Name = f.Name
-			if t.fields[i].Type, err = typeOf(f.Schema, depth+1); err != nil {
+			t.fields[i].Type, err = typeOf(f.Schema, depth+1)
+			if err != nil {
 				return nil, inColumn(f.Name, err)
 			}
 		}
@@ -80,7 +82,7 @@ func typeOf(s *abi.Schema, depth int) (_ *Type, err error) {
 	return &t, err
 }
 
-// digitsOf takes Flink's largest precision where the schema gives none.
+// digitsOf returns a decimal's precision and scale. If the schema gives no precision, it uses Flink's largest.
 func digitsOf(s *abi.Schema) (precision, scale int, err error) {
 	text, _ := s.Parameter("scale")
 	scale, err = strconv.Atoi(text)
@@ -91,6 +93,6 @@ func digitsOf(s *abi.Schema) (precision, scale int, err error) {
 	if err != nil || precision < 1 || max(precision, scale) > java.MaxDigits || scale < -java.MaxDigits {
 		return 0, 0, fmt.Errorf("a decimal's schema needs a scale, and a precision from 1 to %d", java.MaxDigits)
 	}
-	// Some databases round to the left of the point, or keep zeros to its right. Avro allows neither.
+	// Some databases have a negative scale, or a scale above the precision. Avro allows neither.
 	return max(precision-min(scale, 0), scale), max(scale, 0), nil
 }

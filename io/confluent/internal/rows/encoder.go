@@ -44,7 +44,7 @@ func (f Format) Plain() Format {
 	}
 }
 
-// Options depart from what Flink writes.
+// Options make the output differ from what Flink writes.
 type Options struct {
 	RecordName string // the full name of Avro's root record; empty for Flink's
 }
@@ -69,13 +69,15 @@ func NewEncoder(f Format, columns []Column, o Options) (e *Encoder, err error) {
 		return e, nil
 	}
 	root := &Type{kind: kindRow, fields: columns, NotNull: !f.IsChangelog()}
-	if e.row, err = compile(root); err != nil {
+	e.row, err = compile(root)
+	if err != nil {
 		return nil, err
 	}
 	if !isAvro {
 		return e, nil
 	}
-	if e.schema, err = avroSchema(root, cmp.Or(o.RecordName, flinkRecordName), f.IsChangelog()); err != nil {
+	e.schema, err = avroSchema(root, cmp.Or(o.RecordName, flinkRecordName), f.IsChangelog())
+	if err != nil {
 		return nil, err
 	}
 	return e, nil
@@ -117,8 +119,9 @@ func (e *Encoder) AppendChange(dst []byte, op byte, before, after abi.Data) ([]b
 }
 
 func (e *Encoder) appendHeader(dst []byte) []byte {
-	// This also keeps Avro's row of no columns from being nil, which Kafka would take for a tombstone.
-	if dst = slices.Grow(dst, 64); e.format.UsesRegistry() {
+	// Growing also keeps an Avro row without columns from being nil, which Kafka would treat as a tombstone.
+	dst = slices.Grow(dst, 64)
+	if e.format.UsesRegistry() {
 		return append(dst, 0, 0, 0, 0, 0)
 	}
 	return dst

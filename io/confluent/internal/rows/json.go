@@ -19,7 +19,7 @@ var sqlLayouts = [...]string{
 	kindTimestamp: "2006-01-02 15:04:05.999999999", kindInstant: "2006-01-02 15:04:05.999999999Z07:00",
 }
 
-// appendJSON appends d. After an error, what it returns is of no use.
+// appendJSON appends d. After an error, the returned bytes must not be used.
 func (n *node) appendJSON(dst []byte, d abi.Data) ([]byte, error) {
 	if d.IsNull() {
 		if n.NotNull {
@@ -84,7 +84,8 @@ func (n *node) appendJSONArray(dst []byte, d abi.Data) (_ []byte, err error) {
 	}
 	dst = append(dst, '[')
 	for item := range d.Items() {
-		if dst, err = n.item.appendJSON(dst, abi.Data{Value: item, Schema: itemSchema(d)}); err != nil {
+		dst, err = n.item.appendJSON(dst, abi.Data{Value: item, Schema: itemSchema(d)})
+		if err != nil {
 			return nil, inItem(err)
 		}
 		dst = append(dst, ',')
@@ -104,7 +105,8 @@ func (n *node) appendJSONMap(dst []byte, d abi.Data) ([]byte, error) {
 			return nil, err
 		}
 		dst = append(jsonvalue.AppendString(dst, text), ':')
-		if dst, err = n.item.appendJSON(dst, abi.Data{Value: value, Schema: entrySchema(d, at)}); err != nil {
+		dst, err = n.item.appendJSON(dst, abi.Data{Value: value, Schema: entrySchema(d, at)})
+		if err != nil {
 			return nil, inItem(err)
 		}
 		dst = append(dst, ',')
@@ -121,7 +123,8 @@ func (n *node) appendJSONRow(dst []byte, d abi.Data) ([]byte, error) {
 	}
 	dst = append(dst, '{')
 	for i, value := range values {
-		if dst, err = n.members[i].appendJSON(append(dst, n.labels[i]...), value); err != nil {
+		dst, err = n.members[i].appendJSON(append(dst, n.labels[i]...), value)
+		if err != nil {
 			return nil, inColumn(n.fields[i].Name, err)
 		}
 		dst = append(dst, ',')

@@ -8,7 +8,7 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
 )
 
-// A node is a type, with what is worked out once for writing its values.
+// A node is a type, with the data that is precomputed for writing its values.
 type node struct {
 	*Type
 	item    *node
@@ -30,7 +30,8 @@ func compile(t *Type) (n *node, err error) {
 		if err != nil {
 			return nil, inColumn(f.Name, err)
 		}
-		n.index[f.Name], n.members = i, append(n.members, member)
+		n.index[f.Name] = i
+		n.members = append(n.members, member)
 		n.labels = append(n.labels, append(jsonvalue.AppendString(nil, []byte(f.Name)), ':'))
 	}
 	return n, err
@@ -50,7 +51,8 @@ func (n *node) gather(row abi.Data, spare []abi.Data) ([]abi.Data, error) {
 	at := -1
 	for key, value := range row.Entries() {
 		at++
-		name, i, known := key.Bytes(), at, true
+		name := key.Bytes()
+		i, known := at, true // The fields usually come in the order of the columns.
 		if at >= len(n.fields) || n.fields[at].Name != string(name) {
 			i, known = n.index[string(name)]
 		}
@@ -87,7 +89,8 @@ func (n *node) key(v abi.Value) ([]byte, error) {
 
 var errNull = errors.New("it is null or missing, but is NOT NULL")
 
-// inItem says that a fault is in an element of a column. It does not say which: a map's key is content.
+// inItem says that an error is in an element of a column. It does not say which element, because a map's key is record
+// content.
 func inItem(err error) error {
 	if _, named := err.(*columnError); named { //nolint:errorlint // Nothing wraps it on the way up.
 		return err

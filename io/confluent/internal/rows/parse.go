@@ -31,7 +31,8 @@ var typeWords = map[string]Type{
 func ParseColumns(text string) ([]Column, error) {
 	p := &parser{}
 	p.scanner.Init(strings.NewReader(text))
-	p.scanner.Mode, p.scanner.Error = scanner.ScanIdents|scanner.ScanInts, func(*scanner.Scanner, string) {} // What it objects to is no token that we take.
+	p.scanner.Mode = scanner.ScanIdents | scanner.ScanInts
+	p.scanner.Error = func(*scanner.Scanner, string) {} // The parser reports every bad token itself.
 	p.next()
 	columns := p.columns(0)
 	if p.token != scanner.EOF {
@@ -57,17 +58,19 @@ func (p *parser) next() {
 		return
 	}
 	p.token = p.scanner.Scan()
-	p.text, p.at = p.scanner.TokenText(), p.scanner.Offset
+	p.text = p.scanner.TokenText()
+	p.at = p.scanner.Offset
 }
 
 func (p *parser) failf(format string, args ...any) {
 	if p.err == nil {
 		p.err = fmt.Errorf("at position %d: %s", p.at+1, fmt.Sprintf(format, args...))
-		p.token, p.text = scanner.EOF, ""
+		p.token = scanner.EOF
+		p.text = ""
 	}
 }
 
-// take passes the next token if it is the given one.
+// take consumes the next token if it is the given one, and reports whether it did.
 func (p *parser) take(token string) bool {
 	found := strings.EqualFold(p.text, token)
 	if found {
@@ -84,7 +87,7 @@ func (p *parser) expect(tokens ...string) {
 	}
 }
 
-// quoted reads on from an opening quote. Two quotes stand for one.
+// quoted reads the text after an opening quote. Two quotes stand for one.
 func (p *parser) quoted() string {
 	var text strings.Builder
 	for p.err == nil {
@@ -148,7 +151,8 @@ func (p *parser) fullType(depth int) *Type {
 		if depth > maxDepth {
 			p.failf("%v", errTooDeep)
 		}
-		if t.NotNull = p.take("NOT"); t.NotNull {
+		t.NotNull = p.take("NOT")
+		if t.NotNull {
 			p.expect("NULL")
 		} else {
 			p.take("NULL")
@@ -182,7 +186,8 @@ func (p *parser) baseType(depth int) *Type {
 		t.length = p.parameter("length", t.length, 1, math.MaxInt32)
 	case kindDecimal:
 		if p.take("(") {
-			if t.precision = p.number("precision", 1, maxPrecision); p.take(",") {
+			t.precision = p.number("precision", 1, maxPrecision)
+			if p.take(",") {
 				t.scale = p.number("scale", 0, t.precision)
 			}
 			p.expect(")")
@@ -216,7 +221,8 @@ func (p *parser) members(t *Type, depth int) {
 	case kindArray:
 		t.items = p.fullType(depth)
 	case kindMultiset:
-		t.keys, t.items = p.fullType(depth), &Type{kind: kindInt}
+		t.keys = p.fullType(depth)
+		t.items = &Type{kind: kindInt}
 	case kindMap:
 		t.keys = p.fullType(depth)
 		p.expect(",")
@@ -238,9 +244,11 @@ func (p *parser) interval() kind {
 		}
 		return found
 	}
-	k, units := kindMonths, []string{"YEAR", "MONTH"}
+	k := kindMonths
+	units := []string{"YEAR", "MONTH"}
 	if !unit(units...) {
-		k, units = kindMillis, []string{"DAY", "HOUR", "MINUTE", "SECOND"}
+		k = kindMillis
+		units = []string{"DAY", "HOUR", "MINUTE", "SECOND"}
 		unit(units...)
 	}
 	if p.take("TO") && !unit(units[1:]...) {

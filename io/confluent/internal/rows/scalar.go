@@ -16,9 +16,10 @@ func (t *Type) wrongKind(d abi.Data) error {
 	return fmt.Errorf("it is %v, which %s does not take", d.Kind(), t.name())
 }
 
+// misfit returns the error for a value that does not fit the type. The type's name completes the sentence.
 func (t *Type) misfit(how string) error { return fmt.Errorf("it %s %s", how, t.name()) }
 
-// name is the type for an error: without its members, which may be many.
+// name returns the type's name for an error. It leaves out the members, which may be many.
 func (t *Type) name() string {
 	if t.kind >= kindArray {
 		return kindNames[t.kind]
@@ -36,7 +37,7 @@ func (t *Type) boolean(d abi.Data) (bool, error) {
 	if truth := strings.EqualFold(d.Text(), "true"); truth || strings.EqualFold(d.Text(), "false") {
 		return truth, nil
 	}
-	return false, t.misfit("is text other than true and false, so no")
+	return false, t.misfit("is text other than true and false, so it is not a valid")
 }
 
 func (t *Type) text(d abi.Data) ([]byte, error) {
@@ -50,11 +51,13 @@ func (t *Type) text(d abi.Data) ([]byte, error) {
 }
 
 func (t *Type) bytes(d abi.Data) (p []byte, err error) {
-	switch p = d.Bytes(); d.Kind() {
+	p = d.Bytes()
+	switch d.Kind() {
 	case abi.KindBytes:
 	case abi.KindString:
-		if p, err = base64.StdEncoding.AppendDecode(nil, p); err != nil {
-			return nil, t.misfit("is text that is not base64, so no")
+		p, err = base64.StdEncoding.AppendDecode(nil, p)
+		if err != nil {
+			return nil, t.misfit("is text that is not base64, so it is not a valid")
 		}
 	default:
 		return nil, t.wrongKind(d)
@@ -65,10 +68,10 @@ func (t *Type) bytes(d abi.Data) (p []byte, err error) {
 	return p, nil
 }
 
-// maxNumberBytes bounds a decimal's digits, whose arithmetic takes quadratic time.
+// maxNumberBytes limits a decimal's digits, because arithmetic on them takes quadratic time.
 const maxNumberBytes = java.MaxDigits
 
-// number reads any number exactly; a floating-point one as its shortest text.
+// number reads any number exactly. It reads a floating-point number as its shortest text.
 func (t *Type) number(d abi.Data) (java.Decimal, error) {
 	digits, scale := d.Decimal()
 	switch k := d.Kind(); {
@@ -78,7 +81,7 @@ func (t *Type) number(d abi.Data) (java.Decimal, error) {
 		if n, ok := java.ParseDecimal(string(java.AppendText(nil, d.Value))); ok {
 			return n, nil
 		}
-		return java.Decimal{}, t.misfit("is not a finite number, so no")
+		return java.Decimal{}, t.misfit("is not a finite number, so it is not a valid")
 	case k == abi.KindStruct && d.Schema != nil && d.Schema.Name == variableScaleDecimal:
 		digits, scale = d.Field("value").Bytes(), int32(d.Field("scale").Int())
 	}
@@ -120,7 +123,8 @@ func (t *Type) integer(d abi.Data) (int64, error) {
 
 // float returns the nearest number of the type, and the type's width.
 func (t *Type) float(d abi.Data) (f float64, bits int, err error) {
-	if bits = 64; t.kind == kindFloat {
+	bits = 64
+	if t.kind == kindFloat {
 		bits = 32
 	}
 	ok := true
@@ -140,7 +144,8 @@ func (t *Type) float(d abi.Data) (f float64, bits int, err error) {
 	}
 	if bits == 32 {
 		narrow := float64(float32(f))
-		f, ok = narrow, ok && math.IsInf(narrow, 0) == math.IsInf(f, 0)
+		ok = ok && math.IsInf(narrow, 0) == math.IsInf(f, 0)
+		f = narrow
 	}
 	if !ok {
 		return 0, 0, t.misfit("is out of range for")

@@ -18,7 +18,7 @@ var avroTypes = [...]string{
 	kindFloat: "float", kindDouble: "double", kindChar: "string", kindString: "string", kindBinary: "bytes", kindBytes: "bytes",
 }
 
-// avroSchema spells the schema as Flink does, so that a registry knows it for the one that it holds.
+// avroSchema writes the schema exactly as Flink does, so that a registry recognizes one that Flink has registered.
 func avroSchema(row *Type, fullName string, changelog bool) (*avrovalue.Schema, error) {
 	for part := range strings.SplitSeq(fullName, ".") {
 		if avro.JavaNaming(part) != nil {
@@ -36,7 +36,7 @@ func avroSchema(row *Type, fullName string, changelog bool) (*avrovalue.Schema, 
 	w.write(row, fullName[dot+1:])
 	schema, err := avrovalue.Parse(w.String(), nil, avrovalue.Options{})
 	if err == nil {
-		err = schema.CanRead(schema) // which holds it to all of the specification
+		err = schema.CanRead(schema) // This checks the schema against the whole specification.
 	}
 	return schema, err
 }
@@ -56,14 +56,14 @@ func checkNames(t *Type) error {
 	return nil
 }
 
-// A schemaWriter writes names as they are: those that Avro allows need no escapes.
+// A schemaWriter does not escape names, because the names that Avro allows need no escapes.
 type schemaWriter struct {
 	strings.Builder
 	namespace string
 	taken     map[string]bool
 }
 
-// write takes the name that a record would have in this place.
+// write writes the schema of t. If t is or holds a record, that record gets the given name.
 func (w *schemaWriter) write(t *Type, name string) {
 	if !t.NotNull {
 		w.WriteString(`["null",`)
@@ -90,7 +90,7 @@ func (w *schemaWriter) write(t *Type, name string) {
 }
 
 func (w *schemaWriter) record(t *Type, wanted string) {
-	// The row b in the row a wants the same name as the row a_b.
+	// The row b in the row a would get the same name as the row a_b.
 	name := wanted
 	for i := 2; w.taken[name]; i++ {
 		name = wanted + strconv.Itoa(i)
@@ -106,7 +106,8 @@ func (w *schemaWriter) record(t *Type, wanted string) {
 			w.WriteString(",")
 		}
 		fmt.Fprintf(w, `{"name":"%s","type":`, f.Name)
-		if w.write(f.Type, name+"_"+f.Name); !f.Type.NotNull {
+		w.write(f.Type, name+"_"+f.Name)
+		if !f.Type.NotNull {
 			w.WriteString(`,"default":null`)
 		}
 		w.WriteString("}")
@@ -114,8 +115,8 @@ func (w *schemaWriter) record(t *Type, wanted string) {
 	w.WriteString("]}")
 }
 
-// timeSchema is Flink's default mapping wherever that has an answer, and its newer one elsewhere.
-// Each column is mapped by itself, so that adding one never changes another.
+// timeSchema uses Flink's default mapping for the types that it covers, and Flink's newer mapping for the others. Each
+// column is mapped separately, so adding a column never changes another.
 func timeSchema(t *Type) string {
 	base, logical := "long", "timestamp-"+[...]string{3: "millis", 6: "micros", 9: "nanos"}[t.unit()]
 	switch {

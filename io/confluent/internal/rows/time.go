@@ -20,7 +20,7 @@ var powersOfTen = [...]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}
 // unit is the precision in which the type is counted as a number: 3, 6 or 9.
 func (t *Type) unit() int { return max(3, (t.precision+2)/3*3) }
 
-// moment reads a date, time or timestamp, in UTC. A time is one on 1970-01-01.
+// moment reads a date, time or timestamp, in UTC. A time of day gets the date 1970-01-01.
 func (t *Type) moment(d abi.Data) (m time.Time, err error) {
 	if d.Kind() == abi.KindString {
 		m, err = t.parseMoment(d.Text())
@@ -30,18 +30,19 @@ func (t *Type) moment(d abi.Data) (m time.Time, err error) {
 	switch second := m.Unix(); {
 	case err != nil:
 	case t.kind == kindTime && (second < 0 || second >= secondsPerDay):
-		err = t.misfit("is not within a day, so no")
+		err = t.misfit("is not within a day, so it is not a valid")
 	case second < firstSecond || second > lastSecond:
-		err = t.misfit("is outside the years 0000 to 9999, so no")
+		err = t.misfit("is outside the years 0000 to 9999, so it is not a valid")
 	case t.kind == kindDate && (second%secondsPerDay != 0 || m.Nanosecond() != 0):
-		err = t.misfit("has a time of day, so is no")
+		err = t.misfit("has a time of day, so it is not a valid")
 	case int64(m.Nanosecond())%powersOfTen[9-t.precision] != 0:
 		err = t.misfit("has too many digits after the second for")
 	}
 	return m.UTC(), err
 }
 
-// countMoment reads a number, whose unit is given by its kind, else by its schema's name, else by the column.
+// countMoment reads a number. Its unit comes from the value's kind, or else from its schema's name, or else from the
+// column.
 func (t *Type) countMoment(d abi.Data) (time.Time, error) {
 	of := *t
 	switch k := d.Kind(); {
@@ -51,22 +52,24 @@ func (t *Type) countMoment(d abi.Data) (time.Time, error) {
 		return time.Time{}, t.wrongKind(d)
 	case d.Schema != nil && strings.HasPrefix(d.Schema.Name, debeziumTime):
 		var known bool
-		if of, known = timeTypes[d.Schema.Name]; !known {
-			return time.Time{}, t.misfit("is a year or a duration, so no")
+		of, known = timeTypes[d.Schema.Name]
+		if !known {
+			return time.Time{}, t.misfit("is a year or a duration, so it is not a valid")
 		}
 	}
 	if (of.kind == kindTime) != (t.kind == kindTime) {
-		return time.Time{}, t.misfit("is a " + kindNames[of.kind] + ", so no")
+		return time.Time{}, t.misfit("is a " + kindNames[of.kind] + ", so it is not a valid")
 	}
 	if of.kind == kindDate {
-		// Held just outside the range, where the product cannot overflow.
+		// The days are clamped so that the product cannot overflow. A clamped value is still out of range.
 		return time.Unix(min(max(d.Int(), firstSecond), lastSecond)*secondsPerDay, 0), nil
 	}
 	second, fraction := java.FloorDiv(d.Int(), powersOfTen[of.unit()])
 	return time.Unix(second, fraction*powersOfTen[9-of.unit()]), nil
 }
 
-// layouts run from the usual one without a zone to the usual one with. A fraction of a second needs no mention.
+// layouts are ordered from the most common one without a zone to the most common one with a zone. time.Parse accepts a
+// fraction of a second without it being in the layout.
 var layouts = [...]string{
 	"2006-01-02T15:04:05", "2006-01-02T15:04", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05Z0700", time.RFC3339,
 }
@@ -82,7 +85,7 @@ func (t *Type) parseMoment(text string) (time.Time, error) {
 	case len(text) > date && text[date] == ' ':
 		text = text[:date] + "T" + text[date+1:]
 	}
-	// A layout that fails costs more than one that fits, so an instant tries them from the end.
+	// A layout that fails is slower than one that matches, so a type with a zone tries them in reverse order.
 	for i := range layouts {
 		layout := layouts[i]
 		if t.kind == kindInstant {
@@ -95,7 +98,7 @@ func (t *Type) parseMoment(text string) (time.Time, error) {
 		_, offset := m.Zone()
 		switch {
 		case t.kind == kindInstant && !strings.Contains(layout, "Z"):
-			return m, t.misfit("has no zone, such as Z or +01:00, so is no")
+			return m, t.misfit("has no zone, such as Z or +01:00, so it is not a valid")
 		case t.kind != kindInstant && offset != 0:
 			return m, t.misfit("has a zone other than UTC, which would be lost in")
 		case pastNanos(text):
@@ -106,7 +109,7 @@ func (t *Type) parseMoment(text string) (time.Time, error) {
 	return time.Time{}, t.misfit("is not SQL's or ISO 8601's text for")
 }
 
-// pastNanos reports whether the text has digits that time.Parse drops unseen.
+// pastNanos reports whether the text has digits that time.Parse silently drops.
 func pastNanos(text string) bool {
 	fraction := text[strings.IndexAny(text, ".,")+1:]
 	digits := fraction[:len(fraction)-len(strings.TrimLeft(fraction, "0123456789"))]

@@ -14,7 +14,7 @@ type Column struct {
 	Type *Type
 }
 
-// A Type is a column's SQL type. One that is in use never changes.
+// A Type is a column's SQL type. It must not be changed once it is in use.
 type Type struct {
 	NotNull bool
 
@@ -113,7 +113,7 @@ func Without(columns []Column, names []string) []Column {
 	return slices.DeleteFunc(append([]Column{}, columns...), func(c Column) bool { return slices.Contains(names, c.Name) })
 }
 
-// A columnError says in which column, or field of one, a fault is.
+// A columnError says which column, or which field of a column, an error is in.
 type columnError struct {
 	path string
 	err  error
