@@ -18,11 +18,12 @@ import (
 // A checker prints the problems in files, and remembers whether any was an error.
 type checker struct {
 	out    io.Writer
-	log    hclog.Logger // takes the place of out, if it is set
+	log    hclog.Logger // is used instead of out, if it is set
 	failed bool
 }
 
-// workerChecker is for a command that runs a worker, all of whose standard error is its log.
+// workerChecker returns the checker for a command that runs a worker. Its standard error is the log, so it must keep the
+// log's format.
 func (c *cli) workerChecker(command *cobra.Command) *checker {
 	if c.json {
 		return &checker{log: c.log}
@@ -30,10 +31,11 @@ func (c *cli) workerChecker(command *cobra.Command) *checker {
 	return &checker{out: command.ErrOrStderr()}
 }
 
-func (k *checker) say(where string, p host.Problem) {
+func (k *checker) print(where string, p host.Problem) {
 	severity, level := "warning", hclog.Warn
 	if !p.Warning {
-		severity, level, k.failed = "error", hclog.Error, true
+		severity, level = "error", hclog.Error
+		k.failed = true
 	}
 	if k.log != nil {
 		k.log.Log(level, p.Error(), "at", where)
@@ -44,14 +46,14 @@ func (k *checker) say(where string, p host.Problem) {
 
 func (k *checker) report(file *configfile.File, problems []host.Problem) {
 	for _, p := range slices.Concat(file.Problems, problems) {
-		k.say(file.Where(p.Setting), p)
+		k.print(file.Where(p.Setting), p)
 	}
 }
 
 // reportSet prints what the set has found since it was last asked.
 func (k *checker) reportSet(set *resources.Set) {
 	for _, p := range set.TakeProblems() {
-		k.say(p.At.String(), p.Problem)
+		k.print(p.At.String(), p.Problem)
 	}
 }
 
@@ -60,11 +62,11 @@ func (k *checker) read(set *resources.Set, paths []string) (flat []*configfile.F
 	for _, path := range paths {
 		switch file, err := configfile.ReadAny(path); {
 		case err != nil:
-			k.say(path, host.Problem{Message: cmp.Or(errors.Unwrap(err), err).Error()}) // What wraps it is the path.
+			k.print(path, host.Problem{Message: cmp.Or(errors.Unwrap(err), err).Error()}) // The wrapping error only adds the path.
 		case len(file.Documents) > 0:
 			set.Add(file)
 		case file.Config["bootstrap.servers"] != "" && file.Config["connector.class"] == "":
-			k.say(path, host.Problem{Message: "it is a worker's file, which goes first for run, and after --worker for the other commands"})
+			k.print(path, host.Problem{Message: "it is a worker's file, which goes first for run, and after --worker for the other commands"})
 		default:
 			flat = append(flat, file)
 		}
@@ -73,10 +75,10 @@ func (k *checker) read(set *resources.Set, paths []string) (flat []*configfile.F
 	return flat
 }
 
-// readResources is read for files that are there for their streams and secrets alone.
+// readResources is like read, but keeps only the files' streams and secrets.
 func (k *checker) readResources(set *resources.Set, paths []string) {
 	for _, file := range k.read(set, paths) {
-		k.say(file.Path, host.Problem{Message: "it holds no resource documents, which start with kind: stream or kind: secret"})
+		k.print(file.Path, host.Problem{Message: "it holds no resource documents, which start with kind: stream or kind: secret"})
 	}
 	set.DropConnections()
 }

@@ -15,14 +15,14 @@ import (
 )
 
 type scanFlags struct {
-	workerFlags
+	worker                  workerFlags
 	name, template          string
 	include, exclude, props []string
 }
 
-// A scan is what its flags ask for.
+// A scan holds the parsed flags of the scan command.
 type scan struct {
-	workerFlags
+	worker           workerFlags
 	draft            resources.Draft
 	include, exclude []*regex.Pattern
 }
@@ -40,9 +40,9 @@ func (c *cli) scanCommand() *cobra.Command {
 		Long: "Write a Confluent Cloud connection to standard output, with a mapping for each stream.\n" +
 			"The streams are the topics of the Kafka that --worker names, or else the stream documents in the files.\n" +
 			"A secret that a --prop names must be in one of the files.",
-		// What fails here is wrong usage.
+		// An error from Args is reported as wrong usage.
 		Args: func(_ *cobra.Command, paths []string) (err error) {
-			if f.file == "" && len(paths) == 0 {
+			if f.worker.file == "" && len(paths) == 0 {
 				return errors.New("give --worker, or files of stream documents")
 			}
 			s, err = f.parse()
@@ -50,7 +50,7 @@ func (c *cli) scanCommand() *cobra.Command {
 		},
 		RunE: func(command *cobra.Command, paths []string) error { return c.scan(command, s, paths) },
 	}
-	f.addTo(command)
+	f.worker.addTo(command)
 	flags := command.Flags()
 	flags.Lookup("worker").Usage = "a worker's `file`, whose Kafka's topics are listed"
 	flags.StringVar(&f.name, "name", "confluent-cloud-sink", "the connection's `name`")
@@ -62,7 +62,7 @@ func (c *cli) scanCommand() *cobra.Command {
 }
 
 func (f *scanFlags) parse() (s *scan, err error) {
-	s = &scan{workerFlags: f.workerFlags, draft: resources.Draft{
+	s = &scan{worker: f.worker, draft: resources.Draft{
 		Name: strings.TrimSpace(f.name), Template: strings.TrimPrefix(f.template, "topic="), Properties: map[string]string{},
 	}}
 	if s.draft.Name == "" {
@@ -72,12 +72,13 @@ func (f *scanFlags) parse() (s *scan, err error) {
 		name, value, ok := strings.Cut(prop, "=")
 		name = strings.TrimSpace(name)
 		if _, repeated := s.draft.Properties[name]; repeated || !ok {
-			// It is not quoted, as it may be a secret.
+			// The property is not quoted, because it may hold a secret.
 			return nil, fmt.Errorf("--prop number %d must be name=value, with a name that no other has", i+1)
 		}
 		s.draft.Properties[name] = value
 	}
-	if s.include, err = compileAll("--include-pattern", f.include); err == nil {
+	s.include, err = compileAll("--include-pattern", f.include)
+	if err == nil {
 		s.exclude, err = compileAll("--exclude-pattern", f.exclude)
 	}
 	return s, err
@@ -100,20 +101,23 @@ func (s *scan) leavesOut(stream string) bool {
 }
 
 func (c *cli) scan(command *cobra.Command, s *scan, paths []string) error {
-	ctx, check := command.Context(), &checker{out: command.ErrOrStderr()}
-	workerFile, err := s.read()
+	ctx := command.Context()
+	check := &checker{out: command.ErrOrStderr()}
+	workerFile, err := s.worker.read()
 	if err != nil {
 		return err
 	}
 	worker := c.newWorker(ctx, check, workerFile)
 	var set resources.Set
-	if check.readResources(&set, paths); check.failed {
+	check.readResources(&set, paths)
+	if check.failed {
 		return errReported
 	}
 
 	streams := set.StreamNames()
-	if s.file != "" {
-		if streams, err = listTopics(ctx, workerFile); err != nil {
+	if s.worker.file != "" {
+		streams, err = listTopics(ctx, workerFile)
+		if err != nil {
 			return err
 		}
 	}
@@ -121,7 +125,8 @@ func (c *cli) scan(command *cobra.Command, s *scan, paths []string) error {
 	if len(streams) == 0 {
 		return errors.New("there are no streams; give --worker for a Kafka that has topics, or files with kind: stream documents")
 	}
-	if s.draft.Streams = slices.DeleteFunc(streams, s.leavesOut); len(s.draft.Streams) == 0 {
+	s.draft.Streams = slices.DeleteFunc(streams, s.leavesOut)
+	if len(s.draft.Streams) == 0 {
 		return fmt.Errorf("the patterns leave none of the %d streams; a pattern must match a whole name, as orders.* does", len(streams))
 	}
 	text, err := set.Write(s.draft)
@@ -132,7 +137,7 @@ func (c *cli) scan(command *cobra.Command, s *scan, paths []string) error {
 		return err
 	}
 
-	// The document is a start that its user may finish by hand, so what it lacks is told, and is no failure.
+	// The user may finish the document by hand, so its problems are reported but do not fail the command.
 	written, err := configfile.Parse("output.yaml", bytes.NewReader(text))
 	if err != nil {
 		return err
@@ -144,7 +149,7 @@ func (c *cli) scan(command *cobra.Command, s *scan, paths []string) error {
 		check.report(connection.File, worker.Validate(ctx, connection.Config))
 	}
 	if check.failed {
-		fmt.Fprintln(check.out, "The connection is written, but cannot run until these errors are mended, with --prop or by hand.")
+		fmt.Fprintln(check.out, "The connection is written, but cannot run until these errors are fixed, with --prop or by hand.")
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 )
 
 type devFlags struct {
-	workerFlags
+	worker                                        workerFlags
 	kafka, zeebe, registry, target, rest, dataDir string
 }
 
@@ -30,7 +30,7 @@ func (c *cli) devCommand() *cobra.Command {
 		Args: func(*cobra.Command, []string) error { return f.checkAddresses() },
 		RunE: func(command *cobra.Command, paths []string) error { return c.dev(command, &f, paths) },
 	}
-	f.addTo(command)
+	f.worker.addTo(command)
 	command.Flags().StringVar(&f.kafka, "kafka-listen", "127.0.0.1:9092", "the `host:port` of the embedded Kafka")
 	command.Flags().StringVar(&f.zeebe, "zeebe-listen", "127.0.0.1:26500", "the `host:port` of the Zeebe stand-in")
 	command.Flags().StringVar(&f.registry, "registry-listen", "127.0.0.1:0", "the `host:port` of the Schema Registry stand-in")
@@ -50,13 +50,14 @@ func (f *devFlags) checkAddresses() error {
 }
 
 func (c *cli) dev(command *cobra.Command, f *devFlags, paths []string) error {
-	file, err := f.read()
+	file, err := f.worker.read()
 	if err != nil {
 		return err
 	}
 	state := f.dataDir
 	if state == "" {
-		if state, err = os.MkdirTemp("", "ferrule-dev-"); err != nil {
+		state, err = os.MkdirTemp("", "ferrule-dev-")
+		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(state)

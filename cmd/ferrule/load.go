@@ -16,8 +16,8 @@ import (
 type workerFlags struct {
 	file       string
 	pluginPath []string
-	// serves keeps the file's listeners, whose problems are nothing to the other commands.
-	serves bool
+	// keepListeners keeps the file's listeners setting, so that it is validated. Most commands serve nothing.
+	keepListeners bool
 }
 
 func (f *workerFlags) addTo(command *cobra.Command) {
@@ -28,14 +28,18 @@ func (f *workerFlags) addTo(command *cobra.Command) {
 func (f *workerFlags) read() (file *configfile.File, err error) {
 	if f.file == "" {
 		file = configfile.New(configfile.Place{Path: "worker"})
-		file.Config["file.allowed.paths"], file.Config["offset.storage.file.filename"] = ".", "unused"
-	} else if file, err = configfile.Read(f.file); err != nil {
-		return nil, err
+		file.Config["file.allowed.paths"] = "."
+		file.Config["offset.storage.file.filename"] = "unused"
+	} else {
+		file, err = configfile.Read(f.file)
+		if err != nil {
+			return nil, err
+		}
 	}
 	if file.Config["bootstrap.servers"] == "" {
 		file.Config["bootstrap.servers"] = "unused.invalid:9092"
 	}
-	if !f.serves {
+	if !f.keepListeners {
 		file.Config["listeners"] = ""
 	}
 	if len(f.pluginPath) > 0 {
@@ -46,7 +50,8 @@ func (f *workerFlags) read() (file *configfile.File, err error) {
 
 func (c *cli) newWorker(ctx context.Context, check *checker, file *configfile.File) *host.Worker {
 	worker, problems := host.New(ctx, host.Options{Config: file.Config, Classes: classes(), Log: c.log, Adjust: c.adjust})
-	// When a connector's file is taken for the worker's, every other problem follows from that.
+	// If the user gave a connector's file as the worker's, that causes every other problem, so only that one is
+	// reported.
 	if i := slices.IndexFunc(problems, func(p host.Problem) bool { return p.Setting == "connector.class" }); i >= 0 {
 		problems = problems[i : i+1]
 	}
@@ -57,8 +62,8 @@ func (c *cli) newWorker(ctx context.Context, check *checker, file *configfile.Fi
 // An inspection is the worker's method that finds a config's problems.
 type inspection func(*host.Worker, context.Context, map[string]string) []host.Problem
 
-// load makes the worker and reads the connectors' files. It reports
-// every problem in all of them, and fails if any is an error. It returns the configs that are to start.
+// load creates the worker and reads the connectors' files. It reports every problem in all of them, and fails if any is
+// an error. It returns the configs of the connectors to start.
 func (c *cli) load(ctx context.Context, check *checker, workerFile *configfile.File, paths []string, inspect inspection) (*host.Worker, []map[string]string, error) {
 	worker := c.newWorker(ctx, check, workerFile)
 
@@ -70,19 +75,19 @@ func (c *cli) load(ctx context.Context, check *checker, workerFile *configfile.F
 	connectors = append(connectors, set.Connections()...)
 	check.reportSet(&set)
 	if len(connectors) == 0 && len(paths) > 0 && !check.failed {
-		check.say(paths[0], host.Problem{Message: "none of the files holds a connection; streams and secrets are checked and used only with one", Warning: true})
+		check.print(paths[0], host.Problem{Message: "none of the files holds a connection; streams and secrets are checked and used only with one", Warning: true})
 	}
 
 	var configs []map[string]string
 	for _, connector := range connectors {
 		if connector.Inactive != nil {
-			check.say(connector.Inactive.At.String(), connector.Inactive.Problem)
+			check.print(connector.Inactive.At.String(), connector.Inactive.Problem)
 			check.report(connector.File, worker.Validate(ctx, connector.Config))
 			continue
 		}
 		check.report(connector.File, inspect(worker, ctx, connector.Config))
 		if name := connector.Config["name"]; name != "" && slices.ContainsFunc(configs, func(other map[string]string) bool { return other["name"] == name }) {
-			check.say(connector.Where("name"), host.Problem{Setting: "name", Message: "another connector has this name too"})
+			check.print(connector.Where("name"), host.Problem{Setting: "name", Message: "another connector has this name too"})
 		}
 		configs = append(configs, connector.Config)
 	}

@@ -35,23 +35,24 @@ func classes() []connector.Class {
 }
 
 const (
-	exitFailed = 1 // a record or a config
+	exitFailed = 1 // a record failed, or a config is invalid
 	exitUsage  = 2
 )
 
-// errReported is a failure that the user has been told about.
+// errReported is a failure that has already been printed.
 var errReported = errors.New("failed")
 
-// A cli is what the commands share.
+// A cli holds the state that the commands share.
 type cli struct {
 	log     hclog.Logger
-	json    bool // the log's format
-	started bool // the command line was understood
+	json    bool // the log is written as JSON
+	started bool // the command line was parsed without an error
 	// adjust is [host.Options.Adjust].
 	adjust func(map[string]string) error
 }
 
-// gcPercent leaves less room for garbage than Go does. The heap is mostly buffers with no pointers, so collecting often costs little.
+// gcPercent is lower than Go's default, to save memory. The heap is mostly buffers without pointers, so frequent
+// collections cost little.
 const gcPercent = 40
 
 func main() {
@@ -79,7 +80,7 @@ func main() {
 	}
 }
 
-// version is what Go has stamped the binary with: a tag, or else the commit and its date.
+// version returns the version that Go recorded in the binary: a tag, or else the commit and its date.
 func version() string {
 	stamped := "unknown"
 	if build, ok := debug.ReadBuildInfo(); ok {
@@ -88,7 +89,7 @@ func version() string {
 	return fmt.Sprintf("%s (plugin ABI %d, %s %s/%s)", stamped, abi.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
-// complete has a shell offer a flag's values.
+// complete registers a flag's values for shell completion.
 func complete(command *cobra.Command, flag string, values ...string) {
 	_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 }
@@ -108,10 +109,12 @@ func (c *cli) root() *cobra.Command {
 			if hclog.LevelFromString(level) == hclog.NoLevel {
 				return fmt.Errorf("--log-level is %q, but must be trace, debug, info, warn or error", level)
 			}
-			if c.json = format == "json"; !c.json && format != "text" {
+			c.json = format == "json"
+			if !c.json && format != "text" {
 				return fmt.Errorf("--log-format is %q, but must be text or json", format)
 			}
-			c.log, c.started = hclog.New(&hclog.LoggerOptions{Level: hclog.LevelFromString(level), JSONFormat: c.json, Output: os.Stderr}), true
+			c.log = hclog.New(&hclog.LoggerOptions{Level: hclog.LevelFromString(level), JSONFormat: c.json, Output: os.Stderr})
+			c.started = true
 			return nil
 		},
 		Run: func(*cobra.Command, []string) {},

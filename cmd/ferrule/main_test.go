@@ -100,7 +100,8 @@ func launch(t *testing.T, command *exec.Cmd) *process {
 	p := &process{Cmd: command, t: t, log: log.Name()}
 	p.Stderr = log
 	var stdout io.Reader
-	if stdout, err = p.StdoutPipe(); err == nil {
+	stdout, err = p.StdoutPipe()
+	if err == nil {
 		p.stdout, err = bufio.NewReader(stdout), p.Start()
 	}
 	if err != nil {

@@ -19,7 +19,7 @@ func (c *cli) pluginCommand() *cobra.Command {
 		pluginNewCommand(), pluginBuildCommand(), pluginListCommand(), pluginInspectCommand(), pluginForgetCommand())
 }
 
-// quietWorker loads the plugin folders, and leaves it to the command to say what it found.
+// quietWorker returns a worker that has loaded the plugin folders without logging. The command reports what was found.
 func quietWorker(command *cobra.Command, flags *workerFlags) (*host.Worker, error) {
 	file, err := flags.read()
 	if err != nil {
@@ -118,9 +118,11 @@ func pluginForgetCommand() *cobra.Command {
 				return err
 			}
 			for _, name := range args[1:] {
-				if forgotten, err := worker.ForgetPlugins(name); err != nil {
+				forgotten, err := worker.ForgetPlugins(name)
+				if err != nil {
 					return err
-				} else if !forgotten {
+				}
+				if !forgotten {
 					return fmt.Errorf("nothing is kept for a connector called %q; check its name, and the worker's state.dir", name)
 				}
 			}

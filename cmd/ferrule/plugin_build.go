@@ -57,7 +57,9 @@ func pluginBuildCommand() *cobra.Command {
 
 // buildTarget returns the file that -o stands for.
 func buildTarget(dir, output string) (string, error) {
-	if info, err := os.Stat(output); output == "" || os.IsPathSeparator(output[len(output)-1]) || err == nil && info.IsDir() {
+	info, err := os.Stat(output)
+	isDir := err == nil && info.IsDir()
+	if isDir || output == "" || os.IsPathSeparator(output[len(output)-1]) {
 		module, _, err := scaffold.Names(dir)
 		return filepath.Join(cmp.Or(output, dir), module+".wasm"), err
 	}
@@ -71,21 +73,22 @@ func isPluginName(name string) bool {
 	return hasEnding(name, ".wasm") && !strings.HasPrefix(name, ".")
 }
 
-// loadAlone loads the file that create makes, as if it were at path. In a folder
-// of its own, it is loaded just as a worker would, and its neighbours are not.
+// loadAlone loads the file that create makes, and reports it under path. The file is created in a temporary folder, so
+// that it is loaded exactly as a worker would load it, but without the files next to path.
 func loadAlone(command *cobra.Command, flags workerFlags, path string, create func(string) error) (host.PluginFile, error) {
 	dir, err := os.MkdirTemp("", "ferrule-plugin-")
 	if err != nil {
 		return host.PluginFile{}, err
 	}
 	defer os.RemoveAll(dir)
-	stem := strings.Trim(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), ".") // It is an Extism plugin's type name.
+	// The file keeps its name, because that is the type name of an Extism plugin.
+	stem := strings.Trim(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), ".")
 	if err := create(filepath.Join(dir, cmp.Or(stem, "plugin")+".wasm")); err != nil {
 		return host.PluginFile{}, err
 	}
 	flags.pluginPath = []string{dir}
 	worker, err := quietWorker(command, &flags)
-	if err = cmp.Or(err, command.Context().Err()); err != nil {
+	if err := cmp.Or(err, command.Context().Err()); err != nil {
 		return host.PluginFile{}, err
 	}
 	for _, file := range worker.PluginFiles() {

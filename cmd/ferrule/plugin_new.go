@@ -35,7 +35,7 @@ func pluginNewCommand() *cobra.Command {
 			}
 			out := command.OutOrStdout()
 			fmt.Fprintf(out, "%s holds the transform %s. Build it, and try it:\n\n", dir, typeName)
-			if strings.ContainsAny(dir, `,"`) { // which --plugin-path would take for a list
+			if strings.ContainsAny(dir, `,"`) { // --plugin-path would parse such a path as a list.
 				fmt.Fprintf(out, "  cd %s\n", shellWord(dir))
 				dir = "."
 			}

@@ -144,7 +144,8 @@ func bareLoop(ctx context.Context, queue peer.Node, kafka, topic string) error {
 		for m, err = receiver.Receive(ctx, nil); m != nil; m = receiver.Prefetched() {
 			batch, records = append(batch, m), append(records, &kgo.Record{Topic: topic, Key: []byte(m.Properties.MessageID.(string)), Value: m.GetData()})
 		}
-		if err = errors.Join(err, producer.ProduceSync(ctx, records...).FirstErr()); err == nil {
+		err = errors.Join(err, producer.ProduceSync(ctx, records...).FirstErr())
+		if err == nil {
 			written <- batch
 			left -= len(batch)
 		}

@@ -68,7 +68,8 @@ func (r *route) drainThroughFaults(qos string) {
 	flow()
 	r.broker.Restart(t)
 	r.send(text("last"))
-	if r.upTo("last"); !ids.MatchString(tap.received()) {
+	r.upTo("last")
+	if !ids.MatchString(tap.received()) {
 		t.Error("the queue was drained before the broker went down")
 	}
 	worker.stop()
@@ -79,7 +80,8 @@ func (r *route) drainThroughFaults(qos string) {
 	copies, lost, repeats, redelivered := map[string]int{}, 0, 0, 0
 	for _, record := range r.upTo("no more can come") {
 		id := string(record.Value)
-		if copies[id]++; record.Offset < atKill && afterKill[id] {
+		copies[id]++
+		if record.Offset < atKill && afterKill[id] {
 			redelivered++
 		}
 	}

@@ -52,7 +52,10 @@ func (r *rig) testLogins(t *testing.T) {
 			if c.failure == "" {
 				route.expect("m")
 				worker.stop()
-			} else if worker.fails(c.failure); strings.Contains(worker.logged()+string(report), "s3cr3t") {
+				return
+			}
+			worker.fails(c.failure)
+			if strings.Contains(worker.logged()+string(report), "s3cr3t") {
 				t.Error("the password is shown")
 			}
 		})
@@ -107,7 +110,8 @@ func (r *rig) testOAuth(t *testing.T) {
 	}
 	route.send(text("last"))
 	route.expect(append(keys, "last")...)
-	if worker.stop(); strings.Contains(worker.logged(), "retrying") {
+	worker.stop()
+	if strings.Contains(worker.logged(), "retrying") {
 		t.Error("a token ran out before it was renewed")
 	}
 	route.expectQueued("")

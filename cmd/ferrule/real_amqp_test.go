@@ -112,7 +112,8 @@ func (r *route) config(settings ...string) string {
 		"amqp.auth.username=" + peer.AMQPUser, "amqp.auth.password=" + peer.AMQPPassword, "key.converter=StringConverter", "value.converter=StringConverter",
 	}, settings...) {
 		name, value, _ := strings.Cut(line, "=")
-		if lines = slices.DeleteFunc(lines, func(l string) bool { return strings.HasPrefix(l, name+"=") }); value != "" {
+		lines = slices.DeleteFunc(lines, func(l string) bool { return strings.HasPrefix(l, name+"=") })
+		if value != "" {
 			lines = append(lines, line)
 		}
 	}

@@ -29,20 +29,23 @@ type standIns struct {
 	closers []func()
 }
 
-// start prints to out each message that Zeebe accepts. Call close even if it fails.
+// start starts the services. Each message that Zeebe accepts is printed to out. Call close even if start fails.
 func (s *standIns) start(f *devFlags, out io.Writer, log hclog.Logger) (err error) {
 	failed := func(flag string) error {
 		return fmt.Errorf("starting a stand-in: %w; choose another address with --%s", err, flag)
 	}
-	if s.kafka, err = broker.Start(f.kafka, f.dataDir); err != nil {
+	s.kafka, err = broker.Start(f.kafka, f.dataDir)
+	if err != nil {
 		return failed("kafka-listen")
 	}
 	s.closers = append(s.closers, s.kafka.Close)
-	if s.target, err = broker.Start(f.target, ""); err != nil {
+	s.target, err = broker.Start(f.target, "")
+	if err != nil {
 		return failed("target-listen")
 	}
 	s.closers = append(s.closers, s.target.Close)
-	if s.schemas, err = registry.Start(f.registry); err != nil {
+	s.schemas, err = registry.Start(f.registry)
+	if err != nil {
 		return failed("registry-listen")
 	}
 	s.closers = append(s.closers, s.schemas.Close)
@@ -67,8 +70,9 @@ func (s *standIns) close() {
 	}
 }
 
-// connections mark the settings that hold the address or the credentials of a service that has a stand-in.
-var connections = []string{
+// connectionSettings are parts of the names of settings that hold the address or credentials of a service that has a
+// stand-in.
+var connectionSettings = []string{
 	".bootstrap.servers", ".security.", ".ssl.", ".sasl.", ".basic.auth.", ".bearer.auth.",
 	".zeebe.client.cloud.", ".zeebe.client.broker.", ".cluster.api.", ".confluent-registry.",
 }
@@ -82,7 +86,7 @@ func (s *standIns) redirect(config map[string]string) error {
 	maps.DeleteFunc(config, func(name, _ string) bool {
 		owner, _, _ := strings.Cut(name, ".")
 		return !slices.Contains([]string{"transforms", "predicates", "streams", "amqp"}, owner) &&
-			slices.ContainsFunc(connections, func(mark string) bool { return strings.Contains("."+name, mark) })
+			slices.ContainsFunc(connectionSettings, func(mark string) bool { return strings.Contains("."+name, mark) })
 	})
 	for name := range config {
 		if strings.HasSuffix(name, ".converter.schema.registry.url") {
@@ -93,15 +97,18 @@ func (s *standIns) redirect(config map[string]string) error {
 	case toOtherCluster:
 		config["target.producer.bootstrap.servers"] = s.target.Addr()
 	case slices.Contains(zeebe.Connector().Names, class):
-		config["zeebe.client.gateway.address"], config["zeebe.client.security.plaintext"] = s.zeebe.Addr(), "true"
+		config["zeebe.client.gateway.address"] = s.zeebe.Addr()
+		config["zeebe.client.security.plaintext"] = "true"
 	case slices.Contains(confluent.Connector().Names, class):
-		config["cluster.id"], config["cluster.bootstrap.servers"] = broker.ClusterID, s.target.Addr()
-		config["cluster.producer.security.protocol"], config["confluent-registry.url"] = "PLAINTEXT", s.schemas.URL()
+		config["cluster.id"] = broker.ClusterID
+		config["cluster.bootstrap.servers"] = s.target.Addr()
+		config["cluster.producer.security.protocol"] = "PLAINTEXT"
+		config["confluent-registry.url"] = s.schemas.URL()
 	}
 	return nil
 }
 
-// createTopics creates those that the connectors name, so that producers find them.
+// createTopics creates the topics that the connectors name, so that producers find them.
 func (s *standIns) createTopics(ctx context.Context, connectors []map[string]string) error {
 	var topics []string
 	for _, config := range connectors {

@@ -18,7 +18,7 @@ import (
 )
 
 type tryFlags struct {
-	workerFlags
+	worker     workerFlags
 	resources  []string
 	connection string
 	envelope   bool
@@ -39,7 +39,7 @@ func (c *cli) tryCommand() *cobra.Command {
 			return nil
 		}),
 		RunE: func(command *cobra.Command, args []string) error {
-			// A read from a terminal cannot be cancelled, and there is nothing to drain.
+			// A read from a terminal cannot be cancelled, so a signal exits at once. There is no pending work to finish.
 			status := exitFailed
 			if watch {
 				status = 0
@@ -56,7 +56,7 @@ func (c *cli) tryCommand() *cobra.Command {
 			return c.try(command, &flags, args[0], func() (io.ReadCloser, error) { return openRecords(records) })
 		},
 	}
-	flags.addTo(command)
+	flags.worker.addTo(command)
 	command.Flags().BoolVar(&flags.envelope, "envelope", false, "read whole records, as kcat -J prints them")
 	command.Flags().BoolVar(&watch, "watch", false, "run again whenever a plugin or one of the files changes")
 	command.Flags().StringArrayVar(&flags.resources, "resources", nil, "a `file` with the connection's streams or secrets; may be repeated")
@@ -95,9 +95,9 @@ func (c *cli) try(command *cobra.Command, flags *tryFlags, path string, open fun
 	return err
 }
 
-// loadOne is load for the one connector that is to be tried, active or not. It connects to nothing.
+// loadOne is like load, for the one connector to try, whether it is active or not. It connects to nothing.
 func (c *cli) loadOne(ctx context.Context, out io.Writer, flags *tryFlags, path string) (*host.Worker, map[string]string, error) {
-	workerFile, err := flags.read()
+	workerFile, err := flags.worker.read()
 	if err != nil {
 		return nil, nil, err
 	}

@@ -17,15 +17,17 @@ import (
 )
 
 const (
-	// watchEvery is how often the files are looked at. Polling sees through links, mounts and folders that are made later.
-	watchEvery = 100 * time.Millisecond
-	// maxReplayed bounds records that can be read only once, and so are kept.
+	// pollInterval is how often the files are checked. Polling also works through links and mounts, and for folders that
+	// are created later.
+	pollInterval = 100 * time.Millisecond
+	// maxReplayed limits the size of records that come from a pipe. They can be read only once, so they are kept in
+	// memory.
 	maxReplayed = 64 << 20
 )
 
-// watch is try, again after each change, until the command's context ends. No failure ends it.
+// watch runs try, and runs it again after each change until the command's context ends. A failed run does not stop it.
 func (c *cli) watch(command *cobra.Command, flags *tryFlags, path, records string) error {
-	files := append([]string{path, flags.file}, flags.resources...)
+	files := append([]string{path, flags.worker.file}, flags.resources...)
 	open := func() (io.ReadCloser, error) { return openRecords(records) }
 	if info, err := os.Stat(records); err == nil && info.Mode().IsRegular() {
 		files = append(files, records)
@@ -37,14 +39,19 @@ func (c *cli) watch(command *cobra.Command, flags *tryFlags, path, records strin
 		open = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(kept)), nil }
 	}
 
-	look := func() snapshot { return takeSnapshot(append(flags.pluginFiles(), files...)) }
-	for seen, changed := look(), true; changed; seen, changed = awaitChange(command.Context(), seen, look) {
+	look := func() snapshot { return takeSnapshot(append(flags.worker.pluginFiles(), files...)) }
+	seen := look()
+	for {
 		if err := c.try(command, flags, path, open); err != nil && !errors.Is(err, errReported) {
 			fmt.Fprintf(command.ErrOrStderr(), "ferrule: %v\n", err)
 		}
 		fmt.Fprintln(command.ErrOrStderr(), "waiting for a plugin or a file to change; Ctrl-C stops")
+		next, changed := awaitChange(command.Context(), seen, look)
+		if !changed {
+			return nil
+		}
+		seen = next
 	}
-	return nil
 }
 
 func readOnce(records string) ([]byte, error) {
@@ -60,7 +67,8 @@ func readOnce(records string) ([]byte, error) {
 	return kept, err
 }
 
-// pluginFiles lists what is in the plugin folders now. What cannot be read holds nothing, and a run says why.
+// pluginFiles lists the modules that are in the plugin folders now. It skips what it cannot read, because the next run
+// reports that error.
 func (f *workerFlags) pluginFiles() (paths []string) {
 	file, err := f.read()
 	if err != nil {
@@ -78,7 +86,7 @@ func (f *workerFlags) pluginFiles() (paths []string) {
 	return paths
 }
 
-// A snapshot holds, by path, those of some files that exist.
+// A snapshot maps the path of each watched file that exists to its metadata.
 type snapshot map[string]fs.FileInfo
 
 func takeSnapshot(paths []string) snapshot {
@@ -97,9 +105,9 @@ func (s snapshot) equal(other snapshot) bool {
 	})
 }
 
-// awaitChange waits until the files differ from those seen and have come to rest, or ctx ends.
+// awaitChange waits until the files differ from those seen and have stopped changing, or ctx ends.
 func awaitChange(ctx context.Context, seen snapshot, look func() snapshot) (_ snapshot, changed bool) {
-	tick := time.NewTicker(watchEvery)
+	tick := time.NewTicker(pollInterval)
 	defer tick.Stop()
 	for last := seen; ; {
 		select {

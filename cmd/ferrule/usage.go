@@ -10,7 +10,8 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// group returns a command that only holds others. Left to cobra, a misspelt one of those would print help, and succeed.
+// group returns a command that only holds subcommands. By default, cobra would print help and succeed when a subcommand
+// is misspelt.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	var names []string
 	for _, command := range commands {
@@ -34,7 +35,7 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 // operand is an argument in a usage line: FILE, [FILE] if it is optional, and FILE... if it may be repeated.
 var operand = regexp.MustCompile(`\[?[A-Z]\S*`)
 
-// asInUsage holds the arguments to the command's usage line, and names the one that is missing or too many.
+// asInUsage checks the arguments against the command's usage line, and names the one that is missing or extra.
 func asInUsage(command *cobra.Command, args []string) error {
 	operands := operand.FindAllString(command.Use, -1)
 	switch {

@@ -9,7 +9,7 @@ import (
 )
 
 func (c *cli) validateCommand() *cobra.Command {
-	flags := workerFlags{serves: true}
+	flags := workerFlags{keepListeners: true}
 	command := &cobra.Command{
 		Use:   "validate CONNECTOR...",
 		Short: "Report every problem in connectors' files",

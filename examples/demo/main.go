@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	patience = 5 * time.Minute
-	pace     = 300 * time.Millisecond
-	shown    = 4 // orders for each version of the plugin
+	timeout = 5 * time.Minute
+	pace    = 300 * time.Millisecond
+	shown   = 4 // orders for each version of the plugin
 )
 
 func main() {
@@ -38,7 +38,7 @@ func main() {
 func demo(ferrule string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	dir, err := os.MkdirTemp("", "ferrule-demo-")
 	if err != nil {
@@ -68,14 +68,14 @@ func demo(ferrule string) error {
 		return err
 	}
 	sent, err := flow(ctx, kafka, bufio.NewScanner(stdout), func() error { return os.Rename(next, plugin) })
-	if err = errors.Join(err, dev.Process.Signal(os.Interrupt), dev.Wait()); err != nil {
+	if err := errors.Join(err, dev.Process.Signal(os.Interrupt), dev.Wait()); err != nil {
 		return err
 	}
 	fmt.Printf("\n== Done: %d orders sent and %d delivered, in order, with no restart\n", sent, sent)
 	return nil
 }
 
-// flow sends orders and shows each one's message, until the new version has shown itself.
+// flow sends orders and shows each one's message, until the new version has handled enough of them.
 func flow(ctx context.Context, kafka string, messages *bufio.Scanner, swap func() error) (sent int, err error) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(kafka), kgo.DefaultProduceTopic("orders"), kgo.AllowAutoTopicCreation(),
 		kgo.MetadataMinAge(pace))
@@ -84,7 +84,7 @@ func flow(ctx context.Context, kafka string, messages *bufio.Scanner, swap func(
 	}
 	defer client.Close()
 
-	for changed := 0; changed < shown; time.Sleep(pace) {
+	for changed := 0; changed < shown; {
 		sent++
 		id := fmt.Sprintf("A-%d", sent)
 		order := fmt.Sprintf(`{"event":"order-placed","orderId":%q,"amount":%d,"card":"4111111111111111"}`, id, 20+sent*70%180)
@@ -104,13 +104,15 @@ func flow(ctx context.Context, kafka string, messages *bufio.Scanner, swap func(
 				return sent, err
 			}
 		}
+		time.Sleep(pace)
 	}
 	return sent, nil
 }
 
 func build(ctx context.Context, pkg, out string) error {
 	command := exec.CommandContext(ctx, "go", "build", "-buildmode=c-shared", "-trimpath", "-o", out, pkg)
-	command.Env, command.Stderr = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm"), os.Stderr
+	command.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
+	command.Stderr = os.Stderr
 	return command.Run()
 }
 

@@ -1,4 +1,4 @@
-// Package atomicfile writes files that a crash leaves whole: either as they were, or as they were to be.
+// Package atomicfile replaces files atomically. After a crash, a file has either its old content or its new content.
 package atomicfile
 
 import (
@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 )
 
-// Write replaces the file at path, and returns once that would outlive a power cut. Only its owner can read the file.
+// Write replaces the file at path, and returns when the change is durable. Only the file's owner can read it.
 func Write(path string, content []byte) error { return write(path, content, false) }
 
 // Publish is Write for a file that everyone may read.
@@ -18,10 +18,12 @@ func write(path string, content []byte, public bool) error {
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(content); err == nil && public {
+	_, err = f.Write(content)
+	if err == nil && public {
 		err = f.Chmod(0o644)
 	}
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+	err = errors.Join(err, f.Sync(), f.Close())
+	if err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {
@@ -30,7 +32,7 @@ func write(path string, content []byte, public bool) error {
 	return SyncName(path)
 }
 
-// SyncName makes a new file's entry in its folder outlive a power cut.
+// SyncName makes a new file's entry in its folder durable.
 func SyncName(path string) error {
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {

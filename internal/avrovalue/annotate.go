@@ -29,7 +29,7 @@ func (d *deriver) properties(s *abi.Schema) {
 		d.number("scale", intParameter(s, "scale", 0))
 		d.number("precision", intParameter(s, precisionParameter, defaultPrecision))
 	}
-	if !d.OmitMetadata {
+	if !d.options.OmitMetadata {
 		d.metadata(withoutFieldDefault(s))
 	}
 	d.text("logicalType", logical)

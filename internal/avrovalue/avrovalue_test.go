@@ -141,7 +141,7 @@ func TestEncodesJSONByAGivenSchema(t *testing.T) {
 		{`["float","int","long"]`, `4294967296`, "Struct{long=4294967296}"},
 		{`["string","int"]`, `{"int":1}`, "Struct{int=1}"},
 		{`["string","int"]`, `{"int":1,"string":""}`, "two members"},
-		{`{"type":"enum","name":"E","symbols":["A"]}`, `"secret"`, "no symbol"},
+		{`{"type":"enum","name":"E","symbols":["A"]}`, `"secret"`, "not a symbol"},
 		{`{"type":"fixed","name":"F","size":2,"logicalType":"decimal","precision":4,"scale":2}`, `-0.5`, "-0.50"},
 		{`{"type":"bytes","logicalType":"decimal","precision":4,"scale":2}`, `0.125`, "does not fit a decimal of scale 2"},
 	} {

@@ -11,7 +11,8 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/java"
 )
 
-// maxConnectDepth keeps a schema, which takes two levels a struct when it crosses to a guest, inside the default limit on nesting.
+// maxConnectDepth keeps a schema within the default limit on nesting. Each struct takes two levels when the schema is
+// sent to a guest.
 const maxConnectDepth = 120
 
 var plainKinds = [...]abi.Kind{
@@ -39,7 +40,8 @@ func (p *parameters) set(name, value string) {
 	if p.index == nil {
 		p.index = map[string]int{}
 	}
-	p.index[name], p.list = len(p.list), append(p.list, abi.Parameter{Name: name, Value: value})
+	p.index[name] = len(p.list)
+	p.list = append(p.list, abi.Parameter{Name: name, Value: value})
 }
 
 func (p *parameters) setText(name string, v abi.Value) {
@@ -62,7 +64,8 @@ func (n *node) describe(o Options) error {
 		s.Doc = n.json.Field("connect.doc").Text()
 	}
 	s.Parameters = n.parameters(o)
-	if n.kind = s.Kind(); n.kind == abi.KindDecimal {
+	n.kind = s.Kind()
+	if n.kind == abi.KindDecimal {
 		text, _ := s.Parameter("scale")
 		scale, err := strconv.ParseInt(text, 10, 32)
 		if err != nil {
@@ -89,7 +92,8 @@ func (n *node) plainSchema() *abi.Schema {
 	}
 	switch narrow := n.json.Field("connect.type").Text(); {
 	case n.isDecimal():
-		s.Name, s.Version = abi.DecimalName, new(int32(1))
+		s.Name = abi.DecimalName
+		s.Version = new(int32(1))
 	case n.form == formUnion:
 		s.Name = unionName
 	case n.form == formInt && narrow == "int8":
@@ -139,10 +143,10 @@ func (n *node) parameters(o Options) []abi.Parameter {
 	return slices.Clip(p.list)
 }
 
-// An expander spells out each use of a named type. A recursive one runs into the limit on depth.
+// An expander expands each use of a named type. A recursive type stops at the limit on depth.
 type expander struct {
-	Options
-	budget int // roughly, in bytes of the encoded schema
+	options Options
+	budget  int // roughly, in bytes of the encoded schema
 }
 
 // schema returns a new schema, or nil past a limit.
@@ -162,9 +166,11 @@ func (e *expander) schema(n *node, depth int) *abi.Schema {
 	case formArray:
 		s.Values = e.schema(n.items, depth-1)
 	case formMap:
-		s.Keys, s.Values = &abi.Schema{Type: abi.KindString}, e.schema(n.items, depth-1)
+		s.Keys = &abi.Schema{Type: abi.KindString}
+		s.Values = e.schema(n.items, depth-1)
 	case formEntries:
-		if s.Keys = e.schema(n.items.fields[0].node, depth-1); s.Keys != nil {
+		s.Keys = e.schema(n.items.fields[0].node, depth-1)
+		if s.Keys != nil {
 			s.Values = e.schema(n.items.fields[1].node, depth-1)
 		}
 	default:
@@ -184,14 +190,14 @@ func (e *expander) schema(n *node, depth int) *abi.Schema {
 	return s
 }
 
-// field leaves out the default of a nullable field, as Confluent does: later stages would put it in the place of null.
+// field leaves out the default of a nullable field, as Confluent does: later stages would replace null with it.
 func (e *expander) field(f field, depth int) *abi.Schema {
 	e.budget -= len(f.name) + len(f.fallback)
 	s := e.schema(f.node, depth)
 	if s == nil || s.Optional || f.fallback.IsNull() {
 		return s
 	}
-	if _, flagged := s.Parameter(fieldDefaultFlag); s.Default == nil && !flagged && !e.OmitMetadata {
+	if _, flagged := s.Parameter(fieldDefaultFlag); s.Default == nil && !flagged && !e.options.OmitMetadata {
 		s.Parameters = append(s.Parameters, abi.Parameter{Name: fieldDefaultFlag, Value: "true"})
 	}
 	s.Default = f.fallback

@@ -11,7 +11,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 )
 
-// A few bytes of Avro can stand for any number of nulls or empty records, so a value may grow only so far.
+// A few bytes of Avro can encode any number of nulls or empty records, so the size of a decoded value is limited.
 const (
 	growthAllowance = 1 << 20
 	growthFactor    = 256
@@ -22,8 +22,8 @@ const (
 var ErrTooDeep = errors.New("it nests too deeply")
 
 var (
-	errCutShort = errors.New("the data ends too soon")
-	errBranch   = errors.New("a union has no such branch")
+	errTruncated = errors.New("the data ends too soon")
+	errBranch    = errors.New("a union has no such branch")
 )
 
 // Decode adds the one value in p to out, as [Schema.Connect] describes it.
@@ -63,7 +63,9 @@ type decoder struct {
 func (d *decoder) long() int64 {
 	n, size := binary.Varint(d.in)
 	if size <= 0 {
-		if d.in, d.err = nil, errCutShort; size < 0 {
+		d.in = nil
+		d.err = errTruncated
+		if size < 0 {
 			d.err = errors.New("a number takes more than 64 bits")
 		}
 		return 0
@@ -74,10 +76,12 @@ func (d *decoder) long() int64 {
 
 func (d *decoder) take(n int64) (p []byte) {
 	if n < 0 || n > int64(len(d.in)) {
-		d.in, d.err = nil, errCutShort
+		d.in = nil
+		d.err = errTruncated
 		return nil
 	}
-	p, d.in = d.in[:n], d.in[n:]
+	p = d.in[:n]
+	d.in = d.in[n:]
 	return p
 }
 
@@ -125,12 +129,14 @@ func (d *decoder) value(n *node, depth int) error {
 		d.out.Null()
 	case formBoolean:
 		p := d.take(1)
-		if d.out.Bool(len(p) == 1 && p[0] == 1); len(p) == 1 && p[0] > 1 {
+		d.out.Bool(len(p) == 1 && p[0] == 1)
+		if len(p) == 1 && p[0] > 1 {
 			return errors.New("a boolean is neither 0 nor 1")
 		}
 	case formInt, formLong:
 		i := d.long()
-		if d.out.Int(n.kind, i); !fits(n.kind, i) {
+		d.out.Int(n.kind, i)
+		if !fits(n.kind, i) {
 			return fmt.Errorf("a number is too large for %v", n.kind)
 		}
 	case formFloat: // Avro and the ABI lay these out alike
@@ -186,7 +192,8 @@ func (d *decoder) members(n, chosen *node, depth int) error {
 	start := d.out.Open(d.object)
 	for i := range n.fields {
 		f := &n.fields[i]
-		if d.out.Add(f.key); chosen != nil && f.node != chosen {
+		d.out.Add(f.key)
+		if chosen != nil && f.node != chosen {
 			d.out.Null()
 		} else if err := d.value(f.node, depth-1); err != nil {
 			return inField(f.name, err)
@@ -212,7 +219,8 @@ func (d *decoder) blocks(n *node, depth int) error {
 			}
 		}
 	}
-	if d.out.Close(start); d.err == nil && n.kind == abi.KindMap && d.repeatsKey(abi.Value(d.out[start:])) {
+	d.out.Close(start)
+	if d.err == nil && n.kind == abi.KindMap && d.repeatsKey(abi.Value(d.out[start:])) {
 		return errors.New("a map has the same key twice")
 	}
 	return d.err

@@ -75,7 +75,8 @@ func (r *defaultReader) union(n *node, json abi.Value, depth int) abi.Value {
 		var b abi.Builder
 		start := b.Open(abi.KindStruct)
 		for _, member := range n.fields {
-			if b.Add(member.key); member.node == branch {
+			b.Add(member.key)
+			if member.node == branch {
 				b.Add(v)
 			} else {
 				b.Null()
@@ -96,7 +97,8 @@ func (r *defaultReader) container(n *node, json abi.Value, depth int) abi.Value 
 	add := func(key abi.Value, of *node, json abi.Value) {
 		if ok {
 			v := r.read(of, json, depth-1)
-			b, ok = append(append(b, key...), v...), v != nil
+			b = append(append(b, key...), v...)
+			ok = v != nil
 		}
 	}
 	start := b.Open(n.kind)
@@ -107,7 +109,8 @@ func (r *defaultReader) container(n *node, json abi.Value, depth int) abi.Value 
 			if given == nil {
 				given = f.json.Field("default")
 			}
-			if add(f.key, f.node, given); !ok {
+			add(f.key, f.node, given)
+			if !ok {
 				break
 			}
 		}
@@ -129,13 +132,14 @@ func (r *defaultReader) container(n *node, json abi.Value, depth int) abi.Value 
 			add(nil, n.items.fields[1].node, value)
 		}
 	}
-	if b.Close(start); !ok {
+	b.Close(start)
+	if !ok {
 		return nil
 	}
 	return abi.Value(b)
 }
 
-// defaultJSON returns v, which has passed s.Check, as Avro's JSON has a default.
+// defaultJSON returns v, which has passed s.Check, in the JSON form that Avro uses for a default.
 func (d *deriver) defaultJSON(s *abi.Schema, v abi.Value) abi.Value {
 	if v.IsNull() && !s.Optional {
 		v = s.Default
@@ -157,7 +161,9 @@ func (d *deriver) defaultJSON(s *abi.Schema, v abi.Value) abi.Value {
 		return abi.Array(parts...)
 	case abi.KindMap:
 		for key, value := range v.Entries() {
-			if key, value = d.defaultJSON(s.Keys, key), d.defaultJSON(s.Values, value); hasStringKeys(s) {
+			key = d.defaultJSON(s.Keys, key)
+			value = d.defaultJSON(s.Values, value)
+			if hasStringKeys(s) {
 				parts = append(parts, key, value)
 			} else {
 				parts = append(parts, abi.Map(abi.String("key"), key, abi.String("value"), value))
@@ -173,7 +179,7 @@ func (d *deriver) defaultJSON(s *abi.Schema, v abi.Value) abi.Value {
 			if s.Name == unionName && !value.IsNull() {
 				return d.defaultJSON(f.Schema, value)
 			}
-			parts = append(parts, abi.String(d.scrub(f.Name)), d.defaultJSON(f.Schema, value))
+			parts = append(parts, abi.String(d.options.scrub(f.Name)), d.defaultJSON(f.Schema, value))
 		}
 		return abi.Map(parts...)
 	default:

@@ -14,8 +14,9 @@ import (
 func Derive(s *abi.Schema, o Options) (*Schema, error) {
 	text := anythingSchema
 	if s != nil {
-		d := deriver{Options: o, names: newNames()}
-		if d.schema(s, ""); d.err != nil {
+		d := deriver{options: o, names: newNames()}
+		d.schema(s, "")
+		if d.err != nil {
 			return nil, d.err
 		}
 		text = string(jsonvalue.Append(nil, abi.Value(d.out)))
@@ -33,10 +34,10 @@ func Derive(s *abi.Schema, o Options) (*Schema, error) {
 
 // A deriver writes attributes in the order that Confluent's converter does, since a registry tells schemas apart by their text.
 type deriver struct {
-	Options
-	*names
-	out abi.Builder
-	err error
+	options Options
+	names   *names
+	out     abi.Builder
+	err     error
 }
 
 func (d *deriver) text(name, value string) {
@@ -67,7 +68,7 @@ func intParameter(s *abi.Schema, name string, fallback int) int {
 
 func (d *deriver) schema(s *abi.Schema, space string) {
 	if !s.Optional && !isUnion(s) {
-		d.required(s, space, d.Enhanced)
+		d.required(s, space, d.options.Enhanced)
 		return
 	}
 	start := d.out.Open(abi.KindArray)
@@ -77,7 +78,7 @@ func (d *deriver) schema(s *abi.Schema, space string) {
 	if isUnion(s) {
 		d.members(s, space)
 	} else {
-		d.required(s, space, d.Enhanced)
+		d.required(s, space, d.options.Enhanced)
 	}
 	if s.Optional && !nullFirst(s) {
 		d.out.String("null")
@@ -95,7 +96,7 @@ func (d *deriver) members(s *abi.Schema, space string) {
 	}
 	seen := map[digest]int{}
 	for _, f := range s.Fields {
-		d.required(d.apart(f.Schema, seen), space, d.Enhanced || texts > 1)
+		d.required(d.names.apart(f.Schema, seen), space, d.options.Enhanced || texts > 1)
 	}
 }
 
@@ -110,9 +111,11 @@ func (d *deriver) required(s *abi.Schema, space string, keepEnum bool) {
 		d.err = errTooLong
 		return
 	}
-	f, name := plainForms[s.Type], s.Name
+	f := plainForms[s.Type]
+	name := s.Name
 	if enum, ok := s.Parameter(enumParameter); ok && f == formString && keepEnum {
-		f, name = formEnum, enum
+		f = formEnum
+		name = enum
 	} else if f == formBytes && intParameter(s, sizeParameter, -1) >= 0 {
 		f = formFixed
 	} else if f == formMap && !hasStringKeys(s) {
@@ -131,19 +134,20 @@ func (d *deriver) required(s *abi.Schema, space string, keepEnum bool) {
 	bare := len(d.out)
 	d.body(f, s, space)
 	d.properties(s)
-	if d.out.Close(start); len(d.out) == bare {
+	d.out.Close(start)
+	if len(d.out) == bare {
 		d.out = d.out[:start]
 		d.out.String(f.String())
 	}
 }
 
-// define opens a named type's definition and returns its namespace, or else writes a reference to one that stands already.
+// define opens a named type's definition and returns its namespace, or else writes a reference to an existing definition.
 func (d *deriver) define(f form, name string, s *abi.Schema, enclosing string) (start int, space string, isNew bool) {
 	parts := strings.Split(name, ".")
 	for i, part := range parts {
 		parts[i] = d.checked(part)
 	}
-	full, isNew := d.claim(strings.Join(parts, "."), s)
+	full, isNew := d.names.claim(strings.Join(parts, "."), s)
 	space, short := splitName(full)
 	if !isNew {
 		if space == enclosing {
@@ -170,8 +174,9 @@ func (d *deriver) body(f form, s *abi.Schema, space string) {
 		d.out.String("items")
 		entry := &abi.Schema{Type: abi.KindStruct, Fields: []abi.Field{{Name: "key", Schema: s.Keys}, {Name: "value", Schema: s.Values}}}
 		if start, space, isNew := d.define(formRecord, cmp.Or(s.Name, mapEntryName), entry, space); isNew {
-			renamed := s.Name != "" || d.uses[mapEntryName] > 1
-			if d.fields(entry, space); renamed {
+			renamed := s.Name != "" || d.names.uses[mapEntryName] > 1
+			d.fields(entry, space)
+			if renamed {
 				d.text("connect.internal.type", "MapEntry")
 			}
 			d.out.Close(start)

@@ -12,7 +12,7 @@ import (
 // Encode appends d, which is well formed and fits its own schema, to dst. Where s was not derived from
 // that schema, fields are matched by name, maps serve as records, and a missing field takes its default.
 func (s *Schema) Encode(dst []byte, d abi.Data) ([]byte, error) {
-	e := encoder{Schema: s, out: dst}
+	e := encoder{schema: s, out: dst}
 	if err := e.value(s.root, d.Schema, d.Value); err != nil {
 		return nil, err
 	}
@@ -31,9 +31,9 @@ func (s *Schema) EncodePayload(dst []byte, d abi.Data) ([]byte, error) {
 }
 
 type encoder struct {
-	*Schema
-	out   []byte
-	slots []abi.Data // the fields of each record that is open, in Avro's order
+	schema *Schema
+	out    []byte
+	slots  []abi.Data // the fields of each record that is open, in Avro's order
 }
 
 // noSchema stands in for nil, and has nil for every nested schema.
@@ -46,7 +46,7 @@ func (e *encoder) bytes(p []byte) {
 	e.out = append(e.out, p...)
 }
 
-// takes reports whether a value of the given kind can be written as n, which is no union.
+// takes reports whether a value of the given kind can be written as n, which is not a union.
 func (n *node) takes(kind abi.Kind) bool {
 	switch {
 	case n.form == formAnything:
@@ -56,7 +56,7 @@ func (n *node) takes(kind abi.Kind) bool {
 	case kind == n.kind:
 		return true
 	case n.form == formInt || n.form == formLong:
-		// Milliseconds must not pass for another unit.
+		// Milliseconds must not be mistaken for another unit.
 		return kind.IsInt() || n.logical == "" && n.kind.IsInt() && logicalTypes[kind] != ""
 	case n.kind.IsFloat() || n.kind == abi.KindDecimal:
 		return kind.IsInt() || kind.IsFloat()
@@ -80,13 +80,15 @@ func (e *encoder) value(n *node, s *abi.Schema, v abi.Value) error {
 	case formBoolean:
 		e.out = append(e.out, v[1])
 	case formInt, formLong:
-		if e.long(v.Int()); !fits(n.kind, v.Int()) {
+		e.long(v.Int())
+		if !fits(n.kind, v.Int()) {
 			return fmt.Errorf("a number is too large for %v", n.kind)
 		}
 	case formFloat, formDouble:
 		if v.Kind() != n.kind {
 			f := v.Float() + float64(v.Int()) // one of them is zero
-			if v = abi.Float(n.kind, f); math.IsInf(v.Float(), 0) && !math.IsInf(f, 0) {
+			v = abi.Float(n.kind, f)
+			if math.IsInf(v.Float(), 0) && !math.IsInf(f, 0) {
 				return errors.New("a number is too large for float32")
 			}
 		}
@@ -97,8 +99,9 @@ func (e *encoder) value(n *node, s *abi.Schema, v abi.Value) error {
 		return e.binary(n, v)
 	case formEnum:
 		i, ok := n.index[string(v.Bytes())]
-		if e.long(int64(i)); !ok {
-			return fmt.Errorf("a string is no symbol of the enum %s", n.name)
+		e.long(int64(i))
+		if !ok {
+			return fmt.Errorf("a string is not a symbol of the enum %s", n.name)
 		}
 	case formAnything:
 		return e.anything(n, v)
@@ -124,14 +127,18 @@ func (n *node) mismatch(v abi.Value) error {
 func (e *encoder) binary(n *node, v abi.Value) (err error) {
 	p := v.Bytes()
 	if n.kind == abi.KindDecimal {
-		if p, err = unscaled(v, n.scale); err != nil {
+		p, err = unscaled(v, n.scale)
+		if err != nil {
 			return err
 		}
 		p = signExtend(p, min(n.size, MaxSchemaBytes))
 	}
 	if n.form == formBytes {
 		e.bytes(p)
-	} else if e.out = append(e.out, p...); len(p) != n.size {
+		return nil
+	}
+	e.out = append(e.out, p...)
+	if len(p) != n.size {
 		return fmt.Errorf("the fixed %s takes %d bytes, but the value has %d", n.name, n.size, len(p))
 	}
 	return nil
@@ -151,7 +158,8 @@ func (e *encoder) block(n *node, s *abi.Schema, v abi.Value) error {
 		values := n.items
 		switch {
 		case n.form == formEntries:
-			values, err = n.items.fields[1].node, e.value(n.items.fields[0].node, s.Keys, key)
+			values = n.items.fields[1].node
+			err = e.value(n.items.fields[0].node, s.Keys, key)
 		case key.Kind() == abi.KindString:
 			e.bytes(key.Bytes())
 		default:
@@ -168,33 +176,34 @@ func (e *encoder) block(n *node, s *abi.Schema, v abi.Value) error {
 	return nil
 }
 
-// find returns the index of the field or member that key names. It is most often the guess.
+// find returns the index of the field or member that key names. It tries the index guess first, which is usually right.
 func (e *encoder) find(n *node, key abi.Value, guess int) (int, bool) {
-	if guess < len(n.fields) && (e.derived || string(n.fields[guess].key) == string(key)) {
+	if guess < len(n.fields) && (e.schema.derived || string(n.fields[guess].key) == string(key)) {
 		return guess, true
 	}
 	i, ok := n.index[string(key.Bytes())]
-	if !ok && e.options.ScrubNames {
-		i, ok = n.index[e.options.scrub(key.Text())]
+	if !ok && e.schema.options.ScrubNames {
+		i, ok = n.index[e.schema.options.scrub(key.Text())]
 	}
 	return i, ok
 }
 
 func (e *encoder) record(n *node, s *abi.Schema, v abi.Value) error {
-	first, position := len(e.slots), 0
+	first := len(e.slots)
+	position := 0
 	e.slots = append(e.slots, make([]abi.Data, len(n.fields))...)
 	for key, value := range v.Entries() {
 		d := abi.Data{Value: value, Schema: s.Values}
 		if position < len(s.Fields) {
 			d.Schema = s.Fields[position].Schema
-			if value.IsNull() && !d.Schema.Default.IsNull() && (!d.Schema.Optional || !e.options.KeepNulls) {
+			if value.IsNull() && !d.Schema.Default.IsNull() && (!d.Schema.Optional || !e.schema.options.KeepNulls) {
 				d.Value = d.Schema.Default
 			}
 		}
 		if i, ok := e.find(n, key, position); ok {
 			e.slots[first+i] = d
 		} else if !d.IsNull() {
-			// A map's key is the record's content, and a struct's is its schema's.
+			// A struct's field is named in the error, but a map's key is not, because it is record content.
 			which := fmt.Sprintf("entry %d", position+1)
 			if position < len(s.Fields) {
 				which = "field " + s.Fields[position].Name
@@ -204,7 +213,8 @@ func (e *encoder) record(n *node, s *abi.Schema, v abi.Value) error {
 		position++
 	}
 	for i := range n.fields {
-		f, d := &n.fields[i], e.slots[first+i]
+		f := &n.fields[i]
+		d := e.slots[first+i]
 		if d.Value == nil || d.IsNull() && f.node.nullBranch() < 0 {
 			d = abi.Data{Value: f.fallback}
 		}

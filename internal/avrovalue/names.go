@@ -15,8 +15,8 @@ import (
 
 type digest = [sha256.Size]byte
 
-// names gives each named type of one Avro schema a name of its own. Connect lets
-// structs that differ share a name, or have none, and Avro does not.
+// names gives each named type of an Avro schema a unique name. Connect allows different structs to share a name, or to
+// have none, but Avro does not.
 type names struct {
 	given   map[definition]string
 	taken   map[string]bool
@@ -30,7 +30,7 @@ type definition struct {
 }
 
 func newNames() *names {
-	return &names{map[definition]string{}, map[string]bool{}, map[string]int{}, map[*abi.Schema]digest{}}
+	return &names{given: map[definition]string{}, taken: map[string]bool{}, uses: map[string]int{}, digests: map[*abi.Schema]digest{}}
 }
 
 // claim returns the name for s: the wanted one, or that with 2, 3 and so on after it.
@@ -41,21 +41,24 @@ func (n *names) claim(wanted string, s *abi.Schema) (name string, isNew bool) {
 	}
 	for name == "" || n.taken[name] {
 		n.uses[wanted]++
-		if name = wanted; n.uses[wanted] > 1 {
+		name = wanted
+		if n.uses[wanted] > 1 {
 			name += strconv.Itoa(n.uses[wanted])
 		}
 	}
-	n.given[key], n.taken[name] = name, true
+	n.given[key] = name
+	n.taken[name] = true
 	return name, true
 }
 
-// digest covers what stands in a type's definition, and not what each use of it adds.
+// digest hashes a type's definition. It leaves out what each use of the type adds, such as a field's default.
 func (n *names) digest(s *abi.Schema) digest {
 	sum, ok := n.digests[s]
 	if ok {
 		return sum
 	}
-	h, own := sha256.New(), withoutFieldDefault(s)
+	h := sha256.New()
+	own := withoutFieldDefault(s)
 	fmt.Fprintf(h, "%d %q %q %q %x", s.Type, s.Name, s.Doc, own.Parameters, own.Default)
 	if s.Version != nil {
 		fmt.Fprint(h, " ", *s.Version)
@@ -73,14 +76,15 @@ func (n *names) digest(s *abi.Schema) digest {
 // apart returns s, or a copy that will get a name of its own when an equal schema has been seen. A union cannot hold one type twice.
 func (n *names) apart(s *abi.Schema, seen map[digest]int) *abi.Schema {
 	sum := n.digest(s)
-	if seen[sum]++; seen[sum] > 1 {
+	seen[sum]++
+	if seen[sum] > 1 {
 		s = s.Clone()
 		n.digests[s] = sha256.Sum256(fmt.Append(sum[:], seen[sum]))
 	}
 	return s
 }
 
-// withoutFieldDefault takes off a default that came from an Avro field, and so is no part of the field's type.
+// withoutFieldDefault removes a default that came from an Avro field, and so is not part of the field's type.
 func withoutFieldDefault(s *abi.Schema) *abi.Schema {
 	if _, flagged := s.Parameter(fieldDefaultFlag); !flagged {
 		return s
@@ -104,7 +108,8 @@ func (o Options) scrub(name string) string {
 }
 
 func (d *deriver) checked(name string) string {
-	if name = d.scrub(name); d.err == nil && avro.JavaNaming(name) != nil {
+	name = d.options.scrub(name)
+	if d.err == nil && avro.JavaNaming(name) != nil {
 		d.err = fmt.Errorf("Avro does not allow the name %q; rename it, or set scrub.invalid.names=true", name) //nolint:staticcheck // Avro is a name.
 	}
 	return name

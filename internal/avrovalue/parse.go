@@ -17,14 +17,15 @@ const maxSchemaDepth = 1024
 // Parse reads a schema. The references define the named types that it uses, each after those that it needs.
 //
 // It walks the JSON itself, because twmb/avro forgets the order of connect.parameters, and refuses
-// a default that does not fit its field. Registries hold many such schemas, and their data is sound.
+// a default that does not fit its field. Registries hold many such schemas, and their data is valid.
 func Parse(text string, references []string, o Options) (*Schema, error) {
 	s := &Schema{text: text, references: references, options: o}
-	p := parser{Options: o, named: map[string]*node{}}
+	p := parser{options: o, named: map[string]*node{}}
 	reader := jsonvalue.Reader{MaxDepth: maxSchemaDepth}
 	size := 0
 	for _, text := range append(slices.Clip(references), text) {
-		if size += len(text); size > MaxSchemaBytes {
+		size += len(text)
+		if size > MaxSchemaBytes {
 			return nil, errTooLong
 		}
 		var json abi.Builder
@@ -44,16 +45,16 @@ func Parse(text string, references []string, o Options) (*Schema, error) {
 	if defaults.budget < 0 {
 		return nil, errTooLong
 	}
-	s.connect = (&expander{Options: o, budget: MaxSchemaBytes}).schema(s.root, maxConnectDepth)
+	s.connect = (&expander{options: o, budget: MaxSchemaBytes}).schema(s.root, maxConnectDepth)
 	return s, nil
 }
 
 var errTooLong = fmt.Errorf("the Avro schema takes more than %d bytes", MaxSchemaBytes)
 
 type parser struct {
-	Options
-	named map[string]*node
-	nodes []*node
+	options Options
+	named   map[string]*node
+	nodes   []*node
 }
 
 func (p *parser) node(json abi.Value, space string) (_ *node, err error) {
@@ -81,15 +82,18 @@ func (p *parser) node(json abi.Value, space string) (_ *node, err error) {
 	switch n.form {
 	case formFixed:
 		size := json.Field("size")
-		if n.size = int(size.Int()); !size.Kind().IsInt() || size.Int() < 0 || size.Int() > math.MaxInt32 {
+		n.size = int(size.Int())
+		if !size.Kind().IsInt() || size.Int() < 0 || size.Int() > math.MaxInt32 {
 			err = fmt.Errorf("the fixed %s has no size", n.name)
 		}
 	case formEnum:
 		for symbol := range json.Field("symbols").Items() {
-			n.index[symbol.Text()], n.symbols = len(n.symbols), append(n.symbols, symbol.Text())
+			n.index[symbol.Text()] = len(n.symbols)
+			n.symbols = append(n.symbols, symbol.Text())
 		}
 	case formArray:
-		if n.items, err = p.node(json.Field("items"), space); err == nil && isMapEntry(n.items) {
+		n.items, err = p.node(json.Field("items"), space)
+		if err == nil && isMapEntry(n.items) {
 			n.form = formEntries
 		}
 	case formMap:
@@ -103,7 +107,7 @@ func (p *parser) node(json abi.Value, space string) (_ *node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return n, n.describe(p.Options)
+	return n, n.describe(p.options)
 }
 
 func (p *parser) lookUp(name, space string) (*node, error) {
@@ -115,7 +119,8 @@ func (p *parser) lookUp(name, space string) (*node, error) {
 	return nil, fmt.Errorf("the type %q is not defined", name)
 }
 
-// define lets a later definition of a name stand, since two references may each spell out a type that they share.
+// define registers a named type. A later definition replaces an earlier one, because two references may each define a
+// type that they share.
 func (p *parser) define(n *node, space string) error {
 	if own := n.json.Field("namespace"); !own.IsNull() {
 		space = own.Text()
@@ -145,7 +150,8 @@ func (n *node) addField(name string, of *node, json abi.Value) error {
 	if _, taken := n.index[name]; taken {
 		return fmt.Errorf("a %v has two members called %q", n.form, name)
 	}
-	n.index[name], n.fields = len(n.fields), append(n.fields, field{name: name, key: abi.String(name), node: of, json: json})
+	n.index[name] = len(n.fields)
+	n.fields = append(n.fields, field{name: name, key: abi.String(name), node: of, json: json})
 	return nil
 }
 
@@ -186,7 +192,8 @@ func (p *parser) union(n *node, space string) error {
 		n.branches = append(n.branches, branch)
 	}
 	if null := n.nullBranch(); null >= 0 && len(n.branches) == 2 {
-		n.form, n.items = formNullable, n.branches[1-null]
+		n.form = formNullable
+		n.items = n.branches[1-null]
 		return nil
 	}
 	for _, branch := range n.branches {
@@ -196,7 +203,7 @@ func (p *parser) union(n *node, space string) error {
 		_, name := splitName(branch.name)
 		if name == "" {
 			name = branch.form.String()
-		} else if p.Enhanced || shortNames[name] > 1 {
+		} else if p.options.Enhanced || shortNames[name] > 1 {
 			name = branch.name
 		}
 		if err := n.addField(name, branch, nil); err != nil {
@@ -206,7 +213,7 @@ func (p *parser) union(n *node, space string) error {
 	return nil
 }
 
-// isMapEntry goes by the JSON, since n may be a record that is still being defined.
+// isMapEntry inspects the JSON, since n may be a record that is still being defined.
 func isMapEntry(n *node) bool {
 	if n.form != formRecord || n.name != mapEntryName && n.json.Field("connect.internal.type").Text() != "MapEntry" {
 		return false

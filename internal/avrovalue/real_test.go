@@ -33,12 +33,14 @@ func TestRealApacheAvroAgreesBothWays(t *testing.T) {
 	var questions, kept bytes.Buffer
 	for i, java := range samples {
 		read[i] = checkReading(t, java)
-		if written[i] = rewrite(t, read[i], i); written[i] != nil {
+		written[i] = rewrite(t, read[i], i)
+		if written[i] != nil {
 			must(t, json.NewEncoder(&questions).Encode(written[i]))
 		}
 	}
 	answers := askJava(t, questions.Bytes(), "read")
-	if t.Logf("Java wrote %d samples and read %d", len(samples), len(answers)); len(answers) < 4500 {
+	t.Logf("Java wrote %d samples and read %d", len(samples), len(answers))
+	if len(answers) < 4500 {
 		t.Fatal("too few were written back")
 	}
 	for i, java := range samples {

@@ -102,7 +102,7 @@ func decode(t testing.TB, text string, p []byte) (*Schema, abi.Data) {
 	return s, d
 }
 
-// checkReading holds Ferrule to what Java wrote, and returns the value.
+// checkReading checks Ferrule's reading of what Java wrote, and returns the value.
 func checkReading(t *testing.T, java sample) abi.Data {
 	t.Helper()
 	s, d := decode(t, java.Schema, java.Data)
@@ -129,7 +129,7 @@ func rewrite(t *testing.T, d abi.Data, i int) *sample {
 	return &sample{Schema: s.Text(), Data: data}
 }
 
-// checkWriting holds Java's answer to what Ferrule wrote for d.
+// checkWriting checks Java's reading of what Ferrule wrote for d.
 func checkWriting(t *testing.T, d abi.Data, written, answer *sample) {
 	t.Helper()
 	if written.Schema != answer.Schema || !bytes.Equal(written.Data, answer.Data) {

@@ -12,7 +12,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 )
 
-// The names by which Confluent's converter carries in one data model what only the other has.
+// Confluent's converter uses these names to represent features that only one of the two data models has.
 const (
 	namespace    = "io.confluent.connect.avro"
 	defaultName  = namespace + ".ConnectDefault"
@@ -37,7 +37,7 @@ const MaxSchemaBytes = 8 << 20
 
 // Options choose among the conventions. The zero value is Confluent's default.
 type Options struct {
-	Enhanced     bool // enums are written as enums, and a union's members go by their full names
+	Enhanced     bool // enums are written as enums, and a union's members have their full names
 	OmitMetadata bool // no connect.* properties are written, and no docs or parameters are read
 	ScrubNames   bool // a character that Avro forbids in a name becomes an underscore
 	KeepNulls    bool // null in an optional field is written as null, even where the field has a default
@@ -57,10 +57,10 @@ type Schema struct {
 func (s *Schema) Text() string { return s.text }
 
 // Connect returns the schema of decoded values. It is nil, and records are decoded as maps, when the
-// ABI cannot hold the schema: it is recursive, or too large once each named type is spelled out.
+// ABI cannot hold the schema: it is recursive, or too large once each named type is expanded.
 func (s *Schema) Connect() *abi.Schema { return s.connect }
 
-// RecordName returns the full name of the record, nullable or not, that s describes, or else nothing.
+// RecordName returns the full name of the record, nullable or not, that s describes, or else an empty string.
 func (s *Schema) RecordName() string {
 	if n := s.root.required(); n.form == formRecord || n.form == formAnything {
 		return n.name
@@ -81,11 +81,12 @@ func (s *Schema) CanRead(writer *Schema) error {
 	return avro.CheckCompatibility(w, r)
 }
 
-// validate holds the schema to all of the specification.
+// validate checks the schema against the whole specification.
 func (s *Schema) validate() (parsed *avro.Schema, err error) {
 	var cache avro.SchemaCache
 	for _, text := range append(slices.Clip(s.references), s.text) {
-		if parsed, err = cache.Parse(text, avro.WithLaxNames(avro.JavaNaming)); err != nil {
+		parsed, err = cache.Parse(text, avro.WithLaxNames(avro.JavaNaming))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -162,7 +163,7 @@ func (n *node) nullBranch() int {
 	return slices.IndexFunc(n.branches, func(b *node) bool { return b.form == formNull })
 }
 
-// A fieldError says in which field a fault is. It names the innermost few only, so it stays short at any depth.
+// A fieldError says which field an error is in. It names only the innermost few fields, so it stays short at any depth.
 type fieldError struct {
 	path []string
 	err  error

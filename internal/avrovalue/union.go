@@ -15,12 +15,14 @@ func (e *encoder) union(n *node, s *abi.Schema, v abi.Value) error {
 		branch = n.items
 	case isUnion(s) || s == noSchema && namesMembers(n, v):
 		var err error
-		if branch, s, v, err = e.member(n, s, v); err != nil {
+		branch, s, v, err = e.member(n, s, v)
+		if err != nil {
 			return err
 		}
 	}
 	if branch == nil {
-		if branch = choose(n, s, v); branch == nil {
+		branch = choose(n, s, v)
+		if branch == nil {
 			return n.mismatch(v)
 		}
 	}
@@ -28,7 +30,7 @@ func (e *encoder) union(n *node, s *abi.Schema, v abi.Value) error {
 	return e.value(branch, s, v)
 }
 
-// namesMembers reports whether v, which has no schema, is a union as Decode leaves it.
+// namesMembers reports whether v, which has no schema, is a union in the form that Decode produces.
 func namesMembers(n *node, v abi.Value) bool {
 	for key := range v.Entries() {
 		if _, ok := n.index[string(key.Bytes())]; !ok {
@@ -38,18 +40,20 @@ func namesMembers(n *node, v abi.Value) bool {
 	return v.Kind().IsObject() && v.Len() > 0
 }
 
-// member returns the one field that is set in a struct that stands for a union, and the branch that its name says, if any.
+// member returns the one field that is set in a struct that stands for a union, and the branch that its name selects, if any.
 func (e *encoder) member(n *node, s *abi.Schema, v abi.Value) (branch *node, of *abi.Schema, set abi.Value, _ error) {
 	position := -1
 	of = noSchema
 	for key, value := range v.Entries() {
-		if position++; value.IsNull() {
+		position++
+		if value.IsNull() {
 			continue
 		}
 		if set != nil {
 			return nil, nil, nil, errors.New("two members of a union are set")
 		}
-		if set = value; position < len(s.Fields) {
+		set = value
+		if position < len(s.Fields) {
 			of = s.Fields[position].Schema
 		}
 		if i, ok := e.find(n, key, position); ok {
@@ -64,8 +68,12 @@ func (e *encoder) member(n *node, s *abi.Schema, v abi.Value) (branch *node, of 
 func choose(n *node, s *abi.Schema, v abi.Value) (best *node) {
 	bestScore := 0
 	for _, b := range n.branches {
-		if _, isSymbol := b.index[string(v.Bytes())]; !b.takes(v.Kind()) || b.form == formEnum && !isSymbol ||
-			b.form == formFixed && b.kind == abi.KindBytes && b.size != len(v.Bytes()) || b.form == formInt && !fits(b.kind, v.Int()) {
+		_, isSymbol := b.index[string(v.Bytes())]
+		switch {
+		case !b.takes(v.Kind()),
+			b.form == formEnum && !isSymbol,
+			b.form == formFixed && b.kind == abi.KindBytes && b.size != len(v.Bytes()),
+			b.form == formInt && !fits(b.kind, v.Int()):
 			continue
 		}
 		score := 1

@@ -44,7 +44,7 @@ type File struct {
 	Config map[string]string
 	// Problems are warnings about how the file is written.
 	Problems settings.Problems
-	// Documents stand in place of Config when the file has the kind: and spec: of resources.
+	// Documents is set instead of Config when the file has the kind: and spec: of resources.
 	Documents []*yaml.Node
 
 	line   int
@@ -56,12 +56,12 @@ func New(at Place) *File {
 	return &File{Path: at.Path, line: at.Line, Config: map[string]string{}, places: map[string]Place{}}
 }
 
-// Text reads r as UTF-8, or as what its byte order mark says.
+// Text reads r as UTF-8, or in the encoding that its byte order mark names.
 func Text(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder()))
 }
 
-// Read reads a flat config in the format that its name ends in. Any other ending means properties.
+// Read reads a flat config. The file's extension gives the format: .json, .yaml or .yml, and otherwise properties.
 func Read(path string) (*File, error) {
 	f, err := ReadAny(path)
 	if err == nil && len(f.Documents) > 0 {
@@ -80,7 +80,7 @@ func ReadAny(path string) (*File, error) {
 	return Parse(path, r)
 }
 
-// Parse is ReadAny for content that is at hand.
+// Parse is ReadAny for content that comes from a reader.
 func Parse(path string, r io.Reader) (*File, error) {
 	text, err := io.ReadAll(io.LimitReader(Text(r), maxSize+1))
 	if err != nil {
@@ -95,11 +95,13 @@ func Parse(path string, r io.Reader) (*File, error) {
 
 func (f *File) parse(text []byte) error {
 	if len(text) > maxSize {
-		return fmt.Errorf("it is larger than %d bytes, which no config is", maxSize)
+		return fmt.Errorf("it is larger than %d bytes, which is too large for a config", maxSize)
 	}
-	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	for i, line := range bytes.Split(text, []byte("\n")) {
-		if isComment := bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")); !isComment && (!utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0) {
+		isComment := bytes.HasPrefix(bytes.TrimSpace(line), []byte("#"))
+		if !isComment && (!utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0) {
 			return fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", i+1)
 		}
 	}
@@ -130,7 +132,8 @@ func (f *File) set(name, value string, line int) {
 
 // Set gives a setting its value, and notes where that was written.
 func (f *File) Set(name, value string, at Place) {
-	f.Config[name], f.places[name] = value, at
+	f.Config[name] = value
+	f.places[name] = at
 }
 
 // Place returns where the setting is written, or where the config starts if it has no such setting.

@@ -42,7 +42,7 @@ func TestProblemsNameTheLine(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"a.properties", "a=1\npassword=hunter2\\uZZ", "line 2"},
 		{"a.properties", "# caf\xe9\na=caf\xe9", "line 2 is not UTF-8"},
-		{"a.properties", "delimiter=\\ \ntransforms=mask", "line 1 ends in a backslash and a blank"},
+		{"a.properties", "delimiter=\\ \ntransforms=mask", "line 1 ends in a backslash and a space"},
 		{"a.properties", `{"name":"x"}`, "ends in .json"},
 		{"a.json", "{\n\"a\": 1,\n}", "line 3 is not JSON"},
 		{"a.json", "", "line 1 is not JSON"},

@@ -9,7 +9,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// parseJSON builds the tree that YAML gives, since YAML's parser refuses some of JSON's tabs and escapes.
+// parseJSON builds the same tree as the YAML parser does. That parser cannot be used, because it refuses some of JSON's
+// tabs and escapes.
 func (f *File) parseJSON(text []byte) error {
 	lineAt := func(offset int64) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
@@ -24,16 +25,20 @@ func (f *File) parseJSON(text []byte) error {
 		if err != nil { // The text is one valid document, so this is its end.
 			return f.readDocuments(open[0].Content)
 		}
-		line, counted = line+bytes.Count(text[counted:decoder.InputOffset()], []byte("\n")), decoder.InputOffset()
-		node, parent := &yaml.Node{Kind: yaml.ScalarNode, Line: line, Value: fmt.Sprint(token)}, open[len(open)-1]
+		line += bytes.Count(text[counted:decoder.InputOffset()], []byte("\n"))
+		counted = decoder.InputOffset()
+		node := &yaml.Node{Kind: yaml.ScalarNode, Line: line, Value: fmt.Sprint(token)}
+		parent := open[len(open)-1]
 		switch token {
 		case json.Delim('}'), json.Delim(']'):
 			open = open[:len(open)-1]
 			continue
 		case json.Delim('{'):
-			node.Kind, open = yaml.MappingNode, append(open, node)
+			node.Kind = yaml.MappingNode
+			open = append(open, node)
 		case json.Delim('['):
-			node.Kind, open = yaml.SequenceNode, append(open, node)
+			node.Kind = yaml.SequenceNode
+			open = append(open, node)
 		case nil:
 			node.Tag = "!!null"
 		}

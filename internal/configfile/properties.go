@@ -10,35 +10,39 @@ import (
 	"github.com/magiconair/properties"
 )
 
-// surrogates is how Java escapes a character beyond U+FFFF, which the library would read as two broken halves.
+// surrogates matches Java's escape for a character beyond U+FFFF, which the library would read as two invalid halves.
 var surrogates = regexp.MustCompile(`\\\\|\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})`)
 
-// ownSetting is a line that looks like a setting, and not like more of a list or of sasl.jaas.config.
+// ownSetting matches a line that looks like a new setting, rather than the continuation of a list or of
+// sasl.jaas.config.
 var ownSetting = regexp.MustCompile(`^[\w.$-]+\s*=\s*([^"\s]|$)`)
 
-// parseProperties hands the library one entry at a time, since it keeps no line numbers.
+// parseProperties passes the library one entry at a time, because the library keeps no line numbers.
 func (f *File) parseProperties(text string) error {
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	lines := strings.Split(text, "\n")
 	for i := 0; i < len(lines); i++ {
-		number, entry := i+1, strings.TrimLeft(lines[i], " \t\f")
+		number := i + 1
+		entry := strings.TrimLeft(lines[i], " \t\f")
 		if entry == "" || entry[0] == '#' || entry[0] == '!' {
 			continue
 		}
-		// Java would end the entry at a blank after the backslash, which few mean and nobody sees.
+		// Java would end the entry if a space follows the backslash. That space is invisible and rarely intended, so it
+		// is ignored.
 		for continues(entry) {
 			if !strings.HasSuffix(entry, `\`) && i+1 < len(lines) && ownSetting.MatchString(lines[i+1]) {
-				return fmt.Errorf("line %d ends in a backslash and a blank, so it is not clear whether the next line continues it; remove the blank, or the backslash", i+1)
+				return fmt.Errorf("line %d ends in a backslash and a space, so it is not clear whether the next line continues it; remove the space, or the backslash", i+1)
 			}
 			entry = strings.TrimSuffix(strings.TrimRight(entry, " \t"), `\`)
-			if i++; i == len(lines) {
+			i++
+			if i == len(lines) {
 				break
 			}
 			entry += strings.TrimLeft(lines[i], " \t\f")
 		}
 		parsed, err := loader.LoadBytes([]byte(surrogates.ReplaceAllStringFunc(entry, joinSurrogates)))
 		if err != nil {
-			// The library's words may quote a secret.
+			// The library's error may quote a secret.
 			return fmt.Errorf(`line %d is not name=value, or has a \u that four hex digits do not follow; write a backslash as \\`, number)
 		}
 		for name, value := range parsed.Map() {
@@ -57,7 +61,7 @@ func joinSurrogates(escape string) string {
 	if escape == `\\` {
 		return escape
 	}
-	high, _ := strconv.ParseUint(escape[2:6], 16, 16) // The pattern has seen to the digits.
+	high, _ := strconv.ParseUint(escape[2:6], 16, 16) // The pattern matches only hex digits.
 	low, _ := strconv.ParseUint(escape[8:], 16, 16)
 	return string(utf16.DecodeRune(rune(high), rune(low)))
 }

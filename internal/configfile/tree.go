@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxEntries bounds a config whose YAML aliases multiply.
+// maxEntries limits the size of a config after its YAML aliases are expanded.
 const maxEntries = 100_000
 
 func (f *File) readDocuments(roots []*yaml.Node) error {
@@ -32,7 +32,8 @@ func isResource(root *yaml.Node) bool {
 	return member(root, "spec_version") != nil || member(root, "kind") != nil && (member(root, "spec") != nil || member(root, "metadata") != nil)
 }
 
-// Flatten adds the settings in a mapping of f's own file, as those of a YAML config are read.
+// Flatten adds the settings in a mapping, in the same way as a YAML config is read. The mapping must come from f's own
+// file.
 func (f *File) Flatten(mapping *yaml.Node) error {
 	budget := maxEntries
 	return f.flatten("", mapping, mapping.Line, &budget)
@@ -72,7 +73,8 @@ func member(mapping *yaml.Node, name string) *yaml.Node {
 // flatten joins nested names with dots, and lists with commas. Scalars keep their
 // text, so that 007 and 1.10 stay as they were written. Null is the same as unset.
 func (f *File) flatten(name string, node *yaml.Node, line int, budget *int) error {
-	if *budget -= 1 + len(name)/100; *budget < 0 {
+	*budget -= 1 + len(name)/100
+	if *budget < 0 {
 		return fmt.Errorf("line %d: there are more than %d settings", line, maxEntries)
 	}
 	switch node.Kind {

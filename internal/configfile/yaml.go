@@ -19,7 +19,7 @@ func (f *File) parseYAML(text []byte) error {
 		case errors.Is(err, io.EOF):
 			return f.readDocuments(roots)
 		case err != nil && strings.Contains(err.Error(), "anchor '"):
-			// The library's words would quote a password that starts with a star.
+			// The library's error would quote a password that starts with a star.
 			return errors.New("a value starts with *, but names no anchor; if it is text, put it in quotes")
 		case err != nil:
 			return fmt.Errorf("%w%s", err, pasteHint(text))
@@ -29,12 +29,12 @@ func (f *File) parseYAML(text []byte) error {
 	}
 }
 
-// pasteHint names what editors and web pages put into YAML, since the parser's words don't.
+// pasteHint names characters that editors and web pages often add to YAML, because the parser's error does not.
 func pasteHint(text []byte) string {
 	for i, line := range strings.Split(string(text), "\n") {
 		switch {
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-			return fmt.Sprintf("; line %d is indented with a tab, where YAML needs blanks", i+1)
+			return fmt.Sprintf("; line %d is indented with a tab, where YAML needs spaces", i+1)
 		case strings.HasPrefix(line, "```"):
 			return fmt.Sprintf("; remove the Markdown fence on line %d", i+1)
 		case strings.Contains(line, "\u00a0"):

@@ -8,18 +8,20 @@ import (
 	"time"
 )
 
-// New returns a client that needs no closing. trust may be nil for the system's authorities, and timeout 0 for none.
+// New returns a client that does not need to be closed. A nil trust means the system's certificate authorities, and a
+// zero timeout means none.
 func New(trust *tls.Config, timeout time.Duration) *http.Client {
 	return &http.Client{
 		Timeout: timeout,
-		// Requests are far apart, and an idle connection would have no owner to close it.
+		// Requests are rare, and nothing would close an idle connection.
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust, DisableKeepAlives: true},
 		// A redirect would take the secret to a server that nobody configured.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }
 
-// ParseURL returns nil unless text is an http or https URL with a host. It gives no error, which could quote a password.
+// ParseURL returns nil unless text is an http or https URL with a host. It returns no error, because that could quote a
+// password.
 func ParseURL(text string) *url.URL {
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {

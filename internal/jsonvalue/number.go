@@ -9,14 +9,14 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/java"
 )
 
-// exactDigits is how many decimal digits a float64 always gives back.
+// exactDigits is how many decimal digits a float64 always preserves.
 const exactDigits = 15
 
 var errNumber = errors.New("is not JSON")
 
 var powersOfTen = [exactDigits + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
 
-// digits reads on from text[at], and adds to n what it finds, which may overflow.
+// digits reads the digits from text[at], and appends them to the number n, which may overflow.
 func digits(text []byte, at int, n int64) (end int, _ int64) {
 	for ; uint(at) < uint(len(text)) && isDigit(text[at]); at++ {
 		n = n*10 + int64(text[at]-'0')
@@ -28,12 +28,17 @@ func holds(text []byte, at int, c byte) bool { return at < len(text) && text[at]
 
 // number adds an int64 or a float64 where that keeps the literal's value, and a decimal where it does not.
 func (r *Reader) number(out abi.Builder, start int) (abi.Builder, int) {
-	text, first, sign := r.text, start, int64(1)
+	text := r.text
+	first := start // the offset of the first digit
+	sign := int64(1)
 	if text[start] == '-' {
-		first, sign = start+1, -1
+		first++
+		sign = -1
 	}
 	at, n := digits(text, first, 0)
-	whole, scale, complete := at-first, 0, at > first
+	whole := at - first // the number of digits before the point
+	scale := 0          // the number of digits after it
+	complete := whole > 0
 	if holds(text, at, '.') {
 		point := at
 		at, n = digits(text, point+1, n)
@@ -42,7 +47,8 @@ func (r *Reader) number(out abi.Builder, start int) (abi.Builder, int) {
 	}
 	hasExponent := holds(text, at, 'e') || holds(text, at, 'E')
 	if hasExponent {
-		if at++; holds(text, at, '+') || holds(text, at, '-') {
+		at++
+		if holds(text, at, '+') || holds(text, at, '-') {
 			at++
 		}
 		from := at
@@ -57,7 +63,8 @@ func (r *Reader) number(out abi.Builder, start int) (abi.Builder, int) {
 	case short && scale == 0:
 		out.Int(abi.KindInt64, sign*n)
 	case short && n != 0 && (!r.KeepScale || whole <= 7 && text[first] != '0' && (scale == 1 || text[at-1] != '0')):
-		// Both operands are exact, so the quotient is rounded once. The rest of the test leaves only what Java writes the same way.
+		// Both operands are exact, so the quotient is rounded only once. With KeepScale, the condition admits only
+		// numbers that Java would write with the same digits.
 		out.Float(abi.KindFloat64, float64(sign*n)/powersOfTen[scale])
 	default:
 		out, err = r.unusualNumber(out, text[start:at], scale > 0, hasExponent)

@@ -16,14 +16,14 @@ var ErrTooDeep = errors.New("nests too deeply")
 
 var errNotUTF8 = errors.New("not JSON: it is not UTF-8 text")
 
-// failed stands for a place in the text once there is an error. It lies past the end of any.
+// failed is the offset that is returned after an error. It is past the end of any text.
 const failed = math.MaxInt
 
 // A Reader parses documents one after another. It is not safe for concurrent use.
 //
-// Like Kafka Connect, it takes leading zeros and a byte order mark, and lets the last
+// Like Kafka Connect, it accepts leading zeros and a byte order mark, and lets the last
 // of two equal keys win. Unlike it, it keeps every digit of a number, and
-// refuses text after the document, which would otherwise be lost unseen.
+// refuses text after the document, which would otherwise be silently lost.
 type Reader struct {
 	MaxDepth int
 	// KeepScale makes a decimal of each number that a float64 would write in another way, such as 1.50.
@@ -31,7 +31,8 @@ type Reader struct {
 	// OneZero reads -0.0 as 0.0, as JsonConverter does, which reads through BigDecimal.
 	OneZero bool
 
-	// The methods that read a value take the output so far and the value's place in text, and return both as they are after it.
+	// Each method that reads a value takes the output so far and the value's offset in text. It returns the extended
+	// output and the offset after the value.
 	text []byte
 	err  error
 	keys []int // where the keys of the open objects are in the output
@@ -46,7 +47,8 @@ func (r *Reader) Read(out *abi.Builder, text []byte) error {
 	}
 	result := *out
 	end, err := r.ReadFirst(&result, text, r.MaxDepth)
-	if end, _ = next(text, end); err == nil && end < len(text) {
+	end, _ = next(text, end)
+	if err == nil && end < len(text) {
 		err = unexpected(text, end)
 	}
 	switch {
@@ -60,15 +62,18 @@ func (r *Reader) Read(out *abi.Builder, text []byte) error {
 
 // ReadFirst adds the value that text starts with, which may nest depth deep, and returns where it ends.
 func (r *Reader) ReadFirst(out *abi.Builder, text []byte, depth int) (end int, err error) {
-	r.text, r.err, r.keys = text, nil, r.keys[:0]
+	r.text = text
+	r.err = nil
+	r.keys = r.keys[:0]
 	result, end := r.value(*out, 0, depth)
-	if r.text = nil; r.err == nil {
+	r.text = nil
+	if r.err == nil {
 		*out = result
 	}
 	return end, r.err
 }
 
-// next returns the first byte from text[at] on that is not blank, and its place. Past the end, the byte is 0.
+// next skips whitespace from text[at], and returns the offset and value of the next byte. Past the end, the byte is 0.
 func next(text []byte, at int) (int, byte) {
 	for ; uint(at) < uint(len(text)); at++ {
 		if c := text[at]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
@@ -128,22 +133,29 @@ func (r *Reader) word(out abi.Builder, at int) (abi.Builder, int) {
 }
 
 func (r *Reader) array(out abi.Builder, at, depth int) (abi.Builder, int) {
-	text, start := r.text, out.Open(abi.KindArray)
+	text := r.text
+	start := out.Open(abi.KindArray)
 	at, c := next(text, at+1)
 	for more := c != ']'; more; {
 		out, at = r.value(out, at, depth)
-		if at, c = next(text, at); c == ',' {
+		at, c = next(text, at)
+		if c == ',' {
 			at++
-		} else if more = false; c != ']' {
+			continue
+		}
+		if c != ']' {
 			return r.fail(unexpected(text, at))
 		}
+		more = false
 	}
 	out.Close(start)
 	return out, at + 1
 }
 
 func (r *Reader) object(out abi.Builder, at, depth int) (abi.Builder, int) {
-	text, start, firstKey := r.text, out.Open(abi.KindMap), len(r.keys)
+	text := r.text
+	start := out.Open(abi.KindMap)
+	firstKey := len(r.keys)
 	var seen keyFilter
 	repeats := false
 	at, c := next(text, at+1)
@@ -153,7 +165,8 @@ func (r *Reader) object(out abi.Builder, at, depth int) (abi.Builder, int) {
 		}
 		key := len(out)
 		out, at = r.string(out, at)
-		if at, c = next(text, at); c != ':' {
+		at, c = next(text, at)
+		if c != ':' {
 			return r.fail(unexpected(text, at))
 		}
 		if !repeats && seen.add(out[key+headSize:]) {
@@ -162,14 +175,19 @@ func (r *Reader) object(out abi.Builder, at, depth int) (abi.Builder, int) {
 		r.keys = append(r.keys, key)
 
 		out, at = r.value(out, at+1, depth)
-		if at, c = next(text, at); c == ',' {
+		at, c = next(text, at)
+		if c == ',' {
 			at, c = next(text, at+1)
-		} else if more = false; c != '}' {
+			continue
+		}
+		if c != '}' {
 			return r.fail(unexpected(text, at))
 		}
+		more = false
 	}
 	out.Close(start)
-	if r.keys = r.keys[:firstKey]; repeats {
+	r.keys = r.keys[:firstKey]
+	if repeats {
 		out = DropRepeats(out, start)
 	}
 	return out, at + 1

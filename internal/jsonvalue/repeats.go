@@ -12,7 +12,7 @@ import (
 // maxScanned bounds the keys that are compared one by one, which keeps a large object's cost linear.
 const maxScanned = 64
 
-// A keyFilter remembers roughly which keys an object has had.
+// A keyFilter is a small Bloom filter of the keys that an object has had.
 type keyFilter [4]uint64
 
 // add reports whether key may have been added before.
@@ -21,13 +21,14 @@ func (f *keyFilter) add(key []byte) bool {
 	if n := len(key); n > 0 {
 		hash = uint8(n)*29 + key[0]*7 + key[n/2]*3 + key[n-1]
 	}
-	word, bit := &f[hash>>6], uint64(1)<<(hash&63)
+	word := &f[hash>>6]
+	bit := uint64(1) << (hash & 63)
 	seen := *word&bit != 0
 	*word |= bit
 	return seen
 }
 
-// mayRepeat reports whether the key at out[at:] may also be at one of the earlier places.
+// mayRepeat reports whether the key at out[at:] may also be at one of the earlier offsets.
 func mayRepeat(out []byte, earlier []int, at int) bool {
 	if len(earlier) > maxScanned {
 		return true
@@ -40,10 +41,11 @@ func mayRepeat(out []byte, earlier []int, at int) bool {
 	return false
 }
 
-// DropRepeats rewrites the map at out[start:], so that each key has its first place and its last value.
+// DropRepeats rewrites the map at out[start:], so that each key has its first position and its last value.
 func DropRepeats(out abi.Builder, start int) abi.Builder {
 	object := abi.Value(out[start:])
-	last, entries := map[string]abi.Value{}, 0
+	last := map[string]abi.Value{}
+	entries := 0
 	for key, value := range object.Entries() {
 		last[string(key)] = value
 		entries++

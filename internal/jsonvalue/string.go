@@ -14,25 +14,30 @@ import (
 
 const (
 	headSize = 5 // of a string in the ABI: its kind and its length
-	// Most of JSON is short strings of plain ASCII, which are looked at and copied a word at a time.
+	// Most of JSON is short strings of plain ASCII, which are checked and copied a word at a time.
 	wordSize  = 8
 	everyByte = 0x0101010101010101
 )
 
 // plainBytes returns how many of a word's first bytes are ASCII that stands for itself in a string.
 func plainBytes(word uint64) int {
-	// Taking n from each byte sets the high bit of the first that is less than n, and of none before it.
-	control, quote, backslash := word-everyByte*' ', (word^everyByte*'"')-everyByte, (word^everyByte*'\\')-everyByte
+	// Subtracting n from each byte sets the high bit of the first byte that is less than n, and of no byte before it.
+	control := word - everyByte*' '
+	quote := (word ^ everyByte*'"') - everyByte
+	backslash := (word ^ everyByte*'\\') - everyByte
 	return bits.TrailingZeros64((word|control|quote|backslash)&(everyByte*0x80)) / 8
 }
 
 func (r *Reader) string(out abi.Builder, at int) (abi.Builder, int) {
-	text, start := r.text, out.Open(abi.KindString)
+	text := r.text
+	start := out.Open(abi.KindString)
 	for at++; at+wordSize <= len(text); at += wordSize {
 		word := binary.LittleEndian.Uint64(text[at:])
 		out = binary.LittleEndian.AppendUint64(out, word)
 		if n := plainBytes(word); n < wordSize {
-			if out, at = out[:len(out)-wordSize+n], at+n; text[at] == '"' {
+			out = out[:len(out)-wordSize+n]
+			at += n
+			if text[at] == '"' {
 				out.Close(start)
 				return out, at + 1
 			}
@@ -42,7 +47,7 @@ func (r *Reader) string(out abi.Builder, at int) (abi.Builder, int) {
 	return r.restOfString(out, start, at)
 }
 
-// restOfString goes on with the string that is open at out[start].
+// restOfString continues the string that is open at out[start].
 func (r *Reader) restOfString(out abi.Builder, start, at int) (abi.Builder, int) {
 	text := r.text
 	for {
@@ -53,7 +58,8 @@ func (r *Reader) restOfString(out abi.Builder, start, at int) (abi.Builder, int)
 		if !utf8.Valid(text[from:at]) {
 			return r.fail(errNotUTF8)
 		}
-		switch out = append(out, text[from:at]...); {
+		out = append(out, text[from:at]...)
+		switch {
 		case at == len(text):
 			return r.fail(unexpected(text, at))
 		case text[at] == '"':
@@ -64,29 +70,33 @@ func (r *Reader) restOfString(out abi.Builder, start, at int) (abi.Builder, int)
 		if size == 0 {
 			return r.fail(unexpected(text, at+1))
 		}
-		out, at = utf8.AppendRune(out, c), at+size
+		out = utf8.AppendRune(out, c)
+		at += size
 	}
 }
 
-// unescape reads the escape that p starts with. Its size is 0 if it is none. Half of a surrogate pair is U+FFFD.
+// unescape reads the escape that p starts with. The size is 0 if the escape is invalid. Half of a surrogate pair is U+FFFD.
 func unescape(p []byte) (c rune, size int) {
 	if len(p) >= 2 {
 		if i := strings.IndexByte(`"\/bfnrt`, p[1]); i >= 0 {
 			return rune("\"\\/\b\f\n\r\t"[i]), 2
 		}
 	}
-	if c, size = codeUnit(p); !utf16.IsSurrogate(c) {
+	c, size = codeUnit(p)
+	if !utf16.IsSurrogate(c) {
 		return c, size
 	}
 	low, _ := codeUnit(p[size:])
-	if c = utf16.DecodeRune(c, low); c != utf8.RuneError {
+	c = utf16.DecodeRune(c, low)
+	if c != utf8.RuneError {
 		size *= 2
 	}
 	return c, size
 }
 
 func codeUnit(p []byte) (c rune, size int) {
-	if size = len(`\uFFFF`); len(p) >= size && p[0] == '\\' && p[1] == 'u' {
+	size = len(`\uFFFF`)
+	if len(p) >= size && p[0] == '\\' && p[1] == 'u' {
 		if n, err := strconv.ParseUint(string(p[2:size]), 16, 16); err == nil {
 			return rune(n), size
 		}
@@ -102,7 +112,8 @@ func AppendString(dst, text []byte) []byte {
 	room := dst[start+1:][:len(text)]
 	if len(text) < wordSize {
 		for i, c := range text {
-			if room[i] = c; !plain[c] {
+			room[i] = c
+			if !plain[c] {
 				return appendRest(dst[:start+1+i], text[i:])
 			}
 		}
@@ -111,7 +122,8 @@ func AppendString(dst, text []byte) []byte {
 	// The last word overlaps the one before it.
 	for at, last := 0, len(text)-wordSize; ; at = min(at+wordSize, last) {
 		word := binary.LittleEndian.Uint64(text[at:])
-		if binary.LittleEndian.PutUint64(room[at:], word); plainBytes(word) < wordSize {
+		binary.LittleEndian.PutUint64(room[at:], word)
+		if plainBytes(word) < wordSize {
 			return appendRest(dst[:start+1+at], text[at:])
 		}
 		if at == last {

@@ -45,7 +45,7 @@ func Append(dst []byte, v abi.Value) []byte {
 }
 
 func appendEntries(dst []byte, v abi.Value) []byte {
-	// Every key is looked at first: starting again would double the work at each level.
+	// The keys are checked first, because starting again after a bad key would double the work at each level.
 	for key := range v.Entries() {
 		if key.Kind() != abi.KindString {
 			return appendPairs(dst, v)
@@ -87,7 +87,7 @@ var plain = func() (table [256]bool) {
 
 var shortEscapes = [...]byte{'\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r', '"': '"', '\\': '\\'}
 
-// appendRest goes on with a string that is open, and ends it.
+// appendRest appends the rest of an open string, and its closing quote.
 func appendRest(dst, text []byte) []byte {
 	start := 0
 	for i := 0; i < len(text); {

@@ -73,7 +73,7 @@ func (r *reader) missing(name, format string, args ...any) {
 	}
 }
 
-// mechanism returns nil when the settings give no whole login.
+// mechanism returns nil when the settings do not describe a complete login.
 func (r *reader) mechanism() sasl.Mechanism {
 	name := strings.ToUpper(r.text(saslMechanism))
 	switch name {

@@ -32,14 +32,16 @@ func (r *reader) unsecuredLogin(options map[string]string) tokenSource {
 		r.missing(saslMechanism, "needs %s, or for development unsecuredLoginStringClaim_sub in %s", tokenURL, jaasConfig)
 		return nil
 	}
-	life, lifeErr := strconv.ParseInt(cmp.Or(options["unsecuredLoginLifetimeSeconds"], "3600"), 10, 32)
-	if _, err := json.Marshal(claims); err != nil || lifeErr != nil {
+	lifetime, lifetimeErr := strconv.ParseInt(cmp.Or(options["unsecuredLoginLifetimeSeconds"], "3600"), 10, 32)
+	if _, err := json.Marshal(claims); err != nil || lifetimeErr != nil {
 		r.errorf(jaasConfig, "unsecuredLoginLifetimeSeconds and each unsecuredLoginNumberClaim_ must be a number")
 		return nil
 	}
 	return func(context.Context) (string, error) {
-		now, stamped := time.Now().Unix(), maps.Clone(claims)
-		stamped["iat"], stamped["exp"] = now, now+life
+		now := time.Now().Unix()
+		stamped := maps.Clone(claims)
+		stamped["iat"] = now
+		stamped["exp"] = now + lifetime
 		body, err := json.Marshal(stamped)
 		encode := base64.RawURLEncoding.EncodeToString
 		return encode([]byte(`{"alg":"none"}`)) + "." + encode(body) + ".", err

@@ -14,21 +14,21 @@ import (
 )
 
 const (
-	// maxKept bounds how much of a program's output is searched for a known complaint.
+	// maxKept bounds how much of a program's output is searched for a known error message.
 	maxKept = 1 << 20
-	// lingering is how long a program's children may hold its output open after it has ended.
-	lingering = 2 * time.Second
+	// waitDelay is how long a program's children may hold its output open after it has ended.
+	waitDelay = 2 * time.Second
 )
 
 // A job is one build.
 type job struct {
-	*toolchain
-	dir string
-	out string // a file for the module, which is thrown away
-	log io.Writer
+	toolchain *toolchain
+	dir       string
+	out       string // a file for the module, which is thrown away
+	log       io.Writer
 }
 
-// Build returns the module that the project in dir compiles to. What the toolchain says goes to log.
+// Build returns the module that the project in dir compiles to. The toolchain's output goes to log.
 func Build(ctx context.Context, dir string, log io.Writer) ([]byte, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -45,10 +45,11 @@ func Build(ctx context.Context, dir string, log io.Writer) ([]byte, error) {
 	defer os.RemoveAll(temp)
 
 	j := &job{toolchain: &toolchains[i], dir: dir, log: log}
-	if j.out, err = filepath.Abs(filepath.Join(temp, "plugin.wasm")); err != nil {
+	j.out, err = filepath.Abs(filepath.Join(temp, "plugin.wasm"))
+	if err != nil {
 		return nil, err
 	}
-	if err := j.build(ctx, j); err != nil {
+	if err := j.toolchain.build(ctx, j); err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
 	return os.ReadFile(j.out)
@@ -59,10 +60,12 @@ func (t toolchain) marks(entry os.DirEntry) bool {
 	return match
 }
 
-// run runs a program in the project's folder, and says what to install where that is why it fails.
+// run runs a program in the project's folder, and says what to install if it fails because something is missing.
 func (j *job) run(command *exec.Cmd) error {
-	var said head
-	command.Dir, command.Stderr, command.WaitDelay = j.dir, io.MultiWriter(j.log, &said), lingering
+	var output head
+	command.Dir = j.dir
+	command.Stderr = io.MultiWriter(j.log, &output)
+	command.WaitDelay = waitDelay
 	if command.Stdout == nil {
 		command.Stdout = command.Stderr
 	}
@@ -72,10 +75,10 @@ func (j *job) run(command *exec.Cmd) error {
 		return nil
 	}
 	if errors.Is(err, exec.ErrNotFound) {
-		return fmt.Errorf("%s is not on the PATH; %s", program, j.install)
+		return fmt.Errorf("%s is not on the PATH; %s", program, j.toolchain.install)
 	}
-	for complaint, remedy := range j.remedies {
-		if bytes.Contains(said, []byte(complaint)) {
+	for message, remedy := range j.toolchain.remedies {
+		if bytes.Contains(output, []byte(message)) {
 			return fmt.Errorf("%s failed; %s", program, remedy)
 		}
 	}

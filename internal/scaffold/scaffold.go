@@ -16,7 +16,7 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/assets"
 )
 
-// Languages returns those that have an SDK.
+// Languages returns the languages that have an SDK.
 func Languages() []string {
 	var names []string
 	for _, t := range toolchains {
@@ -25,9 +25,11 @@ func Languages() []string {
 	return names
 }
 
-// Names returns what the plugin in a folder and its transform are called: add-region and AddRegion for "Add region".
+// Names derives the names of a plugin and of its transform from its folder. The folder "Add region" gives add-region and
+// AddRegion.
 func Names(dir string) (module, typeName string, err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return "", "", err
 	}
 	words := strings.FieldsFunc(filepath.Base(dir), func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) })
@@ -42,7 +44,7 @@ func Names(dir string) (module, typeName string, err error) {
 	return strings.ToLower(strings.Join(words, "-")), typeName, nil
 }
 
-// New writes a working transform into dir, which may hold nothing but hidden files. It overwrites none.
+// New writes a working transform into dir, which may hold nothing but hidden files. It overwrites no file.
 func New(language, dir string) error {
 	module, typeName, err := Names(dir)
 	if err != nil {

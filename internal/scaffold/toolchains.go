@@ -17,7 +17,7 @@ type toolchain struct {
 	marker   string // a pattern for a file that such a project has
 	build    func(context.Context, *job) error
 	install  string            // what to do when a program is missing
-	remedies map[string]string // and when one says this
+	remedies map[string]string // what to do when a program's output contains the key
 }
 
 const (
@@ -84,7 +84,7 @@ func buildAssemblyScript(ctx context.Context, j *job) error {
 }
 
 func buildC(ctx context.Context, j *job) error {
-	// With the stack first, one that overflows traps, and overwrites no data.
+	// With the stack first in memory, a stack overflow traps instead of overwriting data.
 	args := []string{"@compile_flags.txt", "-nostdlib", "-Wl,--no-entry,--stack-first,-z,stack-size=1048576", "-o", j.out}
 	err := fs.WalkDir(os.DirFS(j.dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {

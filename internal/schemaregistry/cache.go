@@ -13,67 +13,70 @@ import (
 const (
 	// failureTTL is short, since a missing schema may be registered at any moment.
 	failureTTL = 10 * time.Second
-	// Bad records can each name another id, so the requests that fail are also paced.
+	// Bad records can each name another id, so the requests that fail are also rate-limited.
 	failuresPerSecond = 20
 	failureBurst      = 50
 )
 
-// A question is what an answer is remembered by. Each kind of request fills in its own fields.
-type question struct {
+// A cacheKey identifies a request. Each kind of request sets its own fields.
+type cacheKey struct {
 	id            int
 	subject, text string
 	register      bool
 }
 
-type answer struct {
-	Registered
+type cacheEntry struct {
+	schema  Registered
 	err     error
 	expires time.Time // never when zero
 }
 
-type cache = lru.Cache[question, answer]
+type cache = lru.Cache[cacheKey, cacheEntry]
 
-func (c *Client) recall(q question) (answer, bool) {
-	for _, from := range [...]*cache{c.answers, c.failures} {
-		if a, ok := from.Get(q); ok && (a.expires.IsZero() || time.Now().Before(a.expires)) {
-			return a, true
+func (c *Client) lookUp(key cacheKey) (cacheEntry, bool) {
+	for _, from := range [...]*cache{c.schemas, c.failures} {
+		if entry, ok := from.Get(key); ok && (entry.expires.IsZero() || time.Now().Before(entry.expires)) {
+			return entry, true
 		}
 	}
-	return answer{}, false
+	return cacheEntry{}, false
 }
 
-// remember keeps failures apart, so that bad records cannot push out the schemas of good ones.
-func (c *Client) remember(q question, a answer, ttl time.Duration) {
-	into := c.answers
-	if a.err != nil {
-		into, ttl = c.failures, failureTTL
+// store puts failures in a separate cache, so that bad records cannot evict the schemas of good ones.
+func (c *Client) store(key cacheKey, entry cacheEntry, ttl time.Duration) {
+	into := c.schemas
+	if entry.err != nil {
+		into = c.failures
+		ttl = failureTTL
 	}
 	if ttl > 0 {
-		a.expires = time.Now().Add(ttl)
+		entry.expires = time.Now().Add(ttl)
 	}
-	into.Add(q, a)
+	into.Add(key, entry)
 }
 
-// ask answers from the cache, or else fetches. One fetch runs at a time, so tasks that want the same schema ask once.
-func (c *Client) ask(ctx context.Context, q question, ttl time.Duration, fetch func() (Registered, error)) (Registered, error) {
-	if a, ok := c.recall(q); ok {
-		return a.Registered, a.err
+// cached returns the cached result, or else calls fetch. Only one fetch runs at a time, so tasks that want the same
+// schema cause one request.
+func (c *Client) cached(ctx context.Context, key cacheKey, ttl time.Duration, fetch func() (Registered, error)) (Registered, error) {
+	if entry, ok := c.lookUp(key); ok {
+		return entry.schema, entry.err
 	}
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.fetching <- struct{}{}:
+		defer func() { <-c.fetching }()
 	case <-ctx.Done():
 		return Registered{}, ctx.Err()
 	}
-	if a, ok := c.recall(q); ok {
-		return a.Registered, a.err
+	if entry, ok := c.lookUp(key); ok {
+		return entry.schema, entry.err
 	}
 	found, err := fetch()
-	if _, passing := errors.AsType[*failure.TemporaryError](err); passing || ctx.Err() != nil || errors.Is(err, ErrRefused) {
+	if failure.IsTemporary(err) || ctx.Err() != nil || errors.Is(err, ErrRefused) {
 		return found, err
 	}
-	if c.remember(q, answer{Registered: found, err: err}, ttl); err != nil {
-		_ = c.pace.Wait(ctx) // being stopped does not change the answer
+	c.store(key, cacheEntry{schema: found, err: err}, ttl)
+	if err != nil {
+		_ = c.failureLimiter.Wait(ctx) // A cancellation does not change the result.
 	}
 	return found, err
 }

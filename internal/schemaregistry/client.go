@@ -1,7 +1,7 @@
 // Package schemaregistry finds and registers Avro schemas in a Schema Registry, and reads and writes its framing.
 //
-// An outage is a connector.TemporaryError, and refused access wraps [ErrRefused]. Any other error is the
-// fault of what was asked for, and is repeated from memory for a few seconds.
+// An outage is a failure.TemporaryError, and refused access wraps [ErrRefused]. Any other error is caused by the request
+// itself, and is cached for a few seconds.
 package schemaregistry
 
 import (
@@ -24,14 +24,14 @@ const (
 
 // A Client is safe for concurrent use. It holds no connection between requests, so it needs no closing.
 type Client struct {
-	config    Config
-	endpoints []endpoint
-	pace      *rate.Limiter
+	config         Config
+	endpoints      []endpoint
+	failureLimiter *rate.Limiter
 
-	turn    chan struct{} // full while a fetch runs
-	current int           // index into endpoints, guarded by turn
+	fetching chan struct{} // a semaphore that is held while a fetch runs
+	current  int           // index into endpoints, guarded by fetching
 
-	answers, failures *cache
+	schemas, failures *cache
 }
 
 // Registered is a schema with the id that the registry has given it.
@@ -50,17 +50,17 @@ func New(c Config) (*Client, error) {
 		return nil, err
 	}
 	size := cmp.Or(c.CacheSize, 1000)
-	answers, _ := lru.New[question, answer](size) // Only a size under 1 is an error.
-	failures, _ := lru.New[question, answer](size)
+	schemas, _ := lru.New[cacheKey, cacheEntry](size) // Only a size under 1 is an error.
+	failures, _ := lru.New[cacheKey, cacheEntry](size)
 	return &Client{
-		config: c, endpoints: endpoints, pace: rate.NewLimiter(failuresPerSecond, failureBurst),
-		turn: make(chan struct{}, 1), answers: answers, failures: failures,
+		config: c, endpoints: endpoints, failureLimiter: rate.NewLimiter(failuresPerSecond, failureBurst),
+		fetching: make(chan struct{}, 1), schemas: schemas, failures: failures,
 	}, nil
 }
 
 // ByID returns the schema that has the id.
 func (c *Client) ByID(ctx context.Context, id int) (Registered, error) {
-	return c.ask(ctx, question{id: id}, 0, func() (Registered, error) {
+	return c.cached(ctx, cacheKey{id: id}, 0, func() (Registered, error) {
 		var found sr.Schema
 		err := c.request(ctx, func(client *sr.Client) (err error) {
 			found, err = client.SchemaByID(ctx, id)
@@ -78,7 +78,7 @@ func (c *Client) Latest(ctx context.Context, subject string) (Registered, error)
 	if err := checkSubject(subject); err != nil {
 		return Registered{}, err
 	}
-	return c.ask(ctx, question{subject: subject}, c.config.LatestTTL, func() (Registered, error) {
+	return c.cached(ctx, cacheKey{subject: subject}, c.config.LatestTTL, func() (Registered, error) {
 		found, err := c.version(ctx, subject, latestVersion)
 		if err != nil {
 			return Registered{}, err
@@ -89,29 +89,29 @@ func (c *Client) Latest(ctx context.Context, subject string) (Registered, error)
 
 // Register adds s, which has no references, to a subject, unless it is there already.
 func (c *Client) Register(ctx context.Context, subject string, s *avrovalue.Schema) (Registered, error) {
-	return c.identify(ctx, question{subject: subject, text: s.Text(), register: true}, s)
+	return c.identify(ctx, cacheKey{subject: subject, text: s.Text(), register: true}, s)
 }
 
 // LookUp finds s, which has no references, among a subject's versions.
 func (c *Client) LookUp(ctx context.Context, subject string, s *avrovalue.Schema) (Registered, error) {
-	return c.identify(ctx, question{subject: subject, text: s.Text()}, s)
+	return c.identify(ctx, cacheKey{subject: subject, text: s.Text()}, s)
 }
 
-func (c *Client) identify(ctx context.Context, q question, s *avrovalue.Schema) (Registered, error) {
-	if err := checkSubject(q.subject); err != nil {
+func (c *Client) identify(ctx context.Context, key cacheKey, s *avrovalue.Schema) (Registered, error) {
+	if err := checkSubject(key.subject); err != nil {
 		return Registered{}, err
 	}
-	return c.ask(ctx, q, 0, func() (Registered, error) {
+	return c.cached(ctx, key, 0, func() (Registered, error) {
 		ctx := ctx
 		if c.config.Normalize {
 			ctx = sr.WithParams(ctx, sr.Normalize)
 		}
 		var found sr.SubjectSchema
 		err := c.request(ctx, func(client *sr.Client) (err error) {
-			if q.register {
-				found.ID, err = client.RegisterSchema(ctx, q.subject, sr.Schema{Schema: q.text}, -1, -1)
+			if key.register {
+				found.ID, err = client.RegisterSchema(ctx, key.subject, sr.Schema{Schema: key.text}, -1, -1)
 			} else {
-				found, err = client.LookupSchema(ctx, q.subject, sr.Schema{Schema: q.text})
+				found, err = client.LookupSchema(ctx, key.subject, sr.Schema{Schema: key.text})
 			}
 			return expect(found.ID > 0, err)
 		})
@@ -119,7 +119,8 @@ func (c *Client) identify(ctx context.Context, q question, s *avrovalue.Schema) 
 	})
 }
 
-// checkSubject catches what sr refuses before it sends anything, which would otherwise pass for an outage.
+// checkSubject rejects the names that sr refuses before it sends anything. Its error would otherwise look like an
+// outage.
 func checkSubject(subject string) error {
 	if subject == "" || subject == "." || subject == ".." {
 		return fmt.Errorf("a subject cannot be called %q", subject)
@@ -139,7 +140,7 @@ func (c *Client) version(ctx context.Context, subject string, version int) (foun
 		return found, err
 	}
 	if version != latestVersion {
-		ctx = sr.WithParams(ctx, sr.ShowDeleted) // old records may still need a reference that has been retired
+		ctx = sr.WithParams(ctx, sr.ShowDeleted) // Old records may still need a reference that has been deleted.
 	}
 	err = c.request(ctx, func(client *sr.Client) (err error) {
 		found, err = client.SchemaByVersion(ctx, subject, version)
@@ -152,7 +153,7 @@ func (c *Client) parse(ctx context.Context, id int, s sr.Schema) (Registered, er
 	if s.Type != sr.TypeAvro {
 		return Registered{}, fmt.Errorf("it is a %v schema, and Ferrule reads only Avro; use ByteArrayConverter to pass such records through", s.Type)
 	}
-	r := resolver{Client: c, seen: map[sr.SchemaReference]bool{}}
+	r := resolver{client: c, seen: map[sr.SchemaReference]bool{}}
 	if err := r.add(ctx, s.References); err != nil {
 		return Registered{}, err
 	}
@@ -162,21 +163,23 @@ func (c *Client) parse(ctx context.Context, id int, s sr.Schema) (Registered, er
 
 // A resolver fetches what a schema refers to, and lists each text after those that it needs.
 type resolver struct {
-	*Client
-	seen  map[sr.SchemaReference]bool
-	texts []string
-	size  int
+	client *Client
+	seen   map[sr.SchemaReference]bool
+	texts  []string
+	size   int
 }
 
 func (r *resolver) add(ctx context.Context, references []sr.SchemaReference) error {
 	for _, ref := range references {
-		if ref.Name = ""; r.seen[ref] {
+		ref.Name = "" // The same version may be referred to under several names.
+		if r.seen[ref] {
 			continue
 		}
-		if r.seen[ref] = true; len(r.seen) > maxReferences || r.size > avrovalue.MaxSchemaBytes {
+		r.seen[ref] = true
+		if len(r.seen) > maxReferences || r.size > avrovalue.MaxSchemaBytes {
 			return fmt.Errorf("it refers to more than %d schemas or %d bytes", maxReferences, avrovalue.MaxSchemaBytes)
 		}
-		found, err := r.version(ctx, ref.Subject, ref.Version)
+		found, err := r.client.version(ctx, ref.Subject, ref.Version)
 		if err != nil {
 			return fmt.Errorf("its reference to version %d of %s: %w", ref.Version, ref.Subject, err)
 		}

@@ -58,11 +58,6 @@ func connect(t *testing.T, urls string, namesAndValues ...string) *Client {
 	return c
 }
 
-func isPassing(err error) bool {
-	_, ok := errors.AsType[*failure.TemporaryError](err)
-	return ok
-}
-
 func TestLogsIn(t *testing.T) {
 	const basic = "Basic bWU6c2VjcmV0OjE=" // me:secret:1
 	server := start(t)
@@ -120,19 +115,20 @@ func TestMovesOnToAnAddressThatAnswers(t *testing.T) {
 	_, err := c.ByID(t.Context(), 1)
 	must(t, err)
 	before := failing.Requests()
-	if _, err = c.Latest(t.Context(), "first"); err != nil || failing.Requests() != before {
+	_, err = c.Latest(t.Context(), "first")
+	if err != nil || failing.Requests() != before {
 		t.Errorf("it went back to the failing address: %v", err)
 	}
 	sound.Fail(http.StatusServiceUnavailable)
-	if _, err := c.ByID(t.Context(), 2); !isPassing(err) {
+	if _, err := c.ByID(t.Context(), 2); !failure.IsTemporary(err) {
 		t.Errorf("got %v, want an outage", err)
 	}
 }
 
 func TestOddAnswers(t *testing.T) {
 	for name, c := range map[string]struct {
-		passing bool
-		answer  http.HandlerFunc
+		temporary bool
+		answer    http.HandlerFunc
 	}{
 		"a web page":  {true, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>") }},
 		"other JSON":  {true, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") }},
@@ -147,8 +143,8 @@ func TestOddAnswers(t *testing.T) {
 		if name == "silence" {
 			timeout = "20"
 		}
-		if _, err := connect(t, server.URL, "http.read.timeout.ms", timeout).ByID(t.Context(), 1); err == nil || isPassing(err) != c.passing {
-			t.Errorf("%s: got %v, want passing=%t", name, err, c.passing)
+		if _, err := connect(t, server.URL, "http.read.timeout.ms", timeout).ByID(t.Context(), 1); err == nil || failure.IsTemporary(err) != c.temporary {
+			t.Errorf("%s: got %v, want temporary=%t", name, err, c.temporary)
 		}
 		server.Close()
 	}
@@ -210,7 +206,7 @@ func TestForgetsFailuresAndLatestVersions(t *testing.T) {
 	if got := ids(); got != [2]int{0, 1} {
 		t.Errorf("at once: got %v", got)
 	}
-	for _, cache := range []*cache{c.answers, c.failures} {
+	for _, cache := range []*cache{c.schemas, c.failures} {
 		for _, q := range cache.Keys() {
 			if a, _ := cache.Get(q); !a.expires.IsZero() {
 				a.expires = a.expires.Add(-time.Hour)

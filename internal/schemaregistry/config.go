@@ -28,12 +28,12 @@ type Config struct {
 	User, Password string
 	Token          string // a bearer token
 	TLS            *tls.Config
-	// LoginSettings and TLSSettings name where the user gave those, for the advice in errors.
+	// LoginSettings and TLSSettings name the settings for the login and for TLS, for the advice in errors.
 	LoginSettings, TLSSettings string
 
 	Timeout   time.Duration // for one request; 30 seconds when 0
 	CacheSize int           // 1000 when 0
-	LatestTTL time.Duration // for how long a subject's latest version is remembered; for good when 0
+	LatestTTL time.Duration // for how long a subject's latest version is remembered; permanently when 0
 	Normalize bool
 	Avro      avrovalue.Options
 }
@@ -49,7 +49,7 @@ func Settings() []abi.Setting {
 		{Name: tokenSetting, Type: abi.TypePassword, Doc: "A bearer token, in the place of a user and password."},
 		{Name: "http.read.timeout.ms", Type: abi.TypeInt, Default: "30000", Min: 1, Max: 600_000, Doc: "How long one request may take, connecting included."},
 		{Name: "max.schemas.per.subject", Type: abi.TypeInt, Default: "1000", Min: 1, Max: 1 << 20, Doc: "How many of the registry's answers are remembered, over all subjects and tasks."},
-		{Name: "latest.cache.ttl.sec", Type: abi.TypeInt, Default: "300", Min: -1, Max: 1 << 30, Doc: "For how long a subject's latest version is remembered; -1 means for good."},
+		{Name: "latest.cache.ttl.sec", Type: abi.TypeInt, Default: "300", Min: -1, Max: 1 << 30, Doc: "For how long a subject's latest version is remembered; -1 means permanently."},
 		{Name: "normalize.schemas", Type: abi.TypeBoolean, Default: "false", Doc: "Whether the registry normalizes a schema before it registers it or looks it up."},
 	}
 	for _, name := range tlsconf.Names() {
@@ -109,7 +109,8 @@ func (c *Config) parseLogin(s abi.Settings, problems *settings.Problems) {
 		}
 	case userInfo != "" || source == "USER_INFO":
 		var ok bool
-		if c.User, c.Password, ok = strings.Cut(userInfo, ":"); !ok {
+		c.User, c.Password, ok = strings.Cut(userInfo, ":")
+		if !ok {
 			problems.Errorf(userInfoSetting, "must be USER:PASSWORD")
 		}
 		if c.Token != "" {

@@ -20,7 +20,7 @@ import (
 const maxResponseBytes = 2 * avrovalue.MaxSchemaBytes
 
 var (
-	// ErrRefused is wrapped when the registry and the client do not accept each other. That will not pass, and is no record's fault.
+	// ErrRefused is wrapped when the registry and the client do not accept each other. It is permanent, and no record causes it.
 	ErrRefused = errors.New("access is refused")
 	// ErrNotFound is wrapped when the registry has no such id, subject, version or schema.
 	ErrNotFound = errors.New("the registry does not have it")
@@ -69,15 +69,17 @@ func (t boundedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// request tries each address in turn, from the one that answered last. The caller holds c.turn.
+// request tries each address in turn, starting with the one that answered last. The caller holds c.fetching.
 func (c *Client) request(ctx context.Context, send func(*sr.Client) error) (err error) {
 	for range c.endpoints {
 		at := c.endpoints[c.current]
-		if err = send(at.client); err == nil || ctx.Err() != nil {
+		err = send(at.client)
+		if err == nil || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
-		passing, reason := c.classify(err)
-		if err = fmt.Errorf("asking Schema Registry at %s: %w", at.name, reason); !passing {
+		temporary, reason := c.classify(err)
+		err = fmt.Errorf("asking Schema Registry at %s: %w", at.name, reason)
+		if !temporary {
 			return err
 		}
 		c.current = (c.current + 1) % len(c.endpoints)
@@ -85,8 +87,8 @@ func (c *Client) request(ctx context.Context, send func(*sr.Client) error) (err 
 	return &failure.TemporaryError{Err: err}
 }
 
-// classify blames the request only when the registry itself says so. A proxy's 404, say, is an outage.
-func (c *Client) classify(err error) (passing bool, reason error) {
+// classify blames the request only when the registry itself says so. For example, a proxy's 404 is an outage.
+func (c *Client) classify(err error) (temporary bool, reason error) {
 	response, ok := errors.AsType[*sr.ResponseError](err)
 	if !ok {
 		if tlsconf.Refused(err) {
@@ -99,7 +101,7 @@ func (c *Client) classify(err error) (passing bool, reason error) {
 	}
 	switch status, code := response.StatusCode, response.ErrorCode; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return false, fmt.Errorf("%w (HTTP %d); check %s, and what they are allowed", ErrRefused, status, c.config.LoginSettings)
+		return false, fmt.Errorf("%w (HTTP %d); check %s, and that user's permissions", ErrRefused, status, c.config.LoginSettings)
 	case status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || code == sr.ErrOperationNotPermitted.Code:
 		return true, fmt.Errorf("HTTP %d %.300s", status, response.Message)
 	case status == http.StatusNotFound && code/100 == status:

@@ -11,8 +11,8 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 )
 
-// Parse reads the settings that spec describes from raw, and ignores the others.
-// A bad one falls back to its default, so that checks of the rest can go on.
+// Parse reads the settings that spec describes from raw, and ignores the others. An invalid setting gets its default, so
+// that the remaining checks can still run.
 func Parse(spec []abi.Setting, raw map[string]string) (abi.Settings, Problems) {
 	var problems Problems
 	var b abi.Builder
@@ -67,7 +67,8 @@ func parseValue(s abi.Setting, text string) (abi.Value, error) {
 		n, err := strconv.ParseInt(text, 10, 64)
 		if bounded := s.Min != 0 || s.Max != 0; bounded && (err != nil || n < s.Min || n > s.Max) {
 			return nil, fmt.Errorf("is %q, but must be a whole number from %d to %d", text, s.Min, s.Max)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, fmt.Errorf("is %q, but must be a whole number", text)
 		}
 		return abi.Int(abi.KindInt64, n), nil
@@ -80,7 +81,8 @@ func parseValue(s abi.Setting, text string) (abi.Value, error) {
 	case abi.TypeList:
 		var items []abi.Value
 		for item := range strings.SplitSeq(text, ",") {
-			if item = strings.TrimSpace(item); item != "" {
+			item = strings.TrimSpace(item)
+			if item != "" {
 				items = append(items, abi.String(item))
 			}
 		}
@@ -99,7 +101,7 @@ func Names(prefix string, spec []abi.Setting) []string {
 	return names
 }
 
-// Section returns the entries of raw whose names start with prefix, without it.
+// Section returns the entries of raw whose names start with prefix, with the prefix removed.
 func Section(raw map[string]string, prefix string) map[string]string {
 	section := map[string]string{}
 	for name, value := range raw {
@@ -110,7 +112,8 @@ func Section(raw map[string]string, prefix string) map[string]string {
 	return section
 }
 
-// Millis reads a duration. People write Long.MAX_VALUE for "for ever", which would overflow.
+// Millis reads a duration in milliseconds. It caps the value, because users write Long.MAX_VALUE for "no limit", which
+// would overflow.
 func Millis(s abi.Settings, name string) time.Duration {
 	const century = 100 * 365 * 24 * time.Hour
 	return time.Duration(min(s.Int(name), century.Milliseconds())) * time.Millisecond

@@ -27,7 +27,7 @@ func (p Problem) Error() string {
 	return p.Setting + ": " + p.Message
 }
 
-// Problems is what a check of a config found, in the order of finding.
+// Problems is what a check of a config found, in the order in which it found them.
 type Problems []Problem
 
 // Errorf adds a problem that stops the config from running.
@@ -40,19 +40,23 @@ func (ps *Problems) Warnf(setting, format string, args ...any) {
 	ps.Add(Problem{Setting: setting, Message: fmt.Sprintf(format, args...), Warning: true})
 }
 
-// maxProblems keeps a config that is all problems from taking time by the square of its size.
+// maxProblems limits the list, because removing duplicates takes time that is quadratic in its length.
 const maxProblems = 1000
 
-// Add adds those of the problems that are not there yet. Past a thousand, it adds only the first error.
+// Add adds the problems that are not in the list yet. A full list takes only an error, and only if it has none so far.
 func (ps *Problems) Add(more ...Problem) {
 	for _, p := range more {
-		if len(*ps) >= maxProblems && (p.Warning || slices.ContainsFunc(*ps, func(other Problem) bool { return !other.Warning })) {
+		if len(*ps) >= maxProblems && (p.Warning || ps.hasError()) {
 			continue
 		}
 		if !slices.Contains(*ps, p) {
 			*ps = append(*ps, p)
 		}
 	}
+}
+
+func (ps *Problems) hasError() bool {
+	return slices.ContainsFunc(*ps, func(p Problem) bool { return !p.Warning })
 }
 
 // Unknown warns of a setting that nothing reads, and names the nearest of the known ones.
@@ -91,7 +95,8 @@ func FromError(err error) Problems {
 	return problems
 }
 
-// Hand is the reverse of [FromError], for a connector that has read the settings under prefix itself. It passes warnings to warn.
+// Hand is the reverse of [FromError], for a connector that has read the settings under prefix itself. It passes each
+// warning to warn, and returns the errors joined.
 func (ps *Problems) Hand(prefix string, warn func(setting, message string)) error {
 	var errs []error
 	for _, p := range ps.Under(prefix) {
@@ -105,11 +110,11 @@ func (ps *Problems) Hand(prefix string, warn func(setting, message string)) erro
 }
 
 // Suggest returns "; did you mean X?" for the known name that is nearest to
-// name, or nothing when none is near enough to be what was meant.
+// name, or an empty string when none is close enough to be a likely typo.
 func Suggest(name string, known []string) string {
 	best, bestDistance := "", max(3, len(name)/2)
 	for _, k := range slices.Sorted(slices.Values(known)) {
-		if len(name)-len(k) >= bestDistance { // It is too long to be near, and measuring would take long too.
+		if len(name)-len(k) >= bestDistance { // The name is too long to be close, and the distance would be slow to compute.
 			continue
 		}
 		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(k)); d < bestDistance {

@@ -8,13 +8,13 @@ import (
 	"os"
 )
 
-// ErrUnfit is wrapped by the error for what is too large, or no regular file.
+// ErrUnfit is wrapped by the error for a file that is too large or is not a regular file.
 var ErrUnfit = errors.New("is not a regular file")
 
-// Read returns the content of a regular file of at most so many mebibytes.
+// Read returns the content of a regular file of at most the given size in MiB.
 func Read(path string, mebibytes int) ([]byte, error) {
 	unfit := fmt.Errorf("%s %w of at most %d MiB", path, ErrUnfit, mebibytes)
-	// Opening a pipe would wait for its other end, and could not be stopped.
+	// Opening a named pipe would block until its other end is opened, and could not be cancelled.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, unfit
 	}
@@ -24,7 +24,7 @@ func Read(path string, mebibytes int) ([]byte, error) {
 	}
 	defer f.Close()
 
-	// The size that a file states is no bound: it may grow, and those under /proc state none.
+	// The size from Stat cannot be trusted: a file may grow, and files under /proc report a size of 0.
 	limit := mebibytes << 20
 	content, err := io.ReadAll(io.LimitReader(f, int64(limit)+1))
 	if len(content) > limit {

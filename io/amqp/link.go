@@ -36,7 +36,7 @@ type delivery struct {
 
 // A link is one connection with its one receiver, and the goroutine that sends the outcomes of its messages to the broker.
 type link struct {
-	*source
+	source   *source
 	conn     *connection
 	session  *amqp.Session
 	receiver *amqp.Receiver
@@ -152,7 +152,7 @@ func (l *link) awaitHost(ctx context.Context) error {
 func (l *link) serve(log hclog.Logger) {
 	defer close(l.closed)
 	defer l.shutDown()
-	timeout := l.duration("kafka.commit.timeout.ms")
+	timeout := l.source.duration("kafka.commit.timeout.ms")
 	watchdog := time.NewTimer(timeout)
 	defer watchdog.Stop()
 	for {
@@ -213,7 +213,7 @@ func (l *link) answer() (n int, err error) {
 //
 // It never closes the link itself, since that would delete a durable subscription.
 func (l *link) shutDown() {
-	ctx, cancel := context.WithTimeout(context.Background(), l.duration("amqp.consumer.close.timeout"))
+	ctx, cancel := context.WithTimeout(context.Background(), l.source.duration("amqp.consumer.close.timeout"))
 	defer cancel()
 	defer l.conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = l.conn.Close() })()
@@ -235,7 +235,7 @@ func (l *link) shutDown() {
 			held = append(held, d.message)
 		}
 	}
-	if l.qos == atMostOnce {
+	if l.source.qos == atMostOnce {
 		// The broker has already settled these messages, so they cannot be released.
 		l.stranded = unread
 		held, unread = nil, nil

@@ -34,7 +34,7 @@ func TestProblems(t *testing.T) {
 		"warning amqp.input.buffer.size: has no effect":         {"amqp.input.buffer.size=131072"},
 		"warning amqp.consumer.auto.acknowledge: accepts":       {"amqp.consumer.auto.acknowledge=true"},
 		"warning amqp.error.handling: cannot give a message":    {"amqp.consumer.qos=at_most_once"},
-		"error amqp.consumer.auto.acknowledge: cannot go with":  {"amqp.consumer.auto.acknowledge=true", "amqp.consumer.qos=EXACTLY_ONCE"},
+		"error amqp.consumer.auto.acknowledge: cannot be used with":  {"amqp.consumer.auto.acknowledge=true", "amqp.consumer.qos=EXACTLY_ONCE"},
 		"error amqp.exactly.once.topic: must not be":            {"amqp.exactly.once.topic=t", "amqp.consumer.qos=EXACTLY_ONCE"},
 		"error amqp.host: must be a host name alone":            {"amqp.host=amqp://broker:5672"},
 		"error amqp.auth.username: is required":                 {"amqp.auth.password=s3cr3t"},

@@ -95,12 +95,12 @@ func parseJKSCertificates(entries []keystore.Certificate) ([]*x509.Certificate, 
 	return x509.ParseCertificates(der)
 }
 
-// wrongDigest goes by the text, since the library exports no value for this error.
+// wrongDigest matches the error's text, since the library exports no value for this error.
 func wrongDigest(err error) bool {
 	return strings.HasSuffix(err.Error(), "got invalid digest")
 }
 
-// latin1 gives one byte a character, which the library widens to one Java char.
+// latin1 encodes each character as one byte, which the library widens to one Java char.
 func latin1(password string) []byte {
 	var b []byte
 	for _, r := range password {

@@ -7,7 +7,8 @@ import (
 	"regexp"
 )
 
-// traditional matches a key in OpenSSL's older encrypted form. With its lines joined, only the cipher tells where the IV ends.
+// traditional matches a key in OpenSSL's older encrypted format. If its lines have been joined, only the cipher's name
+// tells where the IV ends.
 var traditional = regexp.MustCompile(`-----BEGIN (RSA|EC) PRIVATE KEY-----\s*Proc-Type: *4,ENCRYPTED\s*DEK-Info: *` +
 	`(AES-\d+-CBC,[[:xdigit:]]{32}|DES-(?:EDE3-)?CBC,[[:xdigit:]]{16})([^-]*)-----END `)
 
@@ -23,7 +24,7 @@ func PrivateKey(text, password string) (any, error) {
 		return nil, errDamagedKey
 	}
 	block := &pem.Block{Headers: map[string]string{"DEK-Info": found[2]}, Bytes: data}
-	der, err := x509.DecryptPEMBlock(block, []byte(password)) //nolint:staticcheck // Its flaw is a padding oracle, and a config is no such channel.
+	der, err := x509.DecryptPEMBlock(block, []byte(password)) //nolint:staticcheck // It is deprecated for a padding oracle, which a config file does not offer.
 	if err != nil && !errors.Is(err, x509.IncorrectPasswordError) {
 		return nil, errDamagedKey
 	}

@@ -28,8 +28,8 @@ func (s pkcs12Store) trusted(password string) ([]*x509.Certificate, error) {
 	return nil, pkcs12Error(err)
 }
 
-// identities has no use for a key's own password: keytool and openssl both
-// protect the key in a PKCS12 file with the store's.
+// identities ignores the key's own password, because keytool and openssl both protect the key in a PKCS12 file with the
+// store's password.
 func (s pkcs12Store) identities(password, _ string) ([]tls.Certificate, error) {
 	key, first, rest, err := pkcs12.DecodeChain(s, password)
 	if err != nil {

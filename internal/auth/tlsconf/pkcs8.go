@@ -25,7 +25,7 @@ const (
 
 var errDamagedKey = errors.New("the encrypted private key is damaged")
 
-// decryptKey opens an encrypted PKCS#8 key.
+// decryptKey decrypts an encrypted PKCS#8 key.
 func decryptKey(der []byte, password string) (any, error) {
 	var info struct {
 		Scheme pkix.AlgorithmIdentifier
@@ -47,7 +47,7 @@ func decryptKey(der []byte, password string) (any, error) {
 }
 
 func decryptPBES2(der []byte, password string) (key any, err error) {
-	// The library hands the file's IV and data to crypto/cipher, which panics at a wrong length.
+	// The library passes the file's IV and data to crypto/cipher, which panics if a length is wrong.
 	defer func() {
 		if recover() != nil {
 			key, err = nil, errDamagedKey
@@ -78,7 +78,7 @@ func decrypt3DES(parameters, data []byte, password string) (any, error) {
 	}
 	plain := make([]byte, len(data))
 	cipher.NewCBCDecrypter(block, derive(forIV, password, p.Salt, p.Iterations, des.BlockSize)).CryptBlocks(plain, data)
-	key, err := x509.ParsePKCS8PrivateKey(plain) // passes over the padding after the key
+	key, err := x509.ParsePKCS8PrivateKey(plain) // This ignores the padding after the key.
 	if err != nil {
 		return nil, ErrKeyPassword
 	}

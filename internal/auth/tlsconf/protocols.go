@@ -68,7 +68,7 @@ func (p *parser) limitCipherSuites(config *tls.Config) {
 	if len(modern) == 0 {
 		config.MaxVersion = tls.VersionTLS12
 	} else if len(modern) < tls13Suites {
-		p.problems.Warnf(cipherSuites, "the suites of TLS 1.3 cannot be chosen singly; all of them are offered")
+		p.problems.Warnf(cipherSuites, "the suites of TLS 1.3 cannot be chosen individually; all of them are offered")
 	}
 	if config.MinVersion > config.MaxVersion {
 		p.problems.Errorf(cipherSuites, "lists no supported suite for the enabled versions of TLS")

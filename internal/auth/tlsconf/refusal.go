@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// refusingAlerts are the TLS alerts that turn down a certificate or the terms
-// of a handshake. Others, such as internal_error, can come from an outage.
+// refusingAlerts are the TLS alerts that reject a certificate or the parameters of a handshake. Others, such as
+// internal_error, can be caused by an outage.
 var refusingAlerts = []tls.AlertError{
 	40,  // handshake_failure
 	42,  // bad_certificate
@@ -24,9 +24,9 @@ var refusingAlerts = []tls.AlertError{
 	116, // certificate_required
 }
 
-// Refused reports whether one side of a handshake has turned down the other, which waiting will not cure.
+// Refused reports whether one side of a handshake has rejected the other. A retry will not help.
 func Refused(err error) bool {
-	// crypto/tls gives an alert that it received a private type, with the text of the public one.
+	// A received alert has an unexported type in crypto/tls, but the same text as the exported tls.AlertError.
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
 		return slices.ContainsFunc(refusingAlerts, func(a tls.AlertError) bool { return a.Error() == op.Err.Error() })
 	}

@@ -18,7 +18,7 @@ const maxStoreMiB = 16
 
 var (
 	errStorePassword = errors.New("the store's password is missing or wrong")
-	// ErrKeyPassword is the error for an encrypted key that could not be opened.
+	// ErrKeyPassword is the error for an encrypted key that could not be decrypted.
 	ErrKeyPassword = errors.New("the private key's password is missing or wrong")
 )
 
@@ -89,7 +89,7 @@ func (p *parser) open(typeSetting, location string, inline ...string) (store, st
 		p.problems.Errorf(location, "cannot be set together with %s", inline[0])
 	case len(text) > 0:
 		return pemStore(text), inline[0]
-	case strings.Contains(path, pemBegin): // must not be quoted back as a file's name
+	case strings.Contains(path, pemBegin): // An error from opening this "path" would print the key.
 		p.problems.Errorf(location, "must name a file; PEM text goes in %s", inline[0])
 	case path != "":
 		s, err := readStore(path)
@@ -114,8 +114,8 @@ func readStore(path string) (store, error) {
 	return nil, fmt.Errorf("%s is not a JKS, PKCS12 or PEM file", path)
 }
 
-// identity pairs a key with its certificate and that one's issuers. A store
-// may hold them in any order, among others.
+// identity pairs a key with its certificate and the certificate's issuers. A store may hold them in any order, and may
+// hold unrelated certificates too.
 func identity(key any, certs []*x509.Certificate) (tls.Certificate, error) {
 	signer, ok := key.(crypto.Signer)
 	if !ok {

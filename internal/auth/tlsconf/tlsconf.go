@@ -42,8 +42,8 @@ func Names() []string {
 }
 
 // Parse reads the settings that [Names] lists, and the stores that they name,
-// and passes over all others. With no trust store, the system's roots are
-// trusted. The configuration is nil when a problem is more than a warning.
+// and ignores all others. With no trust store, the system's roots are
+// trusted. The configuration is nil when any problem is an error.
 func Parse(props map[string]string) (*tls.Config, settings.Problems) {
 	p := parser{props: props}
 	config := &tls.Config{
@@ -88,8 +88,8 @@ func (p *parser) get(name string) string {
 	return strings.TrimSpace(p.props[name])
 }
 
-// ignoreHostName keeps the check of the server's chain and drops that of its
-// name. crypto/tls can only switch off both, so the first is done again here.
+// ignoreHostName verifies the server's certificate chain, but not its host name. crypto/tls can only switch off both
+// checks, so the chain is verified here instead.
 func ignoreHostName(config *tls.Config) {
 	roots := config.RootCAs
 	config.InsecureSkipVerify = true

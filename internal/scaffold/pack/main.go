@@ -1,4 +1,4 @@
-// Pack writes what `ferrule plugin new` hands out into internal/assets, as one archive a language.
+// Pack writes the projects for `ferrule plugin new` into internal/assets, as one archive for each language.
 // `make generate` runs it from the root of the checkout.
 package main
 
@@ -15,7 +15,7 @@ import (
 
 const templates = "internal/scaffold/templates/"
 
-// A source is files that match a pattern below a folder, and the folder of the project that they go to.
+// A source names the files below dir that match pattern, and the folder of the project that they are copied to.
 type source struct{ dir, pattern, to string }
 
 var sdks = map[string][]source{

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// ClusterID is what a stand-in calls itself.
+// ClusterID is the cluster id of every stand-in.
 const ClusterID = "stand-in"
 
 // A Broker is a running stand-in. It creates a topic, with one partition, when a client asks for one.

@@ -42,7 +42,8 @@ func (b *buffer) admit(m Message, now time.Time) bool {
 	if m.MessageID == "" {
 		return true
 	}
-	id, ms := identify(m), now.UnixMilli()
+	id := identify(m)
+	ms := now.UnixMilli()
 	if first, ok := b.held[id]; ok && ms < first.until {
 		return false
 	}
@@ -52,7 +53,7 @@ func (b *buffer) admit(m Message, now time.Time) bool {
 	if len(b.ring) < b.limit {
 		b.ring = append(b.ring, id)
 	} else {
-		// An id that expired and came again has a later slot too, and stays.
+		// An id that expired and was sent again also has a newer slot, so it is kept.
 		if oldest := b.ring[b.next]; b.held[oldest].slot == b.next {
 			delete(b.held, oldest)
 		}

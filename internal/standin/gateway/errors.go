@@ -20,13 +20,13 @@ var (
 	// ErrTooLargeForBroker is a request that passed the gateway but does not fit the
 	// broker's log. Some versions send this text as INVALID_ARGUMENT, and some within an INTERNAL.
 	ErrTooLargeForBroker = status.Error(codes.ResourceExhausted, "Request size is above configured maxMessageSize.")
-	// ErrBatchTooLarge is a message that fits the log, though what the broker makes of it does not.
+	// ErrBatchTooLarge is a message that fits the log, although the records that the broker derives from it do not.
 	ErrBatchTooLarge = rejection(codes.Unknown, "EXCEEDED_BATCH_RECORD_SIZE", "")
 	// ErrNoTenant is a gateway with multi-tenancy on, asked without a tenant.
 	ErrNoTenant = badTenant(codes.InvalidArgument, "", "no tenant identifier was provided")
 )
 
-// ErrInvalidVariables is the reply to variables that are not a JSON object. Zeebe's goes on to say what it found.
+// ErrInvalidVariables is the reply to variables that are not a JSON object. Zeebe's reply also says what it found.
 var ErrInvalidVariables = status.Error(codes.InvalidArgument, "Property 'variables' is invalid: Expected document to be a root level object")
 
 func tooLarge(limit, size int) error {

@@ -20,9 +20,9 @@ import (
 
 const (
 	defaultMaxMessageSize = 4 << 20
-	maxRemembered         = 500_000 // message ids; an older one is forgotten before its time
+	maxRemembered         = 500_000 // message ids; an older one is forgotten before it expires
 	maxStreams            = 1024    // requests at once on one connection
-	// minKeepAlive is Zeebe's default: a client that pings more often is cut off.
+	// minKeepAlive is Zeebe's default: a client that pings more often is disconnected.
 	minKeepAlive = 30 * time.Second
 )
 
@@ -39,7 +39,7 @@ type Message struct {
 type Options struct {
 	// TLS, when set, is required of clients.
 	TLS *tls.Config
-	// Authorize judges each request's bearer token, which is empty when there is
+	// Authorize checks each request's bearer token, which is empty when there is
 	// none. An error with no gRPC status is answered as UNAUTHENTICATED.
 	Authorize func(token string) error
 	// Tenant, when set, switches multi-tenancy on, and is the one tenant that clients may publish for.
@@ -71,8 +71,8 @@ func Start(addr string, o Options) (*Server, error) {
 	}
 
 	options := []grpc.ServerOption{
-		// The service refuses an oversize request in Zeebe's words. Past twice
-		// the limit, grpc refuses it unread, with the same code in its own words.
+		// The service refuses an oversize request with Zeebe's error text. Above twice the limit, grpc refuses it
+		// without reading it, with the same code but its own text.
 		grpc.MaxRecvMsgSize(2 * o.MaxMessageSize),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minKeepAlive}),
@@ -98,7 +98,7 @@ func Start(addr string, o Options) (*Server, error) {
 // Addr returns the host:port that the server listens on.
 func (s *Server) Addr() string { return s.addr.String() }
 
-// Close cuts every connection, and returns once no callback runs. It may be called again.
+// Close closes every connection, and returns once no callback runs. It may be called again.
 func (s *Server) Close() {
 	s.grpc.Stop()
 	<-s.stopped

@@ -122,7 +122,7 @@ func TestDeduplication(t *testing.T) {
 		"only while buffered": {{0, "n", "k", "i", 10, true}, {9, "n", "k", "i", 0, false}, {10, "n", "k", "i", 10, true}},
 		"no id":               {{0, "n", "k", "", 10, true}, {0, "n", "k", "", 10, true}},
 		"no time to live":     {{0, "n", "k", "i", 0, true}, {0, "n", "k", "i", -1, true}, {0, "n", "k", "i", 1, true}},
-		"for ever":            {{5, "n", "k", "i", math.MaxInt64, true}, {1 << 50, "n", "k", "i", 1, false}},
+		"no expiry":           {{5, "n", "k", "i", math.MaxInt64, true}, {1 << 50, "n", "k", "i", 1, false}},
 		"each part counts":    {{0, "n", "k", "i", 9, true}, {0, "m", "k", "i", 9, true}, {0, "n", "l", "i", 9, true}, {0, "nk", "", "i", 9, true}},
 		"the oldest goes": {
 			{0, "", "", "a", 9, true}, {0, "", "", "b", 9, true}, {0, "", "", "c", 9, true}, {0, "", "", "d", 9, true},

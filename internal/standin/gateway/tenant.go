@@ -12,7 +12,8 @@ func tenantOf(req *pb.PublishMessageRequest) string {
 	// Unknown fields were checked when the request was decoded, so no length is negative.
 	for rest := req.ProtoReflect().GetUnknown(); len(rest) > 0; {
 		number, kind, n := protowire.ConsumeTag(rest)
-		if rest = rest[n:]; number == field && kind == protowire.BytesType {
+		rest = rest[n:]
+		if number == field && kind == protowire.BytesType {
 			tenant, _ := protowire.ConsumeString(rest)
 			return tenant
 		}

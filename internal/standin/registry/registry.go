@@ -1,4 +1,4 @@
-// Package registry is a stand-in for Schema Registry: franz-go's srfake on an address of one's choice. It
+// Package registry is a stand-in for Schema Registry: franz-go's srfake on a given address. It
 // speaks the REST protocol and keeps schemas in memory. It does not check that a new version is compatible.
 package registry
 

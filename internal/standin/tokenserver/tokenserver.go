@@ -50,7 +50,8 @@ func New(options Options) (*Server, error) {
 	}
 	options.Lifetime = cmp.Or(options.Lifetime, time.Hour)
 	s := &Server{options: options, used: map[string]time.Time{}}
-	if s.publicKey, err = x509.MarshalPKIXPublicKey(key.Public()); err != nil {
+	s.publicKey, err = x509.MarshalPKIXPublicKey(key.Public())
+	if err != nil {
 		return nil, err
 	}
 	s.signer, err = jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: jose.JSONWebKey{Key: key, KeyID: KeyID}}, new(jose.SignerOptions).WithType("JWT"))

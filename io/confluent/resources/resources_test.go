@@ -180,7 +180,7 @@ func TestProblemsSayWhereAndQuoteNoSecret(t *testing.T) {
 	}
 }
 
-// FuzzConnections holds that no file crashes the reader, and that a secret's value goes to secret properties alone.
+// FuzzConnections checks that no file crashes the reader, and that a secret's value goes to secret properties alone.
 func FuzzConnections(f *testing.F) {
 	for _, c := range faults {
 		if len(c.text) < 1000 && !strings.Contains(c.text, "value_") {
