@@ -161,7 +161,7 @@ func TestEncodesJSONByAGivenSchema(t *testing.T) {
 	}
 }
 
-func TestMillisecondsDoNotPassForMicroseconds(t *testing.T) {
+func TestMillisecondsAreNotMistakenForMicroseconds(t *testing.T) {
 	s, err := Parse(`{"type":"long","logicalType":"timestamp-micros"}`, nil, Options{})
 	must(t, err)
 	if p, err := s.Encode(nil, abi.Data{Value: abi.Int(abi.KindTimestamp, 1)}); err == nil {

@@ -19,7 +19,8 @@ func (f *File) parseJSON(text []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	open := []*yaml.Node{{}}
-	line, counted := 1, int64(0)
+	line := 1
+	var counted int64 // the offset up to which line breaks have been counted
 	for {
 		token, err := decoder.Token()
 		if err != nil { // The text is one valid document, so this is its end.

@@ -82,7 +82,8 @@ func (f *File) flatten(name string, node *yaml.Node, line int, budget *int) erro
 		return f.flatten(name, node.Alias, line, budget)
 	case yaml.MappingNode:
 		for i := 0; i < len(node.Content); i += 2 {
-			key, nested := node.Content[i], name
+			key := node.Content[i]
+			nested := name
 			if key.Tag != "!!merge" {
 				nested = strings.TrimPrefix(name+"."+strings.TrimSpace(key.Value), ".")
 			}

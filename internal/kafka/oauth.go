@@ -63,7 +63,9 @@ func (r *reader) tokenSource(options map[string]string) tokenSource {
 	if address == "" {
 		setting, address = jaasConfig, options["oauth.token.endpoint.uri"]
 	}
-	switch token, file := options["oauth.access.token"], options["oauth.access.token.location"]; {
+	token := options["oauth.access.token"]
+	file := options["oauth.access.token.location"]
+	switch {
 	case token != "":
 		return func(context.Context) (string, error) { return token, nil }
 	case file != "":

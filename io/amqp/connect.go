@@ -21,7 +21,7 @@ const connectTimeout = 30 * time.Second
 
 // A connection is an AMQP connection and its socket.
 type connection struct {
-	*amqp.Conn
+	client *amqp.Conn
 	socket *corkedConn
 }
 
@@ -58,7 +58,7 @@ func (s *source) connect(ctx context.Context, container string) (*connection, ti
 		_ = socket.Close() // The library may have closed it already.
 		return nil, expiry, s.classify(err)
 	}
-	return &connection{conn, corked}, expiry, nil
+	return &connection{client: conn, socket: corked}, expiry, nil
 }
 
 // attach starts receiving. Credit is issued manually, so that it can be stopped before messages are released.
@@ -70,7 +70,8 @@ func (s *source) attach(ctx context.Context, conn *connection, task int) (*amqp.
 		SourceExpiryPolicy: amqp.ExpiryPolicyLinkDetach,
 	}
 	if s.Bool("amqp.consumer.durable") {
-		options.SourceDurability, options.SourceExpiryPolicy = amqp.DurabilityConfiguration, amqp.ExpiryPolicyNever
+		options.SourceDurability = amqp.DurabilityConfiguration
+		options.SourceExpiryPolicy = amqp.ExpiryPolicyNever
 	}
 	if s.qos == atMostOnce {
 		options.RequestedSenderSettleMode = amqp.SenderSettleModeSettled.Ptr()
@@ -81,7 +82,7 @@ func (s *source) attach(ctx context.Context, conn *connection, task int) (*amqp.
 
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	session, err := conn.NewSession(ctx, nil)
+	session, err := conn.client.NewSession(ctx, nil)
 	if err != nil {
 		return nil, nil, s.classify(err)
 	}

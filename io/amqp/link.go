@@ -70,7 +70,7 @@ func (s *source) openLink(ctx context.Context, task connector.Task) (_ *link, ex
 	}
 	l.session, l.receiver, err = s.attach(ctx, l.conn, task.ID)
 	if err != nil {
-		_ = l.conn.Close() // The error from attach is the one to report.
+		_ = l.conn.client.Close() // The error from attach is the one to report.
 		return nil, expiry, err
 	}
 	l.alive, l.end = context.WithCancelCause(context.Background())
@@ -215,8 +215,8 @@ func (l *link) answer() (n int, err error) {
 func (l *link) shutDown() {
 	ctx, cancel := context.WithTimeout(context.Background(), l.source.duration("amqp.consumer.close.timeout"))
 	defer cancel()
-	defer l.conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = l.conn.Close() })()
+	defer l.conn.client.Close()
+	defer context.AfterFunc(ctx, func() { _ = l.conn.client.Close() })()
 
 	_, _ = l.answer()
 	draining, stopDraining := context.WithTimeout(ctx, drainTimeout)

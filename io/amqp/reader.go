@@ -23,8 +23,10 @@ const (
 	minRenewal = time.Second
 	// batchBytes is the size at which a batch of messages is cut.
 	batchBytes = 1 << 20
-	// maxLogged is how much of a message is logged, and maxReason how much of an error a rejection carries.
-	maxLogged, maxReason = 64 << 10, 200
+	// maxLogged is how many bytes of a message are logged.
+	maxLogged = 64 << 10
+	// maxReason is how many bytes of an error are sent with a rejection.
+	maxReason = 200
 )
 
 // A reader reads a task's messages, and opens a new link whenever the current one closes.

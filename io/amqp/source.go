@@ -138,6 +138,6 @@ func (s *source) Probe(ctx context.Context) error {
 	if err != nil {
 		return &abi.SettingError{Setting: "amqp.validate.connection", Message: err.Error()}
 	}
-	_ = conn.Close() // Only the login is being tested.
+	_ = conn.client.Close() // Only the login is being tested.
 	return nil
 }

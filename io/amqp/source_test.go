@@ -30,17 +30,17 @@ func configure(class connector.Class, given ...string) (*source, string) {
 
 func TestProblems(t *testing.T) {
 	for want, given := range map[string][]string{
-		"warning amqp.error.handling: is DROP":                  {"amqp.error.handling="},
-		"warning amqp.input.buffer.size: has no effect":         {"amqp.input.buffer.size=131072"},
-		"warning amqp.consumer.auto.acknowledge: accepts":       {"amqp.consumer.auto.acknowledge=true"},
-		"warning amqp.error.handling: cannot give a message":    {"amqp.consumer.qos=at_most_once"},
-		"error amqp.consumer.auto.acknowledge: cannot be used with":  {"amqp.consumer.auto.acknowledge=true", "amqp.consumer.qos=EXACTLY_ONCE"},
-		"error amqp.exactly.once.topic: must not be":            {"amqp.exactly.once.topic=t", "amqp.consumer.qos=EXACTLY_ONCE"},
-		"error amqp.host: must be a host name alone":            {"amqp.host=amqp://broker:5672"},
-		"error amqp.auth.username: is required":                 {"amqp.auth.password=s3cr3t"},
-		"error amqp.tls.enabled: is false":                      {"amqp.ssl.endpoint.identification.algorithm="},
-		"error amqp.ssl.truststore.location":                    {"amqp.tls.enabled=true", "amqp.ssl.truststore.location=absent"},
-		"warning amqp.ssl.truststore.locaton: unknown setting,": {"amqp.tls.enabled=true", "amqp.ssl.truststore.locaton=x"},
+		"warning amqp.error.handling: is DROP":                      {"amqp.error.handling="},
+		"warning amqp.input.buffer.size: has no effect":             {"amqp.input.buffer.size=131072"},
+		"warning amqp.consumer.auto.acknowledge: accepts":           {"amqp.consumer.auto.acknowledge=true"},
+		"warning amqp.error.handling: cannot give a message":        {"amqp.consumer.qos=at_most_once"},
+		"error amqp.consumer.auto.acknowledge: cannot be used with": {"amqp.consumer.auto.acknowledge=true", "amqp.consumer.qos=EXACTLY_ONCE"},
+		"error amqp.exactly.once.topic: must not be":                {"amqp.exactly.once.topic=t", "amqp.consumer.qos=EXACTLY_ONCE"},
+		"error amqp.host: must be a host name alone":                {"amqp.host=amqp://broker:5672"},
+		"error amqp.auth.username: is required":                     {"amqp.auth.password=s3cr3t"},
+		"error amqp.tls.enabled: is false":                          {"amqp.ssl.endpoint.identification.algorithm="},
+		"error amqp.ssl.truststore.location":                        {"amqp.tls.enabled=true", "amqp.ssl.truststore.location=absent"},
+		"warning amqp.ssl.truststore.locaton: unknown setting,":     {"amqp.tls.enabled=true", "amqp.ssl.truststore.locaton=x"},
 		"": {"amqp.idle.timeout=9223372036854775807", "amqp.max.frame.size=2147483647", "amqp.consumer.link.credit=2147483647", "amqp.host=::1"},
 	} {
 		_, got := configure(Connector(), append([]string{"amqp.error.handling=FAIL"}, given...)...)

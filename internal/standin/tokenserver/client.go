@@ -25,12 +25,12 @@ var algorithms = []jose.SignatureAlgorithm{
 	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512,
 }
 
-// A Client is a registration. It is held to its one method.
+// A Client is a registered client. It may use only its one method.
 type Client struct {
 	Method string
 	Secret string
 
-	// The rest is what its assertions must have.
+	// The remaining fields are what its assertions must match.
 	Key        crypto.PublicKey
 	KeyID      string
 	Algorithm  string // RS256 when empty
@@ -39,17 +39,21 @@ type Client struct {
 	NeedsJWTID bool
 }
 
-// authenticate returns the id of the client that the request proves to be.
+// authenticate returns the id of the client whose credentials the request holds.
 func (s *Server) authenticate(r *http.Request) (string, error) {
 	id, secret, basic := r.BasicAuth()
-	method, post, signed := SecretBasic, r.PostForm.Has("client_secret"), r.PostForm.Has("client_assertion")
+	method := SecretBasic
+	post := r.PostForm.Has("client_secret")
+	signed := r.PostForm.Has("client_assertion")
 	switch {
 	case basic && !post && !signed:
-		// RFC 6749, section 2.3.1, has both form-encoded. What is not comes out empty.
+		// RFC 6749, section 2.3.1, requires both to be form-encoded. A value that is badly encoded becomes empty.
 		id, _ = url.QueryUnescape(id)
 		secret, _ = url.QueryUnescape(secret)
 	case post && !basic && !signed:
-		method, id, secret = SecretPost, r.PostForm.Get("client_id"), r.PostForm.Get("client_secret")
+		method = SecretPost
+		id = r.PostForm.Get("client_id")
+		secret = r.PostForm.Get("client_secret")
 	case signed && !basic && !post:
 		return s.verify(r)
 	default:
@@ -75,7 +79,8 @@ func (s *Server) verify(r *http.Request) (string, error) {
 		return "", err
 	}
 	id := cmp.Or(r.PostForm.Get("client_id"), unverified.Subject)
-	c, header := s.options.Clients[id], token.Headers[0]
+	c := s.options.Clients[id]
+	header := token.Headers[0]
 	if c.Method != PrivateKeyJWT || header.KeyID != c.KeyID || header.Algorithm != cmp.Or(c.Algorithm, "RS256") {
 		return "", errors.New("no client has this id, method, key id and algorithm")
 	}

@@ -27,7 +27,7 @@ const maxRequestBytes = 64 << 10
 type Options struct {
 	Clients  map[string]Client // by id
 	Lifetime time.Duration     // of a token, in whole seconds; an hour when zero
-	// Claims are added to each token, and win over its own: sub, iat, exp, jti and the scope that was asked for.
+	// Claims are added to each token, and override its own: sub, iat, exp, jti and the scope that was asked for.
 	Claims map[string]any
 }
 
@@ -63,7 +63,7 @@ func (s *Server) PublicKeyPEM() []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: s.publicKey})
 }
 
-// Issued counts the tokens that were handed out.
+// Issued counts the tokens that have been issued.
 func (s *Server) Issued() int { return int(s.issued.Load()) }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -86,7 +86,8 @@ func (s *Server) grant(r *http.Request) (status int, answer map[string]any) {
 	if err != nil {
 		return http.StatusUnauthorized, map[string]any{"error": "invalid_client", "error_description": err.Error()}
 	}
-	now, life := time.Now().Unix(), int64(s.options.Lifetime/time.Second)
+	now := time.Now().Unix()
+	life := int64(s.options.Lifetime / time.Second)
 	claims := map[string]any{"sub": id, "iat": now, "exp": now + life, "jti": rand.Text()}
 	if scope := r.PostForm.Get("scope"); scope != "" {
 		claims["scope"] = scope

@@ -34,7 +34,7 @@ func avroSchema(row *Type, fullName string, changelog bool) (*avrovalue.Schema, 
 		row = &Type{kind: kindRow, fields: []Column{{"before", row}, {"after", row}, {"op", &Type{kind: kindString}}}}
 	}
 	w.write(row, fullName[dot+1:])
-	schema, err := avrovalue.Parse(w.String(), nil, avrovalue.Options{})
+	schema, err := avrovalue.Parse(w.out.String(), nil, avrovalue.Options{})
 	if err == nil {
 		err = schema.CanRead(schema) // This checks the schema against the whole specification.
 	}
@@ -58,7 +58,7 @@ func checkNames(t *Type) error {
 
 // A schemaWriter does not escape names, because the names that Avro allows need no escapes.
 type schemaWriter struct {
-	strings.Builder
+	out       strings.Builder
 	namespace string
 	taken     map[string]bool
 }
@@ -66,26 +66,26 @@ type schemaWriter struct {
 // write writes the schema of t. If t is or holds a record, that record gets the given name.
 func (w *schemaWriter) write(t *Type, name string) {
 	if !t.NotNull {
-		w.WriteString(`["null",`)
-		defer w.WriteString("]")
+		w.out.WriteString(`["null",`)
+		defer w.out.WriteString("]")
 	}
 	switch t.kind {
 	case kindDecimal:
-		fmt.Fprintf(w, `{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, t.precision, t.scale)
+		fmt.Fprintf(&w.out, `{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, t.precision, t.scale)
 	case kindDate, kindTime, kindTimestamp, kindInstant:
-		w.WriteString(timeSchema(t))
+		w.out.WriteString(timeSchema(t))
 	case kindArray:
-		w.WriteString(`{"type":"array","items":`)
+		w.out.WriteString(`{"type":"array","items":`)
 		w.write(t.items, name)
-		w.WriteString("}")
+		w.out.WriteString("}")
 	case kindMap, kindMultiset:
-		w.WriteString(`{"type":"map","values":`)
+		w.out.WriteString(`{"type":"map","values":`)
 		w.write(t.items, name)
-		w.WriteString("}")
+		w.out.WriteString("}")
 	case kindRow:
 		w.record(t, name)
 	default:
-		fmt.Fprintf(w, `"%s"`, avroTypes[t.kind])
+		fmt.Fprintf(&w.out, `"%s"`, avroTypes[t.kind])
 	}
 }
 
@@ -95,24 +95,24 @@ func (w *schemaWriter) record(t *Type, wanted string) {
 	for i := 2; w.taken[name]; i++ {
 		name = wanted + strconv.Itoa(i)
 	}
-	fmt.Fprintf(w, `{"type":"record","name":"%s",`, name)
+	fmt.Fprintf(&w.out, `{"type":"record","name":"%s",`, name)
 	if len(w.taken) == 0 && w.namespace != "" {
-		fmt.Fprintf(w, `"namespace":"%s",`, w.namespace)
+		fmt.Fprintf(&w.out, `"namespace":"%s",`, w.namespace)
 	}
 	w.taken[name] = true
-	w.WriteString(`"fields":[`)
+	w.out.WriteString(`"fields":[`)
 	for i, f := range t.fields {
 		if i > 0 {
-			w.WriteString(",")
+			w.out.WriteString(",")
 		}
-		fmt.Fprintf(w, `{"name":"%s","type":`, f.Name)
+		fmt.Fprintf(&w.out, `{"name":"%s","type":`, f.Name)
 		w.write(f.Type, name+"_"+f.Name)
 		if !f.Type.NotNull {
-			w.WriteString(`,"default":null`)
+			w.out.WriteString(`,"default":null`)
 		}
-		w.WriteString("}")
+		w.out.WriteString("}")
 	}
-	w.WriteString("]}")
+	w.out.WriteString("]}")
 }
 
 // timeSchema uses Flink's default mapping for the types that it covers, and Flink's newer mapping for the others. Each
