@@ -13,13 +13,13 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A Runner runs this worker's tasks. None of its methods waits for one.
+// A Runner runs this worker's tasks. None of its methods waits for a task.
 type Runner interface {
-	// Assign gives it every connector, with its own share of each. With cutOff, other workers may be running its tasks already.
+	// Assign passes every connector, with the tasks that this worker is to run. If cutOff is true, other workers may already run them.
 	Assign(work map[string]Work, cutOff bool)
-	// Held returns, by connector, the tasks that it has been given, or has yet to stop.
+	// Held returns, by connector, the tasks that are assigned to this worker or have not stopped yet.
 	Held() map[string][]int
-	// Report returns false when it holds no task of the connector.
+	// Report returns this worker's status for a connector, or false if it holds none of the connector's tasks.
 	Report(connector string) (Report, bool)
 	// TakeTopics returns, by connector, the topics that have been used since the last call.
 	TakeTopics() map[string][]string
@@ -31,7 +31,7 @@ type Work struct {
 	IDs []int
 }
 
-// A Worker is one member.
+// A Worker is one member of the cluster.
 type Worker struct {
 	ID   string `json:"id"`   // differs for each start
 	Name string `json:"name"` // Connect's worker_id: the address of its REST API
@@ -49,7 +49,7 @@ type Options struct {
 	OffsetFile string
 }
 
-// A Cluster is one worker's view of it. It is safe for concurrent use.
+// A Cluster is one worker's view of the cluster. It is safe for concurrent use.
 type Cluster struct {
 	options           Options
 	self              Worker
@@ -74,7 +74,7 @@ func (s signal) send() {
 	}
 }
 
-// New connects to nothing.
+// New returns a Cluster. It makes no connections until [Cluster.Run] is called.
 func New(o Options) *Cluster {
 	c := &Cluster{
 		options: o, self: Worker{ID: rand.Text(), Name: o.Name}, ready: make(chan struct{}),
@@ -89,12 +89,13 @@ func New(o Options) *Cluster {
 	c.configs.topic = &topic{Group: o.Group, Topic: o.Group.Configs, log: o.Log}
 	c.statuses.topic = &topic{Group: o.Group, Topic: o.Group.Statuses, log: o.Log}
 	offsets.topic = &topic{Group: o.Group, Topic: o.Group.Offsets, log: o.Log}
-	c.offsets, c.group = topicOffsets{offsets}, &member{Cluster: c, Group: o.Group, tables: []*table{c.configs, c.statuses, offsets}}
+	c.offsets = topicOffsets{offsets}
+	c.group = &member{Cluster: c, Group: o.Group, tables: []*table{c.configs, c.statuses, offsets}}
 	return c
 }
 
-// Run takes part in the cluster until ctx ends, or it cannot. Then it calls stop, which is to end
-// the tasks, and only after that leaves, so that no other worker starts them before they have committed.
+// Run takes part in the cluster until ctx ends or a fatal error occurs. It then calls stop, which must end the tasks.
+// It leaves the group only after that, so that no other worker starts the tasks before they have committed.
 func (c *Cluster) Run(ctx context.Context, stop func()) error {
 	defer c.offsets.close()
 	defer stop()
@@ -104,20 +105,20 @@ func (c *Cluster) Run(ctx context.Context, stop func()) error {
 			return unlessStopped(ctx, err)
 		}
 	}
-	lasting, end := context.WithCancel(context.WithoutCancel(ctx))
-	defer end()
-	parts, lasting := errgroup.WithContext(lasting)
+	partsCtx, cancelParts := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancelParts()
+	parts, partsCtx := errgroup.WithContext(partsCtx)
 	if c.group != nil {
-		c.group.start(lasting, parts)
+		c.group.start(partsCtx, parts)
 	}
-	parts.Go(func() error { c.share(lasting); return nil })
-	parts.Go(func() error { return c.steer(lasting) })
+	parts.Go(func() error { c.share(partsCtx); return nil })
+	parts.Go(func() error { return c.dispatchWork(partsCtx) })
 	select {
 	case <-ctx.Done():
-	case <-lasting.Done():
+	case <-partsCtx.Done():
 	}
 	stop()
-	end()
+	cancelParts()
 	return parts.Wait()
 }
 
@@ -128,8 +129,8 @@ func unlessStopped(ctx context.Context, err error) error {
 	return err
 }
 
-// steer hands the runner its work whenever the definitions or the plan change.
-func (c *Cluster) steer(ctx context.Context) error {
+// dispatchWork gives the runner its work whenever the definitions or the plan change.
+func (c *Cluster) dispatchWork(ctx context.Context) error {
 	if c.group != nil {
 		if err := c.group.load(ctx); err != nil {
 			return unlessStopped(ctx, err)
@@ -170,7 +171,7 @@ func (c *Cluster) assign() {
 	c.NoteChange()
 }
 
-// follow returns once the runner has been told, so that the next claim holds this plan's tasks.
+// follow adopts a plan. It returns after the runner has its new work, so that the next claim includes this plan's tasks.
 func (c *Cluster) follow(p plan) {
 	c.mu.Lock()
 	c.plan = p
@@ -184,21 +185,21 @@ func (c *Cluster) currentPlan() plan {
 	return c.plan
 }
 
-// NoteChange is for the runner to say that a task has changed its state.
+// NoteChange tells the cluster that a task has changed its state. The runner calls it.
 func (c *Cluster) NoteChange() {
 	c.reportsChanged.send()
 	c.tasksChanged.send()
 }
 
-// Ready is closed once the connectors are known. Before that, only [Cluster.Health] may be asked.
+// Ready is closed once the connectors are known. Until then, only [Cluster.Health] may be called.
 func (c *Cluster) Ready() <-chan struct{} { return c.ready }
 
-// Sync returns once this worker knows all that any worker had written when it was called.
+// Sync returns once this worker has read everything that any worker wrote before the call.
 func (c *Cluster) Sync(ctx context.Context) error {
 	return errors.Join(c.configs.sync(ctx), c.statuses.sync(ctx))
 }
 
-// ErrStarting is the health of a worker that has yet to read the connectors, or to join the others.
+// ErrStarting is returned by [Cluster.Health] until the worker has read the connectors and joined the group.
 var ErrStarting = errors.New("the worker is still starting")
 
 // Health returns nil when the worker can run tasks and take requests.

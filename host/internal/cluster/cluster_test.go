@@ -31,7 +31,8 @@ func TestTasksMoveOnlyWhenTheyMustAndNeverRunTwice(t *testing.T) {
 	kafkatest.Eventually(t, "the report of the worker that left is removed", func() bool { return len(under[Report](c.statuses, reportKey)) == 2 })
 
 	s.mu.Lock()
-	if c.hash = "other"; s.starts != 12+4+4 {
+	c.hash = "other"
+	if s.starts != 12+4+4 {
 		t.Errorf("tasks were started %d times", s.starts)
 	}
 	s.mu.Unlock()
@@ -83,7 +84,8 @@ func TestAWorkerThatIsCutOffStopsItsTasksAndComesBack(t *testing.T) {
 	cut.Store(true)
 	for _, key := range []kmsg.Key{kmsg.Heartbeat, kmsg.JoinGroup} {
 		s.broker.ControlKey(key.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
-			if s.broker.KeepControl(); cut.Load() {
+			s.broker.KeepControl()
+			if cut.Load() {
 				return nil, errors.New("cut"), true
 			}
 			return nil, nil, false

@@ -13,7 +13,7 @@ const (
 	loggerKey    = "logger:"
 )
 
-// A State is that of a connector or a task, in Kafka Connect's words. Clients know no others.
+// A State is the state of a connector or a task. Only Kafka Connect's states are used, because clients know no others.
 type State string
 
 // The states.
@@ -26,9 +26,9 @@ const (
 	Restarting State = "RESTARTING"
 )
 
-// A Definition is what has been asked of a connector.
+// A Definition is a connector's config and requested state.
 type Definition struct {
-	// Config is as it was given, with its references to providers.
+	// Config is the config as it was given. Its references to providers are not resolved.
 	Config map[string]string `json:"config"`
 	// Type, which is sink or source, and MaxTasks follow from Config.
 	Type     string `json:"type"`
@@ -38,7 +38,7 @@ type Definition struct {
 	// Restarts counts the requests to restart the connector, and TaskRestarts those for each task.
 	Restarts     int         `json:"restarts,omitempty"`
 	TaskRestarts map[int]int `json:"taskRestarts,omitempty"`
-	// Revision differs for each Config, also after the connector has been deleted. [Cluster.Update] sets it.
+	// Revision changes whenever Config does, and is not reused after the connector is deleted. [Cluster.Update] sets it.
 	Revision string `json:"revision"`
 }
 
@@ -55,13 +55,13 @@ func (c *Cluster) Definitions() map[string]Definition {
 	return under[Definition](c.configs, connectorKey)
 }
 
-// Definition returns one of those.
+// Definition returns one connector, and false if it does not exist.
 func (c *Cluster) Definition(name string) (Definition, bool) {
 	return get[Definition](c.configs, connectorKey+name)
 }
 
-// Update changes a connector, with no other worker's change in between. change gets a copy, or nil when there is no such
-// connector, and returns nil to delete it. It may be called again, and must be quick. Its error is returned as it is.
+// Update changes a connector atomically across workers. change receives a copy, or nil if there is no such connector,
+// and returns nil to delete it. change may be called more than once and must be quick. Update returns its error unchanged.
 func (c *Cluster) Update(ctx context.Context, name string, change func(old *Definition) (*Definition, error)) error {
 	deleted := false
 	err := c.configs.update(ctx, func() (changes, error) {
@@ -69,14 +69,17 @@ func (c *Cluster) Update(ctx context.Context, name string, change func(old *Defi
 		old, exists := c.Definition(name)
 		if exists {
 			given = new(old)
-			given.Config, given.TaskRestarts = maps.Clone(old.Config), map[int]int{}
+			given.Config = maps.Clone(old.Config)
+			given.TaskRestarts = map[int]int{}
 			maps.Copy(given.TaskRestarts, old.TaskRestarts)
 		}
 		next, err := change(given)
-		if deleted = next == nil; deleted || err != nil {
+		deleted = next == nil
+		if deleted || err != nil {
 			return changes{connectorKey + name: nil}, err
 		}
-		if next.Revision = old.Revision; !exists || !maps.Equal(old.Config, next.Config) {
+		next.Revision = old.Revision
+		if !exists || !maps.Equal(old.Config, next.Config) {
 			next.Revision = rand.Text()
 		}
 		return changes{connectorKey + name: *next}, nil
@@ -87,35 +90,37 @@ func (c *Cluster) Update(ctx context.Context, name string, change func(old *Defi
 	return err
 }
 
-// Configure creates the connectors, all at once, or gives those that exist these configs and leaves their states.
+// Configure creates the connectors in one update. A connector that already exists gets the new config and keeps its state.
 func (c *Cluster) Configure(ctx context.Context, definitions map[string]Definition) error {
 	if len(definitions) == 0 {
 		return nil
 	}
 	return c.configs.update(ctx, func() (changes, error) {
-		news := changes{}
+		updates := changes{}
 		for name, d := range definitions {
 			if old, exists := c.Definition(name); !exists || !maps.Equal(old.Config, d.Config) {
-				d.Target, d.Restarts, d.TaskRestarts, d.Revision = cmp.Or(old.Target, d.Target), old.Restarts, old.TaskRestarts, rand.Text()
-				news[connectorKey+name] = d
+				d.Target = cmp.Or(old.Target, d.Target)
+				d.Restarts, d.TaskRestarts = old.Restarts, old.TaskRestarts
+				d.Revision = rand.Text()
+				updates[connectorKey+name] = d
 			}
 		}
-		return news, nil
+		return updates, nil
 	})
 }
 
-// A logLevel is a request to every worker that runs. One that starts later does not act on it, as in Connect.
+// A logLevel is a request to every running worker. As in Connect, a worker that starts later ignores it.
 type logLevel struct {
 	Level   string `json:"level"`
 	Request string `json:"request"` // differs each time
 }
 
-// SetLogLevel has [Options.LogLevel] called on every worker, this one too.
+// SetLogLevel makes every worker, including this one, call [Options.LogLevel].
 func (c *Cluster) SetLogLevel(ctx context.Context, logger, level string) error {
 	return c.configs.update(ctx, func() (changes, error) { return changes{loggerKey + logger: logLevel{level, rand.Text()}}, nil })
 }
 
-// followLogLevels acts on the requests that are not among those seen, and returns them all.
+// followLogLevels applies the requests that are not in seen, and returns all current requests.
 func (c *Cluster) followLogLevels(seen map[string]logLevel) map[string]logLevel {
 	now := under[logLevel](c.configs, loggerKey)
 	for _, logger := range slices.Sorted(maps.Keys(now)) {

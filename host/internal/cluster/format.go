@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// format is the version of all that workers store and tell each other. Every later release must read every earlier one.
+// format is the version of everything that workers store or exchange. Every release must read all earlier versions.
 const format = 1
 
-// keyMark starts each key, which tells these topics from anyone else's.
+// keyMark starts every key, which distinguishes Ferrule's topics from those of other programs.
 const keyMark = "ferrule:"
 
 type envelope[V any] struct {
@@ -22,7 +22,7 @@ func encode(value any) []byte {
 	if value == nil {
 		return nil
 	}
-	text, _ := json.Marshal(envelope[any]{format, value}) // They are all plain data.
+	text, _ := json.Marshal(envelope[any]{format, value}) // Every value is plain data, so this cannot fail.
 	return text
 }
 
@@ -34,7 +34,7 @@ func decode[V any](text []byte) (value V, _ error) {
 	if e.Format > format {
 		return value, fmt.Errorf("it has format %d, and this Ferrule reads up to %d; upgrade it", e.Format, format)
 	}
-	// The decoder's error may quote a config.
+	// The decoder's error is not returned, because it may quote a config.
 	if json.Unmarshal(e.Value, &value) != nil {
 		return value, errors.New("it is damaged")
 	}

@@ -13,13 +13,13 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/outage"
 )
 
-// Kafka lets no two members into a group whose protocol types differ, so Java workers and these can never mix.
+// Kafka requires all members of a group to have the same protocol type, so Java workers can never join Ferrule's group.
 const (
 	protocolType = "ferrule"
 	protocolName = "tasks"
 )
 
-// takePart joins, and joins again whenever a new plan is due.
+// takePart joins the group, and joins again whenever a new plan is needed.
 func (m *member) takePart(ctx context.Context) error {
 	select {
 	case <-m.ready:
@@ -50,21 +50,22 @@ func (m *member) takePart(ctx context.Context) error {
 }
 
 // hasHandedOver reports whether the plan takes tasks from this worker, and they have all stopped.
-func (m *member) hasHandedOver(p plan, claimed claim) (some bool) {
+func (m *member) hasHandedOver(p plan, claimed claim) (revoked bool) {
 	held := m.options.Runner.Held()
 	for name, owners := range p.Owners {
 		for id, owner := range owners {
 			if owner == nobody && (slices.Contains(claimed.Owned[name], id) || slices.Contains(claimed.Held[name], id)) {
-				if some = true; slices.Contains(held[name], id) {
+				if slices.Contains(held[name], id) {
 					return false
 				}
+				revoked = true
 			}
 		}
 	}
-	return some
+	return revoked
 }
 
-// join takes part in a rebalance, follows the plan that comes of it, and returns what it claimed.
+// join takes part in a rebalance, adopts the resulting plan, and returns the claim that this worker sent.
 func (m *member) join(ctx context.Context) (claim, error) {
 	for {
 		id, _ := m.session()
@@ -88,13 +89,15 @@ func (m *member) join(ctx context.Context) (claim, error) {
 var errUnreadable = errors.New("another worker's message cannot be read")
 
 func (m *member) rebalance(ctx context.Context, id string, own claim) error {
-	// A rebalance that gave up on a silent worker sooner would hand out its tasks while its lease still runs.
+	// With a shorter timeout, a rebalance could reassign a silent worker's tasks before that worker's lease has expired.
 	timeout := max(m.RebalanceTimeout, m.SessionTimeout+m.HeartbeatInterval)
 	ctx, cancel := context.WithTimeout(ctx, timeout+patience)
 	defer cancel()
 	join := kmsg.NewPtrJoinGroupRequest()
-	join.Group, join.MemberID, join.ProtocolType = m.ID, id, protocolType
-	join.SessionTimeoutMillis, join.RebalanceTimeoutMillis = int32(m.SessionTimeout.Milliseconds()), int32(timeout.Milliseconds())
+	join.Group, join.MemberID = m.ID, id
+	join.ProtocolType = protocolType
+	join.SessionTimeoutMillis = int32(m.SessionTimeout.Milliseconds())
+	join.RebalanceTimeoutMillis = int32(timeout.Milliseconds())
 	join.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: protocolName, Metadata: encode(own)}}
 	joined, err := join.RequestWith(ctx, m.client)
 	if err == nil {
@@ -108,14 +111,16 @@ func (m *member) rebalance(ctx context.Context, id string, own claim) error {
 	}
 	m.setSession(joined.MemberID, joined.Generation)
 	select {
-	case <-m.rejoin: // This is the rebalance that it asked for.
+	case <-m.rejoin: // This rebalance satisfies any pending request to rejoin.
 	default:
 	}
 
 	sync := kmsg.NewPtrSyncGroupRequest()
-	sync.Group, sync.MemberID, sync.Generation, sync.ProtocolType, sync.Protocol = m.ID, joined.MemberID, joined.Generation, new(protocolType), new(protocolName)
+	sync.Group, sync.MemberID, sync.Generation = m.ID, joined.MemberID, joined.Generation
+	sync.ProtocolType, sync.Protocol = new(protocolType), new(protocolName)
 	if joined.LeaderID == joined.MemberID {
-		if sync.GroupAssignment, err = m.lead(joined); err != nil {
+		sync.GroupAssignment, err = m.lead(joined)
+		if err != nil {
 			return err
 		}
 	}
@@ -136,12 +141,12 @@ func (m *member) rebalance(ctx context.Context, id string, own claim) error {
 	}
 	m.options.Log.Info("joined the group", "generation", joined.Generation, "workers", len(p.Workers), "leader", p.leader().Name)
 	m.follow(p)
-	m.renew(sent) // A lease that ended before the plan was in place would stop nothing.
+	m.renew(sent) // Renew last: a lease that expired before the plan was adopted would stop no task.
 	return nil
 }
 
-// lead gives every member the whole plan, so that each can say where any task is. If a definition has
-// yet to reach this worker, it asks for another plan once it does.
+// lead computes the plan and sends all of it to every member, so that each can report where any task runs.
+// If the leader has not read a definition yet, it starts another rebalance when it does.
 func (m *member) lead(joined *kmsg.JoinGroupResponse) (assignments []kmsg.SyncGroupRequestGroupAssignment, _ error) {
 	var claims []claim
 	for _, other := range joined.Members {

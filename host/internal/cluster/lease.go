@@ -12,7 +12,7 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
-// beat keeps the session alive, also during a join, which may wait for a dead worker's whole session.
+// beat sends heartbeats. It also does so during a join, which may have to wait for a dead worker's session to expire.
 func (m *member) beat(ctx context.Context) error {
 	ticker := time.NewTicker(m.HeartbeatInterval)
 	defer ticker.Stop()
@@ -26,17 +26,19 @@ func (m *member) beat(ctx context.Context) error {
 		}
 		request := kmsg.NewPtrHeartbeatRequest()
 		request.Group = m.ID
-		if request.MemberID, request.Generation = m.session(); request.Generation == 0 {
+		request.MemberID, request.Generation = m.session()
+		if request.Generation == 0 {
 			continue
 		}
 		sent := time.Now()
-		asking, cancel := context.WithTimeout(ctx, m.SessionTimeout/2)
-		answer, err := request.RequestWith(asking, m.client)
-		if cancel(); err == nil {
+		requestCtx, cancel := context.WithTimeout(ctx, m.SessionTimeout/2)
+		answer, err := request.RequestWith(requestCtx, m.client)
+		cancel()
+		if err == nil {
 			err = kerr.ErrorForCode(answer.ErrorCode)
 		}
 		if id, generation := m.session(); id != request.MemberID || generation != request.Generation {
-			continue // A join has overtaken it.
+			continue // A join completed in the meantime, so the response is stale.
 		}
 		switch {
 		case err == nil:
@@ -66,7 +68,7 @@ func (m *member) setSession(id string, generation int32) {
 	m.id, m.generation = id, generation
 }
 
-// renew counts from when a request was sent, so the lease never outlasts the session, however late the answer.
+// renew extends the lease from the time at which a request was sent, so a late response cannot make it outlast the session.
 func (m *member) renew(sent time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -76,7 +78,7 @@ func (m *member) renew(sent time.Time) {
 	m.lease.Reset(m.SessionTimeout - time.Since(m.renewed))
 }
 
-// owns looks at the clock itself, since a process that has been frozen may get here before the lease's timer fires.
+// owns checks the clock itself, because a process that was frozen may get here before the lease's timer fires.
 func (m *member) owns(connector string, task int) bool {
 	owner := m.currentPlan().owner(connector, task)
 	m.mu.Lock()
@@ -84,7 +86,7 @@ func (m *member) owns(connector string, task int) bool {
 	return owner.ID == m.self.ID && time.Since(m.renewed) < m.SessionTimeout
 }
 
-// expelled drops the plan before the id, so that no join under a new id claims to own the old plan's tasks.
+// expelled drops the plan before the member id, so that a join under a new id cannot claim the old plan's tasks.
 func (m *member) expelled(id string) {
 	m.cutOff(errors.New("the group has gone on without it"))
 	m.mu.Lock()

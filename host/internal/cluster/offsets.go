@@ -7,7 +7,8 @@ import (
 
 // A Cursor stores the offsets of one source task.
 type Cursor interface {
-	// Put returns once the offsets, by partition, are safe. An empty one removes its partition. After an error, close the cursor.
+	// Put stores offsets by partition, and returns once they are durable. An empty offset deletes its partition.
+	// After an error, close the cursor.
 	Put(ctx context.Context, offsets map[string]string) error
 	Close()
 }
@@ -18,10 +19,10 @@ type offsetStore interface {
 	close()
 }
 
-// OpenOffsets makes the caller the only one who can store a task's offsets. It returns the connector's, by partition.
-// An outage is a connector.TemporaryError.
+// OpenOffsets makes the caller the only writer of a task's offsets, and returns all of the connector's offsets by partition.
+// During an outage it returns a connector.TemporaryError.
 func (c *Cluster) OpenOffsets(ctx context.Context, connector string, task int) (Cursor, map[string]string, error) {
-	// Opening would fence the cursor of the worker that has the task now.
+	// Check first, because opening would fence the cursor of the worker that owns the task now.
 	if err := c.checkOwner(connector, task); err != nil {
 		return nil, nil, err
 	}
@@ -30,7 +31,7 @@ func (c *Cluster) OpenOffsets(ctx context.Context, connector string, task int) (
 		return nil, nil, err
 	}
 	offsets, err := c.offsets.get(ctx, connector)
-	// If the task is still this worker's after that, whoever gets it next will fence this cursor in turn.
+	// If this worker still owns the task now, the next owner will open its cursor later, and so fence this one.
 	if err == nil {
 		err = c.checkOwner(connector, task)
 	}
@@ -53,7 +54,7 @@ func (c *Cluster) Offsets(ctx context.Context, connector string) (map[string]str
 	return c.offsets.get(ctx, connector)
 }
 
-// AlterOffsets stores some offsets of a source that is stopped; an empty one removes its partition. None of its tasks can undo that.
+// AlterOffsets stores offsets for a stopped source. An empty offset deletes its partition. It fences every task's cursor first.
 func (c *Cluster) AlterOffsets(ctx context.Context, connector string, offsets map[string]string) error {
 	d, _ := c.Definition(connector)
 	for task := max(d.MaxTasks, 1) - 1; task >= 0; task-- {
@@ -64,7 +65,8 @@ func (c *Cluster) AlterOffsets(ctx context.Context, connector string, offsets ma
 		if task == 0 && len(offsets) > 0 {
 			err = cursor.Put(ctx, offsets)
 		}
-		if cursor.Close(); err != nil {
+		cursor.Close()
+		if err != nil {
 			return err
 		}
 	}

@@ -8,18 +8,19 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/offsetfile"
 )
 
-// fileOffsets keeps them in a file, which it takes when a source first needs it.
+// fileOffsets keeps a standalone worker's offsets in a file, which it opens and locks when a source first needs it.
 type fileOffsets struct {
 	path  string
 	mu    sync.Mutex
 	store *offsetfile.Store
 }
 
-func (o *fileOffsets) take() (_ *offsetfile.Store, err error) {
+func (o *fileOffsets) openStore() (_ *offsetfile.Store, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.store == nil {
-		if o.store, err = offsetfile.Open(o.path); err != nil {
+		o.store, err = offsetfile.Open(o.path)
+		if err != nil {
 			return nil, fmt.Errorf("offset.storage.file.filename: %w", err)
 		}
 	}
@@ -27,7 +28,7 @@ func (o *fileOffsets) take() (_ *offsetfile.Store, err error) {
 }
 
 func (o *fileOffsets) open(_ context.Context, connector string, _ int) (Cursor, error) {
-	store, err := o.take()
+	store, err := o.openStore()
 	return fileCursor{store, connector}, err
 }
 
@@ -35,7 +36,7 @@ func (o *fileOffsets) get(_ context.Context, connector string) (map[string]strin
 	if o.path == "" {
 		return nil, nil
 	}
-	store, err := o.take()
+	store, err := o.openStore()
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func (o *fileOffsets) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.store != nil {
-		_ = o.store.Close() // It only lets go of a lock.
+		_ = o.store.Close() // Closing only releases the lock.
 	}
 }
 

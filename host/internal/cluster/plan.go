@@ -9,7 +9,7 @@ import (
 // nobody is the owner of a task that is on its way from one worker to another.
 const nobody = -1
 
-// A plan says who runs each task. It never changes.
+// A plan says which worker runs each task. It is immutable.
 type plan struct {
 	Workers []Worker         `json:"workers"` // the leader first
 	Owners  map[string][]int `json:"owners"`  // by connector and task: an index into Workers, or nobody
@@ -29,7 +29,7 @@ func (p plan) owner(connector string, task int) Worker {
 	return Worker{}
 }
 
-// tasksOf returns a worker's, by connector.
+// tasksOf returns a worker's tasks, by connector.
 func (p plan) tasksOf(w Worker) map[string][]int {
 	tasks := map[string][]int{}
 	for name, owners := range p.Owners {
@@ -42,7 +42,7 @@ func (p plan) tasksOf(w Worker) map[string][]int {
 	return tasks
 }
 
-// covers reports whether the plan is for just these tasks.
+// covers reports whether the plan has exactly these numbers of tasks.
 func (p plan) covers(counts map[string]int) bool {
 	return maps.EqualFunc(p.Owners, counts, func(owners []int, n int) bool { return len(owners) == n })
 }
@@ -58,9 +58,9 @@ func taskCounts(definitions map[string]Definition) map[string]int {
 // A claim is what a worker tells the leader.
 type claim struct {
 	Worker
-	// Owned are the tasks in its last plan. It may start any of them until it gets the next, also one that does not run now.
+	// Owned are the worker's tasks in its last plan. It may start any of them, running or not, until it gets the next plan.
 	Owned map[string][]int `json:"owned"`
-	// Held are those that it has yet to stop. After it was cut off, another worker may own them.
+	// Held are the tasks that it has not stopped yet. If it was cut off from the group, another worker may own them.
 	Held map[string][]int `json:"held"`
 }
 
@@ -70,19 +70,25 @@ type load struct {
 	total, quota int
 }
 
-// balance spreads the tasks so that no worker has two more than another, and moves as few as that allows. A task
-// that is to move from a worker goes to nobody, since it still runs: that worker stops it, and asks for the next plan.
+// balance spreads the tasks so that the workers' totals differ by at most one, and moves as few tasks as possible. A task
+// that must move is assigned to nobody, because it is still running. Its worker stops it and then asks for the next plan.
 func balance(claims []claim, counts map[string]int) plan {
-	p, loads, total := plan{Owners: map[string][]int{}}, make([]load, len(claims)), 0
+	p := plan{Owners: map[string][]int{}}
+	total := 0
 	for name, n := range counts {
-		p.Owners[name], total = slices.Repeat([]int{nobody}, n), total+n
+		p.Owners[name] = slices.Repeat([]int{nobody}, n)
+		total += n
 	}
-	order := make([]int, len(claims))
+	var loads []load
+	var order []int
 	for w, c := range claims {
-		p.Workers, order[w], loads[w].tasks = append(p.Workers, c.Worker), w, map[string][]int{}
+		p.Workers = append(p.Workers, c.Worker)
+		loads = append(loads, load{tasks: map[string][]int{}})
+		order = append(order, w)
 	}
 	give := func(w int, name string, id int) {
-		p.Owners[name][id], loads[w].tasks[name] = w, append(loads[w].tasks[name], id)
+		p.Owners[name][id] = w
+		loads[w].tasks[name] = append(loads[w].tasks[name], id)
 		loads[w].total++
 	}
 	keep := func(w int, tasks map[string][]int) {
@@ -101,10 +107,11 @@ func balance(claims []claim, counts map[string]int) plan {
 	for w, c := range claims {
 		keep(w, c.Held)
 	}
-	// The odd tasks stay with those that have the most.
+	// If the tasks do not divide evenly, the extra ones stay with the workers that already have the most.
 	slices.SortStableFunc(order, func(a, b int) int { return loads[b].total - loads[a].total })
 	for rank, w := range order {
-		if loads[w].quota = total / len(claims); rank < total%len(claims) {
+		loads[w].quota = total / len(claims)
+		if rank < total%len(claims) {
 			loads[w].quota++
 		}
 	}
@@ -120,12 +127,13 @@ func balance(claims []claim, counts map[string]int) plan {
 			}
 		}
 	}
-	shed := map[string]int{} // by connector, so that those who take them get some of each
+	shed := map[string]int{} // revoked tasks by connector, counted so that they come from all connectors evenly
 	for w := range loads {
 		for l := &loads[w]; l.total > l.quota; l.total-- {
 			name := slices.MaxFunc(names, func(a, b string) int { return cmp.Or(len(l.tasks[a])-len(l.tasks[b]), shed[b]-shed[a]) })
 			last := len(l.tasks[name]) - 1
-			p.Owners[name][l.tasks[name][last]], l.tasks[name] = nobody, l.tasks[name][:last]
+			p.Owners[name][l.tasks[name][last]] = nobody
+			l.tasks[name] = l.tasks[name][:last]
 			shed[name]++
 		}
 	}

@@ -52,7 +52,8 @@ func TestPlansAreEvenAndMoveOnlyWhatMust(t *testing.T) {
 					t.Fatalf("round %d: %s/%d goes to %q, and then to %q", round, name, id, between.ID, after.ID)
 				}
 				if w := slices.Index(workers, before); w >= 0 {
-					if kept[w]++; after != before {
+					kept[w]++
+					if after != before {
 						moved++
 					}
 					if between.ID != "" && between != before {

@@ -13,13 +13,13 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
-// ownerKey holds the group that a topic belongs to, and what for.
+// ownerKey records which group a topic belongs to, and which of the group's three topics it is.
 const ownerKey = "owner:"
 
 const howToMigrate = "give Ferrule a group.id and three storage topics of its own, stop each connector in Kafka Connect, and create it " +
 	"in Ferrule under the same name: a sink then resumes from its offsets (docs/migrating.md)"
 
-// A Group is the settings of distributed mode.
+// A Group holds the settings of distributed mode.
 type Group struct {
 	ID                         string
 	Client                     *kafka.Config
@@ -28,19 +28,19 @@ type Group struct {
 	SessionTimeout, HeartbeatInterval, RebalanceTimeout time.Duration
 }
 
-// A Topic is one of a group's three.
+// A Topic is one of a group's three storage topics.
 type Topic struct {
-	Setting  string // that names it
+	Setting  string // the worker setting that names the topic
 	Name     string
 	Replicas int16
-	Configs  map[string]string // to create it with
+	Configs  map[string]string // used when the topic is created
 }
 
 func (t *topic) foreign(why string) error {
 	return fmt.Errorf("%s: %s %s, so it may be Kafka Connect's, which Ferrule cannot share; %s", t.Setting, t.Name, why, howToMigrate)
 }
 
-// checkGroup refuses one that other programs use, or have used.
+// checkGroup returns an error if another program uses or has used the group id.
 func (g *Group) checkGroup(ctx context.Context, admin *kadm.Client) error {
 	groups, err := admin.DescribeGroups(ctx, g.ID)
 	if err == nil {
@@ -59,7 +59,7 @@ func (g *Group) foreignGroup() error {
 	return fmt.Errorf("group.id: %s is the group of a Kafka Connect cluster or of some consumers, which Ferrule cannot join; %s", g.ID, howToMigrate)
 }
 
-// check reports whether the topic is there, and refuses one that could not hold a table.
+// check reports whether the topic exists. It returns an error if the topic cannot hold a table.
 func (t *topic) check(ctx context.Context, admin *kadm.Client) (exists bool, _ error) {
 	topics, err := admin.ListTopics(ctx, t.Name)
 	if err == nil && topics.Has(t.Name) {
@@ -71,7 +71,7 @@ func (t *topic) check(ctx context.Context, admin *kadm.Client) (exists bool, _ e
 	if n := len(topics[t.Name].Partitions); n != 1 {
 		return true, t.foreign(fmt.Sprintf("has %d partitions, where Ferrule's have one", n))
 	}
-	// A principal that may not see the topic's settings is taken at its word.
+	// If the principal may not describe the topic's settings, they are assumed to be right.
 	configs, _ := admin.DescribeTopicConfigs(ctx, t.Name)
 	for _, resource := range configs {
 		for _, c := range resource.Configs {
@@ -103,7 +103,7 @@ func (t *topic) create(ctx context.Context, admin *kadm.Client) error {
 	return kafkawrite.Classify(t.describe(err))
 }
 
-// mark makes a table's topic the group's, unless it is another's. The table has been read.
+// mark records that the table's topic belongs to this group, and fails if it belongs to another. Read the table first.
 func (t *table) mark(ctx context.Context) error {
 	want := fmt.Sprintf("the %s of the group %s", t.topic.Setting, t.topic.ID)
 	switch owner, marked := get[string](t, ownerKey); {

@@ -118,7 +118,8 @@ func (n *node) Assign(work map[string]Work, _ bool) {
 			if s.owners[name] == nil {
 				s.owners[name] = map[int]*node{}
 			}
-			if s.owners[name][id] = n; before[name][id] != n {
+			s.owners[name][id] = n
+			if before[name][id] != n {
 				s.starts++
 			}
 		}

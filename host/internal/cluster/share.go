@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	// reportKey is followed by a worker's id, a colon and a connector. Each worker writes only its own, so none can overwrite a newer one.
+	// reportKey is followed by a worker's id, a colon and a connector. Each worker writes only its own reports, so writes never conflict.
 	reportKey = "report:"
 	// topicKey is followed by a topic, a colon and a connector that has used it.
 	topicKey = "topic:"
-	// reportInterval is how often figures that have moved are shared. A change of state is shared at once.
+	// reportInterval is how often changed metrics are shared. A change of state is shared immediately.
 	reportInterval = 2 * time.Second
 )
 
-// Topics returns those that a connector has read or written since it was created, or since [Cluster.ResetTopics].
+// Topics returns the topics that a connector has read or written since it was created, or since [Cluster.ResetTopics].
 func (c *Cluster) Topics(name string) []string {
 	topics := []string{}
 	for key := range under[bool](c.statuses, topicKey) {
@@ -30,7 +30,7 @@ func (c *Cluster) Topics(name string) []string {
 	return topics
 }
 
-// ResetTopics forgets them.
+// ResetTopics clears the list of topics that a connector has used.
 func (c *Cluster) ResetTopics(ctx context.Context, name string) error {
 	if err := c.statuses.sync(ctx); err != nil {
 		return err
@@ -54,36 +54,39 @@ func (c *Cluster) share(ctx context.Context) {
 		case <-ticker.C:
 		case <-c.reportsChanged:
 		}
-		news := changes{}
+		updates := changes{}
 		for name, topics := range c.options.Runner.TakeTopics() {
-			_, exists := c.Definition(name) // The tasks of one that is deleted run on for a while.
+			_, exists := c.Definition(name) // A deleted connector's tasks keep running for a moment.
 			for _, topic := range topics {
 				if _, known := get[bool](c.statuses, topicKey+topic+":"+name); exists && !known {
-					news[topicKey+topic+":"+name] = true
+					updates[topicKey+topic+":"+name] = true
 				}
 			}
 		}
 		if c.group != nil {
-			c.addReports(news, written)
+			c.addReports(updates, written)
 		}
-		if err := c.statuses.put(ctx, news); err != nil && ctx.Err() == nil {
+		if err := c.statuses.put(ctx, updates); err != nil && ctx.Err() == nil {
 			clear(written)
-			c.options.Log.Warn("the other workers are not told this one's status", "error", err)
+			c.options.Log.Warn("could not share this worker's status with the other workers", "error", err)
 		}
 	}
 }
 
-// addReports adds this worker's that have changed, and removes those that have no more use.
-func (c *Cluster) addReports(news changes, written map[string]Report) {
-	p, stored, own := c.currentPlan(), under[Report](c.statuses, reportKey), map[string]bool{}
+// addReports adds this worker's changed reports to updates, along with deletions for the reports that are obsolete.
+func (c *Cluster) addReports(updates changes, written map[string]Report) {
+	p := c.currentPlan()
+	stored := under[Report](c.statuses, reportKey)
+	own := map[string]bool{}
 	for name := range c.options.Runner.Held() {
 		if report, ok := c.options.Runner.Report(name); ok {
 			key := c.self.ID + ":" + name
 			// The leader removes the reports of a worker that is out of the group, which may have come back since.
-			if _, there := stored[key]; !there || !reflect.DeepEqual(written[key], report) {
-				news[reportKey+key] = report
+			if _, exists := stored[key]; !exists || !reflect.DeepEqual(written[key], report) {
+				updates[reportKey+key] = report
 			}
-			own[key], written[key] = true, report
+			own[key] = true
+			written[key] = report
 		}
 	}
 	maps.DeleteFunc(written, func(key string, _ Report) bool { return !own[key] })
@@ -91,7 +94,7 @@ func (c *Cluster) addReports(news changes, written map[string]Report) {
 		id, _, _ := strings.Cut(key, ":")
 		member := slices.ContainsFunc(p.Workers, func(w Worker) bool { return w.ID == id })
 		if id == c.self.ID && !own[key] || id != c.self.ID && !member && p.leader().ID == c.self.ID {
-			news[reportKey+key] = nil
+			updates[reportKey+key] = nil
 		}
 	}
 }

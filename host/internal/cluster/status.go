@@ -8,12 +8,12 @@ import (
 	"strings"
 )
 
-// A Status is a connector's, over all workers.
+// A Status is a connector's status, combined from the reports of all workers.
 type Status struct {
 	Definition
 	State  State
 	Trace  string
-	Worker string // that of its first task, or else the leader
+	Worker string // the worker that runs its first task, or else the leader
 	Tasks  []Task // one for each id
 	// Shares are the reports of the workers that have its tasks.
 	Shares []Share
@@ -66,7 +66,8 @@ func (s *Status) add(w Worker, report Report, owns func(task int) bool) {
 	}
 	for _, t := range report.Tasks {
 		if t.ID < len(s.Tasks) && owns(t.ID) {
-			if t.Worker = w.Name; !current || t.Asked != s.TaskRestarts[t.ID] {
+			t.Worker = w.Name
+			if !current || t.Asked != s.TaskRestarts[t.ID] {
 				t.State, t.Trace = Restarting, ""
 			}
 			s.Tasks[t.ID] = t
@@ -79,7 +80,7 @@ func (s Status) Idle() bool {
 	return len(s.Tasks) == 0 && len(s.Shares) == 0
 }
 
-// Disagreements says, for each stage that workers serve with different builds, which has which.
+// Disagreements describes each stage for which workers run different builds, and says which worker runs which build.
 func (s Status) Disagreements() (found []string) {
 	builds := map[string]map[string][]string{} // by stage and build: the workers
 	for _, share := range s.Shares {

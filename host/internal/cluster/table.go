@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// changes are new values by key, where nil removes one.
+// changes holds new values by key. A nil value deletes its key.
 type changes map[string]any
 
-// A table is the latest value of each key: in a compacted topic, or only in memory. Its values never change.
+// A table holds the latest value of each key, in a compacted topic or only in memory. Stored values must not be modified.
 type table struct {
 	topic    *topic // nil when standalone
 	changed  func()
@@ -45,10 +45,11 @@ func under[V any](t *table, prefix string) map[string]V {
 	return found
 }
 
-func (t *table) apply(news changes) {
+func (t *table) apply(updates changes) {
 	t.mu.Lock()
-	for key, value := range news {
-		if t.values[key] = value; value == nil {
+	for key, value := range updates {
+		t.values[key] = value
+		if value == nil {
 			delete(t.values, key)
 		}
 	}
@@ -56,7 +57,7 @@ func (t *table) apply(news changes) {
 	t.changed()
 }
 
-// sync returns once the table has all that had been written when it was called.
+// sync returns once the table holds everything that was written before the call.
 func (t *table) sync(ctx context.Context) error {
 	if t.topic == nil {
 		return nil
@@ -64,20 +65,20 @@ func (t *table) sync(ctx context.Context) error {
 	return t.topic.sync(ctx)
 }
 
-// put writes values that depend on no others.
-func (t *table) put(ctx context.Context, news changes) error {
+// put writes values that do not depend on the table's content, so it takes no lock.
+func (t *table) put(ctx context.Context, updates changes) error {
 	switch {
-	case len(news) == 0:
+	case len(updates) == 0:
 		return nil
 	case t.topic == nil:
-		t.apply(news)
+		t.apply(updates)
 		return nil
 	default:
-		return t.topic.put(ctx, news)
+		return t.topic.put(ctx, updates)
 	}
 }
 
-// update writes what decide makes of the table, with no other update in between, and returns once the table has it.
+// update calls decide and writes its changes, with no other update in between. It returns once the table holds them.
 func (t *table) update(ctx context.Context, decide func() (changes, error)) error {
 	if err := t.updating.Acquire(ctx, 1); err != nil {
 		return err
@@ -86,9 +87,9 @@ func (t *table) update(ctx context.Context, decide func() (changes, error)) erro
 	if t.topic != nil {
 		return t.topic.update(ctx, decide)
 	}
-	news, err := decide()
+	updates, err := decide()
 	if err == nil {
-		t.apply(news)
+		t.apply(updates)
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-// Package console serves the web page that shows a worker's cluster. The page is plain files, and all that it knows comes from the REST API.
+// Package console serves the web page that shows a worker's cluster. The page is static, and gets its data from the REST API.
 package console
 
 import (
@@ -13,7 +13,7 @@ const Path = "/console/"
 //go:embed page
 var files embed.FS
 
-// policy lets the page run only its own scripts, and has the browser refuse any that would turn text into markup.
+// policy lets the page run only its own scripts, and makes the browser reject code that would turn text into markup.
 const policy = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 // Handler serves everything under Path.

@@ -49,9 +49,9 @@ type destination struct {
 
 // A target is the registered schema for a destination.
 type target struct {
-	schemaregistry.Registered
-	subject string
-	misfit  error // why the data's own schema does not suit it
+	registered   schemaregistry.Registered
+	subject      string
+	incompatible error // why the data's own schema does not fit the registered one
 }
 
 func (*avroConverter) Null() *abi.Schema { return nil }
@@ -109,8 +109,9 @@ func (c *avroConverter) Write(ctx context.Context, dst []byte, topic string, d a
 	if err != nil {
 		return nil, registryError(err)
 	}
-	if dst, err = t.Append(dst, d); err != nil {
-		return nil, fmt.Errorf("it does not fit schema %d: %w", t.ID, err)
+	dst, err = t.registered.Append(dst, d)
+	if err != nil {
+		return nil, fmt.Errorf("it does not fit schema %d: %w", t.registered.ID, err)
 	}
 	return dst, nil
 }
@@ -118,10 +119,11 @@ func (c *avroConverter) Write(ctx context.Context, dst []byte, topic string, d a
 func (c *avroConverter) target(ctx context.Context, to destination) (_ target, err error) {
 	t, known := c.targets[to]
 	if known && c.source != fromLatest {
-		return t, t.misfit
+		return t, t.incompatible
 	}
 	if !known && c.source != fromID {
-		if t.subject, err = c.subject(to); err != nil {
+		t.subject, err = c.subject(to)
+		if err != nil {
 			return t, err
 		}
 	}
@@ -129,11 +131,11 @@ func (c *avroConverter) target(ctx context.Context, to destination) (_ target, e
 	if err != nil {
 		return t, err
 	}
-	if found != t.Registered {
-		t.Registered, t.misfit = found, c.check(found, to.schema)
+	if found != t.registered {
+		t.registered, t.incompatible = found, c.check(found, to.schema)
 		remember(c.targets, c.cacheSize, to, t)
 	}
-	return t, t.misfit
+	return t, t.incompatible
 }
 
 func (c *avroConverter) derive(s *abi.Schema) (*avrovalue.Schema, error) {
@@ -165,7 +167,8 @@ func (c *avroConverter) subject(to destination) (string, error) {
 func (c *avroConverter) find(ctx context.Context, subject string, s *abi.Schema) (found schemaregistry.Registered, err error) {
 	switch c.source {
 	case fromID:
-		if found, err = c.registry.ByID(ctx, c.id); err != nil {
+		found, err = c.registry.ByID(ctx, c.id)
+		if err != nil {
 			err = fmt.Errorf("use.schema.id: schema %d: %w", c.id, err)
 		}
 		return found, err
@@ -198,12 +201,12 @@ func (c *avroConverter) identify(ctx context.Context, subject string, s *abi.Sch
 	return found, err
 }
 
-// check passes data that has no schema: each such value is held to the Avro schema as it is written.
+// check verifies that the registered schema can read s. Schemaless data passes, because each value is checked as it is written.
 func (c *avroConverter) check(found schemaregistry.Registered, s *abi.Schema) error {
 	if !c.strict || s == nil {
 		return nil
 	}
-	required := s.Clone() // null is written as a tombstone, so the schema never has to read it
+	required := s.Clone() // Null is written as a tombstone, so the schema never has to read it.
 	required.Optional = false
 	own, err := avrovalue.Derive(required, c.options)
 	if err == nil {

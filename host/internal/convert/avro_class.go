@@ -47,7 +47,7 @@ var avroClass = Class{
 	configure: configureAvro,
 }
 
-func configureAvro(s abi.Settings, use Use) (func() Converter, error) {
+func configureAvro(s abi.Settings, use Use) (func() Converter, settings.Problems) {
 	config, problems := schemaregistry.ParseConfig(s)
 	config.Avro = avrovalue.Options{
 		Enhanced:     s.Bool("enhanced.avro.schema.support"),
@@ -62,17 +62,18 @@ func configureAvro(s abi.Settings, use Use) (func() Converter, error) {
 	base.strategy = s.String(base.side + ".subject.name.strategy")
 	base.chooseSource(s, &problems)
 	if problems.Err() != nil || len(config.URLs) == 0 {
-		return nil, report(problems)
+		return nil, problems
 	}
-	var err error
-	if base.registry, err = schemaregistry.New(config); err != nil {
-		return nil, err
+	registry, err := schemaregistry.New(config)
+	if err != nil {
+		return nil, settings.FromError(err)
 	}
+	base.registry = registry
 	return func() Converter {
 		c := base
 		c.derived, c.targets = map[*abi.Schema]derivation{}, map[destination]target{}
 		return &c
-	}, report(problems)
+	}, problems
 }
 
 // chooseSource follows Confluent's order: registering, then an id, then the latest version.
@@ -81,14 +82,16 @@ func (c *avroConverter) chooseSource(s abi.Settings, problems *settings.Problems
 	latest := s.Bool("use.latest.version")
 	switch {
 	case s.Bool("auto.register.schemas"):
-		if c.source = fromRegistering; c.id >= 0 {
+		c.source = fromRegistering
+		if c.id >= 0 {
 			problems.Warnf("use.schema.id", "has no effect until auto.register.schemas is false")
 		}
 		if latest {
 			problems.Warnf("use.latest.version", "has no effect until auto.register.schemas is false")
 		}
 	case c.id >= 0:
-		if c.source, c.strict = fromID, s.Bool("id.compatibility.strict"); latest {
+		c.source, c.strict = fromID, s.Bool("id.compatibility.strict")
+		if latest {
 			problems.Warnf("use.latest.version", "has no effect while use.schema.id is set")
 		}
 	case latest:

@@ -201,7 +201,8 @@ func TestAvroBlamesRightly(t *testing.T) {
 		if blame(reading) != want || blame(writing) != want || status == http.StatusConflict && !strings.Contains(writing.Error(), "incompatible") {
 			t.Errorf("HTTP %d: got %v and %v, want the %s blamed", status, reading, writing, want)
 		}
-		if f.server.Fail(0); want == "outage" && f.trip(c, avroOrder()) != "Struct{id=7}" {
+		f.server.Fail(0)
+		if want == "outage" && f.trip(c, avroOrder()) != "Struct{id=7}" {
 			t.Errorf("HTTP %d: the outage did not pass", status)
 		}
 	}

@@ -25,14 +25,14 @@ func (byteArray) Read(_ context.Context, out *abi.Builder, _ string, p []byte) (
 }
 
 func (byteArray) Write(_ context.Context, dst []byte, _ string, d abi.Data) ([]byte, error) {
-	if err := only(abi.KindBytes, d); err != nil || d.IsNull() {
+	if err := requireKind(abi.KindBytes, d); err != nil || d.IsNull() {
 		return nil, err
 	}
 	return append(dst, d.Bytes()...), nil
 }
 
-// only refuses data that is not of the one kind that a converter writes.
-func only(want abi.Kind, d abi.Data) error {
+// requireKind returns an error unless d is null or of the one kind that a converter writes.
+func requireKind(want abi.Kind, d abi.Data) error {
 	got := d.Kind()
 	if d.IsNull() && d.Schema != nil {
 		got = d.Schema.Type

@@ -3,8 +3,6 @@ package convert
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -30,7 +28,7 @@ type Converter interface {
 	Write(ctx context.Context, dst []byte, topic string, d abi.Data) ([]byte, error)
 }
 
-// A FatalError is no record's fault and will not pass, so it fails the task: refused credentials, say.
+// A FatalError is permanent and not the record's fault, so it fails the task. Refused credentials are an example.
 type FatalError struct{ Err error }
 
 func (e *FatalError) Error() string { return e.Err.Error() }
@@ -45,10 +43,10 @@ type Class struct {
 	headersOnly bool
 	notHeaders  bool
 	inert       []string // settings that the Java class has, and that do nothing here
-	configure   func(abi.Settings, Use) (func() Converter, error)
+	configure   func(abi.Settings, Use) (func() Converter, settings.Problems)
 }
 
-// Use is what a converter is for.
+// Use describes what a converter is used for.
 type Use struct {
 	Part     abi.Parts
 	MaxDepth int
@@ -82,15 +80,15 @@ type Config struct {
 	settings string
 }
 
-// Keeps reports whether bytes that c has read, and no stage has changed, may stand for what out would write.
-// A JSON key may not: its bytes choose the partition, and Connect writes them afresh in its own way.
-// Nor may Avro: its readers expect the schema under the new topic's subject, which writing sees to.
+// Keeps reports whether unchanged bytes that c has read can be written as they are, without encoding them with out.
+// A JSON key cannot, because its bytes choose the partition and Connect always re-encodes it.
+// Avro cannot, because its schema must be registered under the new topic's subject.
 func (c Config) Keeps(out Config, part abi.Parts) bool {
-	afresh := c.Class == avroClass.Name || c.Class == JSONClass && part == abi.PartKey
-	return c.Class == out.Class && c.settings == out.settings && !afresh
+	reencode := c.Class == avroClass.Name || c.Class == JSONClass && part == abi.PartKey
+	return c.Class == out.Class && c.settings == out.settings && !reencode
 }
 
-// Configure checks a class's name and its settings. A problem with the name has no setting.
+// Configure checks a class's name and its settings. If the name is wrong, the problem's Setting is empty.
 func Configure(name string, raw map[string]string, use Use) (Config, settings.Problems) {
 	var problems settings.Problems
 	var known []string
@@ -98,25 +96,22 @@ func Configure(name string, raw map[string]string, use Use) (Config, settings.Pr
 		if !c.Serves(use.Part) {
 			continue
 		}
-		if known = append(known, c.Name); !slices.Contains(c.Names(), strings.TrimSpace(name)) {
+		known = append(known, c.Name)
+		if !slices.Contains(c.Names(), strings.TrimSpace(name)) {
 			continue
 		}
 		parsed, problems := settings.Parse(c.Settings, raw)
 		names := settings.Names("", c.Settings)
 		for _, given := range slices.Sorted(maps.Keys(raw)) {
 			switch {
-			case slices.Contains(names, given), given == "schemas.enable": // people leave that on whatever the class is
+			case slices.Contains(names, given), given == "schemas.enable": // Many configs set this for every converter.
 			case slices.Contains(c.inert, given):
 				problems.Warnf(given, "has no effect in Ferrule")
 			default:
 				problems.Unknown(given, names)
 			}
 		}
-		newConverter, err := c.configure(parsed, use)
-		found, ok := errors.AsType[report](err)
-		if !ok {
-			found = report(settings.FromError(err))
-		}
+		newConverter, found := c.configure(parsed, use)
 		problems.Add(found...)
 		return Config{c.Name, newConverter, string(parsed)}, problems
 	}
@@ -124,11 +119,8 @@ func Configure(name string, raw map[string]string, use Use) (Config, settings.Pr
 	return Config{}, problems
 }
 
-// A report lets a class hand back warnings, beside a converter that works.
-type report settings.Problems
-
-func (r report) Error() string { return fmt.Sprint(settings.Problems(r)) }
-
-func stateless(c Converter) func(abi.Settings, Use) (func() Converter, error) {
-	return func(abi.Settings, Use) (func() Converter, error) { return func() Converter { return c }, nil }
+func stateless(c Converter) func(abi.Settings, Use) (func() Converter, settings.Problems) {
+	return func(abi.Settings, Use) (func() Converter, settings.Problems) {
+		return func() Converter { return c }, nil
+	}
 }

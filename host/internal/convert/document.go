@@ -13,7 +13,7 @@ type Documents struct {
 	text []byte
 }
 
-// Document returns d as JSON's data model. What it has to make, it adds to arena.
+// Document returns d in JSON's data model. If it has to build a new value, it appends that to arena.
 func (c *Documents) Document(arena *abi.Builder, d abi.Data) (_ abi.Value, err error) {
 	text := d.Bytes()
 	switch start := bytes.TrimLeft(text, " \t\r\n\uFEFF"); {
@@ -21,7 +21,8 @@ func (c *Documents) Document(arena *abi.Builder, d abi.Data) (_ abi.Value, err e
 	case d.Schema == nil || d.IsNull() || text != nil:
 		return d.Value, nil
 	default:
-		if c.text, err = (jsonOptions{useDefaults: true, numericDecimals: true}).writeValue(c.text[:0], d.Schema, d.Value); err != nil {
+		c.text, err = jsonOptions{useDefaults: true, numericDecimals: true}.writeValue(c.text[:0], d.Schema, d.Value)
+		if err != nil {
 			return nil, err
 		}
 		text = c.text

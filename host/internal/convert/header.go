@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/java/values"
+	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 const headerSchemas = 256
@@ -14,14 +15,14 @@ var simpleHeaderClass = Class{
 	Name:        DefaultHeaderClass,
 	Doc:         "Guesses a header's type from its text, and writes any value as text. What is not UTF-8 stays bytes. It is the default for headers.",
 	headersOnly: true,
-	configure: func(_ abi.Settings, use Use) (func() Converter, error) {
+	configure: func(_ abi.Settings, use Use) (func() Converter, settings.Problems) {
 		return func() Converter { return &simpleHeader{use.MaxDepth, map[string]*abi.Schema{}} }, nil
 	},
 }
 
 type simpleHeader struct {
 	maxDepth int
-	schemas  map[string]*abi.Schema // by shape, since each new address is a new schema to send to a guest
+	schemas  map[string]*abi.Schema // by shape; reused because every new schema pointer has to be sent to the guest
 }
 
 func (*simpleHeader) Null() *abi.Schema { return nil }
@@ -31,7 +32,8 @@ func (h *simpleHeader) Read(_ context.Context, out *abi.Builder, _ string, p []b
 	if d.Kind() >= abi.KindArray && d.Check(h.maxDepth) != nil { // nested past record.max.depth
 		d = abi.Data{Value: abi.String(string(p)), Schema: optionalString}
 	}
-	if out.Add(d.Value); d.Schema == nil || d.Kind() < abi.KindDecimal {
+	out.Add(d.Value)
+	if d.Schema == nil || d.Kind() < abi.KindDecimal {
 		return d.Schema, nil
 	}
 	shape := string(appendShape(nil, d.Schema))

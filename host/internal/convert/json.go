@@ -8,6 +8,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/java"
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
+	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 // JSONClass is the name of the JSON converter.
@@ -26,14 +27,14 @@ var jsonClass = Class{
 	configure: configureJSON,
 }
 
-// jsonOptions are the settings that bear on one value.
+// jsonOptions are the settings that affect how one value is read or written.
 type jsonOptions struct {
 	useDefaults     bool
 	numericDecimals bool
 }
 
 type jsonConverter struct {
-	jsonOptions
+	options   jsonOptions
 	envelopes bool
 	fixed     *abi.Schema // schema.content
 	use       Use
@@ -43,28 +44,28 @@ type jsonConverter struct {
 	parsed  abi.Builder
 	read    map[string]*abi.Schema // by the schema's value
 	written map[*abi.Schema][]byte
-	// last is the schema of the last usual envelope, and lastText how it was written there.
+	// last is the schema of the last envelope that openSchemaFirst read, and lastText is that schema's JSON text.
 	last     *abi.Schema
 	lastText []byte
 }
 
-func configureJSON(s abi.Settings, use Use) (func() Converter, error) {
+func configureJSON(s abi.Settings, use Use) (func() Converter, settings.Problems) {
 	base := jsonConverter{
-		jsonOptions: jsonOptions{useDefaults: s.Bool("replace.null.with.default"), numericDecimals: s.String("decimal.format") == "NUMERIC"},
-		envelopes:   s.Bool("schemas.enable"),
-		use:         use,
-		cacheSize:   int(s.Int("schemas.cache.size")),
-		reader:      jsonvalue.Reader{MaxDepth: use.MaxDepth, OneZero: true},
+		options:   jsonOptions{useDefaults: s.Bool("replace.null.with.default"), numericDecimals: s.String("decimal.format") == "NUMERIC"},
+		envelopes: s.Bool("schemas.enable"),
+		use:       use,
+		cacheSize: int(s.Int("schemas.cache.size")),
+		reader:    jsonvalue.Reader{MaxDepth: use.MaxDepth, OneZero: true},
 	}
 	if content := s.String("schema.content"); content != "" && base.envelopes {
 		var parsed abi.Builder
 		reader := jsonvalue.Reader{MaxDepth: use.MaxDepth, KeepScale: true, OneZero: true}
 		err := reader.Read(&parsed, []byte(content))
 		if err == nil {
-			base.fixed, err = base.readSchema(abi.Value(parsed))
+			base.fixed, err = base.options.readSchema(abi.Value(parsed))
 		}
 		if err != nil {
-			return nil, &abi.SettingError{Setting: "schema.content", Message: err.Error()}
+			return nil, settings.Problems{{Setting: "schema.content", Message: err.Error()}}
 		}
 	}
 	return func() Converter {
@@ -76,8 +77,8 @@ func configureJSON(s abi.Settings, use Use) (func() Converter, error) {
 
 func (*jsonConverter) Null() *abi.Schema { return nil }
 
-// Read gives a key's maps Java's order, which shows in the bytes that choose the partition.
-// A value's maps keep the order that they came in, which is cheaper and equal as data.
+// Read puts a key's maps in Java's HashMap order, because the key's bytes choose the partition.
+// A value's maps keep their original order, which is cheaper and equal as data.
 func (c *jsonConverter) Read(_ context.Context, out *abi.Builder, _ string, p []byte) (*abi.Schema, error) {
 	start := len(*out)
 	schema, err := c.readDocument(out, p)
@@ -91,15 +92,15 @@ func (c *jsonConverter) readDocument(out *abi.Builder, p []byte) (*abi.Schema, e
 	if !c.envelopes {
 		return nil, c.parse(out, p, false)
 	}
-	if schema, payload := c.openUsual(p); schema != nil {
-		return schema, c.readValue(out, schema, payload)
+	if schema, payload := c.openSchemaFirst(p); schema != nil {
+		return schema, c.options.readValue(out, schema, payload)
 	}
 	c.parsed = c.parsed[:0]
 	if err := c.parse(&c.parsed, p, true); err != nil {
 		return nil, err
 	}
 	if c.fixed != nil {
-		return c.fixed, c.readValue(out, c.fixed, abi.Value(c.parsed))
+		return c.fixed, c.options.readValue(out, c.fixed, abi.Value(c.parsed))
 	}
 	schema, payload, err := c.open(abi.Value(c.parsed))
 	if err == nil && schema == nil {
@@ -111,7 +112,7 @@ func (c *jsonConverter) readDocument(out *abi.Builder, p []byte) (*abi.Schema, e
 	if err != nil {
 		return nil, err
 	}
-	return schema, c.readValue(out, schema, payload)
+	return schema, c.options.readValue(out, schema, payload)
 }
 
 func (c *jsonConverter) parse(out *abi.Builder, p []byte, keepScale bool) error {
@@ -132,17 +133,19 @@ func (c *jsonConverter) Write(_ context.Context, dst []byte, _ string, d abi.Dat
 		return nil, nil
 	}
 	if !c.envelopes {
-		return c.writeValue(dst, d.Schema, d.Value)
+		return c.options.writeValue(dst, d.Schema, d.Value)
 	}
 	described := c.written[d.Schema]
 	if described == nil {
-		if described, err = c.writeSchema(nil, d.Schema); err != nil {
+		described, err = c.options.writeSchema(nil, d.Schema)
+		if err != nil {
 			return nil, err
 		}
 		remember(c.written, c.cacheSize, d.Schema, described)
 	}
 	dst = append(append(append(dst, `{"schema":`...), described...), `,"payload":`...)
-	if dst, err = c.writeValue(dst, d.Schema, d.Value); err != nil {
+	dst, err = c.options.writeValue(dst, d.Schema, d.Value)
+	if err != nil {
 		return nil, err
 	}
 	return append(dst, '}'), nil

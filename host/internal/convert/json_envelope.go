@@ -19,19 +19,21 @@ func (c *jsonConverter) open(envelope abi.Value) (*abi.Schema, abi.Value, error)
 	return schema, payload, err
 }
 
-func (c *jsonConverter) schemaOf(described abi.Value) (schema *abi.Schema, err error) {
-	if schema = c.read[string(described)]; schema == nil {
-		if schema, err = c.readSchema(described); err != nil {
-			return nil, fmt.Errorf("the envelope's schema: %w", err)
-		}
-		remember(c.read, c.cacheSize, string(described), schema)
+func (c *jsonConverter) schemaOf(described abi.Value) (*abi.Schema, error) {
+	if schema := c.read[string(described)]; schema != nil {
+		return schema, nil
 	}
+	schema, err := c.options.readSchema(described)
+	if err != nil {
+		return nil, fmt.Errorf("the envelope's schema: %w", err)
+	}
+	remember(c.read, c.cacheSize, string(described), schema)
 	return schema, nil
 }
 
-// openUsual opens a sound envelope that starts with its schema, and returns nil for any other text.
-// The schema is most of an envelope and seldom changes, so it is parsed only when its text does.
-func (c *jsonConverter) openUsual(p []byte) (*abi.Schema, abi.Value) {
+// openSchemaFirst opens a valid envelope that starts with its schema, and returns nil for any other text.
+// The schema is most of an envelope and seldom changes, so it is parsed only when its text changes.
+func (c *jsonConverter) openSchemaFirst(p []byte) (*abi.Schema, abi.Value) {
 	p, ok := cutTokens(p, "{", `"schema"`, ":")
 	if !ok || c.fixed != nil {
 		return nil, nil
@@ -47,11 +49,12 @@ func (c *jsonConverter) openUsual(p []byte) (*abi.Schema, abi.Value) {
 		}
 		c.last, c.lastText = schema, append(c.lastText[:0], p[:len(p)-len(rest)]...)
 	}
-	if p, ok = cutTokens(p[len(c.lastText):], ",", `"payload"`, ":"); !ok {
+	p, ok = cutTokens(p[len(c.lastText):], ",", `"payload"`, ":")
+	if !ok {
 		return nil, nil
 	}
 	payload, p := c.member(p)
-	if p, ok = cutTokens(p, "}"); !ok || len(p) > 0 {
+	if rest, ok := cutTokens(p, "}"); !ok || len(rest) > 0 {
 		return nil, nil
 	}
 	return c.last, payload
@@ -59,7 +62,8 @@ func (c *jsonConverter) openUsual(p []byte) (*abi.Schema, abi.Value) {
 
 // member parses the member of an envelope that p starts with. Both results are nil if it cannot.
 func (c *jsonConverter) member(p []byte) (_ abi.Value, rest []byte) {
-	c.parsed, c.reader.KeepScale = c.parsed[:0], true
+	c.parsed = c.parsed[:0]
+	c.reader.KeepScale = true
 	end, err := c.reader.ReadFirst(&c.parsed, p, c.reader.MaxDepth-1)
 	if err != nil {
 		return nil, nil
@@ -67,7 +71,7 @@ func (c *jsonConverter) member(p []byte) (_ abi.Value, rest []byte) {
 	return abi.Value(c.parsed), p[end:]
 }
 
-// cutTokens cuts the tokens off the start of p, with the blanks around each.
+// cutTokens removes the tokens from the start of p, along with the white space around each.
 func cutTokens(p []byte, tokens ...string) (rest []byte, ok bool) {
 	const blanks = " \t\r\n"
 	for _, token := range tokens {

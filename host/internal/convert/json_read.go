@@ -14,8 +14,8 @@ import (
 
 var errRequired = errors.New("it is null or missing, but its schema is not optional and has no default")
 
-// readValue adds the JSON value v to out as the type that s gives it. Where v does not
-// fit, Connect mostly makes up a zero or cuts the number short; here that is an error.
+// readValue adds the JSON value v to out as the type that s gives it. If v does not fit that type,
+// Connect usually substitutes a zero or truncates the number. Here it is an error.
 func (o jsonOptions) readValue(out *abi.Builder, s *abi.Schema, v abi.Value) error {
 	if s == nil {
 		out.Add(v)
@@ -54,11 +54,11 @@ func (o jsonOptions) readValue(out *abi.Builder, s *abi.Schema, v abi.Value) err
 	case want == abi.KindStruct && v.Kind() == abi.KindMap:
 		return o.readStruct(out, s, v)
 	default:
-		return misfit(want, v)
+		return mismatchError(want, v)
 	}
 }
 
-// orDefault returns what stands for null under s.
+// orDefault returns the value that replaces null under schema s.
 func (o jsonOptions) orDefault(s *abi.Schema) (abi.Value, error) {
 	switch {
 	case o.useDefaults && !s.Default.IsNull():
@@ -70,7 +70,7 @@ func (o jsonOptions) orDefault(s *abi.Schema) (abi.Value, error) {
 	}
 }
 
-func misfit(want abi.Kind, v abi.Value) error {
+func mismatchError(want abi.Kind, v abi.Value) error {
 	return fmt.Errorf("its schema says %v, and the %v in the JSON does not fit that", want, v.Kind())
 }
 
@@ -93,13 +93,14 @@ func readInt(out *abi.Builder, s *abi.Schema, v abi.Value) error {
 			d, ok = d.Rescale(0)
 		}
 		if !ok || !d.Unscaled.IsInt64() {
-			return misfit(want, v)
+			return mismatchError(want, v)
 		}
 		n = d.Unscaled.Int64()
 	}
 	start := len(*out)
-	if out.Int(want, n); abi.Value((*out)[start:]).Int() != n || want == abi.KindTime && (n < 0 || n > java.MillisPerDay) {
-		return misfit(want, v)
+	out.Int(want, n)
+	if abi.Value((*out)[start:]).Int() != n || want == abi.KindTime && (n < 0 || n > java.MillisPerDay) {
+		return mismatchError(want, v)
 	}
 	return nil
 }
@@ -113,7 +114,7 @@ func readFloat(out *abi.Builder, want abi.Kind, v abi.Value) error {
 	f, err := strconv.ParseFloat(string(java.AppendText(buf[:0], v)), bits)
 	// JSON has no number for NaN and the infinities, which are written as strings.
 	if isText := v.Kind() == abi.KindString; err != nil || isText && !math.IsNaN(f) && !math.IsInf(f, 0) {
-		return misfit(want, v)
+		return mismatchError(want, v)
 	}
 	out.Float(want, f)
 	return nil
@@ -140,7 +141,7 @@ func readDecimal(out *abi.Builder, s *abi.Schema, v abi.Value) error {
 	}
 	unscaled, err := readBase64(v)
 	if err != nil || len(unscaled) == 0 {
-		return misfit(abi.KindDecimal, v)
+		return mismatchError(abi.KindDecimal, v)
 	}
 	out.Decimal(unscaled, scale)
 	return nil
@@ -156,7 +157,7 @@ func readBase64(v abi.Value) ([]byte, error) {
 
 func (o jsonOptions) readMap(out *abi.Builder, s *abi.Schema, v abi.Value) error {
 	if byName := s.Keys.Type == abi.KindString; byName && v.Kind() != abi.KindMap || !byName && v.Kind() != abi.KindArray {
-		return misfit(abi.KindMap, v)
+		return mismatchError(abi.KindMap, v)
 	}
 	start := out.Open(abi.KindMap)
 	for key, value := range v.Entries() {
@@ -177,8 +178,9 @@ func (o jsonOptions) readMap(out *abi.Builder, s *abi.Schema, v abi.Value) error
 			schema = s.Values
 		}
 	}
-	if out.Close(start); v.Kind() == abi.KindArray {
-		// Pairs are written as an array again, where order is data.
+	out.Close(start)
+	if v.Kind() == abi.KindArray {
+		// The pairs will be written as an array again, so their order must match Connect's.
 		*out = jsonvalue.DropRepeats(*out, start)
 		java.HashOrder(abi.Value((*out)[start:]), java.DefaultTable)
 	}
@@ -194,7 +196,7 @@ func (o jsonOptions) readStruct(out *abi.Builder, s *abi.Schema, v abi.Value) er
 		}
 		return nil
 	}
-	// Fields nearly always come in the schema's order; only those after the first that does not are looked up.
+	// Fields nearly always come in the schema's order. From the first field that does not, the rest go through a map.
 	fields := s.Fields
 	var others map[string]abi.Value
 	for name, value := range v.Entries() {

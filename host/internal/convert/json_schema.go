@@ -38,16 +38,16 @@ func (o jsonOptions) readSchema(v abi.Value) (s *abi.Schema, err error) {
 	case abi.KindArray:
 		s.Values, err = o.readSchema(v.Field("items"))
 	case abi.KindMap:
-		if s.Keys, err = o.readSchema(v.Field("keys")); err == nil {
+		s.Keys, err = o.readSchema(v.Field("keys"))
+		if err == nil {
 			s.Values, err = o.readSchema(v.Field("values"))
 		}
 	case abi.KindStruct:
 		s.Fields, err = o.readFields(v.Field("fields"))
-	default:
 	}
 	if d := v.Field("default"); err == nil && d != nil {
 		var b abi.Builder
-		if err = o.readValue(&b, s, d); err != nil {
+		if err := o.readValue(&b, s, d); err != nil {
 			return nil, fmt.Errorf("its default: %w", err)
 		}
 		if !d.IsNull() {
@@ -79,7 +79,7 @@ func (o jsonOptions) readFields(v abi.Value) ([]abi.Field, error) {
 	return fields, nil
 }
 
-// writeSchema keeps Connect's order of keys, which shows in a record key's bytes.
+// writeSchema writes the members in Connect's order, because the order affects the bytes of a record's key.
 func (o jsonOptions) writeSchema(dst []byte, s *abi.Schema) (_ []byte, err error) {
 	if s == nil {
 		return append(dst, "null"...), nil
@@ -105,13 +105,13 @@ func (o jsonOptions) writeSchema(dst []byte, s *abi.Schema) (_ []byte, err error
 	case abi.KindStruct:
 		dst = append(dst, `,"fields":[`...)
 		for _, f := range s.Fields {
-			if nested("", f.Schema); err != nil {
+			dst, err = o.writeSchema(dst, f.Schema)
+			if err != nil {
 				return nil, err
 			}
 			dst = append(jsonvalue.AppendString(append(dst[:len(dst)-1], `,"field":`...), []byte(f.Name)), "},"...)
 		}
 		dst = jsonvalue.Close(dst, ']')
-	default:
 	}
 	if err != nil {
 		return nil, err
@@ -132,7 +132,8 @@ func (o jsonOptions) writeSchema(dst []byte, s *abi.Schema) (_ []byte, err error
 		dst = jsonvalue.Close(dst, '}')
 	}
 	if !s.Default.IsNull() {
-		if dst, err = o.writeValue(append(dst, `,"default":`...), s, s.Default); err != nil {
+		dst, err = o.writeValue(append(dst, `,"default":`...), s, s.Default)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -14,21 +14,24 @@ func (o jsonOptions) writeValue(dst []byte, s *abi.Schema, v abi.Value) (_ []byt
 		return jsonvalue.Append(dst, v), nil
 	}
 	if v.IsNull() {
-		if v, err = o.orDefault(s); err != nil {
+		v, err = o.orDefault(s)
+		if err != nil {
 			return nil, err
 		}
 	}
 	switch v.Kind() {
 	case abi.KindDecimal:
 		if !o.numericDecimals {
-			if v, err = unscaledBytes(s, v); err != nil {
+			v, err = unscaledBytes(s, v)
+			if err != nil {
 				return nil, err
 			}
 		}
 	case abi.KindArray:
 		dst = append(dst, '[')
 		for item := range v.Items() {
-			if dst, err = o.writeValue(dst, s.Values, item); err != nil {
+			dst, err = o.writeValue(dst, s.Values, item)
+			if err != nil {
 				return nil, err
 			}
 			dst = append(dst, ',')
@@ -40,13 +43,15 @@ func (o jsonOptions) writeValue(dst []byte, s *abi.Schema, v abi.Value) (_ []byt
 		dst = append(dst, '{')
 		fields := s.Fields
 		for name, value := range v.Entries() {
-			if dst, err = o.writeValue(append(jsonvalue.AppendString(dst, name.Bytes()), ':'), fields[0].Schema, value); err != nil {
+			dst = append(jsonvalue.AppendString(dst, name.Bytes()), ':')
+			dst, err = o.writeValue(dst, fields[0].Schema, value)
+			if err != nil {
 				return nil, inField(fields[0].Name, err)
 			}
-			dst, fields = append(dst, ','), fields[1:]
+			dst = append(dst, ',')
+			fields = fields[1:]
 		}
 		return jsonvalue.Close(dst, '}'), nil
-	default:
 	}
 	return jsonvalue.Append(dst, v), nil
 }
@@ -61,10 +66,12 @@ func (o jsonOptions) writeMap(dst []byte, s *abi.Schema, v abi.Value) (_ []byte,
 		if end == '}' && key.IsNull() {
 			key = abi.String("null")
 		}
-		if dst, err = o.writeValue(append(dst, before...), s.Keys, key); err != nil {
+		dst, err = o.writeValue(append(dst, before...), s.Keys, key)
+		if err != nil {
 			return nil, err
 		}
-		if dst, err = o.writeValue(append(dst, between...), s.Values, value); err != nil {
+		dst, err = o.writeValue(append(dst, between...), s.Values, value)
+		if err != nil {
 			return nil, err
 		}
 		dst = append(dst, after...)

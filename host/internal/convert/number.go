@@ -27,7 +27,7 @@ func numberClasses() []Class {
 	}
 }
 
-// bigEndian puts on a topic the bytes that a number has in the ABI, in the other order.
+// bigEndian converts a number by reversing its bytes, which are little-endian in the ABI.
 type bigEndian struct {
 	schema *abi.Schema
 	size   int
@@ -48,9 +48,9 @@ func (c bigEndian) Read(_ context.Context, out *abi.Builder, _ string, p []byte)
 
 func (c bigEndian) Write(_ context.Context, dst []byte, _ string, d abi.Data) ([]byte, error) {
 	if c.schema.Type != abi.KindBoolean {
-		d.Schema = nil // of these, only Connect's BooleanConverter refuses a null by its schema
+		d.Schema = nil // In Connect, only BooleanConverter checks the schema of a null.
 	}
-	if err := only(c.schema.Type, d); err != nil || d.IsNull() {
+	if err := requireKind(c.schema.Type, d); err != nil || d.IsNull() {
 		return nil, err
 	}
 	return appendReversed(dst, d.Value[1:]), nil

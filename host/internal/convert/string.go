@@ -3,7 +3,6 @@ package convert
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/java"
+	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 var optionalString = &abi.Schema{Type: abi.KindString, Optional: true}
@@ -22,11 +22,13 @@ var stringClass = Class{
 	Settings: []abi.Setting{
 		{Name: "converter.encoding", Default: "UTF-8", Doc: "The character set, by its IANA name."},
 	},
-	configure: func(s abi.Settings, _ Use) (func() Converter, error) {
+	configure: func(s abi.Settings, _ Use) (_ func() Converter, problems settings.Problems) {
 		var c text
 		if name := s.String("converter.encoding"); !strings.EqualFold(strings.ReplaceAll(name, "-", ""), "UTF8") {
-			if c.charset, _ = ianaindex.IANA.Encoding(name); c.charset == nil {
-				return nil, &abi.SettingError{Setting: "converter.encoding", Message: fmt.Sprintf("there is no character set %q; give a name such as UTF-8 or ISO-8859-1", name)}
+			c.charset, _ = ianaindex.IANA.Encoding(name)
+			if c.charset == nil {
+				problems.Errorf("converter.encoding", "there is no character set %q; give a name such as UTF-8 or ISO-8859-1", name)
+				return nil, problems
 			}
 		}
 		return func() Converter { return c }, nil

@@ -19,27 +19,27 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/configfile"
 )
 
-// A run takes over a connector that a worker has read with DryRun set.
+// A run is one dry run. It modifies its connector, which must have been parsed with DryRun set.
 type run struct {
-	*config.Connector
-	envelope bool
-	meta     abi.Record // of the next record, where it does not say
+	connector *config.Connector
+	envelope  bool
+	meta      abi.Record // the default topic, partition, offset and timestamp of the next record
 }
 
 func newRun(c *config.Connector, envelope bool) *run {
-	// Each record is to be seen through, whatever happened to those before it.
+	// Process every record, even if earlier records failed or crashed a plugin.
 	c.Program.MaxCrashes, c.Program.StopAtFailure = 0, false
 	if c.Sink != nil && c.Sink.Plan().Values {
 		c.Program.Encode = true
 	}
-	r := &run{Connector: c, envelope: envelope, meta: abi.Record{Topic: c.Name, Timestamp: abi.None}}
+	r := &run{connector: c, envelope: envelope, meta: abi.Record{Topic: c.Name, Timestamp: abi.None}}
 	if len(c.Topics.Names) > 0 {
 		r.meta.Topic = c.Topics.Names[0]
 	}
 	return r
 }
 
-// read returns a *pipeline.Failure when a source refuses the record, and any other error when text holds none.
+// read parses one record. The error is a *pipeline.Failure if a source refuses the record. Any other error means that text is invalid.
 func (r *run) read(text []byte) (item pipeline.Item, origin connector.Position, err error) {
 	item = pipeline.FromWire(r.meta, connector.Wire{Value: text})
 	if r.envelope {
@@ -47,8 +47,8 @@ func (r *run) read(text []byte) (item pipeline.Item, origin connector.Position, 
 	}
 	r.meta.Offset++
 	origin = connector.Position{Topic: item.Topic, Partition: item.Partition, Offset: item.Offset}
-	if err == nil && r.Source != nil {
-		item, err = task.Admit(r.Connector, &connector.Input{Raw: item.Wire.Value})
+	if err == nil && r.connector.Source != nil {
+		item, err = task.Admit(r.connector, &connector.Input{Raw: item.Wire.Value})
 	}
 	return item, origin, err
 }
@@ -64,7 +64,7 @@ func Lines(ctx context.Context, c *config.Connector, in io.Reader, envelope bool
 
 	out := json.NewEncoder(to)
 	out.SetEscapeHTML(false)
-	// In an envelope, one byte of a record can take six.
+	// JSON escaping can turn one byte of a record into six.
 	maxLine := 6*c.Program.MaxRecordBytes + bufio.MaxScanTokenSize
 	lines := bufio.NewScanner(configfile.Text(in))
 	lines.Buffer(nil, maxLine)
@@ -73,14 +73,17 @@ func Lines(ctx context.Context, c *config.Connector, in io.Reader, envelope bool
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue
 		}
-		outcomes := make([]pipeline.Outcome, 1)
 		item, origin, err := r.read(lines.Bytes())
-		if failure, refused := errors.AsType[*pipeline.Failure](err); refused {
-			outcomes[0].Failure = failure
-		} else if err != nil {
+		failure, refused := errors.AsType[*pipeline.Failure](err)
+		if err != nil && !refused {
 			return failed, fmt.Errorf("line %d: %w", number, err)
-		} else if outcomes, err = chain.Run(ctx, []pipeline.Item{item}); err != nil {
-			return failed, err
+		}
+		outcomes := []pipeline.Outcome{{Failure: failure}}
+		if !refused {
+			outcomes, err = chain.Run(ctx, []pipeline.Item{item})
+			if err != nil {
+				return failed, err
+			}
 		}
 		results, ok := r.results(origin, &outcomes[0])
 		for _, result := range results {

@@ -23,9 +23,9 @@ type droppedLine struct {
 	Dropped string `json:"dropped"`
 }
 
-// results returns the lines to print for one record, and whether it got through.
+// results returns the lines to print for one record, and false if the record failed.
 func (r *run) results(origin connector.Position, o *pipeline.Outcome) (lines []any, ok bool) {
-	messages, err := new(task.Preparer).Prepare(nil, r.Connector, origin, o)
+	messages, err := new(task.Preparer).Prepare(nil, r.connector, origin, o)
 	if failure, failed := errors.AsType[*pipeline.Failure](err); failed {
 		return []any{failedLine{origin.Offset, failure.Error(), failure.Stage}}, false
 	}
@@ -41,8 +41,8 @@ func (r *run) results(origin connector.Position, o *pipeline.Outcome) (lines []a
 				lines = append(lines, kcat.Format(&result))
 			}
 		default:
-			if !r.Program.Encode {
-				lines = append(lines, map[string]any{"offset": origin.Offset, r.Sink.Plan().Label: payload})
+			if !r.connector.Program.Encode {
+				lines = append(lines, map[string]any{"offset": origin.Offset, r.connector.Sink.Plan().Label: payload})
 				continue
 			}
 			o.Results[i].Offset = origin.Offset

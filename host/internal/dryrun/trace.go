@@ -9,15 +9,15 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 )
 
-// A Trace is one record's way through a connector.
+// A Trace is one record's path through a connector.
 type Trace struct {
-	// Stages start with the input, and end where nothing is left of it.
+	// Stages start with the input, and end early if the record is dropped or fails.
 	Stages []Stage `json:"stages"`
 	// Results are what [Lines] would print.
 	Results []any `json:"results"`
 }
 
-// A Stage is what there is of the record after one step.
+// A Stage holds the records that exist after one step.
 type Stage struct {
 	Stage   string      `json:"stage"`
 	Type    string      `json:"type,omitempty"`
@@ -25,9 +25,10 @@ type Stage struct {
 	Records []kcat.Line `json:"records"`
 }
 
-// Follow traces one record, which may take several lines.
+// Follow traces one record, whose text may span several lines.
 func Follow(ctx context.Context, c *config.Connector, record []byte, envelope bool) (*Trace, error) {
-	r, t := newRun(c, envelope), &Trace{Stages: []Stage{}}
+	r := newRun(c, envelope)
+	t := &Trace{Stages: []Stage{}}
 	item, origin, err := r.read(record)
 	if failure, refused := errors.AsType[*pipeline.Failure](err); refused {
 		t.Results, _ = r.results(origin, &pipeline.Outcome{Failure: failure})

@@ -17,29 +17,31 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 )
 
 const (
-	// MaxBodyBytes leaves a config room in one Kafka record of the usual size.
+	// MaxBodyBytes is small enough for a config to fit in one Kafka record under the brokers' default limit.
 	MaxBodyBytes = 512 << 10
 	maxRequests  = 64
-	// RequestTimeout is Kafka Connect's.
+	// RequestTimeout is the same as in Kafka Connect.
 	RequestTimeout = 90 * time.Second
 )
 
 type guard struct {
-	config.Access
+	access    config.Access
 	next      http.Handler
 	probes    []string
 	crossSite http.CrossOriginProtection
 	accepted  [][sha256.Size]byte // the digests of the credentials
-	slots     chan struct{}
+	slots     *semaphore.Weighted
 }
 
-// New guards next. The probes are paths that anyone may GET, however busy the API is, so they must be cheap and tell little.
+// New guards next. Anyone may GET the probe paths, however busy the API is, so they must be cheap and reveal little.
 func New(access config.Access, next http.Handler, probes ...string) http.Handler {
-	g := &guard{Access: access, next: next, probes: probes, slots: make(chan struct{}, maxRequests)}
+	g := &guard{access: access, next: next, probes: probes, slots: semaphore.NewWeighted(maxRequests)}
 	for user, password := range access.Users {
 		g.accepted = append(g.accepted, digest("basic", user+":"+password))
 	}
@@ -49,31 +51,36 @@ func New(access config.Access, next http.Handler, probes ...string) http.Handler
 	return g
 }
 
-// Refuse answers with an error in Kafka Connect's shape.
+// Refuse responds with an error in Kafka Connect's format.
 func Refuse(w http.ResponseWriter, status int, message string) {
+	WriteJSON(w, status, map[string]any{"error_code": status, "message": message})
+}
+
+// WriteJSON responds with body encoded as JSON.
+func WriteJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(map[string]any{"error_code": status, "message": message}) // The client may have gone.
+	_ = json.NewEncoder(w).Encode(body) // The client may have disconnected.
 }
 
 func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("X-Frame-Options", "DENY")
 	w.Header().Set("Cache-Control", "no-store")
-	invited := g.invite(w, r)
+	originAllowed := g.allowOrigin(w, r)
 	switch {
 	case slices.Contains(g.probes, strings.TrimSuffix(r.URL.Path, "/")) && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		g.next.ServeHTTP(w, r)
 	case !g.knowsHost(r):
 		Refuse(w, http.StatusForbidden, fmt.Sprintf("this worker has no authentication, so it answers only to its own names; add %q to rest.allowed.hosts in its file", hostOf(r)))
-	case invited && r.Method == http.MethodOptions: // A browser asks first, and sends no credentials with the question.
-		w.Header().Set("Access-Control-Allow-Methods", strings.Join(g.Methods, ", "))
+	case originAllowed && r.Method == http.MethodOptions: // A CORS preflight request carries no credentials.
+		w.Header().Set("Access-Control-Allow-Methods", strings.Join(g.access.Methods, ", "))
 		w.Header().Set("Access-Control-Allow-Headers", "Accept, Authorization, Content-Type, X-Requested-With")
 		w.WriteHeader(http.StatusNoContent)
-	case !invited && g.crossSite.Check(r) != nil:
+	case !originAllowed && g.crossSite.Check(r) != nil:
 		Refuse(w, http.StatusForbidden, "a page of another site may not do this, unless access.control.allow.origin and access.control.allow.methods let it")
-	case g.Authenticates() && !g.knowsCaller(r):
-		// A browser prompts only for this scheme. With no users, a token serves as anyone's password.
+	case g.access.Authenticates() && !g.knowsCaller(r):
+		// Browsers prompt only for Basic. If no users are configured, a token is accepted as the password of any user name.
 		w.Header().Set("WWW-Authenticate", `Basic realm="Ferrule", charset="UTF-8"`)
 		Refuse(w, http.StatusUnauthorized, "the credentials are missing or wrong")
 	default:
@@ -81,11 +88,11 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// invite reports whether the request is from a page that the settings allow, and if so tells the browser.
-func (g *guard) invite(w http.ResponseWriter, r *http.Request) bool {
+// allowOrigin reports whether the CORS settings allow the request's origin and method. If so, it sets the CORS headers.
+func (g *guard) allowOrigin(w http.ResponseWriter, r *http.Request) bool {
 	origin := r.Header.Get("Origin")
-	if origin == "" || !slices.Contains(g.Origins, origin) && !slices.Contains(g.Origins, "*") ||
-		r.Method != http.MethodOptions && !slices.Contains(g.Methods, r.Method) {
+	if origin == "" || !slices.Contains(g.access.Origins, origin) && !slices.Contains(g.access.Origins, "*") ||
+		r.Method != http.MethodOptions && !slices.Contains(g.access.Methods, r.Method) {
 		return false
 	}
 	w.Header().Set("Access-Control-Allow-Origin", origin)
@@ -93,12 +100,12 @@ func (g *guard) invite(w http.ResponseWriter, r *http.Request) bool {
 	return true
 }
 
-// knowsHost stops a page whose own name has been pointed at this machine, which a browser takes for the same origin.
-// Such a page has no credentials, and cannot get past a certificate.
+// knowsHost prevents DNS rebinding, in which a web page points its own host name at this machine. The check is not
+// needed with authentication or TLS, because such a page has no credentials and its name does not match the certificate.
 func (g *guard) knowsHost(r *http.Request) bool {
 	host := hostOf(r)
-	return g.Authenticates() || r.TLS != nil || host == "" || host == "localhost" || net.ParseIP(host) != nil ||
-		slices.Contains(g.Hosts, host) || slices.Contains(g.Hosts, "*")
+	return g.access.Authenticates() || r.TLS != nil || host == "" || host == "localhost" || net.ParseIP(host) != nil ||
+		slices.Contains(g.access.Hosts, host) || slices.Contains(g.access.Hosts, "*")
 }
 
 func hostOf(r *http.Request) string {
@@ -106,7 +113,7 @@ func hostOf(r *http.Request) string {
 }
 
 func (g *guard) knowsCaller(r *http.Request) bool {
-	if user, password, ok := r.BasicAuth(); ok && len(g.Users) > 0 {
+	if user, password, ok := r.BasicAuth(); ok && len(g.access.Users) > 0 {
 		return g.accepts(digest("basic", user+":"+password))
 	} else if ok {
 		return g.accepts(digest("bearer", password))
@@ -115,7 +122,7 @@ func (g *guard) knowsCaller(r *http.Request) bool {
 	return strings.EqualFold(scheme, "bearer") && g.accepts(digest("bearer", strings.TrimSpace(token)))
 }
 
-// digest gives all credentials one length, so that comparing them takes the same time whatever they are.
+// digest hashes credentials to a fixed length, so that comparing them takes constant time.
 func digest(scheme, credentials string) [sha256.Size]byte {
 	return sha256.Sum256([]byte(scheme + " " + credentials))
 }
@@ -128,7 +135,7 @@ func (g *guard) accepts(given [sha256.Size]byte) bool {
 	return matches == 1
 }
 
-// admit reads the body before it takes a slot, so that slow senders cannot hold them all.
+// admit serves the request if a slot is free. It reads the body first, so that slow senders cannot occupy all the slots.
 func (g *guard) admit(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
@@ -138,14 +145,12 @@ func (g *guard) admit(w http.ResponseWriter, r *http.Request) {
 		Refuse(w, http.StatusBadRequest, "the body did not arrive whole, or not in time")
 		return
 	}
-	select {
-	case g.slots <- struct{}{}:
-		defer func() { <-g.slots }()
-	default:
+	if !g.slots.TryAcquire(1) {
 		w.Header().Set("Retry-After", "1")
 		Refuse(w, http.StatusServiceUnavailable, fmt.Sprintf("the worker is serving %d requests already; try again", maxRequests))
 		return
 	}
+	defer g.slots.Release(1)
 	ctx, cancel := context.WithTimeout(r.Context(), RequestTimeout)
 	defer cancel()
 	r = r.WithContext(ctx)

@@ -55,7 +55,8 @@ func TestATokenServesAsAPasswordWhereThereAreNoUsers(t *testing.T) {
 	for password, want := range map[string]int{"token": http.StatusOK, "": http.StatusUnauthorized, "tokens": http.StatusUnauthorized} {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
 		r.SetBasicAuth("anyone", password)
-		if g.ServeHTTP(w, r); w.Code != want {
+		g.ServeHTTP(w, r)
+		if w.Code != want {
 			t.Errorf("%q: got %d, want %d", password, w.Code, want)
 		}
 	}

@@ -13,13 +13,13 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 )
 
-// A Line is one record. What is not UTF-8 goes in the field that ends in _base64, and leaves its twin null.
+// A Line is one record. Data that is not UTF-8 goes in the matching _base64 field, and the text field is then null.
 type Line struct {
 	Topic         string    `json:"topic"`
 	Partition     int32     `json:"partition"`
 	Offset        int64     `json:"offset"`
 	Timestamp     int64     `json:"ts"`
-	Headers       []*string `json:"headers,omitempty"`        // names and values in turn
+	Headers       []*string `json:"headers,omitempty"`        // alternating names and values
 	HeadersBase64 [][]byte  `json:"headers_base64,omitempty"` // the values alone, when any is binary
 	Key           *string   `json:"key"`
 	KeyBase64     []byte    `json:"key_base64,omitempty"`
@@ -27,7 +27,7 @@ type Line struct {
 	PayloadBase64 []byte    `json:"payload_base64,omitempty"`
 }
 
-// Parse reads a line. What the line leaves out of topic, partition, offset and timestamp comes from meta.
+// Parse reads a line. If the line omits the topic, partition, offset or timestamp, that value comes from meta.
 func Parse(text []byte, meta abi.Record) (pipeline.Item, error) {
 	l := Line{Topic: meta.Topic, Partition: meta.Partition, Offset: meta.Offset, Timestamp: meta.Timestamp}
 	if !utf8.Valid(text) {
@@ -57,7 +57,7 @@ func Parse(text []byte, meta abi.Record) (pipeline.Item, error) {
 	return pipeline.FromWire(abi.Record{Topic: l.Topic, Partition: l.Partition, Offset: l.Offset, Timestamp: l.Timestamp}, wire), nil
 }
 
-// isEnvelope tells a tombstone from a record's bare value.
+// isEnvelope distinguishes a tombstone in kcat's format from a record's bare value.
 func isEnvelope(text []byte) bool {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()

@@ -22,24 +22,24 @@ const format = 1
 
 const stateFile = "plugins.json"
 
-// maxFileName is the usual file systems'. Escaping makes nine bytes of one Chinese character.
+// maxFileName is the limit of common file systems. Escaping can turn one character of a connector's name into nine bytes.
 const maxFileName = 255
 
-// A state names modules by their SHA-256, or as bundled.
+// A state is the content of stateFile. It identifies a module by its SHA-256, or by the constant bundled.
 type state struct {
 	Format     int             `json:"format"`
 	Slots      map[string]slot `json:"slots"` // by role, type and pinned version
 	RolledBack []rollback      `json:"rolledBack,omitempty"`
 }
 
-// A slot is one type that the connector uses.
+// A slot is one plugin type that the connector uses.
 type slot struct {
 	Serving string `json:"serving"`
-	Good    string `json:"good"` // the same, unless that is on trial
-	// Outranked are the other files that provide the type. None of them takes over when the one above it goes.
+	Good    string `json:"good"` // the same as Serving, unless Serving is on trial
+	// Outranked lists the other files that provide the type. They do not take over when the serving file is removed.
 	Outranked []string `json:"outranked,omitempty"`
-	// Types holds the type's first name in each of the two, since a config may use an alias that only a bundled module has.
-	// For an Extism plugin it holds the stem of the file.
+	// Types holds the type's canonical name in the Serving and Good modules, because a config may use an alias that
+	// only a bundled module has. For an Extism plugin it holds the stem of the file name.
 	Types map[string]string `json:"types"`
 }
 
@@ -48,7 +48,7 @@ type rollback struct {
 	Reason string `json:"reason"`
 }
 
-func (s *state) names(id string) bool {
+func (s *state) uses(id string) bool {
 	for _, slot := range s.Slots {
 		if slot.Serving == id || slot.Good == id {
 			return true
@@ -57,7 +57,7 @@ func (s *state) names(id string) bool {
 	return false
 }
 
-// A folder holds one connector's state, and a copy of each module that it names. It is empty when nothing is stored.
+// A folder is the path that holds one connector's state and a copy of each module in it. The empty folder stores nothing.
 type folder string
 
 func folderOf(dir, connector string) folder {
@@ -91,19 +91,20 @@ func (f folder) read() (state, error) {
 
 func (f folder) readModule(hash string) (path string, wasm []byte, err error) {
 	path = f.path(filepath.Base(hash) + ".wasm")
-	if wasm, err = os.ReadFile(path); err == nil && fmt.Sprintf("%x", sha256.Sum256(wasm)) != hash {
+	wasm, err = os.ReadFile(path)
+	if err == nil && fmt.Sprintf("%x", sha256.Sum256(wasm)) != hash {
 		err = fmt.Errorf("%s is damaged", path)
 	}
 	return path, wasm, err
 }
 
-// write stores the modules before the state that names them, and removes the others after it.
+// write stores the modules first, then the state that refers to them, and finally removes the modules that are no longer used.
 func (f folder) write(s state, modules map[string]*sandbox.Module) error {
-	text, err := json.MarshalIndent(s, "", "  ")
-	old, readErr := os.ReadFile(f.path(stateFile))
-	// A connector that has only ever run bundled plugins leaves nothing on the disk.
-	if nothing := readErr != nil && len(modules) == 0; f == "" || err != nil || nothing || bytes.Equal(old, text) {
-		return err
+	text, _ := json.MarshalIndent(s, "", "  ") // The state is plain data.
+	old, err := os.ReadFile(f.path(stateFile))
+	onlyBundled := err != nil && len(modules) == 0 // A connector that has only ever run bundled plugins stores nothing.
+	if f == "" || onlyBundled || bytes.Equal(old, text) {
+		return nil
 	}
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return err
@@ -120,7 +121,7 @@ func (f folder) write(s state, modules map[string]*sandbox.Module) error {
 	}
 	entries, err := os.ReadDir(string(f))
 	for _, entry := range entries {
-		if hash, ok := strings.CutSuffix(entry.Name(), ".wasm"); ok && !s.names(hash) {
+		if hash, ok := strings.CutSuffix(entry.Name(), ".wasm"); ok && !s.uses(hash) {
 			err = errors.Join(err, os.Remove(f.path(entry.Name())))
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 )
 
-// bundled stands for whichever bundled module provides a type, since its hash changes with Ferrule.
+// bundled identifies whichever bundled module provides a type. Its hash is not used, because that changes with each release.
 const bundled = "bundled"
 
 // maxRolledBack bounds how many bad builds are remembered.
@@ -32,18 +32,18 @@ type Keeper struct {
 	log     hclog.Logger
 
 	state     state
-	modules   map[string]*sandbox.Module // those that state names, once they are loaded
+	modules   map[string]*sandbox.Module // by hash: the modules in state that have been loaded
 	outranked map[string][]string        // by slot, as Choose last saw them
 	refused   map[string]error           // by hash; not stored, as the settings may change
-	warned    map[string]bool            // by slot: that its file is gone
+	kept      map[string]bool            // by slot: whether it serves from the stored copy
 }
 
-// Open reads what is stored under dir for a connector. With no dir, nothing is stored.
-// It returns a Keeper that remembers nothing along with an error.
+// Open reads what is stored under dir for a connector. If dir is empty, nothing is stored.
+// If Open fails, it also returns a usable Keeper that remembers nothing.
 func Open(dir, connector string, plugins *plugins.Registry, query func(*pipeline.Stage) plugins.Query, log hclog.Logger) (*Keeper, error) {
 	k := &Keeper{
 		folder: folderOf(dir, connector), plugins: plugins, query: query, log: log,
-		modules: map[string]*sandbox.Module{}, outranked: map[string][]string{}, refused: map[string]error{}, warned: map[string]bool{},
+		modules: map[string]*sandbox.Module{}, outranked: map[string][]string{}, refused: map[string]error{}, kept: map[string]bool{},
 	}
 	var err error
 	k.state, err = k.folder.read()
@@ -59,58 +59,59 @@ func idOf(p plugins.Plugin) string {
 	return p.Module.Hash
 }
 
-// nameOf is what finds a plugin again in its module's copy, whose file is named for its hash.
+// nameOf returns the name that finds a plugin in the stored copy of its module, whose file is named after its hash.
 func nameOf(p plugins.Plugin) string { return cmp.Or(p.Module.Stem, p.Types[0]) }
 
-// Choose is a [pipeline.Lookup]. It takes a plugin that has arrived, and else the one that serves.
+// Choose is a [pipeline.Lookup]. It returns a newly arrived plugin if there is one, and otherwise the serving plugin.
 func (k *Keeper) Choose(ctx context.Context, stage *pipeline.Stage) (plugins.Plugin, error) {
 	q := k.query(stage)
 	name := slotOf(q)
 	s, known := k.state.Slots[name]
-	var why error
+	var skipReason error
 	q.Skip = func(p plugins.Plugin) bool {
 		id := idOf(p)
 		if !known || id == s.Serving {
 			return false
 		}
 		if i := slices.IndexFunc(k.state.RolledBack, func(r rollback) bool { return r.Hash == id }); i >= 0 {
-			why = fmt.Errorf("%v was rolled back: %s", p.Module, k.state.RolledBack[i].Reason)
+			skipReason = fmt.Errorf("%v was rolled back: %s", p.Module, k.state.RolledBack[i].Reason)
 			return true
 		}
 		if err := k.refused[id]; err != nil {
-			why = fmt.Errorf("%v was refused: %w", p.Module, err)
+			skipReason = fmt.Errorf("%v was refused: %w", p.Module, err)
 			return true
 		}
 		return id == bundled || slices.Contains(s.Outranked, id)
 	}
 	found, outranked, err := k.plugins.Lookup(ctx, q)
 	if err == nil || !known || ctx.Err() != nil {
-		k.outranked[name], k.warned[name] = nil, false
+		k.kept[name] = false
+		k.outranked[name] = nil
 		for _, p := range outranked {
 			k.outranked[name] = append(k.outranked[name], idOf(p))
 		}
 		return found, err
 	}
 
-	kept, keptErr := k.fetch(ctx, q, s.Serving)
-	if keptErr == nil && !k.warned[name] {
-		if why == nil && errors.Is(err, plugins.ErrMissing) {
+	serving, fetchErr := k.fetch(ctx, q, s.Serving)
+	if fetchErr == nil && !k.kept[name] {
+		if skipReason == nil && errors.Is(err, plugins.ErrMissing) {
 			err = errors.New("its file is gone, or no longer provides the type")
 		}
-		k.warned[name] = true
+		k.kept[name] = true
 		k.log.Warn("keeping the plugin in use until a new one arrives, or `ferrule plugin forget` is run", "stage", stage.String(),
-			"plugin", kept.Module.String(), "reason", cmp.Or(why, err))
+			"plugin", serving.Module.String(), "reason", cmp.Or(skipReason, err))
 	}
-	return kept, keptErr
+	return serving, fetchErr
 }
 
 // Keeps reports whether a stage is served by a plugin that the folders no longer offer.
-func (k *Keeper) Keeps(stage *pipeline.Stage) bool { return k.warned[slotOf(k.query(stage))] }
+func (k *Keeper) Keeps(stage *pipeline.Stage) bool { return k.kept[slotOf(k.query(stage))] }
 
-// Reconsider gives the plugins that have refused the connector's settings another chance, since those have changed.
+// Reconsider lets Choose return the plugins that refused the connector's settings. Call it when the settings change.
 func (k *Keeper) Reconsider() { clear(k.refused) }
 
-// LastGood is a [pipeline.Lookup] for a program that has been served.
+// LastGood is a [pipeline.Lookup] that returns a stage's last good plugin. Call [Keeper.Serve] first.
 func (k *Keeper) LastGood(ctx context.Context, stage *pipeline.Stage) (plugins.Plugin, error) {
 	q := k.query(stage)
 	return k.fetch(ctx, q, k.state.Slots[slotOf(q)].Good)
@@ -140,7 +141,7 @@ func (k *Keeper) fetch(ctx context.Context, q plugins.Query, id string) (plugins
 	return plugins.Plugin{}, fmt.Errorf("%v does not provide %s; run `ferrule plugin forget`", k.modules[id], typeName)
 }
 
-// Serve notes the program that the connector runs from now on. What it has not run before is good at once.
+// Serve records the program that the connector runs from now on. The first plugin in a slot counts as good without a trial.
 func (k *Keeper) Serve(program *pipeline.Program) {
 	slots := map[string]slot{}
 	for stage, plugin := range program.Plugins() {
@@ -150,28 +151,26 @@ func (k *Keeper) Serve(program *pipeline.Program) {
 		if s.Good != id {
 			s.Types[s.Good] = was.Types[s.Good]
 		}
-		// A file that was outranked stays so for as long as it is there, whatever becomes of the one above it.
+		// A file that was outranked or replaced stays outranked for as long as it exists.
 		for _, f := range k.plugins.Files() {
-			if f.Module != nil && slices.Contains(was.Outranked, f.Module.Hash) {
-				s.Outranked = append(s.Outranked, f.Module.Hash)
+			if m := f.Module; m != nil && (slices.Contains(was.Outranked, m.Hash) || m.Hash == was.Serving && m.Hash != id) {
+				s.Outranked = append(s.Outranked, m.Hash)
 			}
 		}
-		if was.Serving != id && slices.ContainsFunc(k.plugins.Files(), func(f plugins.File) bool { return f.Module != nil && f.Module.Hash == was.Serving }) {
-			s.Outranked = append(s.Outranked, was.Serving)
-		}
 		s.Outranked = slices.Compact(slices.Sorted(slices.Values(s.Outranked)))
-		slots[name], k.modules[id] = s, plugin.Module
+		slots[name] = s
+		k.modules[id] = plugin.Module
 	}
 	k.state.Slots = slots
 	k.save()
 }
 
-// Approve makes the plugins that serve the last good ones.
+// Approve records the serving plugins as the last good ones.
 func (k *Keeper) Approve() {
 	k.settle(func(s slot) string { return s.Serving })
 }
 
-// RollBack makes the last good plugins serve, and keeps those that served from coming back.
+// RollBack returns to the last good plugins, and prevents Choose from returning the builds that were rolled back.
 func (k *Keeper) RollBack(reason error) {
 	k.settle(func(s slot) string {
 		if s.Serving != s.Good {
@@ -190,19 +189,20 @@ func (k *Keeper) settle(on func(slot) string) {
 	k.save()
 }
 
-// Refuse keeps Choose from the plugins of a program that would replace ones that serve. It reports whether there are any.
+// Refuse prevents Choose from returning the program's plugins that would replace a serving one. It reports whether there are any.
 func (k *Keeper) Refuse(program *pipeline.Program, reason error) (found bool) {
 	for stage, plugin := range program.Plugins() {
 		if s, known := k.state.Slots[slotOf(k.query(stage))]; known && s.Serving != idOf(plugin) {
-			k.refused[idOf(plugin)], found = reason, true
+			k.refused[idOf(plugin)] = reason
+			found = true
 		}
 	}
 	return found
 }
 
-// save never stops a connector: the plugins in memory are as they should be.
+// save stores the state. A failure is only logged, because the plugins in memory are still the right ones.
 func (k *Keeper) save() {
-	maps.DeleteFunc(k.modules, func(id string, _ *sandbox.Module) bool { return id == bundled || !k.state.names(id) })
+	maps.DeleteFunc(k.modules, func(id string, _ *sandbox.Module) bool { return id == bundled || !k.state.uses(id) })
 	if err := k.folder.write(k.state, k.modules); err != nil {
 		k.log.Warn("the plugins in use are not stored, so a restart will take whatever is in the folders; check state.dir", "error", err)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// A logger passes on what its name's level lets through.
+// A logger drops the lines that are below the current level for its name.
 type logger struct {
 	hclog.Logger
 	levels *Levels

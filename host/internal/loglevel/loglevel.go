@@ -1,7 +1,8 @@
-// Package loglevel gives the parts of a worker's log levels of their own, which can change while it runs.
+// Package loglevel gives each part of a worker its own log level, which can change while the worker runs.
 package loglevel
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -13,7 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// The loggers. Each connector has one too, named by ofConnector.
+// These are the loggers' names. Each connector also has a logger, named by ofConnector.
 const (
 	Root       = "root"
 	Connectors = "connectors"
@@ -34,54 +35,51 @@ var byName = map[string]hclog.Level{
 	"ALL": hclog.Trace, "TRACE": hclog.Trace, "DEBUG": hclog.Debug, "INFO": hclog.Info, "WARN": hclog.Warn, "ERROR": hclog.Error, "FATAL": hclog.Off, "OFF": hclog.Off,
 }
 
-// IsLevel reports whether Connect has a level of that name, in upper case.
+// IsLevel reports whether name, which must be in upper case, is one of Connect's levels.
 func IsLevel(name string) bool { return byName[name] != hclog.NoLevel }
 
 // A Setting is a logger's level.
 type Setting struct {
 	Level    string
-	Modified time.Time // zero while it is the one that the worker started with
+	Modified time.Time // zero if the level has not changed since the worker started
 	level    hclog.Level
 }
 
-// Levels is safe for concurrent use.
+// Levels holds the level of each logger. It is safe for concurrent use.
 type Levels struct {
 	base     hclog.Logger
 	changing sync.Mutex
-	settings atomic.Pointer[map[string]Setting] // replaced whole, as every line reads it
+	settings atomic.Pointer[map[string]Setting] // copied on write, because every log line reads it
 }
 
-// New starts at the level of base, and from then on keeps that at the lowest that any logger has.
+// New gives the root logger the level of base. From then on, base is kept at the lowest level of any logger.
 func New(base hclog.Logger) *Levels {
-	l, level := &Levels{base: base}, base.GetLevel()
-	if level == hclog.NoLevel {
-		level = hclog.Off
-	}
+	l := &Levels{base: base}
+	level := cmp.Or(base.GetLevel(), hclog.Off) // The null logger has no level.
 	l.settings.Store(&map[string]Setting{Root: {Level: strings.ToUpper(level.String()), level: level}})
 	return l
 }
 
-// Logger returns the root. What is made from it with the key connector or plugin, or with Named, is that other logger.
+// Logger returns the root logger. Calling Named on it, or With with the key "connector" or "plugin", selects another logger.
 func (l *Levels) Logger() hclog.Logger { return logger{l.base, l, Root} }
 
 // Get returns a logger's own setting, or else the one that it inherits.
 func (l *Levels) Get(name string) Setting {
 	settings := *l.settings.Load()
-	s, ok := settings[name]
-	if !ok && isUnder(name, Connectors) {
-		s, ok = settings[Connectors]
+	if s, ok := settings[name]; ok {
+		return s
 	}
-	if !ok {
-		s = settings[Root]
+	if s, ok := settings[Connectors]; ok && isUnder(name, Connectors) {
+		return s
 	}
-	return s
+	return settings[Root]
 }
 
 func isUnder(name, parent string) bool {
 	return name == parent || parent == Root || parent == Connectors && strings.HasPrefix(name, Connectors+".")
 }
 
-// Names returns the loggers that there are with these connectors, and any other that has been given a level.
+// Names returns the fixed loggers, the loggers of these connectors, and any other logger that has been given a level.
 func (l *Levels) Names(connectors []string) []string {
 	names := slices.AppendSeq([]string{Connectors, Plugins, REST}, maps.Keys(*l.settings.Load()))
 	for _, c := range connectors {
@@ -91,7 +89,7 @@ func (l *Levels) Names(connectors []string) []string {
 	return slices.Compact(names)
 }
 
-// Set gives a level to a logger and those under it. Any name will do, as in Connect, whose tools set Java's.
+// Set gives a level to a logger and to those under it. As in Connect, any name is accepted, because tools send Java class names.
 func (l *Levels) Set(name, level string) error {
 	l.changing.Lock()
 	defer l.changing.Unlock()
@@ -101,9 +99,9 @@ func (l *Levels) Set(name, level string) error {
 	case !IsLevel(level):
 		return errors.New("there is no such level")
 	case len(name) > maxNameLength:
-		return errors.New("no logger has so long a name")
+		return errors.New("the logger's name is too long")
 	case len(next) >= maxSettings:
-		return errors.New("too many loggers have a level of their own; setting that of root forgets them")
+		return errors.New("too many loggers have a level of their own; set the level of root to clear them")
 	}
 	next[name] = Setting{level, time.Now(), byName[level]}
 	lowest := hclog.Off

@@ -6,8 +6,8 @@ import (
 	"math"
 )
 
-// reader reads wasm[pos:end], so pos is an offset in the whole module. Its first
-// error sticks, and every read after it gives zeros.
+// reader reads wasm[pos:end], so pos is an offset in the whole module. It keeps its
+// first error, and every read after that error returns zeros.
 type reader struct {
 	wasm     []byte
 	pos, end int
@@ -25,7 +25,7 @@ func (r *reader) failAt(pos int, format string, args ...any) {
 
 func (r *reader) fail(format string, args ...any) { r.failAt(r.pos, format, args...) }
 
-// finish returns the reader's error; bytes left unread are one.
+// finish returns the reader's error. Unread bytes count as an error.
 func (r *reader) finish() error {
 	if r.more() {
 		r.fail("%d stray bytes", r.end-r.pos)

@@ -103,14 +103,16 @@ func start(t testing.TB, wasm []byte) *guest {
 		}
 	}
 	provide(ImportModule, ImportName, []api.ValueType{api.ValueTypeI64}, func(_ context.Context, stack []uint64) {
-		if g.refills++; g.refills == g.stopAt {
+		g.refills++
+		if g.refills == g.stopAt {
 			panic(errStopped)
 		}
 		g.ticks, stack[0] = 0, uint64(g.fuel)
 	})
 	provide("test", "tick", nil, func(context.Context, []uint64) {
 		g.ticks++
-		if g.maxTicks = max(g.maxTicks, g.ticks); g.ticks > 1e6 {
+		g.maxTicks = max(g.maxTicks, g.ticks)
+		if g.ticks > 1e6 {
 			panic("the guest runs unmetered")
 		}
 	})

@@ -4,7 +4,7 @@ package meter
 // operand stack alone, so it fits between any two instructions.
 func (f *function) charge(work int64) {
 	f.global(opGlobalGet)
-	f.settle(work)
+	f.deduct(work)
 }
 
 // chargeSize emits a check that takes as many units as the i32 on top of the
@@ -16,12 +16,12 @@ func (f *function) chargeSize(shift byte, bits int64) {
 	f.out = appendU32(append(f.out, opLocalGet), f.scratch)
 	f.out = appendI64Const(append(f.out, opI64ExtendI32U), bits)
 	f.out = append(f.out, shift, opI64Sub)
-	f.settle(bulkWork)
+	f.deduct(bulkWork)
 }
 
-// settle takes work from the fuel on top of the stack, stores the rest, and
-// refills if that is negative.
-func (f *function) settle(work int64) {
+// deduct subtracts work from the fuel on top of the stack, stores the result, and
+// refills if the result is negative.
+func (f *function) deduct(work int64) {
 	f.out = append(appendI64Const(f.out, 1+work/workPerUnit), opI64Sub)
 	f.global(opGlobalSet)
 	f.global(opGlobalGet)

@@ -37,7 +37,8 @@ func (m *module) code(ctx context.Context, r *reader) []byte {
 			r.err = fmt.Errorf("function %d: %w", int(m.refill)+i, err)
 			return nil
 		}
-		if r.err = ctx.Err(); r.err != nil {
+		if err := ctx.Err(); err != nil {
+			r.err = err
 			return nil
 		}
 	}
@@ -82,7 +83,8 @@ func (f *function) rewrite(params uint32) []byte {
 		locals += uint64(f.r.u32())
 		f.r.valueType()
 	}
-	if f.m.locals += locals; locals > maxFunctionLocals || f.m.locals > maxModuleLocals {
+	f.m.locals += locals
+	if locals > maxFunctionLocals || f.m.locals > maxModuleLocals {
 		f.r.fail("too many locals; the limits are %d in a function and %d in all", maxFunctionLocals, maxModuleLocals)
 	}
 	declared := f.r.since(start)
@@ -133,7 +135,8 @@ func (f *function) step(in instruction) {
 		l.tail, f.tail = max(l.tail, f.tail), l.ifTail
 	case opEnd:
 		l := f.label(0)
-		l.closed, l.at = true, f.work
+		l.closed = true
+		l.at = f.work
 		f.tail = max(f.tail, l.tail, l.ifTail)
 		f.labels = f.labels[:l.depth]
 	case opBr:
@@ -146,12 +149,13 @@ func (f *function) step(in instruction) {
 		f.tail = 0
 	case opReturn, opUnreachable:
 		f.tail = 0
-	case opCall:
-		f.calls, f.tail = true, max(f.tail, 1)
-		f.out = f.m.appendFunc(append(f.out, opCall), in.arg)
-		return
-	case opCallIndirect:
-		f.calls, f.tail = true, max(f.tail, 1)
+	case opCall, opCallIndirect:
+		f.calls = true
+		f.tail = max(f.tail, 1)
+		if in.op == opCall {
+			f.out = f.m.appendFunc(append(f.out, opCall), in.arg)
+			return
+		}
 	case opRefFunc:
 		f.out = appendU32(append(f.out, opGlobalGet), f.m.refGlobal(in.arg))
 		return

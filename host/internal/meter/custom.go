@@ -13,7 +13,7 @@ var stalePrefixes = []string{
 	".debug_", "external_debug_info", "sourceMappingURL", "metadata.code.", "reloc.", "linking",
 }
 
-// appendCustom appends the custom sections that still hold true.
+// appendCustom appends the custom sections that are still valid after the rewrite.
 func (m *module) appendCustom(out []byte) ([]byte, error) {
 	named := false
 	for _, r := range m.custom {
@@ -23,7 +23,8 @@ func (m *module) appendCustom(out []byte) ([]byte, error) {
 		switch {
 		case string(name) == "name":
 			if !named {
-				content, named = m.names(&r), true
+				content = m.names(&r)
+				named = true
 			}
 		case !stale:
 			content = r.wasm[r.pos:r.end]
@@ -57,7 +58,8 @@ func (m *module) names(r *reader) (out []byte) {
 		default:
 			continue
 		}
-		if r.err = s.finish(); r.err != nil {
+		r.err = s.finish()
+		if r.err != nil {
 			return nil
 		}
 		out = appendBytes(append(out, id), content)

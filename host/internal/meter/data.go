@@ -17,12 +17,13 @@ type segment struct {
 
 func (s *segment) end() int64 { return s.at + int64(len(s.bytes)) }
 
-// data joins neighbouring segments. Go's linker cuts its data at each few zeros, into tens of thousands,
-// which cost wazero megabytes to keep, and time whenever an instance starts.
-// Code can name a segment only if the module has a data count, and then they are left alone.
+// data joins neighbouring segments. Go's linker splits its data at every short run of zeros, into tens of thousands of
+// segments. They cost wazero megabytes of memory, and time whenever an instance starts. A module with a data count
+// section is left alone, because its code can refer to segments by index.
 func (m *module) data(r *reader) []byte {
 	const active, passive, namesMemory = 0, 1, 2
-	start, joinable := r.pos, m.source[sectionDataCount] == nil
+	start := r.pos
+	joinable := m.source[sectionDataCount] == nil
 	var segments []segment
 	for range r.count() {
 		head, at := r.pos, int64(-1)
@@ -35,7 +36,8 @@ func (m *module) data(r *reader) []byte {
 		}
 		s := segment{at: at, head: r.since(head)}
 		s.bytes = slices.Clip(r.bytes())
-		if joinable = joinable && form == active && at >= 0; joinable {
+		joinable = joinable && form == active && at >= 0
+		if joinable {
 			segments = append(segments, s)
 		}
 	}
@@ -52,7 +54,7 @@ func (m *module) data(r *reader) []byte {
 	return out
 }
 
-// join fails if two segments overlap. Otherwise their order does not matter, and the gaps are zeros, as a new memory is.
+// join fails if two segments overlap. Otherwise their order does not matter, and gaps can be filled with zeros like new memory.
 func join(segments []segment) (joined []segment, ok bool) {
 	slices.SortFunc(segments, func(a, b segment) int { return cmp.Compare(a.at, b.at) })
 	for _, s := range segments {

@@ -28,7 +28,7 @@ func Instrument(ctx context.Context, wasm []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Custom sections have no bearing on validity, and parts of them are dropped
+	// Custom sections do not affect validity, and parts of them are dropped
 	// unread, so wazero must not see them.
 	original := m.encode()
 	if err := m.rewrite(ctx); err != nil {

@@ -130,7 +130,8 @@ func (m *module) exports(r *reader) []byte {
 	for i := uint32(0); i < n && r.err == nil; i++ {
 		out = appendBytes(out, r.bytes())
 		kind, index := r.byte(), r.u32()
-		if out = append(out, kind); kind == externFunc {
+		out = append(out, kind)
+		if kind == externFunc {
 			out = m.appendEntry(out, r, index)
 		} else {
 			out = appendU32(out, index)

@@ -19,12 +19,12 @@ import (
 // format is the version of the file's layout. Every later release must read every earlier one.
 const format = 1
 
-// javaMagic starts the serialized map that Kafka Connect keeps under the same setting.
+// javaMagic is the start of the serialized Java map that Kafka Connect stores in its own offsets file.
 var javaMagic = []byte{0xAC, 0xED}
 
 type content struct {
 	Format     int                          `json:"format"`
-	Connectors map[string]map[string]string `json:"connectors"` // name, partition, offset
+	Connectors map[string]map[string]string `json:"connectors"` // offsets by connector name and partition
 }
 
 // A Store is an open offsets file. It is safe for concurrent use.
@@ -36,7 +36,7 @@ type Store struct {
 	content content
 }
 
-// Open reads the file, which need not exist, and keeps other workers from it until Close.
+// Open reads the file, which need not exist, and locks it against other workers until Close.
 func Open(path string) (*Store, error) {
 	s := &Store{path: path, lock: flock.New(path + ".lock"), content: content{Format: format}}
 	if locked, err := s.lock.TryLock(); err != nil {
@@ -81,7 +81,7 @@ func (s *Store) Get(connector string) map[string]string {
 	return maps.Clone(s.content.Connectors[connector])
 }
 
-// Put stores some of a connector's offsets, and returns once they are on disk. An empty one removes its partition.
+// Put stores some of a connector's offsets, and returns once they are on disk. An empty offset deletes its partition.
 func (s *Store) Put(connector string, offsets map[string]string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -97,5 +97,5 @@ func (s *Store) Put(connector string, offsets map[string]string) error {
 	return atomicfile.Write(s.path, append(text, '\n'))
 }
 
-// Close lets another worker have the file.
+// Close releases the lock on the file.
 func (s *Store) Close() error { return s.lock.Close() }

@@ -30,7 +30,7 @@ func (r *Registry) Files() []File {
 	return slices.SortedFunc(maps.Values(r.files), func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 }
 
-// Load compiles a module that is in no folder.
+// Load compiles a module that is not in a plugin folder.
 func (r *Registry) Load(ctx context.Context, source string, wasm []byte) (*sandbox.Module, error) {
 	return r.engine.Load(ctx, source, wasm)
 }
@@ -43,13 +43,13 @@ func isPlugin(path string) bool {
 	return strings.EqualFold(filepath.Ext(path), ".wasm") && !strings.HasPrefix(filepath.Base(path), ".")
 }
 
-// scan reads the touched files even if they look the same, as after cp -p of a build with a fixed time.
+// scan reads a touched file even if its size and time are unchanged, as they are after cp -p of a reproducible build.
 func (r *Registry) scan(ctx context.Context, engine *sandbox.Engine, touched map[string]bool) (changed bool) {
 	r.scanning.Lock()
 	defer r.scanning.Unlock()
 	files := map[string]File{}
 	for _, dir := range r.dirs {
-		entries, _ := os.ReadDir(dir) // A folder that cannot be read holds nothing; Watch says so.
+		entries, _ := os.ReadDir(dir) // An unreadable folder counts as empty. Watch logs the problem.
 		for _, entry := range entries {
 			if !isPlugin(entry.Name()) {
 				continue
@@ -83,7 +83,8 @@ func (r *Registry) refresh(ctx context.Context, engine *sandbox.Engine, path str
 	}
 	f.Path, f.info = path, info
 	module, err := load(ctx, engine, path, info, f.Module)
-	switch f.Err = err; {
+	f.Err = err
+	switch {
 	case ctx.Err() != nil:
 		f.info = nil
 	case err != nil:

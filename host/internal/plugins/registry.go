@@ -1,5 +1,5 @@
-// Package plugins knows which module provides each type name: those in the
-// plugin folders, which it watches, and behind them the bundled ones.
+// Package plugins finds the module that provides a type name. It looks first in the plugin folders, which it watches,
+// and then among the bundled modules.
 package plugins
 
 import (
@@ -28,7 +28,7 @@ type Plugin struct {
 	Bundled bool
 }
 
-// Declared returns the plugin's settings. An Extism plugin declares none, so it takes each of those given, as a string.
+// Declared returns the plugin's settings. An Extism plugin declares none, so it accepts every given setting as a string.
 func (p Plugin) Declared(given map[string]string) (declared []abi.Setting) {
 	if p.Module.Stem == "" {
 		return p.Settings
@@ -39,7 +39,7 @@ func (p Plugin) Declared(given map[string]string) (declared []abi.Setting) {
 	return declared
 }
 
-// A Registry is safe for concurrent use.
+// A Registry holds the modules in the plugin folders and the bundled modules. It is safe for concurrent use.
 type Registry struct {
 	engine  *sandbox.Engine
 	dirs    []string
@@ -49,12 +49,12 @@ type Registry struct {
 	scanning sync.Mutex // held for a whole scan, compiling included
 
 	mu    sync.Mutex
-	files map[string]File // by path; replaced whole, never changed
+	files map[string]File // by path; each scan replaces the whole map
 }
 
-// A bundledModule is compiled when something in one of its roles is first asked for.
+// A bundledModule is compiled the first time that a plugin in one of its roles is requested.
 type bundledModule struct {
-	assets.Module
+	asset  assets.Module
 	mu     sync.Mutex
 	loaded *sandbox.Module
 }
@@ -63,7 +63,7 @@ type bundledModule struct {
 func New(engine *sandbox.Engine, dirs []string, log hclog.Logger) *Registry {
 	r := &Registry{engine: engine, dirs: dirs, log: log}
 	for _, m := range assets.Modules() {
-		r.bundled = append(r.bundled, &bundledModule{Module: m})
+		r.bundled = append(r.bundled, &bundledModule{asset: m})
 	}
 	return r
 }
@@ -72,16 +72,16 @@ func New(engine *sandbox.Engine, dirs []string, log hclog.Logger) *Registry {
 type Query struct {
 	Role abi.Role
 	Type string
-	// Version pins one. Without it the highest serves.
+	// Version pins a version. If it is empty, the highest version is chosen.
 	Version string
-	// Skip, if set, leaves out some that would match.
+	// Skip, if set, excludes the plugins for which it returns true.
 	Skip func(Plugin) bool
 }
 
-// ErrMissing is wrapped when no plugin matches, so that a file which arrives later may.
+// ErrMissing is wrapped in the error when no plugin matches. A file that arrives later may match.
 var ErrMissing = errors.New("no plugin provides")
 
-// Lookup finds what serves a query now, and the others in the folders that match it and are outranked.
+// Lookup returns the plugin that serves a query now, and the matching plugins in the folders that have lower versions.
 func (r *Registry) Lookup(ctx context.Context, q Query) (_ Plugin, outranked []Plugin, _ error) {
 	var own []Plugin
 	var refused strings.Builder
@@ -113,7 +113,8 @@ func (r *Registry) Lookup(ctx context.Context, q Query) (_ Plugin, outranked []P
 
 	var known, versions []string
 	for _, p := range append(own, bundled...) {
-		if known = append(known, p.Types...); slices.Contains(p.Types, q.Type) {
+		known = append(known, p.Types...)
+		if slices.Contains(p.Types, q.Type) {
 			versions = append(versions, p.Module.Manifest.Version)
 		}
 	}
@@ -139,10 +140,10 @@ func (q Query) among(plugins []Plugin, typeName string) []Plugin {
 func (r *Registry) Bundled(ctx context.Context, role abi.Role) ([]Plugin, error) {
 	var all []Plugin
 	for _, b := range r.bundled {
-		if slices.Contains(b.Roles, role) {
+		if slices.Contains(b.asset.Roles, role) {
 			m, err := b.load(ctx, r.engine)
 			if err != nil {
-				return nil, fmt.Errorf("the bundled module %s cannot be loaded: %w", b.Name, err)
+				return nil, fmt.Errorf("the bundled module %s cannot be loaded: %w", b.asset.Name, err)
 			}
 			all = append(all, Provided(m, role, true)...)
 		}
@@ -154,7 +155,7 @@ func (b *bundledModule) load(ctx context.Context, engine *sandbox.Engine) (m *sa
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.loaded == nil {
-		b.loaded, err = engine.Load(ctx, "bundled "+b.Name, b.Wasm)
+		b.loaded, err = engine.Load(ctx, "bundled "+b.asset.Name, b.asset.Wasm)
 	}
 	return b.loaded, err
 }
@@ -174,13 +175,14 @@ func named(plugins []Plugin, typeName string) []Plugin {
 	return slices.DeleteFunc(slices.Clone(plugins), func(p Plugin) bool { return !slices.Contains(p.Types, typeName) })
 }
 
-// newest picks the highest version, and refuses to choose between two files of it.
-func newest(plugins []Plugin) (best Plugin, outranked []Plugin, _ error) {
+// newest picks the highest version. It fails if two files have that version.
+func newest(plugins []Plugin) (_ Plugin, outranked []Plugin, _ error) {
 	compare := func(a, b Plugin) int {
 		return semver.Compare("v"+strings.TrimPrefix(b.Module.Manifest.Version, "v"), "v"+strings.TrimPrefix(a.Module.Manifest.Version, "v"))
 	}
 	slices.SortStableFunc(plugins, compare)
-	if best = plugins[0]; len(plugins) > 1 && compare(best, plugins[1]) == 0 {
+	best := plugins[0]
+	if len(plugins) > 1 && compare(best, plugins[1]) == 0 {
 		return Plugin{}, nil, fmt.Errorf("both %v and %v provide %s; remove one, or give one a higher version", best.Module, plugins[1].Module, best.Types[0])
 	}
 	return best, plugins[1:], nil

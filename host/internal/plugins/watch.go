@@ -9,13 +9,13 @@ import (
 )
 
 const (
-	// settle is how long a folder must be quiet before it is read, so that most copies are whole by then.
-	settle = 100 * time.Millisecond
-	// rescan catches what sends no event: network mounts, a link's target, a folder that is made later.
-	rescan = 2 * time.Second
+	// quietPeriod is how long a folder must be unchanged before it is read, so that most copies are complete by then.
+	quietPeriod = 100 * time.Millisecond
+	// pollInterval catches changes that send no event: on network mounts, to a link's target, or in a folder created later.
+	pollInterval = 2 * time.Second
 )
 
-// Watch scans whenever a folder changes, and calls changed after each scan that found something. It returns when ctx ends.
+// Watch scans whenever a folder changes, and calls changed after each scan that finds a difference. It returns when ctx ends.
 func (r *Registry) Watch(ctx context.Context, changed func()) {
 	if len(r.dirs) == 0 {
 		return
@@ -23,18 +23,18 @@ func (r *Registry) Watch(ctx context.Context, changed func()) {
 	var events <-chan fsnotify.Event
 	var overflows <-chan error
 	if watcher, err := fsnotify.NewWatcher(); err != nil {
-		r.log.Warn("plugin folders cannot be watched, so they are polled", "every", rescan, "error", err)
+		r.log.Warn("plugin folders cannot be watched, so they are polled", "every", pollInterval, "error", err)
 	} else {
 		defer watcher.Close()
 		events, overflows = watcher.Events, watcher.Errors
 		for _, dir := range r.dirs {
 			if err := watcher.Add(dir); err != nil {
-				r.log.Warn("a folder of plugin.path cannot be watched, so it is polled", "folder", dir, "every", rescan, "error", err)
+				r.log.Warn("a folder of plugin.path cannot be watched, so it is polled", "folder", dir, "every", pollInterval, "error", err)
 			}
 		}
 	}
 
-	quiet, poll := time.NewTimer(0), time.NewTicker(rescan)
+	quiet, poll := time.NewTimer(0), time.NewTicker(pollInterval)
 	defer quiet.Stop()
 	defer poll.Stop()
 	touched := map[string]bool{}
@@ -45,17 +45,19 @@ func (r *Registry) Watch(ctx context.Context, changed func()) {
 		case <-ctx.Done():
 			return
 		case event := <-events:
-			// A rename within the folders is these two events, and what it puts in place is whole.
+			// A rename within the folders sends these two events. The renamed file is complete, so it needs no quiet period.
 			renamed := previous.Has(fsnotify.Rename) && event.Has(fsnotify.Create)
-			if previous = event; isPlugin(event.Name) {
-				if touched[filepath.Clean(event.Name)] = true; !renamed {
-					settled = time.Now().Add(settle)
+			previous = event
+			if isPlugin(event.Name) {
+				touched[filepath.Clean(event.Name)] = true
+				if !renamed {
+					settled = time.Now().Add(quietPeriod)
 				}
 			}
 			if renamed {
 				quiet.Reset(time.Until(settled))
 			} else {
-				quiet.Reset(settle)
+				quiet.Reset(quietPeriod)
 			}
 			continue
 		case err := <-overflows:

@@ -23,10 +23,10 @@ var Settings = []abi.Setting{
 	{Name: listSetting + ".ALIAS.param.allowlist.pattern", Doc: "A Java regular expression for the only variables that an environment provider may read. Without it, any."},
 }
 
-// reference is ${provider:key} or ${provider:path:key}. ${topic} has no colon, so it is none.
+// reference matches ${provider:key} and ${provider:path:key}. ${topic} has no colon, so it is not a reference.
 var reference = regexp.MustCompile(`\$\{([^}:]*):(?:([^}:]*):)?([^}]*)\}`)
 
-// A lookup returns one value. Its errors never hold a value.
+// A lookup returns one value. Its errors never contain a value.
 type lookup func(path, key string) (string, error)
 
 // A Set is a worker's providers, by alias.
@@ -35,18 +35,22 @@ type Set map[string]lookup
 // Parse reads the providers that a worker's file declares.
 func Parse(raw map[string]string) (Set, settings.Problems) {
 	declared, problems := settings.Parse(Settings[:1], raw)
-	set, known := Set{}, []string{listSetting}
+	set := Set{}
+	known := []string{listSetting}
 	for _, alias := range declared.List(listSetting) {
 		prefix := listSetting + "." + alias + "."
 		params := settings.Section(raw, prefix+"param.")
 		var found settings.Problems
 		switch class := strings.TrimSpace(raw[prefix+"class"]); strings.TrimPrefix(class, "org.apache.kafka.common.config.provider.") {
 		case "FileConfigProvider":
-			set[alias], known = allowedPaths(params).fromProperties, append(known, prefix+"param.allowed.paths")
+			set[alias] = allowedPaths(params).fromProperties
+			known = append(known, prefix+"param.allowed.paths")
 		case "DirectoryConfigProvider":
-			set[alias], known = allowedPaths(params).fromDirectory, append(known, prefix+"param.allowed.paths")
+			set[alias] = allowedPaths(params).fromDirectory
+			known = append(known, prefix+"param.allowed.paths")
 		case "EnvVarConfigProvider":
-			set[alias], known = fromEnvironment(params, &found), append(known, prefix+"param.allowlist.pattern")
+			set[alias] = fromEnvironment(params, &found)
+			known = append(known, prefix+"param.allowlist.pattern")
 		default:
 			found.Errorf("class", "is %q, but must be FileConfigProvider, DirectoryConfigProvider or EnvVarConfigProvider", class)
 		}
@@ -70,15 +74,15 @@ func (s Set) IsReference(text string) bool {
 // A Resolved is a config whose references are filled in.
 type Resolved struct {
 	Config map[string]string
-	// Problems name the references that could not be filled in, and are left as they were.
+	// Problems name the references that could not be resolved. Those stay in Config unchanged.
 	Problems settings.Problems
-	// References counts those that name a provider.
+	// References is the number of references that name a known provider.
 	References int
 
-	hidden map[string][]string // by setting: each value that was filled in, and its reference, in turn
+	hidden map[string][]string // by setting: alternating resolved values and their references
 }
 
-// Resolve fills in the references in raw. What it fills in is not searched for more.
+// Resolve fills in the references in raw. It does not look for further references in the resolved values.
 func (s Set) Resolve(raw map[string]string) *Resolved {
 	r := &Resolved{Config: make(map[string]string, len(raw)), hidden: map[string][]string{}}
 	for _, name := range slices.Sorted(maps.Keys(raw)) {
@@ -86,7 +90,7 @@ func (s Set) Resolve(raw map[string]string) *Resolved {
 			parts := reference.FindStringSubmatch(text)
 			lookup := s[parts[1]]
 			if lookup == nil {
-				// It is not quoted: it may be part of a password that happens to look like a reference.
+				// The warning does not quote the text, which may be part of a password that happens to look like a reference.
 				r.Problems.Warnf(name, "has what looks like a reference to a provider that is not in the worker's %s, so it is taken as text", listSetting)
 				return text
 			}
@@ -106,8 +110,8 @@ func (s Set) Resolve(raw map[string]string) *Resolved {
 // Filled reports whether a setting has a value from a provider.
 func (r *Resolved) Filled(name string) bool { return len(r.hidden[name]) > 0 }
 
-// Report returns r's own problems and then those found in r.Config, less the
-// ones that follow from its own. No value from a provider shows in them.
+// Report returns r's own problems, followed by those that the caller found in r.Config. It omits problems with
+// settings whose references could not be resolved, and hides every value that came from a provider.
 func (r *Resolved) Report(found settings.Problems) settings.Problems {
 	all := slices.Clone(r.Problems)
 	for _, p := range found {
@@ -118,7 +122,7 @@ func (r *Resolved) Report(found settings.Problems) settings.Problems {
 		var pairs []string
 		for pair := range slices.Chunk(r.hidden[p.Setting], 2) {
 			for _, piece := range append([]string{pair[0]}, strings.Split(pair[0], ",")...) {
-				if piece = strings.TrimSpace(piece); piece != "" {
+				if piece := strings.TrimSpace(piece); piece != "" {
 					pairs = append(pairs, strconv.Quote(piece), fmt.Sprintf("what %s gives", pair[1]), piece, pair[1])
 				}
 			}

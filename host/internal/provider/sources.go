@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/internal/configfile"
@@ -21,28 +22,31 @@ type paths []string
 
 func allowedPaths(params map[string]string) (allowed paths) {
 	for path := range strings.SplitSeq(params["allowed.paths"], ",") {
-		if path = strings.TrimSpace(path); path != "" {
+		if path := strings.TrimSpace(path); path != "" {
 			allowed = append(allowed, path)
 		}
 	}
 	return allowed
 }
 
-// resolve follows links, so that none leads out of what is allowed. It does not tell whether a forbidden file exists.
-func (allowed paths) resolve(path string) (string, error) {
-	target, err := canonical(path)
-	for _, root := range allowed {
-		if err != nil && contains(root, path) {
-			return "", err
+// read returns a file's content. It follows symbolic links first, so that a link cannot lead outside the allowed paths.
+// Its error does not reveal whether a forbidden file exists.
+func (allowed paths) read(path string) (target string, content []byte, err error) {
+	target, err = canonical(path)
+	permits := func(root string) bool {
+		if err != nil {
+			return contains(root, path)
 		}
-		if root, rootErr := canonical(root); err == nil && rootErr == nil && contains(root, target) {
-			return target, nil
-		}
+		root, rootErr := canonical(root)
+		return rootErr == nil && contains(root, target)
 	}
-	if allowed != nil {
-		return "", errors.New("the provider's allowed.paths leave that file out")
+	if allowed != nil && !slices.ContainsFunc(allowed, permits) {
+		return "", nil, errors.New("the provider's allowed.paths leave that file out")
 	}
-	return target, err
+	if err == nil {
+		content, err = smallfile.Read(target, maxFileMiB)
+	}
+	return target, content, err
 }
 
 func canonical(path string) (string, error) {
@@ -62,11 +66,7 @@ func (allowed paths) fromProperties(path, key string) (string, error) {
 	if path == "" {
 		return "", errors.New("it names no file; write ${ALIAS:FILE:KEY}")
 	}
-	path, err := allowed.resolve(path)
-	if err != nil {
-		return "", err
-	}
-	content, err := smallfile.Read(path, maxFileMiB)
+	path, content, err := allowed.read(path)
 	if err != nil {
 		return "", err
 	}
@@ -85,16 +85,12 @@ func (allowed paths) fromDirectory(dir, key string) (string, error) {
 	if dir == "" || key != filepath.Base(key) {
 		return "", errors.New("write ${ALIAS:FOLDER:FILE}, where FILE is a plain name")
 	}
-	path, err := allowed.resolve(filepath.Join(dir, key))
-	if err != nil {
-		return "", err
-	}
-	content, err := smallfile.Read(path, maxFileMiB)
+	_, content, err := allowed.read(filepath.Join(dir, key))
 	if err != nil {
 		return "", err
 	}
 	value, err := io.ReadAll(configfile.Text(bytes.NewReader(content)))
-	// Editors and echo end a file with a line break, which is no part of a password.
+	// Editors and echo end a file with a line break, which is not part of the password.
 	return strings.TrimRight(string(value), "\r\n"), err
 }
 

@@ -38,7 +38,7 @@ func (a *api) find(r *request) (cluster.Status, error) {
 	return s, nil
 }
 
-// names is sorted, and never nil.
+// names returns the connectors' names, sorted. The result is never nil, so it encodes as a JSON array.
 func (a *api) names() []string {
 	return append([]string{}, slices.Sorted(maps.Keys(a.Cluster.Definitions()))...)
 }
@@ -54,7 +54,8 @@ func (a *api) list(r *request) (any, error) {
 		if !ok {
 			continue
 		}
-		if all[name] = map[string]any{}; slices.Contains(expand, "info") {
+		all[name] = map[string]any{}
+		if slices.Contains(expand, "info") {
 			all[name]["info"] = a.infoOf(name, s.Definition)
 		}
 		if slices.Contains(expand, "status") {
@@ -74,18 +75,19 @@ func (a *api) config(r *request) (any, error) {
 	return a.shown(s.Config), err
 }
 
-// tasks gives each the connector's own config, which is what it runs by.
+// tasks lists the connector's tasks. Each task's config is the connector's own.
 func (a *api) tasks(r *request) (any, error) {
 	s, err := a.find(r)
-	info, tasks := a.infoOf(r.name(), s.Definition), []any{}
+	info := a.infoOf(r.name(), s.Definition)
+	tasks := []any{}
 	for _, id := range info.Tasks {
 		tasks = append(tasks, map[string]any{"id": id, "config": info.Config})
 	}
 	return tasks, err
 }
 
-// change updates the connector that the path names, which must exist, and logs what was done.
-func (a *api) change(r *request, done string, change func(*cluster.Definition) (*cluster.Definition, error)) error {
+// change updates the connector that the path names, which must exist, and logs message if that succeeds.
+func (a *api) change(r *request, message string, change func(*cluster.Definition) (*cluster.Definition, error)) error {
 	err := a.Cluster.Update(r.Context(), r.name(), func(old *cluster.Definition) (*cluster.Definition, error) {
 		if old == nil {
 			return nil, noConnector(r.name())
@@ -93,7 +95,7 @@ func (a *api) change(r *request, done string, change func(*cluster.Definition) (
 		return change(old)
 	})
 	if err == nil {
-		a.Log.Info(done, "connector", r.name(), "client", r.RemoteAddr)
+		a.Log.Info(message, "connector", r.name(), "client", r.RemoteAddr)
 	}
 	return err
 }
@@ -103,8 +105,8 @@ func (a *api) remove(r *request) (any, error) {
 	return nil, a.change(r, "connector deleted", func(*cluster.Definition) (*cluster.Definition, error) { return nil, nil })
 }
 
-// aim returns the handler that pauses, resumes or stops.
-func (a *api) aim(target cluster.State, status int) handler {
+// setTarget returns the handler that pauses, resumes or stops a connector.
+func (a *api) setTarget(target cluster.State, status int) handler {
 	return func(r *request) (any, error) {
 		r.status = status
 		return nil, a.change(r, "connector set to be "+string(target), func(d *cluster.Definition) (*cluster.Definition, error) {
@@ -114,25 +116,27 @@ func (a *api) aim(target cluster.State, status int) handler {
 	}
 }
 
-// restart answers with the status as it was, but for what restarts: by then, that may be running again.
+// restart returns the status from before the restart, with the restarted parts set to RESTARTING.
 func (a *api) restart(r *request) (any, error) {
 	s, err := a.find(r)
 	if err != nil {
 		return nil, err
 	}
 	includeTasks, onlyFailed := r.flag("includeTasks"), r.flag("onlyFailed")
-	itself, tasks := !onlyFailed || s.State == cluster.Failed, []int{}
-	if itself {
+	restartConnector := !onlyFailed || s.State == cluster.Failed
+	if restartConnector {
 		s.State = cluster.Restarting
 	}
+	var tasks []int
 	for i, t := range s.Tasks {
 		if includeTasks && (!onlyFailed || t.State == cluster.Failed) {
-			tasks, s.Tasks[i].State = append(tasks, t.ID), cluster.Restarting
+			tasks = append(tasks, t.ID)
+			s.Tasks[i].State = cluster.Restarting
 		}
 	}
-	if itself || len(tasks) > 0 {
+	if restartConnector || len(tasks) > 0 {
 		err = a.change(r, "restart requested", func(d *cluster.Definition) (*cluster.Definition, error) {
-			if itself {
+			if restartConnector {
 				d.Restarts++
 			}
 			for _, id := range tasks {
@@ -141,14 +145,15 @@ func (a *api) restart(r *request) (any, error) {
 			return d, nil
 		})
 	}
-	if r.status = http.StatusNoContent; !includeTasks && !onlyFailed {
+	if !includeTasks && !onlyFailed {
+		r.status = http.StatusNoContent
 		return nil, err
 	}
 	r.status = http.StatusAccepted
 	return statusOf(r.name(), s), err
 }
 
-// task returns the id in the path, if the connector has such a task.
+// task returns the task id in the path, or a 404 error if the connector has no such task.
 func (r *request) task(d cluster.Definition) (int, error) {
 	id, err := strconv.Atoi(r.PathValue("task"))
 	if err != nil || id < 0 || id >= d.Tasks() {
@@ -166,7 +171,7 @@ func (a *api) restartTask(r *request) (any, error) {
 	})
 }
 
-// topics answers for a connector that does not exist too, as Connect does.
+// topics lists the topics that a connector has used. As in Connect, the connector need not exist.
 func (a *api) topics(r *request) (any, error) {
 	if !a.Config.REST.Topics {
 		return nil, refuse(http.StatusForbidden, "topic.tracking.enable is false on this worker")

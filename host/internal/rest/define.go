@@ -20,13 +20,13 @@ import (
 const (
 	maxNameBytes = 200
 	maxSettings  = 4096
-	// maxWarnings and maxWarningLength keep the headers that carry them within what clients take.
+	// maxWarnings and maxWarningLength keep the Warning headers within the size that clients accept.
 	maxWarnings      = 10
 	maxWarningLength = 300
 )
 
-// errOvertaken says that another request changed the config while this one's was being checked.
-var errOvertaken = errors.New("overtaken")
+// errConcurrentChange means that another request changed the config while this request's config was being checked.
+var errConcurrentChange = errors.New("the config was changed concurrently")
 
 func (a *api) create(r *request) (any, error) {
 	var body struct {
@@ -83,8 +83,8 @@ func (a *api) patchConfig(r *request) (any, error) {
 	})
 }
 
-// store gives a connector the config that edit makes, and a new one its target. Checking is too slow to
-// be part of the cluster's update, so it all starts again if the connector has changed meanwhile.
+// store saves the config that edit returns. A new connector starts in the target state. Checking a config is too
+// slow to run inside the cluster's update, so store starts over if the connector changed during the check.
 func (a *api) store(r *request, name string, target cluster.State, nulls []string, edit func(old *cluster.Definition) (map[string]string, error)) (any, error) {
 	for r.Context().Err() == nil {
 		var known *cluster.Definition
@@ -102,7 +102,7 @@ func (a *api) store(r *request, name string, target cluster.State, nulls []strin
 		err = a.Cluster.Update(r.Context(), name, func(old *cluster.Definition) (*cluster.Definition, error) {
 			switch {
 			case (old == nil) != (known == nil) || old != nil && old.Revision != known.Revision:
-				return nil, errOvertaken
+				return nil, errConcurrentChange
 			case old == nil:
 				next.Target = target
 			default:
@@ -110,13 +110,14 @@ func (a *api) store(r *request, name string, target cluster.State, nulls []strin
 			}
 			return &next, nil
 		})
-		if errors.Is(err, errOvertaken) {
+		if errors.Is(err, errConcurrentChange) {
 			a.sync(r.Context())
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		if a.Log.Info("connector configured", "connector", name, "client", r.RemoteAddr); known == nil {
+		a.Log.Info("connector configured", "connector", name, "client", r.RemoteAddr)
+		if known == nil {
 			r.status = http.StatusCreated
 			r.header.Set("Location", r.origin()+"/connectors/"+url.PathEscape(name))
 		}
@@ -132,7 +133,7 @@ func (r *request) origin() string {
 	return "http://" + r.Host
 }
 
-// define adds the name to raw, and refuses it if it has an error.
+// define adds the name to raw and builds the definition. It returns a 400 error if the config is invalid.
 func (a *api) define(r *request, name string, raw map[string]string, nulls []string) (cluster.Definition, error) {
 	if given, ok := raw["name"]; ok && given != name {
 		return cluster.Definition{}, badRequest("the config has the name %q, but the connector's is %q", given, name)
@@ -156,14 +157,14 @@ func (a *api) define(r *request, name string, raw map[string]string, nulls []str
 	return supervisor.Define(c, raw), nil
 }
 
-// check puts back in raw the secrets that were masked, and returns its problems, with no secret in them.
-// Connect's bodies have no place for warnings, so it also puts those in the answer's headers.
+// check restores the masked secrets in raw and returns the config's problems, which contain no secrets.
+// Connect's response bodies have no field for warnings, so check also adds the warnings to the response headers.
 func (a *api) check(r *request, raw map[string]string, nulls []string) (*config.Connector, settings.Problems, error) {
 	size := 0
 	for name, value := range raw {
 		size += len(name) + len(value)
 	}
-	if len(raw)+len(nulls) > maxSettings || size > guard.MaxBodyBytes { // Patches could add up to more than one body holds.
+	if len(raw)+len(nulls) > maxSettings || size > guard.MaxBodyBytes { // Repeated patches can exceed the limit on one body.
 		return nil, nil, refuse(http.StatusRequestEntityTooLarge, "a config may have %d settings and %d KiB", maxSettings, guard.MaxBodyBytes>>10)
 	}
 	if err := a.checking.Acquire(r.Context(), 1); err != nil {
@@ -183,9 +184,9 @@ func (a *api) check(r *request, raw map[string]string, nulls []string) (*config.
 	}
 	r.header.Del("Warning")
 	for _, p := range found {
-		if problems = append(problems, p); p.Warning && len(r.header["Warning"]) < maxWarnings {
+		if p.Warning && len(r.header["Warning"]) < maxWarnings {
 			r.header.Add("Warning", fmt.Sprintf("299 - %+.*q", maxWarningLength, p.Error()))
 		}
 	}
-	return c, problems, nil
+	return c, append(problems, found...), nil
 }

@@ -3,6 +3,7 @@ package rest
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
 )
@@ -24,22 +25,21 @@ type definition struct {
 	choices []string
 }
 
-// A form is definitions, each setting's once, in groups.
+// A form is a list of definitions, arranged in groups. Each setting appears once.
 type form struct {
 	definitions []definition
 	groups      []string
-	index       map[string]int // by setting
-	sizes       map[string]int // by group
+	index       map[string]int // each setting's position in definitions
+	sizes       map[string]int // the number of settings in each group
 }
 
-// add puts the settings in a group, which may be none, and prefix before their names.
+func newForm() *form { return &form{index: map[string]int{}, sizes: map[string]int{}} }
+
+// add appends the settings to a group, with prefix before their names. An empty group means no group.
 func (f *form) add(group, prefix string, settings []abi.Setting) {
-	if f.index == nil {
-		f.index, f.sizes = map[string]int{}, map[string]int{}
-	}
 	for _, s := range settings {
 		name := prefix + s.Name
-		if _, there := f.index[name]; there {
+		if _, exists := f.index[name]; exists {
 			continue
 		}
 		d := definition{
@@ -50,22 +50,25 @@ func (f *form) add(group, prefix string, settings []abi.Setting) {
 		case s.Required:
 			d.Importance = "HIGH"
 		case s.Deprecated != "":
-			d.Importance, d.Documentation = "LOW", s.Doc+" Deprecated: use "+s.Deprecated+"."
+			d.Importance = "LOW"
+			d.Documentation += " Deprecated: use " + s.Deprecated + "."
 		}
 		if s.Default != "" {
 			d.Default = &s.Default
 		}
 		if group != "" {
-			if f.sizes[group]++; f.sizes[group] == 1 {
+			f.sizes[group]++
+			if f.sizes[group] == 1 {
 				f.groups = append(f.groups, group)
 			}
 			d.Group, d.Order = &group, f.sizes[group]
 		}
-		f.index[name], f.definitions = len(f.definitions), append(f.definitions, d)
+		f.index[name] = len(f.definitions)
+		f.definitions = append(f.definitions, d)
 	}
 }
 
-// offer makes a setting a choice among the plugins of one kind.
+// offer turns a setting into a choice among the plugins of one kind.
 func (f *form) offer(setting string, plugins []plugin, kind string) {
 	d := &f.definitions[f.index[setting]]
 	d.Type, d.choices = "CLASS", nil
@@ -78,14 +81,8 @@ func (f *form) offer(setting string, plugins []plugin, kind string) {
 
 func typeOf(s abi.Setting) string {
 	switch s.Type {
-	case abi.TypePassword:
-		return "PASSWORD"
-	case abi.TypeBoolean:
-		return "BOOLEAN"
-	case abi.TypeDouble:
-		return "DOUBLE"
-	case abi.TypeList:
-		return "LIST"
+	case abi.TypePassword, abi.TypeBoolean, abi.TypeDouble, abi.TypeList:
+		return strings.ToUpper(string(s.Type))
 	case abi.TypeInt:
 		if s.Max > 0 && s.Max <= math.MaxInt32 {
 			return "INT"

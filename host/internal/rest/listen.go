@@ -20,32 +20,30 @@ import (
 )
 
 const (
-	maxConnections = 1024
-	maxHeaderBytes = 32 << 10
-	// A client has headerPatience to send its headers, and readPatience for the whole request.
-	headerPatience = 10 * time.Second
-	readPatience   = 30 * time.Second
-	// keepAlive is how long a connection may wait for its next request.
-	keepAlive = 2 * time.Minute
-	// closePatience is how long the requests in progress get when the worker stops.
-	closePatience = 2 * time.Second
+	maxConnections    = 1024
+	maxHeaderBytes    = 32 << 10
+	readHeaderTimeout = 10 * time.Second
+	readTimeout       = 30 * time.Second
+	idleTimeout       = 2 * time.Minute
+	// shutdownTimeout is how long requests in progress may continue after the worker is told to stop.
+	shutdownTimeout = 2 * time.Second
 )
 
-// Listeners are the API's open ports. They are opened before the worker joins its cluster, where it is known by one of them.
+// Listeners are the API's open ports. The worker opens them before it joins its cluster, because one address is its name there.
 type Listeners struct {
-	// Bound are their addresses, with the ports that they got.
+	// Bound holds the listeners' addresses, with the ports that were actually assigned.
 	Bound []config.Listener
 	open  []net.Listener
 }
 
-// Listen opens them. They speak only HTTP/1.1, so that the limit on connections is one on requests too.
+// Listen opens the configured ports. They speak only HTTP/1.1, so the limit on connections also limits concurrent requests.
 func Listen(ctx context.Context, c *config.REST) (*Listeners, error) {
 	ls := &Listeners{}
 	for _, address := range c.Listeners {
 		l, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(address.Host, address.Port))
 		if err != nil {
 			for _, opened := range ls.open {
-				_ = opened.Close() // It has served nobody.
+				_ = opened.Close() // No client has been served on it yet.
 			}
 			return nil, fmt.Errorf("the REST API cannot listen on %v: %w; choose another address with listeners, where port 0 picks a free one", address, err)
 		}
@@ -53,12 +51,13 @@ func Listen(ctx context.Context, c *config.REST) (*Listeners, error) {
 		if address.Scheme == "https" {
 			l = tls.NewListener(l, c.TLS)
 		}
-		ls.Bound, ls.open = append(ls.Bound, address), append(ls.open, l)
+		ls.Bound = append(ls.Bound, address)
+		ls.open = append(ls.open, l)
 	}
 	return ls, nil
 }
 
-// Serve answers requests until stop is called, which waits for those in progress, and closes the ports.
+// Serve answers requests until stop is called. stop waits for the requests in progress and closes the ports.
 func (ls *Listeners) Serve(handler http.Handler, log hclog.Logger) (stop func()) {
 	requests, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -67,16 +66,17 @@ func (ls *Listeners) Serve(handler http.Handler, log hclog.Logger) (stop func())
 		Handler:           handler,
 		BaseContext:       func(net.Listener) context.Context { return requests },
 		MaxHeaderBytes:    maxHeaderBytes,
-		ReadHeaderTimeout: headerPatience,
-		ReadTimeout:       readPatience,
+		ReadHeaderTimeout: readHeaderTimeout,
+		ReadTimeout:       readTimeout,
 		WriteTimeout:      guard.RequestTimeout + time.Minute,
-		IdleTimeout:       keepAlive,
+		IdleTimeout:       idleTimeout,
 		ErrorLog:          stdlog.New(serverLog{log}, "", 0),
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			switch state {
 			case http.StateNew:
-				if running.Add(1); connections.Add(1) > maxConnections {
-					_ = conn.Close() // The server finds it closed, and says so.
+				running.Add(1)
+				if connections.Add(1) > maxConnections {
+					_ = conn.Close() // The server notices, and reports StateClosed.
 				}
 			case http.StateClosed:
 				connections.Add(-1)
@@ -93,23 +93,23 @@ func (ls *Listeners) Serve(handler http.Handler, log hclog.Logger) (stop func())
 		})
 	}
 	return func() {
-		ctx, done := context.WithTimeout(requests, closePatience)
+		ctx, done := context.WithTimeout(requests, shutdownTimeout)
 		defer done()
-		_ = server.Shutdown(ctx) // Whatever is left is cut off next.
+		_ = server.Shutdown(ctx) // Close, below, ends the requests that are still running.
 		cancel()
 		_ = server.Close()
 		running.Wait()
 	}
 }
 
-// serverLog takes what net/http logs, most of which is clients' failed handshakes.
+// serverLog forwards net/http's log lines, most of which report clients' failed TLS handshakes.
 type serverLog struct{ log hclog.Logger }
 
 func (l serverLog) Write(p []byte) (int, error) {
-	line, level := strings.TrimSpace(string(p)), hclog.Error
-	if strings.Contains(line, "TLS handshake error") {
-		level = hclog.Debug
+	if line := strings.TrimSpace(string(p)); strings.Contains(line, "TLS handshake error") {
+		l.log.Debug(line)
+	} else {
+		l.log.Error(line)
 	}
-	l.log.Log(level, line)
 	return len(p), nil
 }

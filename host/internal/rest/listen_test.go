@@ -68,10 +68,10 @@ func TestASlowClientIsHungUpOn(t *testing.T) {
 		request, answer string
 		after           time.Duration
 	}{
-		"silence":         {"", "", headerPatience},
-		"half of headers": {"GET / HTTP/1.1\r\nHost: localhost\r\n", "", headerPatience},
-		"half of a body":  {"PUT / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{", "not in time", readPatience},
-		"no next request": {"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n", "200 OK", keepAlive},
+		"silence":         {"", "", readHeaderTimeout},
+		"half of headers": {"GET / HTTP/1.1\r\nHost: localhost\r\n", "", readHeaderTimeout},
+		"half of a body":  {"PUT / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{", "not in time", readTimeout},
+		"no next request": {"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n", "200 OK", idleTimeout},
 		// The limits on reading must not cut short a request that has arrived.
 		"a slow answer": {"GET /stuck HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n", "200 OK", guard.RequestTimeout},
 	} {

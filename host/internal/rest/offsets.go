@@ -14,29 +14,29 @@ import (
 )
 
 const (
-	// idlePatience is how long a change of offsets waits for the tasks of a connector that was stopped to end.
-	idlePatience = 30 * time.Second
-	idleInterval = 50 * time.Millisecond
+	// stopTimeout is how long a change of offsets waits for a stopped connector's tasks to end.
+	stopTimeout      = 30 * time.Second
+	stopPollInterval = 50 * time.Millisecond
 )
 
 type offsetsBody struct {
 	Offsets []offsetBody `json:"offsets"`
 }
 
-// An offsetBody in a request removes its partition's offset when it has none.
+// An offsetBody is one partition's offset. In a request, a null Offset deletes the stored offset.
 type offsetBody struct {
 	Partition map[string]any `json:"partition"`
 	Offset    map[string]any `json:"offset"`
 }
 
-// An offsetStore is where one connector's offsets are.
+// An offsetStore reads and changes one connector's offsets.
 type offsetStore interface {
 	list(context.Context) ([]offsetBody, error)
 	alter(context.Context, []offsetBody) error
 	reset(context.Context) error
 }
 
-// withOffsets hides the connector's secrets in the error of use.
+// withOffsets calls use with the connector's offset store, and hides the connector's secrets in any error.
 func (a *api) withOffsets(r *request, use func(offsetStore) error) error {
 	s, err := a.find(r)
 	if err != nil {
@@ -47,12 +47,12 @@ func (a *api) withOffsets(r *request, use func(offsetStore) error) error {
 		return plugins.Plugin{}, errors.ErrUnsupported
 	})
 	switch {
-	case c.Sink == nil && c.Source == nil || c.Resolved.Problems.Err() != nil: // A reference may be what names the group.
+	case c.Sink == nil && c.Source == nil || c.Resolved.Problems.Err() != nil: // The group id may come from a provider.
 		err = fmt.Errorf("this worker cannot read the connector's config: %w", cmp.Or(c.Resolved.Problems.Err(), problems.Err()))
 	case c.Sink != nil:
 		err = use(sinkOffsets{a, c})
 	default:
-		err = use(sourceOffsets{a, c})
+		err = use(sourceOffsets{a.Cluster, c})
 	}
 	if _, refused := errors.AsType[*refusal](err); refused || err == nil {
 		return err
@@ -96,9 +96,9 @@ func (a *api) changeOffsets(r *request, done string, change func(offsetStore) er
 	return map[string]string{"message": "The offsets for this connector have been " + done + " successfully"}, nil
 }
 
-// awaitIdle returns nil once no task can commit over the change.
+// awaitIdle waits until all of the connector's tasks have stopped, so that no commit can overwrite the change.
 func (a *api) awaitIdle(r *request) error {
-	ctx, cancel := context.WithTimeout(r.Context(), idlePatience)
+	ctx, cancel := context.WithTimeout(r.Context(), stopTimeout)
 	defer cancel()
 	for {
 		switch s, err := a.find(r); {
@@ -106,13 +106,13 @@ func (a *api) awaitIdle(r *request) error {
 			return err
 		case s.Target != cluster.Stopped:
 			return badRequest("offsets can be changed only while the connector is STOPPED; PUT /connectors/%s/stop first", r.name())
-		case s.Idle() && a.Cluster.Health() == nil: // A worker that is out of the group sees no other's tasks.
+		case s.Idle() && a.Cluster.Health() == nil: // A worker outside the group cannot see other workers' tasks.
 			return nil
 		}
 		select {
 		case <-ctx.Done():
 			return refuse(http.StatusConflict, "the connector's tasks have not all stopped yet; try again")
-		case <-time.After(idleInterval):
+		case <-time.After(stopPollInterval):
 			a.sync(ctx)
 		}
 	}

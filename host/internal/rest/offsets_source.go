@@ -7,12 +7,13 @@ import (
 	"slices"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 )
 
-// sourceOffsets are those that the cluster stores.
+// sourceOffsets is the offsetStore of a source, whose offsets the cluster stores.
 type sourceOffsets struct {
-	*api
+	cluster   *cluster.Cluster
 	connector *config.Connector
 }
 
@@ -24,7 +25,7 @@ func (s sourceOffsets) shape() connector.OffsetShaper {
 }
 
 func (s sourceOffsets) list(ctx context.Context) (all []offsetBody, _ error) {
-	offsets, err := s.Cluster.Offsets(ctx, s.connector.Name)
+	offsets, err := s.cluster.Offsets(ctx, s.connector.Name)
 	for _, partition := range slices.Sorted(maps.Keys(offsets)) {
 		var o offsetBody
 		o.Partition, o.Offset = s.shape().ShowOffset(partition, offsets[partition])
@@ -45,22 +46,21 @@ func (s sourceOffsets) alter(ctx context.Context, given []offsetBody) error {
 		}
 		offsets[partition] = offset
 	}
-	return s.Cluster.AlterOffsets(ctx, s.connector.Name, offsets)
+	return s.cluster.AlterOffsets(ctx, s.connector.Name, offsets)
 }
 
 func (s sourceOffsets) reset(ctx context.Context) error {
-	offsets, err := s.Cluster.Offsets(ctx, s.connector.Name)
+	offsets, err := s.cluster.Offsets(ctx, s.connector.Name)
 	if err != nil || len(offsets) == 0 {
 		return err
 	}
-	none := map[string]string{}
 	for partition := range offsets {
-		none[partition] = ""
+		offsets[partition] = "" // An empty offset deletes the partition.
 	}
-	return s.Cluster.AlterOffsets(ctx, s.connector.Name, none)
+	return s.cluster.AlterOffsets(ctx, s.connector.Name, offsets)
 }
 
-// plainShape shows a source's own words as they are.
+// plainShape shows the partition and offset strings unchanged, for a source that is not a [connector.OffsetShaper].
 type plainShape struct{}
 
 func (plainShape) ShowOffset(partition, offset string) (_, _ map[string]any) {

@@ -12,7 +12,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 )
 
-// The kinds of plugin, in Connect's words. Clients know no others, so mappers and decoders are not listed.
+// These are Connect's names for the kinds of plugin. Clients know no other kinds, so mappers and decoders are not listed.
 const (
 	sinkKind            = "sink"
 	sourceKind          = "source"
@@ -24,7 +24,7 @@ const (
 
 var kindOfRole = map[abi.Role]string{abi.Transform: transformKind, abi.Predicate: predicateKind}
 
-// A plugin is anything that Connect would call one.
+// A plugin is what Connect calls a plugin: a connector, converter, transform or predicate.
 type plugin struct {
 	Class   string `json:"class"`
 	Kind    string `json:"type"`
@@ -38,7 +38,7 @@ func provided(p abi.Provided, moduleVersion string) plugin {
 	return plugin{p.Types[0], kindOfRole[p.Role], moduleVersion, p.Types, p.Settings}
 }
 
-// ownPlugins returns all but the bundled ones, which may have to be compiled first.
+// ownPlugins returns all plugins except the bundled Wasm ones, which may have to be compiled before they can be listed.
 func (a *api) ownPlugins() (all []plugin) {
 	for _, c := range a.Config.Classes {
 		kind := sinkKind
@@ -87,7 +87,8 @@ func (a *api) listPlugins(r *request) (any, error) {
 }
 
 func (a *api) pluginConfig(r *request) (any, error) {
-	name, wanted := r.PathValue("plugin"), strings.Trim(r.URL.Query().Get("version"), "[]")
+	name := r.PathValue("plugin")
+	wanted := strings.Trim(r.URL.Query().Get("version"), "[]")
 	all, err := a.allPlugins(r.Context())
 	if err != nil {
 		return nil, err
@@ -97,8 +98,9 @@ func (a *api) pluginConfig(r *request) (any, error) {
 		if !slices.Contains(p.names, name) {
 			continue
 		}
-		if versions = append(versions, p.Version); wanted == "" || wanted == "latest" || wanted == p.Version {
-			var f form
+		versions = append(versions, p.Version)
+		if wanted == "" || wanted == "latest" || wanted == p.Version {
+			f := newForm()
 			f.add("", "", p.settings)
 			if class, ok := a.Config.Class(name); ok {
 				f.add("", "", a.classPluginSettings(r.Context(), class, nil))
@@ -107,12 +109,12 @@ func (a *api) pluginConfig(r *request) (any, error) {
 		}
 	}
 	if len(versions) > 0 {
-		return nil, badRequest("%s is not here in the version %s, but in %s", name, wanted, strings.Join(slices.Compact(versions), ", "))
+		return nil, badRequest("%s has no version %s on this worker; the available versions are %s", name, wanted, strings.Join(slices.Compact(versions), ", "))
 	}
 	return nil, refuse(http.StatusNotFound, "there is no plugin %s; GET /connector-plugins?connectorsOnly=false lists them", name)
 }
 
-// classPluginSettings returns those of a class's mapper or decoder, which stand among the connector's own.
+// classPluginSettings returns the settings of a class's mapper or decoder. In a config they have no prefix.
 func (a *api) classPluginSettings(ctx context.Context, class connector.Class, raw map[string]string) []abi.Setting {
 	i := slices.IndexFunc(class.Settings, func(s abi.Setting) bool { return s.Name == class.PluginSetting })
 	if i < 0 {
@@ -128,13 +130,13 @@ func (a *api) classPluginSettings(ctx context.Context, class connector.Class, ra
 	return a.pluginSettings(ctx, role, typeName, "")
 }
 
-// pluginSettings returns none for a plugin that is not there, which is for validation to report.
+// pluginSettings returns a plugin's settings, or nil if the plugin is missing. Validation reports a missing plugin.
 func (a *api) pluginSettings(ctx context.Context, role abi.Role, typeName, pinned string) []abi.Setting {
 	p, _, _ := a.Plugins.Lookup(ctx, a.Config.Query(&pipeline.Stage{Role: role, Type: strings.TrimSpace(typeName), Version: strings.TrimSpace(pinned)}))
 	return p.Settings
 }
 
-// A fileBody has the hash and manifest of a file's last good content, and the error for its present one.
+// A fileBody describes a plugin file: the hash and manifest of its last valid content, and why its current content was refused.
 type fileBody struct {
 	Path     string         `json:"path"`
 	Hash     string         `json:"hash,omitempty"`

@@ -15,17 +15,17 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/guard"
 )
 
-// A handler returns the answer's body, which is nil for none. Any error but a refusal is the worker's fault.
+// A handler returns the response body, or nil for none. Any error other than a refusal becomes a 500 response.
 type handler func(*request) (any, error)
 
-// A request also holds the rest of its answer.
+// A request is an HTTP request, together with the status and headers of its response.
 type request struct {
 	*http.Request
 	status int // 200 unless the handler sets it
 	header http.Header
 }
 
-// A refusal is an error with a status of its own.
+// A refusal is an error that carries its HTTP status.
 type refusal struct {
 	status  int
 	message string
@@ -46,12 +46,14 @@ func noConnector(name string) error {
 }
 
 func (a *api) serve(w http.ResponseWriter, given *http.Request, h handler) {
-	r, start := &request{given, http.StatusOK, w.Header()}, time.Now()
+	start := time.Now()
+	r := &request{given, http.StatusOK, w.Header()}
 	body, err := h(r)
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		r.status = refused.status
 	} else if err != nil {
-		if r.status = http.StatusInternalServerError; errors.Is(err, context.DeadlineExceeded) {
+		r.status = http.StatusInternalServerError
+		if errors.Is(err, context.DeadlineExceeded) {
 			err = fmt.Errorf("the request timed out, and may yet take effect: %w", err)
 		}
 		a.Log.Warn("a request failed", "method", r.Method, "path", r.URL.Path, "error", err)
@@ -64,18 +66,16 @@ func (a *api) serve(w http.ResponseWriter, given *http.Request, h handler) {
 	case body == nil:
 		w.WriteHeader(r.status)
 	default:
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(r.status)
-		_ = json.NewEncoder(w).Encode(body) // The client may have gone.
+		guard.WriteJSON(w, r.status, body)
 	}
 }
 
 func (r *request) name() string { return r.PathValue("name") }
 
-// flag reads a query's boolean as Java does.
+// flag reads a boolean query parameter as Java does: anything other than "true" is false.
 func (r *request) flag(name string) bool { return strings.EqualFold(r.URL.Query().Get(name), "true") }
 
-// decode reads the body into v. Its errors quote no value, which could be a secret.
+// decode reads the JSON body into v. Its errors never quote a value, because the value could be a secret.
 func (r *request) decode(v any) error {
 	if given := r.Header.Get("Content-Type"); given != "" {
 		if kind, _, _ := mime.ParseMediaType(given); kind != "application/json" {
@@ -86,7 +86,8 @@ func (r *request) decode(v any) error {
 	if err != nil {
 		return err
 	}
-	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
+	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
+	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
 		return badRequest("the body must be a JSON object")
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(body, new(json.RawMessage))); ok {
@@ -104,7 +105,7 @@ func (r *request) decode(v any) error {
 	return nil
 }
 
-// flatten turns a config's numbers and booleans into text, as Connect does. It returns the names of its nulls apart.
+// flatten turns a config's numbers and booleans into text, as Connect does. It returns the names of null settings separately.
 func flatten(given map[string]any) (config map[string]string, nulls []string, _ error) {
 	config = map[string]string{}
 	for name, value := range given {

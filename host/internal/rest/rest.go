@@ -22,11 +22,11 @@ import (
 )
 
 const (
-	// startPatience is how long a request waits for a worker that is starting.
-	startPatience = 10 * time.Second
-	// syncPatience is how long it waits to hear what other workers have written, before it goes by what is known.
+	// startTimeout is how long a request waits for a worker that is starting.
+	startTimeout = 10 * time.Second
+	// syncPatience is how long a request waits to read other workers' changes. After that it uses what this worker knows.
 	syncPatience = 2 * time.Second
-	// maxChecks bounds the configs that are checked at once, each of which starts its plugins.
+	// maxChecks limits how many configs are checked at once, because each check starts the config's plugins.
 	maxChecks = 4
 )
 
@@ -40,9 +40,9 @@ type Options struct {
 	Log     hclog.Logger
 	// Check finds a config's problems.
 	Check func(context.Context, map[string]string) (*config.Connector, settings.Problems)
-	// Rehearse reads a config for a dry run. It returns the connector with an error too.
+	// Rehearse parses a config for a dry run. It returns the connector even with an error, so that secrets can be hidden.
 	Rehearse func(context.Context, map[string]string) (*config.Connector, error)
-	// Started is closed once the connectors are known, those of the worker's files too, and Stopping when it has been told to stop.
+	// Started is closed once all connectors are known, including those in the worker's files. Stopping is closed at shutdown.
 	Started, Stopping <-chan struct{}
 }
 
@@ -59,7 +59,7 @@ func New(o Options) http.Handler {
 	a.mux.Handle("GET /metrics", o.Metrics)
 	a.mux.Handle("GET "+console.Path, console.Handler())
 
-	// These are served from the start.
+	// These routes are served while the worker is still starting.
 	for pattern, h := range map[string]handler{
 		"GET /{$}":    a.root,
 		"GET /health": a.health,
@@ -73,7 +73,7 @@ func New(o Options) http.Handler {
 		a.route(pattern, h)
 	}
 
-	// These need to know the connectors.
+	// These routes wait until the connectors are known.
 	for pattern, h := range map[string]handler{
 		"GET /connectors":                              a.list,
 		"POST /connectors":                             a.create,
@@ -83,9 +83,9 @@ func New(o Options) http.Handler {
 		"PUT /connectors/{name}/config":                a.putConfig,
 		"PATCH /connectors/{name}/config":              a.patchConfig,
 		"GET /connectors/{name}/status":                a.status,
-		"PUT /connectors/{name}/pause":                 a.aim(cluster.Paused, http.StatusAccepted),
-		"PUT /connectors/{name}/resume":                a.aim(cluster.Running, http.StatusAccepted),
-		"PUT /connectors/{name}/stop":                  a.aim(cluster.Stopped, http.StatusNoContent),
+		"PUT /connectors/{name}/pause":                 a.setTarget(cluster.Paused, http.StatusAccepted),
+		"PUT /connectors/{name}/resume":                a.setTarget(cluster.Running, http.StatusAccepted),
+		"PUT /connectors/{name}/stop":                  a.setTarget(cluster.Stopped, http.StatusNoContent),
 		"POST /connectors/{name}/restart":              a.restart,
 		"GET /connectors/{name}/tasks":                 a.tasks,
 		"GET /connectors/{name}/tasks/{task}/status":   a.taskStatus,
@@ -106,14 +106,14 @@ func New(o Options) http.Handler {
 		"GET /ferrule/workers":                a.workers,
 	} {
 		if o.Config.REST.Admin || !strings.Contains(pattern, " /admin/") {
-			a.route(pattern, a.informed(h))
+			a.route(pattern, a.synced(h))
 		}
 	}
 	a.route("/", a.noRoute)
 	return guard.New(o.Config.REST.Access, a.mux, "/health", "/ready")
 }
 
-// route serves the path with a slash at its end too, as Connect does.
+// route registers h for the pattern with and without a trailing slash, as Connect does.
 func (a *api) route(pattern string, h handler) {
 	serve := func(w http.ResponseWriter, r *http.Request) { a.serve(w, r, h) }
 	a.mux.HandleFunc(pattern, serve)
@@ -136,10 +136,10 @@ func (a *api) noRoute(r *request) (any, error) {
 	return nil, refuse(http.StatusMethodNotAllowed, "this route takes only %s", strings.Join(allowed, ", "))
 }
 
-// informed has h see what other workers have done, so that a client may ask any of them in turn.
-func (a *api) informed(h handler) handler {
+// synced wraps h so that it first reads other workers' changes. A client then gets the same answer from any worker.
+func (a *api) synced(h handler) handler {
 	return func(r *request) (any, error) {
-		starting, cancel := context.WithTimeout(r.Context(), startPatience)
+		starting, cancel := context.WithTimeout(r.Context(), startTimeout)
 		defer cancel()
 		select {
 		case <-a.Started:
@@ -155,6 +155,6 @@ func (a *api) sync(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, syncPatience)
 	defer cancel()
 	if err := a.Cluster.Sync(ctx); err != nil {
-		a.Log.Debug("answering from what is known", "error", err)
+		a.Log.Debug("could not read other workers' changes; the response may be out of date", "error", err)
 	}
 }

@@ -13,9 +13,9 @@ import (
 
 var urlWithPassword = regexp.MustCompile(`://[^/\s]*:[^/\s]*@`)
 
-// mask returns a copy of raw without its secrets. A reference to a provider is not one.
+// mask returns a copy of raw with its secrets hidden. A reference to a config provider is not a secret.
 func (a *api) mask(raw map[string]string) map[string]string {
-	// Whoever declares a password, the name of that setting is taken for one under any prefix.
+	// If any plugin declares a setting as a password, that name counts as a password under every prefix.
 	var passwords []string
 	for _, p := range a.ownPlugins() {
 		for _, s := range p.settings {
@@ -34,7 +34,7 @@ func (a *api) mask(raw map[string]string) map[string]string {
 	return masked
 }
 
-// shown is a config as the routes that return one have it.
+// shown returns a config as the API shows it, which is masked if the worker masks secrets.
 func (a *api) shown(raw map[string]string) map[string]string {
 	if a.Config.REST.MaskSecrets {
 		return a.mask(raw)
@@ -42,12 +42,12 @@ func (a *api) shown(raw map[string]string) map[string]string {
 	return raw
 }
 
-// unmask puts back the stored values of the secrets that a client has sent as it got them.
-// That holds on a worker that masks none too: the client may have asked another, or taken them from a validation.
+// unmask restores the stored value of each secret that the client sent back masked. It does so even on a worker
+// that does not mask, because the client may have got the config from another worker or from a validation.
 func (a *api) unmask(raw map[string]string) (problems settings.Problems) {
 	stored, _ := a.Cluster.Definition(raw["name"])
 	for _, name := range slices.Sorted(maps.Keys(raw)) {
-		if value, ok := stored.Config[name]; raw[name] == config.Hidden && ok {
+		if value, ok := stored.Config[name]; ok && raw[name] == config.Hidden {
 			raw[name] = value
 		} else if raw[name] == config.Hidden && a.mask(map[string]string{name: "any"})[name] == config.Hidden {
 			problems.Errorf(name, "is %s, which stands for the stored value, but there is none; send the real one", config.Hidden)

@@ -41,7 +41,7 @@ func (a *api) try(r *request) (any, error) {
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
 
-// mapStrings changes the strings in compact JSON, less its keys.
+// mapStrings applies change to every string value in compact JSON. Object keys are left alone.
 func mapStrings(text []byte, change func(string) string) []byte {
 	return jsonString.ReplaceAllFunc(text, func(literal []byte) []byte {
 		var s string

@@ -45,7 +45,7 @@ func (a *api) validate(r *request) (any, error) {
 	case !slices.Contains(class.Names, given):
 		return nil, badRequest("connector.class is %s, but the path names %s", given, r.PathValue("plugin"))
 	}
-	// This comes before the masked values are put back, so that no stored secret is in it, whatever its name.
+	// Mask before check restores the masked values, so that no stored secret can reach the response, whatever its name.
 	values := a.mask(raw)
 	_, problems, err := a.check(r, raw, nulls)
 	if err != nil {
@@ -56,10 +56,11 @@ func (a *api) validate(r *request) (any, error) {
 		return nil, err
 	}
 
-	body, errs := validationBody{Name: raw["connector.class"]}, map[string][]string{}
+	body := validationBody{Name: raw["connector.class"]}
+	errs := map[string][]string{}
 	for _, p := range problems {
 		if setting := cmp.Or(p.Setting, "connector.class"); !p.Warning {
-			// The Kafka clients' settings, for instance, are in the form only when one is wrong.
+			// Some settings, such as the Kafka clients', appear in the form only when they have an error.
 			f.add("Other", "", []abi.Setting{{Name: setting}})
 			errs[setting] = append(errs[setting], setting+": "+p.Message)
 			body.ErrorCount++
@@ -82,7 +83,7 @@ func (a *api) formFor(ctx context.Context, class connector.Class, raw map[string
 	if err != nil {
 		return nil, err
 	}
-	f := &form{}
+	f := newForm()
 	for _, s := range config.ConnectorSettings {
 		group := "Common"
 		switch first, _, _ := strings.Cut(s.Name, "."); first {
@@ -98,8 +99,10 @@ func (a *api) formFor(ctx context.Context, class connector.Class, raw map[string
 	}
 	f.add("Connector", "", slices.Concat(class.Settings, a.classPluginSettings(ctx, class, raw)))
 
-	for i, setting := range []string{"key.converter", "value.converter", "header.converter"} {
-		f.offer(setting, plugins, []string{converterKind, converterKind, headerConverterKind}[i])
+	f.offer("key.converter", plugins, converterKind)
+	f.offer("value.converter", plugins, converterKind)
+	f.offer("header.converter", plugins, headerConverterKind)
+	for _, setting := range []string{"key.converter", "value.converter", "header.converter"} {
 		if j := slices.IndexFunc(plugins, func(p plugin) bool { return slices.Contains(p.names, strings.TrimSpace(raw[setting])) }); j >= 0 {
 			f.add("Converters", setting+".", plugins[j].settings)
 		}
@@ -113,7 +116,8 @@ func (a *api) addStages(ctx context.Context, f *form, raw map[string]string, rol
 	list := string(role) + "s"
 	aliases := strings.Split(raw[list], ",")
 	for _, alias := range aliases[:min(len(aliases), config.MaxStages)] {
-		if alias = strings.TrimSpace(alias); alias == "" {
+		alias = strings.TrimSpace(alias)
+		if alias == "" {
 			continue
 		}
 		group, prefix := title(list)+": "+alias, list+"."+alias+"."

@@ -55,7 +55,8 @@ func mix(h, v uint64) uint64 { return (h ^ v) * 1099511628211 }
 func visit(h uint64, b []byte) uint64 {
 	for len(b) > 0 {
 		tag, body, rest := next(b)
-		switch b = rest; tag {
+		b = rest
+		switch tag {
 		case tagInt:
 			v, _ := uvarint(body)
 			h = mix(h, v)
