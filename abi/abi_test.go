@@ -159,7 +159,8 @@ func TestRecordsCrossBothWays(t *testing.T) {
 
 			to.AppendRecord(new(Builder), &got, AllParts)
 			var again Builder
-			if to.AppendSchemas(&again); len(again) > 0 {
+			to.AppendSchemas(&again)
+			if len(again) > 0 {
 				t.Fatal("a schema that both sides know was defined again")
 			}
 		}
@@ -169,7 +170,7 @@ func TestRecordsCrossBothWays(t *testing.T) {
 func TestASchemaMadeForEachRecordIsDefinedOnceAndNotKept(t *testing.T) {
 	c := NewGuestCodec()
 	var first Builder
-	for range 3 * maxTwins {
+	for range 3 * maxDuplicates {
 		var b Builder
 		c.AppendRecord(&b, &Record{Value: Data{Bool(true), SchemaOf(Bool(true), false)}}, PartValue)
 		if first == nil {
@@ -179,7 +180,7 @@ func TestASchemaMadeForEachRecordIsDefinedOnceAndNotKept(t *testing.T) {
 			t.Fatalf("got %x after %x", b, first)
 		}
 	}
-	if len(c.ids) > 1+maxTwins {
+	if len(c.ids) > 1+maxDuplicates {
 		t.Errorf("%d schemas are kept", len(c.ids))
 	}
 }
@@ -202,7 +203,8 @@ func FuzzCheck(f *testing.F) {
 	var walk func(t *testing.T, v Value)
 	walk = func(t *testing.T, v Value) {
 		_, _, _, _, _ = v.Bool(), v.Int(), v.Float(), v.Len(), v.Field("a")
-		if v.Decimal(); v.Kind() == KindString && !utf8.Valid(v.Bytes()) {
+		v.Decimal()
+		if v.Kind() == KindString && !utf8.Valid(v.Bytes()) {
 			t.Errorf("%x passed as a string", v)
 		}
 		for item := range v.Items() {

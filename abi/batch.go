@@ -9,10 +9,10 @@ const (
 	Replaced
 	Dropped
 	Failed
-	FailedForNow // worth another try, for as long as errors.retry.timeout allows
+	FailedForNow // a temporary failure, which is retried for as long as errors.retry.timeout allows
 )
 
-// Where the fields of a batch's head are, in bytes. Each is a 32-bit number.
+// These are the byte offsets of the fields in a batch's header. Each field is a 32-bit number.
 const (
 	BatchCursorRecord = 4 * iota
 	BatchCursorStep
@@ -23,5 +23,5 @@ const (
 	BatchSteps
 )
 
-// FlagForgetSchemas in a batch's flags tells the guest to call [Codec.Reset] before it reads on.
+// FlagForgetSchemas in a batch's flags tells the guest to call [Codec.Reset] before it reads the batch.
 const FlagForgetSchemas = 1

@@ -21,7 +21,7 @@ func (b *Builder) Bool(v bool) {
 	*b = append(*b, byte(KindBoolean), bit)
 }
 
-// Int adds an integer, date, time or timestamp. Bits that the kind has no room for are cut off.
+// Int adds an integer, date, time or timestamp. It truncates n to the width of the kind.
 func (b *Builder) Int(kind Kind, n int64) {
 	end := len(*b) + int(fixedSizes[kind])
 	*b = binary.LittleEndian.AppendUint64(append(*b, byte(kind)), uint64(n))[:end]
@@ -68,8 +68,8 @@ func (b *Builder) Field(name string, v Value) {
 	b.Add(v)
 }
 
-// Open starts an array, map or struct. Add its elements, or its keys and values
-// in turn, and then hand the result to [Builder.Close].
+// Open starts an array, map or struct. Add its elements, or its alternating keys and
+// values, and then pass the result of Open to [Builder.Close].
 func (b *Builder) Open(kind Kind) (start int) {
 	start = len(*b)
 	*b = append(*b, byte(kind), 0, 0, 0, 0)
@@ -122,7 +122,7 @@ func Bytes(p []byte) Value {
 // Array returns an array of the items.
 func Array(items ...Value) Value { return container(KindArray, items) }
 
-// Map returns a map of the keys and values, which are given in turn.
+// Map returns a map of the given keys and values, which alternate.
 func Map(keysAndValues ...Value) Value { return container(KindMap, keysAndValues) }
 
 func container(kind Kind, elements []Value) Value {

@@ -12,7 +12,7 @@ var (
 	errLeftOver = errors.New("bytes follow the value")
 )
 
-// Check reports whether v is one well-formed value whose containers nest at most maxDepth deep.
+// Check returns an error unless v is one well-formed value whose containers nest at most maxDepth deep.
 func (v Value) Check(maxDepth int) error {
 	n, err := checkPrefix(v, maxDepth)
 	if err == nil && n != len(v) {
@@ -41,7 +41,8 @@ func checkElements(container Kind, body []byte, depth int) error {
 	}
 	count := 0
 	for at := 0; at < len(body); count++ {
-		kind, start := Kind(body[at]), at+headSize
+		kind := Kind(body[at])
+		start := at + headSize
 		if container == KindStruct && count&1 == 0 && kind != KindString {
 			return errors.New("a struct's field name is not a string")
 		}
@@ -81,7 +82,7 @@ func checkElements(container Kind, body []byte, depth int) error {
 	return nil
 }
 
-// isShortASCII tests up to 16 bytes at once, by reading on into p's capacity and shifting the excess out.
+// isShortASCII tests up to 16 bytes at once. It reads past p's length, within its capacity, and shifts the extra bytes out.
 func isShortASCII(p []byte) bool {
 	if len(p) > 16 || cap(p) < 8 {
 		return false
@@ -95,7 +96,7 @@ func isShortASCII(p []byte) bool {
 	return bits&0x8080808080808080 == 0
 }
 
-// CheckRecord reports whether p starts with a well-formed record, whose values fit their schemas.
+// CheckRecord returns an error unless p starts with a well-formed record whose values fit their schemas.
 func (c *Codec) CheckRecord(p []byte) (err error) {
 	take := func(n int) (taken []byte) {
 		if err == nil && len(p) < n {
@@ -154,9 +155,9 @@ func (c *Codec) CheckRecord(p []byte) (err error) {
 	return err
 }
 
-// Check reports whether the well-formed value v has the kinds and fields that s
-// describes. Null fits anywhere: what a missing required value means is for the
-// converter that writes it to say.
+// Check returns an error unless the well-formed value v has the kinds and fields that s
+// describes. Null fits every schema. The converter that writes the value decides what a
+// missing required value means.
 func (s *Schema) Check(v Value) error {
 	if s == nil || v.IsNull() {
 		return nil
@@ -179,7 +180,6 @@ func (s *Schema) Check(v Value) error {
 		}
 	case KindStruct:
 		return s.checkFields(v)
-	default:
 	}
 	return nil
 }

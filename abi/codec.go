@@ -6,11 +6,11 @@ import (
 )
 
 const (
-	metaSize     = 4 + 8 + 8 // partition, offset and timestamp
-	guestSchemas = 1 << 31   // set in the ids that a guest gives out
-	maxNames     = 1024      // topic and header names kept, so that reading one again allocates nothing
-	maxNameSize  = 256
-	maxTwins     = 1024 // addresses kept of schemas that equal one in the table
+	metaSize      = 4 + 8 + 8 // partition, offset and timestamp
+	guestSchemas  = 1 << 31   // the bit that is set in the schema ids that a guest assigns
+	maxNames      = 1024      // topic and header names are cached, so that reading one again allocates nothing
+	maxNameSize   = 256
+	maxDuplicates = 1024 // limits the cached pointers to schemas that equal one already in the table
 )
 
 // A Codec is one side of the exchange between the host and one instance. It
@@ -23,14 +23,14 @@ type Codec struct {
 	schemas   [2][]*Schema // by side, then id
 	ids       map[*Schema]uint32
 	byContent map[string]uint32
-	undefined Builder // definitions that the other side has yet to get
+	unsent    Builder // schema definitions that the other side has not received yet
 	weight    int
 
 	names map[string]string
 	topic string // of the last record read
 }
 
-// NewHostCodec returns the host's side, which takes values that nest up to maxDepth deep.
+// NewHostCodec returns the host's side, which accepts values that nest up to maxDepth deep.
 func NewHostCodec(maxDepth int) *Codec {
 	c := &Codec{maxDepth: maxDepth, names: map[string]string{}}
 	c.Reset()
@@ -46,8 +46,11 @@ func NewGuestCodec() *Codec {
 
 // Reset forgets every schema.
 func (c *Codec) Reset() {
-	c.schemas, c.ids, c.byContent = [2][]*Schema{}, map[*Schema]uint32{}, map[string]uint32{}
-	c.undefined, c.weight = nil, 0
+	c.schemas = [2][]*Schema{}
+	c.ids = map[*Schema]uint32{}
+	c.byContent = map[string]uint32{}
+	c.unsent = nil
+	c.weight = 0
 }
 
 // Weight estimates the memory that the table of schemas holds, in bytes.
@@ -56,7 +59,7 @@ func (c *Codec) Weight() int { return c.weight }
 // AppendRecord adds the given parts of r to b.
 func (c *Codec) AppendRecord(b *Builder, r *Record, parts Parts) {
 	if parts == PartValue && r.Value.Schema == nil && len(r.Value.Value) > 0 {
-		// The commonest record, in as few steps as it can take: a guest pays dearly for each.
+		// This is the most common kind of record, so it has a fast path. Every call is expensive in a guest.
 		*b = append(append(*b, byte(PartValue), 0, 0, 0, 0), r.Value.Value...)
 		return
 	}
@@ -100,10 +103,11 @@ func (c *Codec) id(s *Schema) uint32 {
 	id, ok := c.byContent[string(definition)]
 	if !ok {
 		id = c.define(c.side, s, Value(definition))
-		c.undefined = append(c.undefined, definition...)
+		c.unsent = append(c.unsent, definition...)
 	}
-	// A stage may make its schema anew for each record. The other side sees none of those, so it would never ask for a reset.
-	if len(c.ids) >= len(c.schemas[0])+len(c.schemas[1])+maxTwins {
+	// A stage may create a new, equal schema for every record. The other side never sees those copies,
+	// so it never asks for a reset, and the cache has to be limited here.
+	if len(c.ids) >= len(c.schemas[0])+len(c.schemas[1])+maxDuplicates {
 		clear(c.ids)
 	}
 	c.ids[s] = id
@@ -115,21 +119,22 @@ func (c *Codec) define(side uint32, s *Schema, definition Value) uint32 {
 	table := &c.schemas[side>>31]
 	*table = append(*table, s)
 	id := side | uint32(len(*table))
-	c.ids[s], c.byContent[string(definition)] = id, id
+	c.ids[s] = id
+	c.byContent[string(definition)] = id
 	c.weight += len(definition)
 	return id
 }
 
-// AppendSchemas adds the definitions of the schemas that AppendRecord has met for the first time.
+// AppendSchemas adds the definitions of the schemas that AppendRecord has seen for the first time.
 func (c *Codec) AppendSchemas(b *Builder) {
-	*b = append(*b, c.undefined...)
-	c.undefined = c.undefined[:0]
+	*b = append(*b, c.unsent...)
+	c.unsent = c.unsent[:0]
 }
 
-// ReadSchemas checks and takes in what the other side's AppendSchemas wrote.
+// ReadSchemas checks and stores the definitions that the other side's AppendSchemas wrote.
 func (c *Codec) ReadSchemas(p []byte) error {
 	for len(p) > 0 {
-		// A struct's field sits two maps below the struct, and the last schema has maps of its own.
+		// In a definition, a struct's field is two maps below the struct, and the innermost schema has maps of its own.
 		size, err := checkPrefix(p, 2*c.maxDepth+2)
 		if err != nil {
 			return err
@@ -144,9 +149,9 @@ func (c *Codec) ReadSchemas(p []byte) error {
 	return nil
 }
 
-// ReadRecord overwrites those parts of r that the record at the start of p holds, and
-// returns which they are and the record's size. It trusts p; see [Codec.CheckRecord].
-// Values point into p. Headers are appended to *headers, which may serve a whole batch.
+// ReadRecord reads the record at the start of p, and overwrites the parts of r that it contains.
+// It returns those parts and the record's size. It trusts p; see [Codec.CheckRecord].
+// Values point into p. Headers are appended to *headers, which may be shared by a whole batch.
 func (c *Codec) ReadRecord(p Value, r *Record, headers *[]Header) (parts Parts, size int) {
 	parts, at := Parts(p[0]), 1
 	if parts&PartMeta != 0 {
@@ -155,7 +160,8 @@ func (c *Codec) ReadRecord(p Value, r *Record, headers *[]Header) (parts Parts, 
 		r.Offset = int64(binary.LittleEndian.Uint64(meta[4:]))
 		r.Timestamp = int64(binary.LittleEndian.Uint64(meta[12:]))
 		start := at + metaSize + headSize
-		if at = p.skip(at + metaSize); string(p[start:at]) != c.topic {
+		at = p.skip(at + metaSize)
+		if string(p[start:at]) != c.topic {
 			c.topic = c.name(p[start:at])
 		}
 		r.Topic = c.topic
@@ -164,13 +170,15 @@ func (c *Codec) ReadRecord(p Value, r *Record, headers *[]Header) (parts Parts, 
 		at = c.readData(p, at, &r.Key)
 	}
 	if parts&PartValue != 0 {
-		// Most calls are for the value alone, so this is readData without the call.
+		// Most records hold only the value, so readData is inlined here by hand.
 		start := at + 4
-		r.Value.Schema, at = c.schema(binary.LittleEndian.Uint32(p[at:start])), p.skip(start)
+		r.Value.Schema = c.schema(binary.LittleEndian.Uint32(p[at:start]))
+		at = p.skip(start)
 		r.Value.Value = p[start:at:at]
 	}
 	if parts&PartHeaders != 0 {
-		first, count := len(*headers), binary.LittleEndian.Uint32(p[at:])
+		first := len(*headers)
+		count := binary.LittleEndian.Uint32(p[at:])
 		at += 4
 		for range count {
 			end := p.skip(at)
@@ -201,7 +209,8 @@ func (c *Codec) name(text []byte) string {
 		if len(c.names) == maxNames {
 			clear(c.names)
 		}
-		if name = string(text); len(name) <= maxNameSize {
+		name = string(text)
+		if len(name) <= maxNameSize {
 			c.names[name] = name
 		}
 	}

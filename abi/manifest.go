@@ -1,6 +1,6 @@
 package abi
 
-// Role is the place in a pipeline that something provided by a module can take.
+// Role is the job that a plugin does in a pipeline.
 type Role string
 
 // The roles.

@@ -39,7 +39,7 @@ const (
 	AllParts = PartMeta | PartKey | PartValue | PartHeaders
 )
 
-// Form is the shape in which a stage gets a record's key and value, and hands them back.
+// Form is the representation in which a stage receives and returns a record's key and value.
 type Form string
 
 // The forms. Null is null in each of them.

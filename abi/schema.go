@@ -14,8 +14,8 @@ const (
 	TimestampName = "org.apache.kafka.connect.data.Timestamp"
 )
 
-// A Schema describes values as Kafka Connect does. Schemas are shared and told
-// apart by their address, so one that is in use never changes: change a [Schema.Clone].
+// A Schema describes values as Kafka Connect does. Schemas are shared and compared by
+// pointer, so never modify one that is in use. Modify a [Schema.Clone] instead.
 type Schema struct {
 	Type       Kind // never null or a logical kind; see [Schema.Kind]
 	Optional   bool
@@ -149,7 +149,7 @@ func (s *Schema) encode(b *Builder) {
 	b.Close(start)
 }
 
-// decodeSchema reads a schema from a well-formed value, and keeps none of its memory.
+// decodeSchema reads a schema from a well-formed value. The result shares no memory with v.
 func decodeSchema(v Value) (*Schema, error) {
 	typeName := v.Field("type").Text()
 	s := &Schema{
@@ -172,7 +172,8 @@ func decodeSchema(v Value) (*Schema, error) {
 	switch s.Type {
 	case KindBoolean, KindInt8, KindInt16, KindInt32, KindInt64, KindFloat32, KindFloat64, KindString, KindBytes:
 	case KindMap:
-		if s.Keys, err = decodeSchema(v.Field("keys")); err == nil {
+		s.Keys, err = decodeSchema(v.Field("keys"))
+		if err == nil {
 			s.Values, err = decodeSchema(v.Field("values"))
 		}
 	case KindArray:

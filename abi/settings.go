@@ -55,10 +55,10 @@ type SettingError struct {
 
 func (e *SettingError) Error() string { return e.Setting + ": " + e.Message }
 
-// SettingErrors takes err apart into what was joined. An error that is no
-// [SettingError] comes back as one that names no setting.
+// SettingErrors splits a joined error into its parts. An error that is not a
+// [SettingError] is returned as one with an empty Setting.
 func SettingErrors(err error) []*SettingError {
-	switch err := err.(type) { //nolint:errorlint // A wrapped error keeps its wrapper's words.
+	switch err := err.(type) { //nolint:errorlint // Unwrapping would lose the wrapper's message.
 	case nil:
 		return nil
 	case *SettingError:

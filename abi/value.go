@@ -76,8 +76,8 @@ func (k Kind) IsObject() bool { return k == KindMap || k == KindStruct }
 // share memory, so they are never changed in place. The nil Value stands for
 // something absent, and reads as null.
 //
-// A reader of the wrong kind returns its zero result. Readers trust the
-// encoding: run [Value.Check] on bytes from outside first.
+// An accessor returns its zero value if the Value is of another kind. Accessors
+// trust the encoding, so run [Value.Check] first on bytes from outside.
 type Value []byte
 
 // Kind returns the value's type.
@@ -213,8 +213,8 @@ func (v Value) Locate(name string) (start, end int) {
 	return len(v), len(v)
 }
 
-// isString reports whether the value at v[at], which is as long as s would be, is s.
-// Names are short, and in a guest a loop beats the call that == makes.
+// isString reports whether the value at v[at] is the string s. The caller has checked that the lengths match.
+// Names are short, so in a guest this loop is faster than the function call that == makes.
 func (v Value) isString(at int, s string) bool {
 	for i := range len(s) {
 		if v[at+headSize+i] != s[i] {

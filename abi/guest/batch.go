@@ -9,11 +9,11 @@ import (
 
 // A step is a stage, and the predicate that says which records it applies to.
 type step struct {
-	stage, guard *Stage
-	negate       bool
+	stage, predicate *Stage
+	negate           bool
 }
 
-// process answers one batch. The host is trusted, so a malformed one panics.
+// process runs one batch and returns the response. The host is trusted, so a malformed batch panics.
 func (m *module) process(batch []byte) []byte {
 	word := func(at int) int { return int(binary.LittleEndian.Uint32(batch[at:])) }
 	if word(abi.BatchFlags)&abi.FlagForgetSchemas != 0 {
@@ -27,22 +27,25 @@ func (m *module) process(batch []byte) []byte {
 	m.steps = m.steps[:0]
 	for range word(abi.BatchStepCount) {
 		s := step{stage: &m.stages[word(at)-1], negate: word(at+8) != 0}
-		if guard := word(at + 4); guard != 0 {
-			s.guard = &m.stages[guard-1]
+		if predicate := word(at + 4); predicate != 0 {
+			s.predicate = &m.stages[predicate-1]
 		}
 		m.steps = append(m.steps, s)
 		at += 12
 	}
 
-	m.out, m.record = append(m.out[:0], 0, 0, 0, 0), abi.Record{}
+	m.out = append(m.out[:0], 0, 0, 0, 0) // The length is filled in at the end.
+	m.record = abi.Record{}
 	m.cursor = (*[4]byte)(batch[abi.BatchCursorStep:])
 	for i := range word(abi.BatchRecordCount) {
 		binary.LittleEndian.PutUint32(batch[abi.BatchCursorRecord:], uint32(i))
-		scratch, m.headers, m.results = scratch[:0], m.headers[:0], 0
+		scratch = scratch[:0]
+		m.headers = m.headers[:0]
+		m.results = 0
 		_, size := m.codec.ReadRecord(batch[at:], &m.record, &m.headers)
 		at += size
 
-		// Results are written as they come. Any other verdict takes their place.
+		// Assume the verdict Replaced, and write results as they are produced. Any other verdict overwrites them.
 		start := len(m.out)
 		m.out = append(m.out, byte(abi.Replaced), 0, 0, 0, 0)
 		last, err := m.run(&m.record, 0, 0)
@@ -72,16 +75,17 @@ func (m *module) fail(start, step int, err error) {
 	m.emitted = nil
 }
 
-// run takes r through the steps from the given one on, and writes what comes out.
-// It returns the step that failed, or that last dropped something.
+// run passes r through the steps, starting at from, and writes the results.
+// It returns the step that failed, or the last step that dropped a record.
 //
-// A call costs tens of nanoseconds in Go's WebAssembly, so the usual way through here makes as few as it can.
+// A call costs tens of nanoseconds in Go's WebAssembly, so the common path makes as few calls as possible.
 func (m *module) run(r *abi.Record, from int, written abi.Parts) (last int, err error) {
 	for i := from; i < len(m.steps); i++ {
 		binary.LittleEndian.PutUint32(m.cursor[:], uint32(i))
-		s, keep := &m.steps[i], true
-		if s.guard != nil {
-			holds, err := s.guard.Test(r)
+		s := &m.steps[i]
+		keep := true
+		if s.predicate != nil {
+			holds, err := s.predicate.Test(r)
 			if err != nil {
 				return i, err
 			}
@@ -91,8 +95,11 @@ func (m *module) run(r *abi.Record, from int, written abi.Parts) (last int, err 
 		}
 		if s.stage.Apply == nil {
 			keep, err = s.stage.Test(r)
-		} else if err = s.stage.Apply(r); err != nil && errors.Is(err, ErrDrop) {
-			keep, err = false, nil
+		} else {
+			err = s.stage.Apply(r)
+			if err != nil && errors.Is(err, ErrDrop) {
+				keep, err = false, nil
+			}
 		}
 		written |= s.stage.Writes
 		if err == nil && len(m.emitted) > 0 {
@@ -107,7 +114,7 @@ func (m *module) run(r *abi.Record, from int, written abi.Parts) (last int, err 
 	return 0, nil
 }
 
-// split takes r, if it is kept, and then what a step has emitted, through the later steps.
+// split passes r, if it is kept, and then the records that a step emitted, through the later steps.
 func (m *module) split(r *abi.Record, keep bool, step int, written abi.Parts) (last int, err error) {
 	emitted := m.emitted
 	m.emitted = nil
@@ -138,5 +145,6 @@ func inherit(r, from *abi.Record, writes abi.Parts) {
 	if writes&abi.PartHeaders == 0 {
 		r.Headers = from.Headers
 	}
-	r.Offset, r.Headers = from.Offset, append([]abi.Header(nil), r.Headers...)
+	r.Offset = from.Offset
+	r.Headers = append([]abi.Header(nil), r.Headers...)
 }

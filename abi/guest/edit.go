@@ -16,9 +16,9 @@ const (
 
 var scratch []byte
 
-// Scratch returns an empty builder with room for about size bytes, whose memory
-// is used again for the next record. It spares the garbage collector, which is
-// most of what a simple transform would otherwise cost.
+// Scratch returns an empty builder with room for about size bytes. Its memory is
+// reused for the next record. That avoids garbage collection, which would otherwise
+// be most of the cost of a simple transform.
 func Scratch(size int) abi.Builder {
 	size += 64
 	if size > cap(scratch)-len(scratch) {
@@ -32,7 +32,7 @@ func Scratch(size int) abi.Builder {
 	return scratch[start:start:len(scratch)]
 }
 
-// An Entry is the place of one field in a map or struct, until that changes.
+// An Entry is the position of one field in a map or struct. It is valid until the object changes.
 type Entry struct {
 	object     *abi.Value
 	start, end int // of the field's value
@@ -47,7 +47,7 @@ func Find(object *abi.Value, name string) (Entry, bool) {
 // Value returns what the entry holds.
 func (e Entry) Value() abi.Value { return (*e.object)[e.start:e.end:e.end] }
 
-// Replace makes the object a copy in which the entry holds v, which is not nil. The schema is the caller's business.
+// Replace sets the object to a copy in which the entry holds v, which must not be nil. It does not update any schema.
 func (e Entry) Replace(v abi.Value) {
 	old := *e.object
 	size := len(old) + len(v) - (e.end - e.start)
@@ -59,8 +59,8 @@ func (e Entry) Replace(v abi.Value) {
 	b.Close(0)
 }
 
-// Put makes object, a map or struct, a copy that holds v under name. A new entry goes last, and a nil v
-// takes the entry out. Anything else counts as an empty map. To keep a schema in step, use [Set].
+// Put sets object, a map or struct, to a copy that holds v under name. A new entry goes last, and a nil v
+// removes the entry. An object of any other kind is treated as an empty map. To update a schema too, use [Set].
 func Put(object *abi.Value, name string, v abi.Value) {
 	switch e, ok := Find(object, name); {
 	case ok && v == nil:
@@ -79,8 +79,8 @@ func Put(object *abi.Value, name string, v abi.Value) {
 	}
 }
 
-// Set puts v into the field called name of a map or struct. A struct's schema
-// gains or retypes the field where it must, which works for any v but a container.
+// Set puts v into the field called name of a map or struct. If necessary, it adds the field to a
+// struct's schema or changes the field's type. It cannot derive a schema for an array, map or struct.
 func Set(d *abi.Data, name string, v abi.Value) error {
 	if v == nil {
 		v = abi.Null()
@@ -88,7 +88,7 @@ func Set(d *abi.Data, name string, v abi.Value) error {
 	return edit(d, name, v)
 }
 
-// Delete takes the field called name out of a map or struct, and out of its schema.
+// Delete removes the field called name from a map or struct, and from its schema.
 func Delete(d *abi.Data, name string) error { return edit(d, name, nil) }
 
 func edit(d *abi.Data, name string, v abi.Value) error {
@@ -155,7 +155,7 @@ func retype(from *abi.Schema, name string, v abi.Value) (*abi.Schema, error) {
 	return to, nil
 }
 
-// Derive wraps a function of a schema, so that it runs once for each schema and not for each record.
+// Derive caches the results of derive by schema, so that it runs once for each schema and not for each record.
 func Derive[T any](derive func(*abi.Schema) (T, error)) func(*abi.Schema) (T, error) {
 	known := map[*abi.Schema]T{}
 	return func(from *abi.Schema) (T, error) {

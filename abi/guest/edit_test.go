@@ -54,7 +54,8 @@ func TestSetAndDeleteKeepTheSchemaInStep(t *testing.T) {
 
 func TestPutTakesWhatHasNoFieldsForAnEmptyMap(t *testing.T) {
 	for _, v := range []abi.Value{nil, abi.Null(), abi.String("text"), abi.Array(abi.Null())} {
-		if Put(&v, "a", abi.Bool(true)); v.Check(1) != nil || string(jsonvalue.Append(nil, v)) != `{"a":true}` {
+		Put(&v, "a", abi.Bool(true))
+		if v.Check(1) != nil || string(jsonvalue.Append(nil, v)) != `{"a":true}` {
 			t.Errorf("got %x", v)
 		}
 	}

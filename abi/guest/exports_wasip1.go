@@ -23,8 +23,8 @@ func configure(size uint32) uint64 { return reply(self.configure(abi.Value(self.
 
 //go:wasmexport ferrule_v1_process
 func process(size uint32) uint64 {
-	// The collector has no thread here. Without a turn, a cycle that has begun never ends
-	// in a plugin that allocates little, and its write barriers slow every record.
+	// The garbage collector has no thread of its own here, so yield to it. Otherwise, in a plugin that allocates
+	// little, a collection that has started never ends, and its write barriers slow every record.
 	runtime.Gosched()
 	return reply(self.process(self.in[:size]))
 }

@@ -28,8 +28,8 @@ type Provider struct {
 
 // A Stage is a configured provider.
 type Stage struct {
-	// Reads and Writes name the parts that the stage uses, so that the host can
-	// leave out the others, which then hold nothing of use. A change to a part that is not in Writes is lost.
+	// Reads and Writes name the parts that the stage uses. The host may leave out the other
+	// parts, so their content is undefined. A change to a part that is not in Writes is lost.
 	// When both are zero, the stage reads and writes everything.
 	Reads, Writes abi.Parts
 	// Form is the shape in which the stage gets the key and the value.
@@ -38,28 +38,28 @@ type Stage struct {
 	// Apply changes the record, for every role but a predicate. An error fails
 	// that record alone; see also [ErrDrop], [ErrRetry] and [Emit].
 	Apply func(*abi.Record) error
-	// Test is a predicate's answer.
+	// Test decides whether a predicate holds for the record.
 	Test func(*abi.Record) (bool, error)
 }
 
 var (
-	// ErrDrop drops the record when Apply returns it. That is no failure.
+	// ErrDrop drops the record when Apply returns it. That does not count as a failure.
 	ErrDrop = errors.New("dropped")
 	// ErrRetry asks the host to try the record again, when a stage's error wraps it,
 	// for as long as errors.retry.timeout allows.
 	ErrRetry = errors.New("try again")
 )
 
-// Register says what the module is and provides. Call it once, from init.
+// Register declares the module's name, its version and what it provides. Call it once, from init.
 func Register(name, version string, providers ...Provider) {
 	self = newModule(name, version, providers)
 }
 
-// Emit adds a result after the record that Apply is at. Each result
-// goes through the later stages. Parts that are not in Writes are the record's own.
+// Emit adds a result after the record that Apply is processing. Each result goes through
+// the later stages. Parts that are not in Writes are copied from the current record.
 func Emit(r abi.Record) { self.emitted = append(self.emitted, r) }
 
-// Level is the weight of a log line.
+// Level is the severity of a log line.
 type Level uint32
 
 // The levels.

@@ -20,7 +20,7 @@ type module struct {
 	in  []byte      // the host writes each request here
 	out abi.Builder // and reads each answer here
 
-	// The batch and the record at hand.
+	// These hold the state of the current batch and record.
 	steps   []step
 	cursor  *[4]byte
 	record  abi.Record
@@ -41,7 +41,7 @@ func newModule(name, version string, providers []Provider) *module {
 // buffer makes room for a request of the given size.
 func (m *module) buffer(size int) []byte {
 	if size > len(m.in) {
-		m.in = nil // so that the collector may reuse its room
+		m.in = nil // Release the old buffer first, so that its memory can be reused.
 		m.in = make([]byte, size)
 	}
 	return m.in
@@ -80,7 +80,9 @@ func (m *module) newStage(role abi.Role, typeName string, settings abi.Settings)
 		stage.Reads, stage.Writes = abi.AllParts, abi.AllParts
 	}
 	if role == abi.Predicate {
-		stage.Apply, stage.Reads, stage.Writes = nil, stage.Reads|stage.Writes, 0
+		stage.Apply = nil
+		stage.Reads |= stage.Writes
+		stage.Writes = 0
 	} else {
 		stage.Test = nil
 	}

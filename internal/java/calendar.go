@@ -14,7 +14,8 @@ const (
 
 // FloorDiv divides by a positive b and rounds down, so that the remainder is never negative.
 func FloorDiv(a, b int64) (quotient, remainder int64) {
-	if quotient, remainder = a/b, a%b; remainder < 0 {
+	quotient, remainder = a/b, a%b
+	if remainder < 0 {
 		return quotient - 1, remainder + b
 	}
 	return quotient, remainder
@@ -33,7 +34,7 @@ func Civil(days int64) (year, month, day int64) {
 	return year + (month+2)/12, (month+2)%12 + 1, day
 }
 
-// Days is the reverse of [Civil]. A month or day that is out of range rolls over.
+// Days is the inverse of [Civil]. A month or day that is out of range rolls over.
 func Days(year, month, day int64) int64 {
 	years, month := FloorDiv(month-3, 12)
 	year += years

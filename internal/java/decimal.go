@@ -26,7 +26,8 @@ func ParseDecimal(text string) (Decimal, bool) {
 	var exponent int64
 	if e := strings.IndexAny(text, "eE"); e >= 0 {
 		var err error
-		if exponent, err = strconv.ParseInt(text[e+1:], 10, 33); err != nil {
+		exponent, err = strconv.ParseInt(text[e+1:], 10, 33)
+		if err != nil {
 			return Decimal{}, false
 		}
 		text = text[:e]
@@ -51,7 +52,8 @@ func NewDecimal(unscaled []byte, scale int32) Decimal {
 
 // Value encodes d, with its digits in as few bytes as BigInteger.toByteArray takes.
 func (d Decimal) Value() abi.Value {
-	n, negative := d.Unscaled, d.Unscaled.Sign() < 0
+	n := d.Unscaled
+	negative := n.Sign() < 0
 	if negative {
 		n = new(big.Int).Not(n)
 	}
@@ -68,7 +70,8 @@ func (d Decimal) Value() abi.Value {
 
 // String is BigDecimal.toString.
 func (d Decimal) String() string {
-	digits, sign := new(big.Int).Abs(d.Unscaled).String(), ""
+	digits := new(big.Int).Abs(d.Unscaled).String()
+	sign := ""
 	if d.Unscaled.Sign() < 0 {
 		sign = "-"
 	}

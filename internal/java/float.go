@@ -1,4 +1,4 @@
-// Package java prints and parses values as Java does, wherever that shows in
+// Package java prints and parses values as Java does, wherever that affects
 // Kafka Connect's output. The host and the bundled plugins share it, so it
 // imports only abi and the standard library.
 package java
@@ -21,7 +21,8 @@ func AppendFloat(dst []byte, f float64, bits int) []byte {
 		return append(dst, "-Infinity"...)
 	case abs == 0 || abs >= 1e-3 && abs < 1e7:
 		start := len(dst)
-		if dst = strconv.AppendFloat(dst, f, 'f', -1, bits); bytes.IndexByte(dst[start:], '.') < 0 {
+		dst = strconv.AppendFloat(dst, f, 'f', -1, bits)
+		if bytes.IndexByte(dst[start:], '.') < 0 {
 			dst = append(dst, ".0"...)
 		}
 		return dst

@@ -11,9 +11,9 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 )
 
-// A HashMap lists its entries by bucket, and within a bucket as they were put in.
-// The buckets follow from the keys' hashes and the table's size, so the order
-// depends on which constructor made the map.
+// A HashMap iterates over its entries by bucket, and within a bucket in insertion order.
+// The buckets depend on the keys' hashes and the table's size, so the order depends on
+// which constructor made the map.
 
 // DefaultTable is the first table size of new HashMap().
 const DefaultTable = 16
@@ -39,15 +39,18 @@ type hashed struct {
 	start, end int
 }
 
-// HashOrder sorts the entries of the map m, in place, as a HashMap lists them
-// that started with the given table size and got them in their present order.
+// HashOrder sorts the entries of the map m, in place, into the iteration order of a HashMap
+// that has the given initial table size and received the entries in their current order.
 func HashOrder(m abi.Value, table int) {
 	var room [16]hashed
-	entries, first := room[:0], len(emptyMap)
+	entries := room[:0]
+	first := len(emptyMap)
 	at := first
 	for key, value := range m.Entries() {
-		h, end := hashCode(key), at+len(key)+len(value)
-		entries, at = append(entries, hashed{h ^ h>>16, at, end}), end
+		h := hashCode(key)
+		end := at + len(key) + len(value)
+		entries = append(entries, hashed{h ^ h>>16, at, end})
+		at = end
 		if len(entries) > maxChain && table < minTreeTable && lastChain(entries, table) > maxChain {
 			table *= 2
 		}
@@ -97,7 +100,7 @@ func HashOrderAll(v abi.Value) {
 	}
 }
 
-// hashCode is that of the object that stands for v. Bytes and structs hash by address in Java; here they all hash alike.
+// hashCode returns the hash code of the Java object that represents v. Java hashes bytes and structs by address; here they hash to 0.
 func hashCode(v abi.Value) (h uint32) {
 	fold := func(n uint64) uint32 { return uint32(n ^ n>>32) }
 	switch v.Kind() {
@@ -111,7 +114,8 @@ func hashCode(v abi.Value) (h uint32) {
 			h = 31*h + uint32(r)
 		}
 	case abi.KindBoolean:
-		if h = 1237; v.Bool() {
+		h = 1237
+		if v.Bool() {
 			h = 1231
 		}
 	case abi.KindInt8, abi.KindInt16, abi.KindInt32:
@@ -138,7 +142,6 @@ func hashCode(v abi.Value) (h uint32) {
 		for key, value := range v.Entries() {
 			h += hashCode(key) ^ hashCode(value)
 		}
-	default:
 	}
 	return h
 }

@@ -42,7 +42,8 @@ func AppendText(dst []byte, v abi.Value) []byte {
 		dst = append(dst, '[')
 		separator := ""
 		for item := range v.Items() {
-			dst, separator = AppendText(append(dst, separator...), item), ", "
+			dst = AppendText(append(dst, separator...), item)
+			separator = ", "
 		}
 		return append(dst, ']')
 	case abi.KindMap, abi.KindStruct:
@@ -53,7 +54,8 @@ func AppendText(dst []byte, v abi.Value) []byte {
 }
 
 func appendEntries(dst []byte, v abi.Value) []byte {
-	isStruct, open, comma := v.Kind() == abi.KindStruct, "{", ", "
+	isStruct := v.Kind() == abi.KindStruct
+	open, comma := "{", ", "
 	if isStruct {
 		open, comma = "Struct{", ","
 	}
@@ -63,8 +65,9 @@ func appendEntries(dst []byte, v abi.Value) []byte {
 		if isStruct && value.IsNull() {
 			continue
 		}
-		dst, separator = AppendText(append(dst, separator...), key), comma
+		dst = AppendText(append(dst, separator...), key)
 		dst = AppendText(append(dst, '='), value)
+		separator = comma
 	}
 	return append(dst, '}')
 }

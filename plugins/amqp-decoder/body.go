@@ -10,7 +10,8 @@ import (
 
 // appendBody appends the text for a body that is not null.
 func appendBody(dst []byte, m *message, mode string) ([]byte, error) {
-	start, body := len(dst), &m.body
+	start := len(dst)
+	body := &m.body
 	switch {
 	case m.has(sectionSequence):
 		return dst, unsupported("a sequence")
@@ -20,7 +21,8 @@ func appendBody(dst []byte, m *message, mode string) ([]byte, error) {
 		dst = append(dst, body.data...)
 	case mode == modeBase64JSON && (body.code == codeBinary || body.code == codeString):
 		var err error
-		if dst, err = base64.RawStdEncoding.AppendDecode(dst, bytes.TrimRight(body.data, "=\r\n")); err != nil {
+		dst, err = base64.RawStdEncoding.AppendDecode(dst, bytes.TrimRight(body.data, "=\r\n"))
+		if err != nil {
 			return dst, wrongMode("is not Base64", mode)
 		}
 	default:

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// A property can be three bytes of a message and is far more as a header, so their number needs a limit of its own.
+	// A property can take only three bytes of a message, but far more as a header, so their number has its own limit.
 	maxProperties = 10_000
 	maxQuoted     = 256 // bytes of a name that is remembered, or of an id in an error
 	appPrefix     = "app."
@@ -27,7 +27,7 @@ type decoder struct {
 	key          keyExtractor
 	showID       bool
 
-	// For the record at hand.
+	// These hold the state of the current record.
 	message message
 	out     abi.Builder // holds all its values
 	headers []abi.Header
@@ -48,9 +48,13 @@ func (d *decoder) apply(r *abi.Record) error {
 	if r.Value.Kind() != abi.KindBytes {
 		return errors.New("the decoder needs the bytes of an AMQP message, but got " + r.Value.Kind().String())
 	}
-	raw, m := r.Value.Bytes(), &d.message
-	const growth = 256 // of the fields, as text; the rest of the room is for Base64
-	*m, d.out, d.headers = message{}, guest.Scratch(len(raw)+len(raw)/3+growth), d.headers[:0]
+	raw := r.Value.Bytes()
+	m := &d.message
+	*m = message{}
+	// Base64 makes the body a third larger, and the fields grow a little as text.
+	const fieldGrowth = 256
+	d.out = guest.Scratch(len(raw) + len(raw)/3 + fieldGrowth)
+	d.headers = d.headers[:0]
 	if err := m.read(raw); err != nil {
 		return d.fail("the message", err)
 	}
@@ -72,12 +76,15 @@ func (d *decoder) apply(r *abi.Record) error {
 	var body abi.Value
 	if !m.body.isNull() || m.has(sectionSequence) {
 		start := d.out.Open(abi.KindString)
-		if d.out, err = appendBody(d.out, m, d.mode); err != nil {
+		d.out, err = appendBody(d.out, m, d.mode)
+		if err != nil {
 			return d.fail("the body", err)
 		}
 		body = d.close(start)
 	}
-	r.Key, r.Value, r.Headers = abi.Data{Value: key, Schema: optionalString}, abi.Data{Value: body, Schema: optionalString}, d.headers
+	r.Key = abi.Data{Value: key, Schema: optionalString}
+	r.Value = abi.Data{Value: body, Schema: optionalString}
+	r.Headers = d.headers
 	return nil
 }
 
@@ -91,14 +98,15 @@ func (d *decoder) addApplicationProperties() error {
 	}
 	var name, v value
 	for i := range int(count / 2) {
-		if p, err = name.cut(p); err == nil {
+		p, err = name.cut(p)
+		if err == nil {
 			p, err = v.cut(p)
 		}
 		if err == nil {
 			err = d.addProperty(i, &name, &v)
 		}
 		if err != nil {
-			return d.fail("application property "+strconv.Itoa(i+1), err) // Its name is content.
+			return d.fail("application property "+strconv.Itoa(i+1), err) // Its name is message content, so it is not quoted.
 		}
 	}
 	if len(p) > 0 || count%2 != 0 {
@@ -107,7 +115,7 @@ func (d *decoder) addApplicationProperties() error {
 	return nil
 }
 
-// addProperty allocates nothing for a sender that sends the same names in the same order, as most do.
+// addProperty adds a header for one property. It allocates nothing if the sender keeps to the same names in the same order.
 func (d *decoder) addProperty(position int, name, v *value) error {
 	if name.code != codeString && name.code != codeSymbol {
 		return errors.New("has a name that is not text")
@@ -118,7 +126,8 @@ func (d *decoder) addProperty(position int, name, v *value) error {
 		if !utf8.Valid(name.data) {
 			return errors.New("has a name that is not UTF-8")
 		}
-		if header = appPrefix + string(name.data); len(header) <= maxQuoted {
+		header = appPrefix + string(name.data)
+		if len(header) <= maxQuoted {
 			*last = header
 		}
 	}
@@ -141,7 +150,7 @@ func (d *decoder) text(kind abi.Kind, v *value) (_ abi.Value, err error) {
 	return d.close(start), err
 }
 
-// close ends the last value in out. When out moves to grow, the earlier values keep the memory that they had.
+// close ends the last value in out. If out is reallocated as it grows, earlier values keep pointing to their old memory.
 func (d *decoder) close(start int) abi.Value {
 	d.out.Close(start)
 	return abi.Value(d.out[start:len(d.out):len(d.out)])

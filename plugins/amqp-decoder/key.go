@@ -19,7 +19,7 @@ type keyExtractor struct {
 var keyFields = map[string]int{"MESSAGE_ID": fieldMessageID, "CORRELATION_ID": fieldCorrelationID, "SUBJECT": fieldSubject}
 
 func newKeyExtractor(names []string) (k keyExtractor, err error) {
-	settled := false // by a name that always gives a key
+	settled := false // UUID and NULL always apply, so any names after them are ignored.
 	for _, given := range names {
 		name := strings.ToUpper(given)
 		switch field, isField := keyFields[name]; {
@@ -29,7 +29,8 @@ func newKeyExtractor(names []string) (k keyExtractor, err error) {
 		case isField:
 			k.fields = append(k.fields, field)
 		default:
-			settled, k.random = true, name == "UUID"
+			settled = true
+			k.random = name == "UUID"
 		}
 	}
 	return k, nil
@@ -44,7 +45,7 @@ func (k *keyExtractor) extract(m *message) value {
 	if !k.random {
 		return value{}
 	}
-	// The runtime's ChaCha8, which the host seeds, spares the module crypto/rand and a host call for each key.
+	// math/rand/v2 uses the runtime's ChaCha8, which the host seeds. That avoids linking crypto/rand, and a host call for each key.
 	binary.BigEndian.PutUint64(k.uuid[:], rand.Uint64()&^0xf000|0x4000) // version 4
 	binary.BigEndian.PutUint64(k.uuid[8:], rand.Uint64()>>2|1<<63)      // variant 1
 	return value{code: codeUUID, data: k.uuid[:]}

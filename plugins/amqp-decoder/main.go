@@ -25,8 +25,8 @@ var provider = guest.Provider{
 	Settings: []abi.Setting{
 		{
 			Name: modeSetting, Default: modeBase64, Choices: []string{modeBase64, modeJSON, modeBase64JSON},
-			Doc: "What becomes of a binary body. BASE64 writes it as Base64 text. JSON wants one JSON document in it, and writes that as it is. " +
-				"BASE64_JSON wants that document in Base64, in a binary body or a text one.",
+			Doc: "How a binary body is converted. BASE64 writes it as Base64 text. JSON expects one JSON document in it, and writes that as it is. " +
+				"BASE64_JSON expects that document in Base64, in a binary body or a text one.",
 		},
 		{
 			Name: formatSetting, Default: "BYTES", Choices: []string{"BYTES", "STRING"},

@@ -48,7 +48,7 @@ var (
 	errLeftOver  = errors.New("is malformed: a section's count does not match its size")
 )
 
-// A message is the sections that go into a record. Annotations and the footer don't, and are never opened.
+// A message holds the sections that go into a record. Annotations and the footer do not, so they are never parsed.
 type message struct {
 	seen        uint // a bit for each section
 	fields      [len(fieldHeaders)]value
@@ -65,17 +65,20 @@ func (m *message) read(p []byte) (err error) {
 		if p[0] != codeDescribed {
 			return errNoSection
 		}
-		if p, err = descriptor.cut(p[1:]); err != nil {
+		p, err = descriptor.cut(p[1:])
+		if err != nil {
 			return err
 		}
-		if p, err = content.cut(p); err != nil {
+		p, err = content.cut(p)
+		if err != nil {
 			return err
 		}
 		section := sectionOf(&descriptor)
 		if section < 0 {
 			return errNoSection
 		}
-		if err = m.add(section, &content, len(p)); err != nil {
+		err = m.add(section, &content, len(p))
+		if err != nil {
 			return err
 		}
 		m.seen |= 1 << section
@@ -83,7 +86,7 @@ func (m *message) read(p []byte) (err error) {
 	return nil
 }
 
-// sectionOf returns -1 for a descriptor that is no section's.
+// sectionOf returns the section that a descriptor names, or -1 if it names none.
 func sectionOf(descriptor *value) int {
 	switch descriptor.code {
 	case codeSmallUlong, codeUlong:
@@ -96,7 +99,7 @@ func sectionOf(descriptor *value) int {
 	return -1
 }
 
-// add takes in one section, after which the message has the given number of bytes left.
+// add stores one section. left is the number of bytes that follow it in the message.
 func (m *message) add(section int, content *value, left int) error {
 	switch bit := uint(1) << section; {
 	case section == sectionDeliveryAnnotations || section == sectionMessageAnnotations || section == sectionFooter:
@@ -138,7 +141,7 @@ func (m *message) addData(content *value, left int) error {
 	return nil
 }
 
-// readFields reads a list, and passes over the fields that a later standard may add.
+// readFields reads a list, and skips any extra fields that a later standard may add.
 func readFields(fields []value, list *value) error {
 	if list.code != codeList && list.code != codeList0 && !list.isNull() {
 		return errWrongType
@@ -146,7 +149,8 @@ func readFields(fields []value, list *value) error {
 	count, p, err := list.elements()
 	for i := uint32(0); i < count && err == nil; i++ {
 		var field value
-		if p, err = field.cut(p); err == nil && int(i) < len(fields) {
+		p, err = field.cut(p)
+		if err == nil && int(i) < len(fields) {
 			fields[i] = field
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 const hexDigits = "0123456789abcdef"
 
-// appendText appends the text for v, which is not null. Its error reads on from the name of where v is.
+// appendText appends the text for v, which is not null. Its error has no subject; the caller puts the value's location in front.
 func appendText(dst []byte, v *value) ([]byte, error) {
 	switch v.code {
 	case codeString, codeSymbol:
@@ -86,7 +86,8 @@ var (
 )
 
 func (f *decimalFormat) text(n uint64) string {
-	negative, combination := n>>(f.bits-1) != 0, n>>(f.bits-6)&0b11111
+	negative := n>>(f.bits-1) != 0
+	combination := n >> (f.bits - 6) & 0b11111
 	width := f.bits - 1 - f.exponentBits // of the coefficient
 	var coefficient uint64
 	switch {
@@ -99,7 +100,8 @@ func (f *decimalFormat) text(n uint64) string {
 	case combination >= 0b11000: // The exponent starts two bits later, and the coefficient with an implied 100.
 		coefficient, width = 1<<width, width-2
 	}
-	if coefficient |= n & (1<<width - 1); coefficient > f.largest {
+	coefficient |= n & (1<<width - 1)
+	if coefficient > f.largest {
 		coefficient = 0
 	}
 	unscaled := int64(coefficient)

@@ -36,7 +36,7 @@ const (
 	codeDecimal128 = 0x94
 	codeUUID       = 0x98
 
-	// Each of these has a twin, with the bit wide set, whose size and count take four bytes and not one.
+	// Each of these codes has a wide variant, with the bit wide set, whose size and count take four bytes instead of one.
 	codeBinary = 0xa0
 	codeString = 0xa1
 	codeSymbol = 0xa3
@@ -53,21 +53,22 @@ var (
 
 // A value points into the message. The zero value is one that is absent.
 type value struct {
-	code byte   // of twins, always the narrow one
-	wide bool   // whether it came as the other
+	code byte   // always the narrow variant
+	wide bool   // whether the message used the wide variant
 	data []byte // what follows the code and the size
 }
 
 func (v *value) isNull() bool { return v.code == 0 || v.code == codeNull }
 
-// cut reads the value that p starts with, and passes over its descriptors. It neither
-// recurses nor looks inside a container, so nesting costs nothing and needs no limit.
+// cut reads the value that p starts with, and skips its descriptors. It neither recurses
+// nor looks inside a container, so nesting costs nothing and needs no limit.
 func (v *value) cut(p []byte) (rest []byte, err error) {
 	for pending := 1; pending > 0; {
 		if len(p) == 0 {
 			return nil, errCutShort
 		}
-		v.code, v.wide, p = p[0], false, p[1:]
+		v.code, p = p[0], p[1:]
+		v.wide = false
 		var size uint64
 		switch {
 		case v.code == codeDescribed: // a descriptor comes first, and then the value
@@ -94,7 +95,7 @@ func (v *value) cut(p []byte) (rest []byte, err error) {
 	return p, nil
 }
 
-// elements opens a list or a map. The count is only what the message claims.
+// elements opens a list or a map. The count comes from the message and is not verified.
 func (v *value) elements() (count uint32, p []byte, err error) {
 	switch {
 	case v.isNull() || v.code == codeList0:

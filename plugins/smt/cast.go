@@ -47,12 +47,13 @@ func parseSpec(spec []string, operand *operand) (func(*abi.Data) error, error) {
 		case !ok:
 			return nil, settingError("spec", strconv.Quote(typeName)+" is none of "+castTypes)
 		case !isField && slices.ContainsFunc(spec, func(other string) bool { return other != item }):
-			return nil, settingError("spec", "casts the whole and more besides; give one type, or only pairs of field:type")
+			return nil, settingError("spec", "has a type for the whole key or value together with other casts; give one type, or only pairs of field:type")
 		case !isField:
 			return convertWhole(castTo(kind, path{})), nil
 		}
 		name = strings.TrimSpace(name)
-		names, kinds[name] = append(names, name), kind
+		names = append(names, name)
+		kinds[name] = kind
 	}
 	var casts []conversion
 	for _, p := range hashOrdered(operand.pathList("spec", names), java.DefaultTable) {
@@ -91,7 +92,9 @@ func castTo(kind abi.Kind, p path) conversion {
 }
 
 func castValue(v abi.Value, to abi.Kind) (abi.Value, error) {
-	from, b, fits := v.Kind(), guest.Scratch(0), true
+	from := v.Kind()
+	b := guest.Scratch(0)
+	fits := true
 	switch {
 	case from == to:
 		return v, nil

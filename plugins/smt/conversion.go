@@ -7,9 +7,10 @@ import (
 	"github.com/ferrule-connect/ferrule/abi/guest"
 )
 
-// A conversion gives a field, or the whole operand, another type. Its errors go on from "it".
+// A conversion changes the type of a field, or of the whole operand. Its error messages have no subject,
+// as in "is out of range", because the caller puts "it" or the field's name in front.
 type conversion struct {
-	path
+	path   path
 	value  func(abi.Value) (abi.Value, error) // is never given null
 	schema func(*abi.Schema) (*abi.Schema, error)
 }
@@ -39,12 +40,13 @@ func (o *operand) convertFields(conversions ...conversion) func(*abi.Data) error
 		}
 		err := o.open(d)
 		for i := 0; i < len(conversions) && err == nil; i++ {
-			err = conversions[i].change(d, conversions[i].value)
+			err = conversions[i].path.change(d, conversions[i].value)
 		}
 		return err
 	}
 	retype := guest.Derive(func(from *abi.Schema) (*abi.Schema, error) {
-		to, fallback := from.Clone(), abi.Data{Value: from.Default, Schema: from}
+		to := from.Clone()
+		fallback := abi.Data{Value: from.Default, Schema: from}
 		for _, c := range conversions {
 			field, err := c.path.schema(to)
 			if err != nil {
@@ -53,10 +55,11 @@ func (o *operand) convertFields(conversions ...conversion) func(*abi.Data) error
 			if field == nil {
 				continue
 			}
-			if field, err = c.schema(field); err != nil {
-				return nil, fieldError(c.text, err.Error())
+			field, err = c.schema(field)
+			if err != nil {
+				return nil, fieldError(c.path.text, err.Error())
 			}
-			if err := c.putSchema(to, field); err != nil {
+			if err := c.path.putSchema(to, field); err != nil {
 				return nil, err
 			}
 		}

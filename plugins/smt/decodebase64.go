@@ -84,7 +84,8 @@ func (f *base64Field) inText(d *abi.Data) error {
 	}
 	b := guest.Scratch(len(doc))
 	b.Open(d.Kind())
-	if b = append(b, doc[:start]...); f.format == "text" {
+	b = append(b, doc[:start]...)
+	if f.format == "text" {
 		b = jsontext.AppendQuoted(b, decoded.Bytes())
 	} else if err := jsontext.Check(decoded.Bytes()); err == nil {
 		b = append(b, decoded.Bytes()...)
@@ -101,8 +102,9 @@ func (f *base64Field) inObject(d *abi.Data) (err error) {
 	if f.format == "json" {
 		return errors.New("is in a " + d.Kind().String() + ", and decoded.format=json needs JSON text; read the record with StringConverter")
 	}
-	if d.Schema != nil { // also when the field is null, so that one schema never becomes two
-		if d.Schema, err = f.schema(d.Schema); err != nil {
+	if d.Schema != nil { // Retype even when the field is null, so that one input schema always gives one output schema.
+		d.Schema, err = f.schema(d.Schema)
+		if err != nil {
 			return err
 		}
 	}
@@ -115,20 +117,23 @@ func (f *base64Field) inObject(d *abi.Data) (err error) {
 	} else if v.Kind() != abi.KindString && v.Kind() != abi.KindBytes {
 		return errors.New("is " + v.Kind().String() + ", so it holds no Base64")
 	}
-	if v, err = f.decode(v.Bytes()); err != nil {
+	v, err = f.decode(v.Bytes())
+	if err != nil {
 		return err
 	}
 	return f.path.put(&d.Value, v)
 }
 
-// decode takes Base64 with or without padding and line breaks.
+// decode accepts Base64 with or without padding and line breaks.
 func (f *base64Field) decode(encoded []byte) (_ abi.Value, err error) {
 	b := guest.Scratch(len(encoded))
 	b.Open(f.kind)
-	if b, err = base64.RawStdEncoding.AppendDecode(b, bytes.TrimRight(encoded, "=\r\n")); err != nil {
+	b, err = base64.RawStdEncoding.AppendDecode(b, bytes.TrimRight(encoded, "=\r\n"))
+	if err != nil {
 		return nil, errors.New("is not Base64")
 	}
-	if b.Close(0); f.kind == abi.KindString && !utf8.Valid(abi.Value(b).Bytes()) {
+	b.Close(0)
+	if f.kind == abi.KindString && !utf8.Valid(abi.Value(b).Bytes()) {
 		return nil, errors.New("decodes to bytes that are not UTF-8; in a map or a struct, decoded.format=bytes keeps them")
 	}
 	return abi.Value(b), nil
@@ -159,7 +164,7 @@ func (f *base64Field) retype(s *abi.Schema, steps []string) (*abi.Schema, error)
 		to = copied(s)
 		to.Fields[slices.IndexFunc(s.Fields, func(field abi.Field) bool { return field.Name == steps[0] })].Schema = field
 	}
-	// The default no longer fits, so the null that stood for it must be allowed.
+	// The default no longer has the right type and is dropped, so a field that had one becomes optional.
 	to.Optional = s.Optional || !s.Default.IsNull()
 	return to, nil
 }

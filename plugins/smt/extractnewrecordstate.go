@@ -12,7 +12,7 @@ const deleteMode = "delete.tombstone.handling.mode"
 
 var extractNewRecordState = guest.Provider{
 	Types: []string{"io.debezium.transforms.ExtractNewRecordState", "ExtractNewRecordState"},
-	Doc:   "Replaces a Debezium change event with its row. Drops truncations, and lets other records by.",
+	Doc:   "Replaces a Debezium change event with its row. Drops truncations, and leaves other records unchanged.",
 	Settings: []abi.Setting{
 		{
 			Name: deleteMode, Choices: []string{"drop", "tombstone", "delete-to-tombstone", "rewrite", "rewrite-with-tombstone"},
@@ -27,7 +27,7 @@ var extractNewRecordState = guest.Provider{
 		{Name: "drop.fields.from.key", Type: abi.TypeBoolean, Default: "false", Doc: "Whether they are taken out of the key too."},
 		{Name: "drop.fields.keep.schema.compatible", Type: abi.TypeBoolean, Default: "true", Doc: "Whether fields that the schema requires stay."},
 		{Name: replaceNullWithDefault.Name, Type: abi.TypeBoolean, Default: "true", Doc: "Whether the rewrite modes give a null field its schema's default."},
-		{Name: "unwrap.schemaless", Type: abi.TypeBoolean, Default: "false", Doc: "Whether events with no schema are unwrapped too. Debezium lets them by."},
+		{Name: "unwrap.schemaless", Type: abi.TypeBoolean, Default: "false", Doc: "Whether events with no schema are unwrapped too. Debezium leaves them unchanged."},
 		{Name: "drop.tombstones", Type: abi.TypeBoolean, Deprecated: deleteMode, Doc: "Whether tombstones are dropped; true when only delete.handling.mode is given."},
 		{
 			Name: "delete.handling.mode", Choices: []string{"drop", "none", "rewrite"}, Deprecated: deleteMode,
@@ -60,7 +60,7 @@ var extractNewRecordState = guest.Provider{
 	},
 }
 
-// A deletion is what becomes of a delete event.
+// A deletion says how a delete event is handled.
 type deletion uint8
 
 const (
@@ -72,13 +72,14 @@ const (
 
 const deletedField = "__deleted"
 
-// deleteHandling lets the newer setting win, as the versions of Debezium do that have all three.
+// deleteHandling prefers the newer setting to the two deprecated ones, as Debezium did when it had all three.
 func deleteHandling(s abi.Settings) (_ deletion, keepsTombstones bool) {
 	mode := s.String(deleteMode)
 	keepsTombstones = mode == "rewrite-with-tombstone"
 	if mode == "" && (s.Has("drop.tombstones") || s.Has("delete.handling.mode")) {
 		keepsTombstones = s.Has("drop.tombstones") && !s.Bool("drop.tombstones")
-		if mode = s.String("delete.handling.mode"); mode == "" {
+		mode = s.String("delete.handling.mode")
+		if mode == "" {
 			mode = "drop"
 		}
 	}
@@ -140,7 +141,7 @@ func (u *unwrapper) apply(r *abi.Record) error {
 	return u.dropper.apply(r)
 }
 
-// unwrapDelete drops fields before it adds any, as Debezium does for a delete alone.
+// unwrapDelete drops fields before it adds any. Debezium uses that order only for deletes.
 func (u *unwrapper) unwrapDelete(r *abi.Record, event abi.Data, rowSchema *abi.Schema) error {
 	before, err := rowOf(event, "before")
 	switch {
@@ -176,7 +177,7 @@ func (u *unwrapper) isEvent(d abi.Data) bool {
 	}
 	if !u.schemaless && !u.warned {
 		u.warned = true
-		guest.Log(guest.Warn, "ExtractNewRecordState lets a change event with no schema by, as Debezium does; to unwrap these set unwrap.schemaless=true")
+		guest.Log(guest.Warn, "ExtractNewRecordState leaves a change event with no schema unchanged, as Debezium does; to unwrap these set unwrap.schemaless=true")
 	}
 	return u.schemaless
 }
@@ -200,7 +201,7 @@ func checkRow(row abi.Data) error {
 	return nil
 }
 
-// mark says in the row whether it is deleted, if deletes are rewritten.
+// mark adds deletedField to the row if deletes are rewritten.
 func (u *unwrapper) mark(row *abi.Data, deleted string) error {
 	err := checkRow(*row)
 	if err != nil || u.deletes != rewriteDelete {
@@ -209,7 +210,8 @@ func (u *unwrapper) mark(row *abi.Data, deleted string) error {
 	if row.Field(deletedField) != nil {
 		return fieldError(deletedField, "is in the row already; choose another "+deleteMode)
 	}
-	if err = u.rows.open(row); err == nil && row.Schema != nil {
+	err = u.rows.open(row)
+	if err == nil && row.Schema != nil {
 		row.Schema, err = u.marked(row.Schema)
 	}
 	b := guest.Scratch(0)

@@ -22,7 +22,7 @@ type additions struct {
 	layout  func(event *abi.Schema) (layout, error)
 }
 
-// A layout is what the additions come to for one schema of events.
+// A layout holds the schemas of the additions for one event schema.
 type layout struct {
 	schemas []*abi.Schema // nil for a field that the event lacks
 	extend  func(row *abi.Schema) (*abi.Schema, error)
@@ -62,7 +62,7 @@ func usualParent(field string) string {
 	}
 }
 
-// value is nil when the event lacks the field, and null when it lacks the parent, as a snapshot lacks a transaction.
+// value returns nil if the event lacks the field, and null if it lacks the parent. A snapshot, for example, has no transaction.
 func (a *addition) value(event abi.Value) abi.Value {
 	if a.parent != "" {
 		parent := event.Field(a.parent)
@@ -94,7 +94,8 @@ func (all *additions) layoutOf(event *abi.Schema) (layout, error) {
 		}
 		if field != nil {
 			schemas[i] = field.Clone()
-			schemas[i].Optional, schemas[i].Default = true, nil
+			schemas[i].Optional = true
+			schemas[i].Default = nil
 		}
 	}
 	return layout{schemas, guest.Derive(func(row *abi.Schema) (*abi.Schema, error) {
@@ -114,7 +115,7 @@ func (all *additions) find(event abi.Data, l layout, i int) (abi.Data, bool) {
 	return d, d.Schema != nil || event.Schema == nil && d.Value != nil
 }
 
-// toRow also makes the row's schema a required one, even when there is nothing to add.
+// toRow adds the fields to the row. It also makes the row's schema required, even when there is nothing to add.
 func (all *additions) toRow(row *abi.Data, event abi.Data) error {
 	l, err := all.layout(event.Schema)
 	if err != nil {
@@ -149,7 +150,7 @@ func (all *additions) toHeaders(r *abi.Record, event abi.Data) error {
 		if !ok {
 			continue
 		}
-		if d.Kind() >= abi.KindArray { // The order of a map's entries shows in a header.
+		if d.Kind() >= abi.KindArray { // The order of a map's entries affects a header's bytes.
 			d.Value = clone(d.Value)
 			java.HashOrderAll(d.Value)
 		}

@@ -12,7 +12,7 @@ import (
 
 const maxShrunk = 256
 
-// A dropper takes out the fields that a header lists.
+// A dropper removes the fields that a header lists.
 type dropper struct {
 	header                 string
 	fromKey, keepsRequired bool
@@ -22,8 +22,8 @@ type dropper struct {
 }
 
 type shrinking struct {
-	from *abi.Schema
-	gone string // a byte for each field, which is 1 if it goes
+	from    *abi.Schema
+	dropped string // a byte for each field, which is 1 if the field is dropped
 }
 
 func newDropper(s abi.Settings) *dropper {
@@ -81,26 +81,28 @@ func (d *dropper) dropFromKey(key *abi.Data, names map[string]bool) error {
 
 // drop always copies a map with no schema, so the caller may sort it in place.
 func (d *dropper) drop(from *abi.Data, names map[string]bool) error {
-	var gone []byte
+	var dropped []byte
 	if from.Schema != nil {
-		gone = guest.Scratch(len(from.Schema.Fields))[:len(from.Schema.Fields)]
+		dropped = guest.Scratch(len(from.Schema.Fields))[:len(from.Schema.Fields)]
 		for i, f := range from.Schema.Fields {
-			if gone[i] = 0; names[f.Name] && (f.Schema.Optional || !d.keepsRequired) {
-				gone[i] = 1
+			dropped[i] = 0
+			if names[f.Name] && (f.Schema.Optional || !d.keepsRequired) {
+				dropped[i] = 1
 			}
 		}
-		if d.keepsRequired && !slices.Contains(gone, 1) {
+		if d.keepsRequired && !slices.Contains(dropped, 1) {
 			return nil
 		}
 		if err := d.defaults.open(from); err != nil {
 			return err
 		}
-		from.Schema = d.shrink(shrinking{from.Schema, string(gone)})
+		from.Schema = d.shrink(shrinking{from.Schema, string(dropped)})
 	}
-	b, i := guest.Scratch(len(from.Value)), 0
+	b := guest.Scratch(len(from.Value))
+	i := 0
 	start := b.Open(from.Kind())
 	for name, value := range from.Entries() {
-		if from.Schema == nil && !names[string(name.Bytes())] || from.Schema != nil && gone[i] == 0 {
+		if from.Schema == nil && !names[string(name.Bytes())] || from.Schema != nil && dropped[i] == 0 {
 			b = append(append(b, name...), value...)
 		}
 		i++
@@ -116,7 +118,7 @@ func (d *dropper) shrink(s shrinking) *abi.Schema {
 	}
 	to := basics(s.from)
 	for i, f := range s.from.Fields {
-		if s.gone[i] == 0 {
+		if s.dropped[i] == 0 {
 			to.Fields = append(to.Fields, f)
 		}
 	}

@@ -31,7 +31,8 @@ func routerBy(suffix string, part abi.Parts) guest.Provider {
 		},
 		New: func(s abi.Settings) (guest.Stage, error) {
 			operand := newOperand(part, s)
-			field, keeps := operand.path("field", s.String("field")), s.String("on.missing.field") == "keep"
+			field := operand.path("field", s.String("field"))
+			keeps := s.String("on.missing.field") == "keep"
 			route, err := topicFormat(s.String("topic.format"))
 			return guest.Stage{Reads: part, Writes: abi.PartMeta, Form: abi.FormDocument, Apply: func(r *abi.Record) error {
 				v, err := field.get(operand.of(r).Value)
@@ -47,7 +48,8 @@ func routerBy(suffix string, part abi.Parts) guest.Provider {
 				if !ok {
 					return fieldError(field.text, "is "+v.Kind().String()+"; route by a string, an integer or a boolean")
 				}
-				if r.Topic, ok = route(r.Topic, text); !ok {
+				r.Topic, ok = route(r.Topic, text)
+				if !ok {
 					return fieldError(field.text, "gives no legal topic: "+topicRule)
 				}
 				return nil
@@ -73,7 +75,7 @@ func topicFormat(format string) (route func(topic, field string) (string, bool),
 		if len(field) > maxTopicName {
 			return "", false
 		}
-		// The field goes in last, so that nothing in it is taken for a placeholder.
+		// The field is substituted last, so that its text is never treated as a placeholder.
 		name := strings.ReplaceAll(strings.ReplaceAll(format, "${topic}", topic), "${field}", field)
 		return name, isTopicName(name)
 	}

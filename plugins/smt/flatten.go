@@ -23,7 +23,8 @@ var flatten = keyAndValue(transform{
 			if d.IsNull() {
 				return nil
 			}
-			from, err := d.Schema, hasFields(d)
+			from := d.Schema
+			err := hasFields(d)
 			if err == nil && from != nil {
 				d.Schema, err = reshape(from)
 			}
@@ -45,15 +46,16 @@ type flattener struct {
 	delimiter string
 
 	out      abi.Builder
-	name     []byte // of the field at hand
+	name     []byte // of the current field
 	limit    int
-	mayClash bool // two names can come out alike only if one is empty, or has a character of the delimiter
+	mayClash bool // two flat names can be equal only if one is empty, or has a character of the delimiter
 }
 
 func (f *flattener) schema(to *abi.Schema, taken map[string]bool, prefix string, from *abi.Schema) error {
 	for _, field := range from.Fields {
 		name, s := field.Name, field.Schema.Clone()
-		if s.Optional = s.Optional || from.Optional; s.Default.IsNull() {
+		s.Optional = s.Optional || from.Optional
+		if s.Default.IsNull() {
 			s.Default = from.Default.Field(name)
 		}
 		if prefix != "" {
@@ -69,14 +71,18 @@ func (f *flattener) schema(to *abi.Schema, taken map[string]bool, prefix string,
 		case taken[name]:
 			return fieldError(name, "would be there twice; choose another delimiter")
 		default:
-			to.Fields, taken[name] = append(to.Fields, abi.Field{Name: name, Schema: s}), true
+			to.Fields = append(to.Fields, abi.Field{Name: name, Schema: s})
+			taken[name] = true
 		}
 	}
 	return nil
 }
 
 func (f *flattener) flatten(v abi.Value, s *abi.Schema) (abi.Value, error) {
-	f.out, f.name, f.limit, f.mayClash = guest.Scratch(2*len(v)), f.name[:0], max(minFlatLimit, maxFlatGrowth*len(v)), f.delimiter == ""
+	f.out = guest.Scratch(2 * len(v))
+	f.name = f.name[:0]
+	f.limit = max(minFlatLimit, maxFlatGrowth*len(v))
+	f.mayClash = f.delimiter == ""
 	start := f.out.Open(v.Kind())
 	if s == nil {
 		f.entries(v)
@@ -85,7 +91,8 @@ func (f *flattener) flatten(v abi.Value, s *abi.Schema) (abi.Value, error) {
 	}
 	f.out.Close(start)
 	flat := abi.Value(f.out)
-	if f.out = nil; len(flat) > f.limit {
+	f.out = nil
+	if len(flat) > f.limit {
 		return nil, errors.New("its flat names would make it over 64 times as large; remove the deep fields first, with ReplaceField")
 	}
 	if s == nil && f.mayClash {
@@ -100,9 +107,10 @@ func (f *flattener) flatten(v abi.Value, s *abi.Schema) (abi.Value, error) {
 	return flat, nil
 }
 
-// enter makes f.name that of a field whose parent's name is f.name[:parent].
+// enter sets f.name to the flat name of a field whose parent's name is f.name[:parent].
 func (f *flattener) enter(parent int, name string) {
-	if f.name = f.name[:parent]; parent > 0 {
+	f.name = f.name[:parent]
+	if parent > 0 {
 		f.name = append(f.name, f.delimiter...)
 	}
 	f.name = append(f.name, name...)
@@ -120,7 +128,8 @@ func (f *flattener) entries(object abi.Value) {
 	for key, value := range object.Entries() {
 		name := string(key.Bytes())
 		f.mayClash = f.mayClash || name == "" || strings.ContainsAny(name, f.delimiter)
-		if f.enter(parent, name); value.Kind().IsObject() {
+		f.enter(parent, name)
+		if value.Kind().IsObject() {
 			f.entries(value)
 		} else {
 			f.add(value)
@@ -128,11 +137,13 @@ func (f *flattener) entries(object abi.Value) {
 	}
 }
 
-// fields goes by the schema, since a null struct has fields too. Defaults replace nulls, whatever the converter's settings.
+// fields follows the schema, because a null struct has fields too. Defaults replace nulls, whatever the converter's settings.
 func (f *flattener) fields(object abi.Value, s *abi.Schema) {
-	parent, rest := len(f.name), s.Fields
+	parent := len(f.name)
+	rest := s.Fields
 	add := func(v abi.Value) {
-		if f.enter(parent, rest[0].Name); rest[0].Schema.Type == abi.KindStruct {
+		f.enter(parent, rest[0].Name)
+		if rest[0].Schema.Type == abi.KindStruct {
 			f.fields(v, rest[0].Schema)
 		} else {
 			f.add(v)

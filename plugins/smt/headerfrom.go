@@ -22,7 +22,8 @@ var headerFrom = keyAndValue(transform{
 		for _, name := range s.List("fields") {
 			fields = append(fields, operand.path("fields", name))
 		}
-		headers, moves := s.List("headers"), s.String("operation") == "move"
+		headers := s.List("headers")
+		moves := s.String("operation") == "move"
 		if len(headers) != len(fields) {
 			return nil, settingError("headers", "must name one header for each of fields")
 		}

@@ -19,7 +19,8 @@ var hoistField = keyAndValue(transform{
 			return to, field.putSchema(to, from)
 		})
 		return func(r *abi.Record) (err error) {
-			d, kind := operand.of(r), abi.KindMap
+			d := operand.of(r)
+			kind := abi.KindMap
 			if d.Schema != nil {
 				if d.IsNull() && !d.Schema.Optional {
 					return errors.New("it is null, but its schema is not optional; guard the transform with a negated RecordIsTombstone")

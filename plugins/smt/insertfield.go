@@ -11,7 +11,7 @@ import (
 
 // An insertion is one field that InsertField adds.
 type insertion struct {
-	path
+	path     path
 	kind     abi.Kind
 	required bool
 	value    func(r *abi.Record, hasSchema bool) abi.Value // nil when the record has none
@@ -38,10 +38,10 @@ var insertField = keyAndValue(transform{
 		extend := guest.Derive(func(from *abi.Schema) (*abi.Schema, error) {
 			to := copied(from)
 			for _, in := range insertions {
-				if field, _ := in.schema(to); field != nil {
-					return nil, fieldError(in.text, "is in the schema already; insert it under another name")
+				if field, _ := in.path.schema(to); field != nil {
+					return nil, fieldError(in.path.text, "is in the schema already; insert it under another name")
 				}
-				if err := in.putSchema(to, abi.SchemaOf(abi.Value{byte(in.kind)}, !in.required)); err != nil {
+				if err := in.path.putSchema(to, abi.SchemaOf(abi.Value{byte(in.kind)}, !in.required)); err != nil {
 					return nil, err
 				}
 			}
@@ -63,9 +63,9 @@ var insertField = keyAndValue(transform{
 			for i := 0; i < len(insertions) && err == nil; i++ {
 				in := &insertions[i]
 				if v := in.value(r, d.Schema != nil); v != nil {
-					err = in.put(&d.Value, v)
+					err = in.path.put(&d.Value, v)
 				} else if d.Schema != nil {
-					err = in.put(&d.Value, abi.Null())
+					err = in.path.put(&d.Value, abi.Null())
 				}
 			}
 			return err

@@ -19,7 +19,8 @@ var maskField = keyAndValue(transform{
 	},
 	table: java.CopiedTable,
 	configure: func(s abi.Settings, operand *operand) (apply, error) {
-		fields, masks := hashOrdered(operand.pathList("fields", s.List("fields")), java.DefaultTable), emptyValues()
+		fields := hashOrdered(operand.pathList("fields", s.List("fields")), java.DefaultTable)
+		masks := emptyValues()
 		if s.Has("replacement") {
 			if s.String("replacement") == "" {
 				return nil, settingError("replacement", "is empty; leave it out to mask with empty values")
@@ -34,7 +35,7 @@ var maskField = keyAndValue(transform{
 				return err
 			}
 			for i := range fields {
-				// A field at the top is the usual case, and this way to it makes the fewest calls.
+				// A top-level field is the common case, and this fast path makes the fewest calls.
 				if steps := fields[i].steps; len(steps) == 1 {
 					if field, ok := guest.Find(&d.Value, steps[0]); ok {
 						if v := masks[field.Value().Kind()]; v != nil {
@@ -52,7 +53,7 @@ var maskField = keyAndValue(transform{
 	},
 })
 
-// masks holds what stands in for a value of each kind, or nil.
+// masks holds the replacement for a value of each kind, or nil if that kind cannot be masked.
 type masks [abi.KindStruct + 1]abi.Value
 
 func (m *masks) of(v abi.Value) (abi.Value, error) {
@@ -62,13 +63,16 @@ func (m *masks) of(v abi.Value) (abi.Value, error) {
 	case kind == abi.KindBytes || kind == abi.KindStruct:
 		return nil, errors.New("is " + kind.String() + ", which cannot be masked; remove it with ReplaceField")
 	default:
-		return nil, errors.New("is " + kind.String() + ", which cannot hold the replacement; mask it with another, or with none")
+		return nil, errors.New("is " + kind.String() + ", which cannot hold the replacement; choose another replacement, or set none")
 	}
 }
 
 func emptyValues() *masks {
 	m := replacements("0")
-	m[abi.KindBoolean], m[abi.KindString], m[abi.KindArray], m[abi.KindMap] = abi.Bool(false), abi.String(""), abi.Array(), abi.Map()
+	m[abi.KindBoolean] = abi.Bool(false)
+	m[abi.KindString] = abi.String("")
+	m[abi.KindArray] = abi.Array()
+	m[abi.KindMap] = abi.Map()
 	for _, kind := range []abi.Kind{abi.KindDate, abi.KindTime, abi.KindTimestamp} {
 		m[kind] = abi.Int(kind, 0)
 	}
@@ -89,7 +93,8 @@ func replacements(text string) *masks {
 		}
 	}
 	if f, ok := java.ParseFloat(d.String(), 64); ok {
-		if m[abi.KindFloat64] = abi.Float(abi.KindFloat64, f); math.Abs(f) <= math.MaxFloat32 {
+		m[abi.KindFloat64] = abi.Float(abi.KindFloat64, f)
+		if math.Abs(f) <= math.MaxFloat32 {
 			m[abi.KindFloat32] = abi.Float(abi.KindFloat32, f)
 		}
 	}

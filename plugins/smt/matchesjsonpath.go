@@ -40,14 +40,14 @@ func matchesIn(suffix string, part abi.Parts) guest.Provider {
 func isMatch(v abi.Value) bool {
 	counts := func(v abi.Value) bool { return !v.IsNull() && (v.Kind() != abi.KindBoolean || v.Bool()) }
 	switch v.Kind() {
-	case abi.KindArray: // perhaps of matches, so that $..deleted means what $.deleted does
+	case abi.KindArray: // This may be a list of matches, and $..deleted should mean the same as $.deleted.
 		for item := range v.Items() {
 			if counts(item) {
 				return true
 			}
 		}
 		return false
-	case abi.KindMap: // perhaps of those names in ['a','b'] that are present
+	case abi.KindMap: // This may hold those of the names in ['a','b'] that are present.
 		return v.Len() > 0
 	default:
 		return counts(v)

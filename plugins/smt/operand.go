@@ -14,19 +14,19 @@ type operand struct {
 	isKey       bool
 	useDefaults bool
 	nested      bool   // whether names are V2 paths
-	paths       []path // that the settings name
-	err         error  // in those paths
+	paths       []path // the fields that the settings name
+	err         error  // the errors from parsing those paths
 	defaults    func(*abi.Schema) (defaults, error)
 }
 
-// defaults are those that a struct's nulls are to take.
+// defaults describes the default values that replace a struct's null fields.
 type defaults struct {
 	own    bool           // whether any of its own fields has one
 	nested []fieldDefault // along the paths, parents first
 }
 
 type fieldDefault struct {
-	path
+	path  path
 	value abi.Value
 }
 
@@ -61,8 +61,8 @@ func (o *operand) pathList(setting string, names []string) (paths []path) {
 	return paths
 }
 
-// hashOrdered returns the paths as a HashMap that started with the given table size lists their names.
-// Connect keeps some settings in one, which decides the order in which fields are added.
+// hashOrdered sorts the paths into the iteration order of a Java HashMap with the given initial table size.
+// Connect keeps some settings in a HashMap, which decides the order in which it adds fields.
 func hashOrdered(paths []path, table int) (ordered []path) {
 	var entries []abi.Value
 	for i, p := range paths {
@@ -83,8 +83,8 @@ func (o *operand) of(r *abi.Record) *abi.Data {
 	return &r.Value
 }
 
-// open is how a transform that changes fields starts. It wants a map with no schema
-// or a struct, and fills in the struct's defaults as the settings say.
+// open prepares d for a transform that changes fields. d must be a struct or a map with no schema.
+// If the settings ask for it, open replaces a struct's null fields with their defaults.
 func (o *operand) open(d *abi.Data) error {
 	if d.Schema == nil && d.Kind().IsObject() {
 		return nil
@@ -98,16 +98,17 @@ func (o *operand) open(d *abi.Data) error {
 	}
 	for _, f := range defaults.nested {
 		// The schema has shown that the path leads through structs.
-		if v, _ := f.get(d.Value); v != nil && v.IsNull() {
-			_ = f.put(&d.Value, f.value)
+		if v, _ := f.path.get(d.Value); v != nil && v.IsNull() {
+			_ = f.path.put(&d.Value, f.value)
 		}
 	}
 	return err
 }
 
-// fillDefaults takes one pass, however many of the struct's fields are null.
+// fillDefaults replaces the struct's null fields with their defaults, in one pass.
 func fillDefaults(d *abi.Data) {
-	b, fields := guest.Scratch(len(d.Value)), d.Schema.Fields
+	b := guest.Scratch(len(d.Value))
+	fields := d.Schema.Fields
 	start := b.Open(abi.KindStruct)
 	for name, v := range d.Entries() {
 		if v.IsNull() {
@@ -126,7 +127,7 @@ func hasFields(d *abi.Data) error {
 	case kind == abi.KindStruct || kind == abi.KindMap && d.Schema == nil:
 		return nil
 	case kind == abi.KindNull:
-		return errors.New("it is null; to let tombstones by, guard the transform with a negated RecordIsTombstone")
+		return errors.New("it is null; to pass tombstones through, guard the transform with a negated RecordIsTombstone")
 	case kind == abi.KindString || kind == abi.KindBytes:
 		return errors.New("it is " + kind.String() + ", which has no fields; to read JSON, set the converter to JsonConverter")
 	default:
@@ -173,7 +174,7 @@ func (o *operand) read(d *abi.Data, p path) (field abi.Data, err error) {
 	return field, nil
 }
 
-// export is read for a field that goes into a key or a header, where the order of a map's entries shows.
+// export is like read, for a field that goes into a key or a header. There, the order of a map's entries affects the bytes.
 func (o *operand) export(d *abi.Data, p path) (abi.Data, error) {
 	field, err := o.read(d, p)
 	if !o.isKey && field.Kind() >= abi.KindArray {
@@ -183,12 +184,12 @@ func (o *operand) export(d *abi.Data, p path) (abi.Data, error) {
 	return field, err
 }
 
-// basics starts the schema of a struct that is made from another: Connect keeps all but its fields, default and optionality.
+// basics starts a struct schema that is derived from another. As in Connect, it keeps everything but the fields, default and optionality.
 func basics(from *abi.Schema) *abi.Schema {
 	return &abi.Schema{Type: abi.KindStruct, Name: from.Name, Version: from.Version, Doc: from.Doc, Parameters: from.Parameters}
 }
 
-// copied is basics with the fields, which may be changed.
+// copied is like basics, but also copies the list of fields, so that the caller may change it.
 func copied(from *abi.Schema) *abi.Schema {
 	to := basics(from)
 	to.Fields = slices.Clone(from.Fields)

@@ -12,7 +12,7 @@ import (
 
 var fieldSyntax = abi.Setting{
 	Name: "field.syntax.version", Default: "V1", Choices: []string{"V1", "V2"},
-	Doc: "With V2, a field's name is a path: dots part its steps, and backticks enclose a name that has dots. With V1 it is one name.",
+	Doc: "With V2, a field's name is a path: dots separate its steps, and backticks enclose a name that has dots. With V1 it is one name.",
 }
 
 // A path names a field, perhaps a nested one. It leads through structs, and maps with no schema.
@@ -28,12 +28,14 @@ func parsePath(text string, nested bool) (path, error) {
 	p := path{text: text}
 	for rest, more := text, true; more; {
 		var step string
-		if quoted, ok := strings.CutPrefix(rest, "`"); !ok {
-			step, rest, more = strings.Cut(rest, ".")
-		} else if step, rest, ok = cutQuoted(quoted + "."); !ok {
-			return path{text, []string{text}}, errors.New(strconv.Quote(text) + " has a backtick that is not closed before a dot or the end")
-		} else {
+		if quoted, ok := strings.CutPrefix(rest, "`"); ok {
+			step, rest, ok = cutQuoted(quoted + ".")
+			if !ok {
+				return path{text, []string{text}}, errors.New(strconv.Quote(text) + " has a backtick that is not closed before a dot or the end")
+			}
 			rest, more = strings.CutSuffix(rest, ".")
+		} else {
+			step, rest, more = strings.Cut(rest, ".")
 		}
 		p.steps = append(p.steps, step)
 	}
@@ -45,7 +47,9 @@ func cutQuoted(s string) (name, rest string, closed bool) {
 	for {
 		part, after, found := strings.Cut(s, "`.")
 		part, escaped := strings.CutSuffix(part, `\`)
-		if name, s = name+part, after; !found || !escaped {
+		name += part
+		s = after
+		if !found || !escaped {
 			return name, s, found
 		}
 		name += "`."
@@ -87,8 +91,8 @@ func (p path) put(object *abi.Value, v abi.Value) error {
 	return nil
 }
 
-// change replaces the field with what to makes of it, unless it is null.
-// As in Connect, a map with no schema gains a null in place of a missing field of its own.
+// change replaces the field with the result of to, unless the field is null.
+// As in Connect, a map with no schema gains a null in place of a missing top-level field.
 func (p path) change(d *abi.Data, to func(abi.Value) (abi.Value, error)) error {
 	v, err := p.get(d.Value)
 	switch {
@@ -99,7 +103,8 @@ func (p path) change(d *abi.Data, to func(abi.Value) (abi.Value, error)) error {
 	case v.IsNull():
 		return nil
 	default:
-		if v, err = to(v); err != nil {
+		v, err = to(v)
+		if err != nil {
 			return fieldError(p.text, err.Error())
 		}
 	}
@@ -117,7 +122,7 @@ func (p path) schema(s *abi.Schema) (*abi.Schema, error) {
 	return s, nil
 }
 
-// putSchema is put for the schema of a struct, which it changes in place. The parents are copied, and lose their defaults.
+// putSchema is like put, for a struct's schema, which it changes in place. Parent schemas are copied, and lose their defaults.
 func (p path) putSchema(s, field *abi.Schema) error {
 	name := p.steps[0]
 	if len(p.steps) > 1 {
@@ -152,7 +157,7 @@ func (p path) blocked(kind abi.Kind) error {
 	return fieldError(p.text, "cannot be reached through "+kind.String()+"; a path leads through structs, and maps with no schema")
 }
 
-// hint is for a field that was not found.
+// hint returns advice to append to the error for a field that was not found.
 func (p path) hint() string {
 	if len(p.steps) == 1 && p.steps[0] == p.text && strings.Contains(p.text, ".") {
 		return ", or for a nested field set field.syntax.version=V2"

@@ -40,7 +40,7 @@ var topicNameMatches = guest.Provider{
 		if err != nil {
 			return guest.Stage{}, settingError("pattern", err.Error())
 		}
-		// A batch is long runs of one topic.
+		// Consecutive records usually have the same topic, so the last result is cached.
 		topic, holds := "", pattern.Matches("")
 		return guest.Stage{Reads: abi.PartMeta, Test: func(r *abi.Record) (bool, error) {
 			if r.Topic != topic {

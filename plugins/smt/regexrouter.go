@@ -28,7 +28,7 @@ var regexRouter = guest.Provider{
 			}
 			return topic
 		}
-		// A batch is long runs of one topic.
+		// Consecutive records usually have the same topic, so the last result is cached.
 		from, to := "", route("")
 		return guest.Stage{Writes: abi.PartMeta, Apply: func(r *abi.Record) error {
 			if r.Topic != from {

@@ -11,7 +11,7 @@ import (
 
 var replaceField = keyAndValue(transform{
 	name: "ReplaceField",
-	doc:  "Removes and renames fields. include and exclude go by the names before renaming. A nested field is renamed within its parent.",
+	doc:  "Removes and renames fields. include and exclude use the names before renaming. A nested field is renamed within its parent.",
 	settings: []abi.Setting{
 		{Name: "include", Type: abi.TypeList, Doc: "The only fields to keep."},
 		{Name: "exclude", Type: abi.TypeList, Doc: "The fields to remove, even if they are included."},
@@ -22,7 +22,7 @@ var replaceField = keyAndValue(transform{
 	},
 	table: java.SizedTable,
 	configure: func(s abi.Settings, operand *operand) (apply, error) {
-		root, err := fatesOf(s, operand)
+		root, err := rulesOf(s, operand)
 		reshape := guest.Derive(root.reshape)
 		return func(r *abi.Record) error {
 			d := operand.of(r)
@@ -44,18 +44,18 @@ var replaceField = keyAndValue(transform{
 	},
 })
 
-// A fate is what becomes of one field that the settings name, and of those inside it.
-type fate struct {
-	path                      // of a setting that leads here or further
+// A rule says what happens to one field that the settings name, and to the fields inside it.
+type rule struct {
+	path               path   // a path from the settings that leads through this field, for errors
 	name               string // after renaming
 	included, excluded bool
 	narrowed           bool // only the fields inside that are included, or narrowed, stay
-	inside             map[string]*fate
-	shortcuts
+	inside             map[string]*rule
+	fast               fastPath
 }
 
-func fatesOf(s abi.Settings, operand *operand) (*fate, error) {
-	root := &fate{}
+func rulesOf(s abi.Settings, operand *operand) (*rule, error) {
+	root := &rule{}
 	for _, setting := range []string{"include", "whitelist"} {
 		for _, p := range operand.pathList(setting, s.List(setting)) {
 			root.at(p).included = true
@@ -82,50 +82,55 @@ func fatesOf(s abi.Settings, operand *operand) (*fate, error) {
 	return root, nil
 }
 
-func (f *fate) at(p path) *fate {
+func (r *rule) at(p path) *rule {
 	for _, step := range p.steps {
-		if f.inside == nil {
-			f.path, f.inside = p, map[string]*fate{}
+		if r.inside == nil {
+			r.path = p
+			r.inside = map[string]*rule{}
 		}
-		if f.inside[step] == nil {
-			f.inside[step] = &fate{name: step}
+		if r.inside[step] == nil {
+			r.inside[step] = &rule{name: step}
 		}
-		f = f.inside[step]
+		r = r.inside[step]
 	}
-	return f
+	return r
 }
 
-// narrow is called when the tree holds the included fields alone.
-func (f *fate) narrow() {
-	if f.narrowed = !f.included && f.inside != nil; f.narrowed {
-		for _, inner := range f.inside {
+// narrow sets narrowed throughout the tree. Call it while the tree holds only the included fields.
+func (r *rule) narrow() {
+	r.narrowed = !r.included && r.inside != nil
+	if r.narrowed {
+		for _, inner := range r.inside {
 			inner.narrow()
 		}
 	}
 }
 
-// keeps takes the fate of a field inside f, which is nil when the settings don't name it.
-func (f *fate) keeps(inner *fate) bool {
+// keeps reports whether a field inside r stays. inner is that field's rule, or nil if the settings do not name it.
+func (r *rule) keeps(inner *rule) bool {
 	if inner == nil {
-		return !f.narrowed
+		return !r.narrowed
 	}
-	return !inner.excluded && (!f.narrowed || inner.included || inner.narrowed)
+	return !inner.excluded && (!r.narrowed || inner.included || inner.narrowed)
 }
 
-func (f *fate) reshape(from *abi.Schema) (_ *abi.Schema, err error) {
+func (r *rule) reshape(from *abi.Schema) (_ *abi.Schema, err error) {
 	if from.Type != abi.KindStruct {
-		return nil, f.blocked(from.Kind())
+		return nil, r.path.blocked(from.Kind())
 	}
-	to, taken := basics(from), map[string]bool{}
+	to := basics(from)
+	taken := map[string]bool{}
 	for _, field := range from.Fields {
-		inner := f.inside[field.Name]
-		if !f.keeps(inner) {
+		inner := r.inside[field.Name]
+		if !r.keeps(inner) {
 			continue
 		}
 		if inner != nil {
-			if field.Name = inner.name; inner.inside != nil {
+			field.Name = inner.name
+			if inner.inside != nil {
 				optional := field.Schema.Optional
-				if field.Schema, err = inner.reshape(field.Schema); err != nil {
+				field.Schema, err = inner.reshape(field.Schema)
+				if err != nil {
 					return nil, err
 				}
 				field.Schema.Optional = optional
@@ -134,7 +139,8 @@ func (f *fate) reshape(from *abi.Schema) (_ *abi.Schema, err error) {
 		if taken[field.Name] {
 			return nil, clash(field.Name)
 		}
-		to.Fields, taken[field.Name] = append(to.Fields, field), true
+		to.Fields = append(to.Fields, field)
+		taken[field.Name] = true
 	}
 	return to, nil
 }

@@ -10,52 +10,57 @@ import (
 // headSize is what comes before an object's first field: its kind and its length.
 const headSize = 5
 
-// shortcuts spare a fate the calls that a lookup in a map makes, which are dear in a guest.
-type shortcuts struct {
-	// hints is indexed by [hint]. It holds nil where no field inside has that hint, and several where more than one has.
-	hints   *[256]*fate
-	was     string    // the name before renaming
-	renamed abi.Value // the name after it, if that is another
-	// claim is shared by the fields that renaming would give one name. It holds the number of the last object that had one.
+// A fastPath lets a rule find its inner rules without map lookups, whose calls are expensive in a guest.
+type fastPath struct {
+	// hints is indexed by [hint]. An entry is nil if no inner field has that hint, and ambiguous if more than one has.
+	hints   *[256]*rule
+	oldName string    // the name before renaming
+	renamed abi.Value // the name after renaming, if that differs
+	// claim detects name clashes. The fields that would get the same name share one, which holds the number of the last
+	// object in which that name was written.
 	claim   *int
 	objects int
 	found   []place // reused from object to object
 }
 
-var several = new(fate)
+var ambiguous = new(rule)
 
-// A place is where in an object a field is that may have a fate.
+// A place is the position in an object of a field that may have a rule.
 type place struct{ key, value, end int }
 
-// hint takes an encoded name, which is never empty.
+// hint is a cheap hash of an encoded name, which is never empty.
 func hint(key abi.Value) uint8 { return uint8(len(key))*29 + key[len(key)-1]*7 + key[len(key)*3/4] }
 
-// prepare is called when the tree is complete.
-func (f *fate) prepare() {
-	if f.inside == nil {
+// prepare fills in the fastPath of each rule. Call it once the tree is complete.
+func (r *rule) prepare() {
+	if r.inside == nil {
 		return
 	}
 	claims := map[string]*int{}
-	for _, name := range slices.Collect(maps.Keys(f.inside)) {
-		if inner := f.inside[name]; inner.name != name {
-			inner.renamed, claims[inner.name] = abi.String(inner.name), new(int)
-			f.at(path{steps: []string{inner.name}}) // so that a field which has that name already is noticed
+	for _, name := range slices.Collect(maps.Keys(r.inside)) {
+		if inner := r.inside[name]; inner.name != name {
+			inner.fast.renamed = abi.String(inner.name)
+			claims[inner.name] = new(int)
+			r.at(path{steps: []string{inner.name}}) // This detects a field that already has the new name.
 		}
 	}
-	f.hints = new([256]*fate)
-	for name, inner := range f.inside {
-		inner.was, inner.claim = name, claims[inner.name]
-		if hinted := &f.hints[hint(abi.String(name))]; *hinted == nil {
+	r.fast.hints = new([256]*rule)
+	for name, inner := range r.inside {
+		inner.fast.oldName = name
+		inner.fast.claim = claims[inner.name]
+		if hinted := &r.fast.hints[hint(abi.String(name))]; *hinted == nil {
 			*hinted = inner
 		} else {
-			*hinted = several
+			*hinted = ambiguous
 		}
 		inner.prepare()
 	}
 }
 
-func (f *fate) find(object abi.Value) []place {
-	found, hints, at := f.found[:0], f.hints, headSize
+func (r *rule) find(object abi.Value) []place {
+	found := r.fast.found[:0]
+	hints := r.fast.hints
+	at := headSize
 	for key, value := range object.Entries() {
 		end := at + len(key) + len(value)
 		if hints[hint(key)] != nil {
@@ -63,60 +68,63 @@ func (f *fate) find(object abi.Value) []place {
 		}
 		at = end
 	}
-	f.found = found
+	r.fast.found = found
 	return found
 }
 
-func (f *fate) of(key abi.Value) *fate {
-	switch inner := f.hints[hint(key)]; {
-	case inner == several:
-		return f.inside[string(key.Bytes())]
-	case inner.was == string(key.Bytes()):
+func (r *rule) of(key abi.Value) *rule {
+	switch inner := r.fast.hints[hint(key)]; {
+	case inner == ambiguous:
+		return r.inside[string(key.Bytes())]
+	case inner.fast.oldName == string(key.Bytes()):
 		return inner
 	default:
 		return nil
 	}
 }
 
-// rewrite copies the fields that lie between those with a fate in one piece.
-func (f *fate) rewrite(b *abi.Builder, object abi.Value) error {
+// rewrite adds the object to b with the rules applied. It copies each run of fields that have no rule in one piece.
+func (r *rule) rewrite(b *abi.Builder, object abi.Value) error {
 	if !object.Kind().IsObject() {
-		return f.blocked(object.Kind())
+		return r.path.blocked(object.Kind())
 	}
-	if f.inside == nil {
+	if r.inside == nil {
 		b.Add(object)
 		return nil
 	}
-	f.objects++
-	start, done := b.Open(object.Kind()), headSize
-	for _, p := range f.find(object) {
+	r.fast.objects++
+	start := b.Open(object.Kind())
+	done := headSize
+	for _, p := range r.find(object) {
 		key, value := object[p.key:p.value], object[p.value:p.end]
-		inner := f.of(key)
+		inner := r.of(key)
 		if inner == nil {
 			continue
 		}
-		if !f.narrowed && done < p.key {
+		if !r.narrowed && done < p.key {
 			*b = append(*b, object[done:p.key]...)
 		}
-		if done = p.end; !f.keeps(inner) {
+		done = p.end
+		if !r.keeps(inner) {
 			continue
 		}
-		if inner.claim != nil {
-			if *inner.claim == f.objects {
+		if inner.fast.claim != nil {
+			if *inner.fast.claim == r.fast.objects {
 				return clash(inner.name)
 			}
-			*inner.claim = f.objects
+			*inner.fast.claim = r.fast.objects
 		}
-		if inner.renamed != nil {
-			key = inner.renamed
+		if inner.fast.renamed != nil {
+			key = inner.fast.renamed
 		}
-		if *b = append(*b, key...); inner.inside == nil || value.IsNull() {
+		*b = append(*b, key...)
+		if inner.inside == nil || value.IsNull() {
 			*b = append(*b, value...)
 		} else if err := inner.rewrite(b, value); err != nil {
 			return err
 		}
 	}
-	if !f.narrowed {
+	if !r.narrowed {
 		*b = append(*b, object[done:]...)
 	}
 	b.Close(start)

@@ -24,7 +24,8 @@ var timestampConverter = keyAndValue(transform{
 	configure: func(s abi.Settings, operand *operand) (_ apply, err error) {
 		c := &clock{target: timeTypes[s.String("target.type")], unit: unitNanos[s.String("unix.precision")]}
 		if pattern := s.String("format"); pattern != "" {
-			if c.format, err = dateformat.Compile(pattern); err != nil {
+			c.format, err = dateformat.Compile(pattern)
+			if err != nil {
 				return nil, settingError("format", err.Error())
 			}
 		} else if c.target == abi.KindString {
@@ -107,12 +108,11 @@ func (c *clock) convert(v abi.Value) (abi.Value, error) {
 		if c.unit > nanosPerMilli {
 			n /= c.unit / nanosPerMilli
 		} else {
-			// The sum may wrap on its way to a number that fits, so the check is that it reads back.
+			// The calculation may overflow midway and still give the right result, so check by converting back.
 			n = n*(nanosPerMilli/c.unit) + t.Nanos/c.unit
 			millis, _ := java.FloorDiv(n, nanosPerMilli/c.unit)
 			fits = millis == t.Millis
 		}
-	default:
 	}
 	if !fits {
 		return nil, errTimeRange
@@ -133,7 +133,8 @@ func (c *clock) read(v abi.Value) (t dateformat.Instant, err error) {
 	case kind != abi.KindInt64:
 		return dateformat.Instant{Millis: java.Millis(v)}, checkTimeType(kind)
 	case c.unit > nanosPerMilli:
-		if t.Millis = v.Int() * (c.unit / nanosPerMilli); t.Millis/(c.unit/nanosPerMilli) != v.Int() {
+		t.Millis = v.Int() * (c.unit / nanosPerMilli)
+		if t.Millis/(c.unit/nanosPerMilli) != v.Int() {
 			return t, errTimeRange
 		}
 		return t, nil

@@ -25,7 +25,7 @@ var timestampRouter = guest.Provider{
 		route := func(topic, stamp string) string {
 			return strings.ReplaceAll(strings.ReplaceAll(template, "${topic}", topic), "${timestamp}", stamp)
 		}
-		// A batch is long runs of one topic and one day.
+		// Consecutive records usually have the same topic and date, so the last result is cached.
 		topic, stamp, to := "", "", route("", "")
 		return guest.Stage{Writes: abi.PartMeta, Apply: func(r *abi.Record) error {
 			if r.Timestamp == abi.None {

@@ -10,13 +10,13 @@ import (
 
 type apply = func(*abi.Record) error
 
-// A transform is one that comes as Name$Key and Name$Value.
+// A transform describes an SMT that exists as both Name$Key and Name$Value.
 type transform struct {
 	name, doc     string
 	settings      []abi.Setting
 	reads, writes abi.Parts // besides its operand
-	// table is set where Connect moves a map with no schema into a new HashMap, and gives that
-	// one's size from the number of entries. A key is then put in that order, which shows in its bytes.
+	// table is set if Connect copies a map with no schema into a new HashMap. It returns that HashMap's table size
+	// for a number of entries. A key's entries are then put in the HashMap's order, because the order affects its bytes.
 	table     func(entries int) int
 	configure func(abi.Settings, *operand) (apply, error)
 }

@@ -33,9 +33,11 @@ var valueToKey = guest.Provider{
 			if err := hasFields(&r.Value); err != nil {
 				return err
 			}
-			key, kind, order := abi.Data{}, abi.KindMap, hashed
+			var key abi.Data
+			kind, order := abi.KindMap, hashed
 			if r.Value.Schema != nil {
-				if key.Schema, err = keySchema(r.Value.Schema); err != nil {
+				key.Schema, err = keySchema(r.Value.Schema)
+				if err != nil {
 					return err
 				}
 				kind, order = abi.KindStruct, fields

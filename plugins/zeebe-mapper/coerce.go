@@ -9,7 +9,7 @@ import (
 	"github.com/ferrule-connect/ferrule/plugins/internal/jsonpath"
 )
 
-// addText adds a field that holds v as Java prints it: running processes wait on keys in that very form.
+// addText adds a field that holds v as Java prints it, because running processes wait for keys in exactly that form.
 func addText(b *abi.Builder, name string, v abi.Value) {
 	if v.Kind() == abi.KindString {
 		b.Field(name, v)

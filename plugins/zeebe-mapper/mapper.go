@@ -16,7 +16,7 @@ type mapper struct{ name, key, variables, timeToLive field }
 // A field is where one part of the message comes from.
 type field struct {
 	path  *jsonpath.Path // nil when the setting is empty
-	label string         // the setting and the path, as an error starts
+	label string         // the setting and the path, with which each error starts
 }
 
 func newStage(settings abi.Settings) (guest.Stage, error) {
@@ -73,7 +73,7 @@ func (m *mapper) apply(r *abi.Record) error {
 	}
 	b.Field("variables", variables)
 	if variables.Kind() == abi.KindStruct {
-		b[len(b)-len(variables)] = byte(abi.KindMap) // The two are laid out alike.
+		b[len(b)-len(variables)] = byte(abi.KindMap) // A map and a struct have the same encoding.
 	}
 	b.Close(0)
 	r.Value = abi.Data{Value: abi.Value(b)}
@@ -102,7 +102,7 @@ func (f *field) optional(doc abi.Value) (abi.Value, error) {
 	return v, nil
 }
 
-// object returns an object or null, which is all that Zeebe takes as variables. The whole document stands in for a miss.
+// object returns an object or null, which are all that Zeebe accepts as variables. If the path matches nothing, it returns the whole document.
 func (f *field) object(doc abi.Value) (abi.Value, error) {
 	v, err := f.optional(doc)
 	switch {

@@ -6,23 +6,24 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/java"
 )
 
-// A calendar holds the fields that were read, by their letters. Where they say
-// the same thing in two ways, the way that was completed last counts, as in java.util.Calendar.
+// A calendar holds the parsed fields, indexed by their pattern letters. If two sets of fields
+// determine the same thing, the set that was completed last wins, as in java.util.Calendar.
 type calendar struct {
-	value  ['z']int64
-	turn   ['z']int32 // when each was set; 0 if it was not
-	turns  int32
-	offset int64 // the zone's, in minutes
-	nanos  int64
+	value     ['z']int64
+	stamp     ['z']int32 // when each was set; 0 if it was not
+	lastStamp int32
+	offset    int64 // the zone's, in minutes
+	nanos     int64
 }
 
 func (c *calendar) set(letter byte, n int64) {
-	c.turns++
-	c.value[letter], c.turn[letter] = n, c.turns
+	c.lastStamp++
+	c.value[letter] = n
+	c.stamp[letter] = c.lastStamp
 }
 
 func (c *calendar) or(letter byte, otherwise int64) int64 {
-	if c.turn[letter] == 0 {
+	if c.stamp[letter] == 0 {
 		return otherwise
 	}
 	return c.value[letter]
@@ -30,15 +31,15 @@ func (c *calendar) or(letter byte, otherwise int64) int64 {
 
 // both returns when the later of two fields was set, if both were.
 func (c *calendar) both(a, b byte) int32 {
-	if c.turn[a] == 0 || c.turn[b] == 0 {
+	if c.stamp[a] == 0 || c.stamp[b] == 0 {
 		return 0
 	}
-	return max(c.turn[a], c.turn[b])
+	return max(c.stamp[a], c.stamp[b])
 }
 
 func (c *calendar) instant() (Instant, bool) {
 	hour := c.value['H']
-	if c.turn['H'] == 0 || c.both('K', 'a') > c.turn['H'] {
+	if c.stamp['H'] == 0 || c.both('K', 'a') > c.stamp['H'] {
 		hour = c.value['K'] + 12*c.value['a']
 	}
 	millis := ((hour*60+c.value['m']-c.offset)*60+c.value['s'])*1000 + c.value['S']
@@ -51,14 +52,14 @@ func (c *calendar) instant() (Instant, bool) {
 func (c *calendar) days() int64 {
 	// inWeek returns the day in a week of a month or year whose first day is given.
 	inWeek := func(first, week int64) int64 { return first - weekday(first) + 7*(week-1) + c.value['E'] }
-	if c.turn['Y'] > c.turn['y'] {
+	if c.stamp['Y'] > c.stamp['y'] {
 		return inWeek(java.Days(c.value['Y'], 1, 1), c.or('w', 1))
 	}
 	year, month := c.or('y', 1970), c.or('M', 1)
 	if c.or('G', 1) == 0 {
 		year = 1 - year
 	}
-	switch c.way() {
+	switch c.dayField() {
 	case 'D':
 		return java.Days(year, 1, 1) + c.value['D'] - 1
 	case 'w':
@@ -76,22 +77,22 @@ func (c *calendar) days() int64 {
 	}
 }
 
-// way returns the letter of the field that settles the day.
-func (c *calendar) way() byte {
-	way, best := byte('d'), c.turn['d']
-	consider := func(letter byte, turn int32) {
-		if turn > best || turn == best && turn > 0 && c.turn[letter] > c.turn[way] {
-			way, best = letter, turn
+// dayField returns the letter of the field that determines the day.
+func (c *calendar) dayField() byte {
+	field, best := byte('d'), c.stamp['d']
+	consider := func(letter byte, stamp int32) {
+		if stamp > best || stamp == best && stamp > 0 && c.stamp[letter] > c.stamp[field] {
+			field, best = letter, stamp
 		}
 	}
-	consider('D', c.turn['D'])
+	consider('D', c.stamp['D'])
 	for _, week := range []byte("WFw") {
 		consider(week, c.both(week, 'E'))
 	}
 	if best == 0 {
-		consider('W', c.turn['W'])
-		consider('F', max(c.turn['F'], c.turn['E']))
-		consider('w', c.turn['w'])
+		consider('W', c.stamp['W'])
+		consider('F', max(c.stamp['F'], c.stamp['E']))
+		consider('w', c.stamp['w'])
 	}
-	return way
+	return field
 }

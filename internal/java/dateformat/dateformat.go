@@ -106,7 +106,8 @@ func weekday(days int64) int64 {
 func (f *Format) Append(dst []byte, t Instant) []byte {
 	days, millis := java.FloorDiv(t.Millis, java.MillisPerDay)
 	year, month, day := java.Civil(days)
-	hour, dayOfWeek := millis/3_600_000, weekday(days)
+	hour := millis / 3_600_000
+	dayOfWeek := weekday(days)
 	for _, e := range f.elements {
 		var n int64
 		switch e.letter {
@@ -117,12 +118,14 @@ func (f *Format) Append(dst []byte, t Instant) []byte {
 			dst = append(dst, e.word(year, dayOfWeek, hour)...)
 			continue
 		case 'M', 'L':
-			if n = month; e.count >= 3 {
+			n = month
+			if e.count >= 3 {
 				dst = append(dst, e.abbreviate(months[month-1])...)
 				continue
 			}
 		case 'S':
-			if n = millis % 1000; e.fraction && e.count > 3 {
+			n = millis % 1000
+			if e.fraction && e.count > 3 {
 				start := len(dst)
 				dst = appendNumber(dst, n*nanosPerMilli+t.Nanos, nanoDigits)
 				dst = append(dst, strings.Repeat("0", max(0, e.count-nanoDigits))...)[:start+e.count]
@@ -133,7 +136,8 @@ func (f *Format) Append(dst []byte, t Instant) []byte {
 		case 'Y', 'w':
 			// Week 1 holds 1 January, so a week belongs to the year of its Saturday.
 			saturday := days + 6 - dayOfWeek
-			if n, _, _ = java.Civil(saturday); e.letter == 'w' {
+			n, _, _ = java.Civil(saturday)
+			if e.letter == 'w' {
 				n = (saturday-java.Days(n, 1, 1))/7 + 1
 			}
 		case 'W':
@@ -195,7 +199,8 @@ func (e element) abbreviate(name string) string {
 
 func appendNumber(dst []byte, n int64, width int) []byte {
 	if n < 0 {
-		dst, n = append(dst, '-'), -n
+		dst = append(dst, '-')
+		n = -n
 	}
 	for rest := n / 10; width > 1; rest, width = rest/10, width-1 {
 		if rest == 0 {

@@ -7,10 +7,10 @@ import (
 
 // A parser reads one text into a calendar.
 type parser struct {
-	text string
-	at   int
-	calendar
-	century   int64 // its first year
+	text      string
+	at        int
+	calendar  calendar
+	century   int64 // the first year of the century in which two-digit years lie
 	ambiguous bool  // the year has two digits, and is that first year
 }
 
@@ -26,7 +26,7 @@ func (f *Format) Parse(text string) (Instant, bool) {
 			p.at += len(e.text)
 			continue
 		}
-		// Only a number that abuts another is held to its width.
+		// A number is limited to its pattern's width only if another number follows it directly.
 		end := len(text)
 		if e.isNumber() && i+1 < len(f.elements) && f.elements[i+1].isNumber() {
 			end = p.at + e.count
@@ -38,11 +38,11 @@ func (f *Format) Parse(text string) (Instant, bool) {
 			return Instant{}, false
 		}
 	}
-	t, ok := p.instant()
+	t, ok := p.calendar.instant()
 	if p.ambiguous && t.Millis < f.century.UnixMilli() {
-		p.value['y'] += 100
-		p.value['Y'] += 100
-		t, ok = p.instant()
+		p.calendar.value['y'] += 100
+		p.calendar.value['Y'] += 100
+		t, ok = p.calendar.instant()
 	}
 	return t, ok && p.at > 0
 }
@@ -71,7 +71,7 @@ func (p *parser) field(e element, end int) bool {
 	case e.letter == 'M' || e.letter == 'L':
 		return p.name('M', months, 1)
 	case e.letter == 'X':
-		p.offset = 0
+		p.calendar.offset = 0
 		return p.at < len(p.text) && p.text[p.at] == 'Z' && p.take("Z") || p.zoneOffset(e.count == 1, e.count == 3, 2)
 	default:
 		return p.zone()
@@ -84,12 +84,13 @@ func (p *parser) number(e element, end int) bool {
 	if e.fraction && digits != "" && !negative && (e.count >= 3 || len(digits) > 3) {
 		var nanos int64
 		for i := range nanoDigits {
-			if nanos *= 10; i < len(digits) {
+			nanos *= 10
+			if i < len(digits) {
 				nanos += int64(digits[i] - '0')
 			}
 		}
-		p.set('S', nanos/nanosPerMilli)
-		p.nanos = nanos % nanosPerMilli
+		p.calendar.set('S', nanos/nanosPerMilli)
+		p.calendar.nanos = nanos % nanosPerMilli
 		return true
 	}
 	n := valueOf(digits)
@@ -112,7 +113,7 @@ func (p *parser) number(e element, end int) bool {
 	if i := strings.IndexByte("Lkhu", letter); i >= 0 {
 		letter = "MHKE"[i]
 	}
-	p.set(letter, n)
+	p.calendar.set(letter, n)
 	return true
 }
 
@@ -132,7 +133,7 @@ func (p *parser) digits(most int) string {
 	return p.text[start:p.at]
 }
 
-// take passes over word, in any case.
+// take skips word if it is next, ignoring case.
 func (p *parser) take(word string) bool {
 	end := p.at + len(word)
 	if end > len(p.text) || !strings.EqualFold(p.text[p.at:end], word) {
@@ -146,7 +147,7 @@ func (p *parser) take(word string) bool {
 func (p *parser) name(letter byte, names []string, first int) bool {
 	for i, name := range names {
 		if p.take(name) || len(name) > 3 && p.take(name[:3]) {
-			p.set(letter, int64(first+i))
+			p.calendar.set(letter, int64(first+i))
 			return true
 		}
 	}
@@ -163,12 +164,12 @@ var zones = []struct {
 
 func (p *parser) zone() bool {
 	if p.take("GMT") {
-		p.offset = 0
+		p.calendar.offset = 0
 		return p.at == len(p.text) || p.text[p.at] != '+' && p.text[p.at] != '-' || p.zoneOffset(false, true, 1)
 	}
 	for _, z := range zones {
 		if p.take(z.name) {
-			p.offset = z.hours * 60
+			p.calendar.offset = z.hours * 60
 			return true
 		}
 	}
@@ -187,8 +188,9 @@ func (p *parser) zoneOffset(hoursOnly, colon bool, minHourDigits int) bool {
 		}
 		minutes = p.digits(2)
 	}
-	if p.offset = valueOf(hours)*60 + valueOf(minutes); negative {
-		p.offset = -p.offset
+	p.calendar.offset = valueOf(hours)*60 + valueOf(minutes)
+	if negative {
+		p.calendar.offset = -p.calendar.offset
 	}
 	return len(hours) >= minHourDigits && len(minutes) == 2 && valueOf(hours) < 24 && valueOf(minutes) < 60
 }

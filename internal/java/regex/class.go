@@ -5,26 +5,28 @@ import "unicode"
 // class reads what follows a [. As since Java 9, && binds more loosely than a union, and ^ more loosely still.
 func (t *translator) class() set {
 	defer t.nest()()
-	negated := t.ahead(0) == '^' && t.take('^')
+	negated := t.src.ahead(0) == '^' && t.src.take('^')
 	common := set(nil).not()
 	var union set
-	hasItems, hasOperand := false, false // in union; in the class
+	hasItems := false   // whether union has an item
+	hasOperand := false // whether the class has had any item
 	for {
-		c := t.next()
+		c := t.src.next()
 		closes := c == ']' && hasOperand
 		switch {
 		case c == end:
-			t.fail("a ] is missing")
+			t.src.fail("a ] is missing")
 			return nil
-		case closes || c == '&' && t.take('&'):
+		case closes || c == '&' && t.src.take('&'):
 			if hasItems {
 				common = common.and(union)
-			} else if !hasOperand && t.peek() == ']' || t.peek() == '&' {
-				t.fail("&& needs a class on each side")
+			} else if !hasOperand && t.src.peek() == ']' || t.src.peek() == '&' {
+				t.src.fail("&& needs a class on each side")
 			}
 			union, hasItems = nil, false
 		default:
-			union, hasItems, hasOperand = union.or(t.classItem(c)), true, true
+			union = union.or(t.classItem(c))
+			hasItems, hasOperand = true, true
 		}
 		if closes && negated {
 			return common.not()
@@ -40,23 +42,24 @@ func (t *translator) classItem(c rune) set {
 	case '[':
 		return t.class()
 	case '\\':
-		c = t.raw()
+		c = t.src.raw()
 		if class, ok := t.escapedClass(c); ok {
 			return class
 		}
 		c = t.escapedChar(c)
 	}
 	first := c &^ quoted
-	if t.peek() != '-' || t.ahead(1) == '[' || t.ahead(1) == ']' || t.ahead(1) == end {
+	if t.src.peek() != '-' || t.src.ahead(1) == '[' || t.src.ahead(1) == ']' || t.src.ahead(1) == end {
 		return t.folded(first, first)
 	}
-	t.next()
-	last := t.next()
+	t.src.next()
+	last := t.src.next()
 	if last == '\\' {
-		last = t.escapedChar(t.raw())
+		last = t.escapedChar(t.src.raw())
 	}
-	if last &^= quoted; last < first {
-		t.fail("the range ends before it starts")
+	last &^= quoted
+	if last < first {
+		t.src.fail("the range ends before it starts")
 		return nil
 	}
 	return t.folded(first, last)
@@ -65,11 +68,11 @@ func (t *translator) classItem(c rune) set {
 // folded returns the characters from first to last and, under (?i), their other cases.
 func (t *translator) folded(first, last rune) set {
 	own := set{{first, last}}
-	if t.flags&ignoreCase == 0 {
+	if t.src.flags&ignoreCase == 0 {
 		return own
 	}
 	var others set
-	if t.flags&unicodeCase == 0 {
+	if t.src.flags&unicodeCase == 0 {
 		for _, letters := range own.and(asciiClass("AZaz")) {
 			others = append(others, span{letters.first ^ 0x20, letters.last ^ 0x20})
 		}

@@ -9,7 +9,7 @@ import (
 
 // escapedAtom translates what follows a backslash outside a class.
 func (t *translator) escapedAtom() {
-	switch c := t.raw(); c {
+	switch c := t.src.raw(); c {
 	case 'A', 'G': // Only a first match is ever looked for, so the last one ended at the start.
 		t.write(`\A`)
 	case 'z', 'X':
@@ -22,17 +22,17 @@ func (t *translator) escapedAtom() {
 		t.boundary(c == 'b')
 	case 'k':
 		group := 0
-		if t.take('<') {
-			group = t.names[t.until('>')]
+		if t.src.take('<') {
+			group = t.names[t.src.until('>')]
 		}
 		if group == 0 {
-			t.fail(`\k<name> needs the name of an earlier group`)
+			t.src.fail(`\k<name> needs the name of an earlier group`)
 		}
 		t.refer(group)
 	case '1', '2', '3', '4', '5', '6', '7', '8', '9':
 		group := int(c - '0')
-		for isDigit(t.peek()) && group*10+int(t.peek()-'0') <= t.groups {
-			group = group*10 + int(t.next()-'0')
+		for isDigit(t.src.peek()) && group*10+int(t.src.peek()-'0') <= t.groups {
+			group = group*10 + int(t.src.next()-'0')
 		}
 		t.refer(group)
 	default:
@@ -46,8 +46,8 @@ func (t *translator) escapedAtom() {
 }
 
 func (t *translator) boundary(wanted bool) {
-	if t.ahead(0) == '{' && t.ahead(1) == 'g' {
-		t.fail(`\b{g} is not supported`)
+	if t.src.ahead(0) == '{' && t.src.ahead(1) == 'g' {
+		t.src.fail(`\b{g} is not supported`)
 	}
 	word, _ := t.escapedClass('w')
 	w := word.String()
@@ -61,7 +61,7 @@ func (t *translator) boundary(wanted bool) {
 func (t *translator) refer(group int) {
 	t.reference = max(t.reference, group)
 	open := "(?:"
-	if t.flags&ignoreCase != 0 {
+	if t.src.flags&ignoreCase != 0 {
 		open = "(?i:"
 	}
 	t.write(open + `\k<` + strconv.Itoa(group) + ">)")
@@ -99,19 +99,19 @@ func (t *translator) escapedChar(c rune) rune {
 	switch {
 	case c == '0':
 		return t.octal()
-	case c == 'x' && t.take('{'):
-		return t.hex(t.until('}'))
+	case c == 'x' && t.src.take('{'):
+		return t.hex(t.src.until('}'))
 	case c == 'x':
 		return t.hex(t.digits(2))
 	case c == 'u':
 		return t.utf16()
-	case c == 'c' && t.peek() != end:
-		return t.next()&^quoted ^ 64
+	case c == 'c' && t.src.peek() != end:
+		return t.src.next()&^quoted ^ 64
 	case c == end:
-		t.fail(`the pattern ends in a backslash; write \\ for one`)
+		t.src.fail(`the pattern ends in a backslash; write \\ for one`)
 		return 0
 	case isLetter(c) || isDigit(c):
-		t.fail(`\` + string(c) + " is not supported here")
+		t.src.fail(`\` + string(c) + " is not supported here")
 	}
 	return c &^ quoted
 }
@@ -119,11 +119,11 @@ func (t *translator) escapedChar(c rune) rune {
 func (t *translator) octal() rune {
 	var c rune
 	n := 0
-	for ; n < 3 && c < 0o40 && t.peek() >= '0' && t.peek() <= '7'; n++ {
-		c = c*8 + t.next() - '0'
+	for ; n < 3 && c < 0o40 && t.src.peek() >= '0' && t.src.peek() <= '7'; n++ {
+		c = c*8 + t.src.next() - '0'
 	}
 	if n == 0 {
-		t.fail(`\0 needs octal digits`)
+		t.src.fail(`\0 needs octal digits`)
 	}
 	return c
 }
@@ -131,12 +131,12 @@ func (t *translator) octal() rune {
 // utf16 reads the digits of \uXXXX, and a second such escape where the two are one character.
 func (t *translator) utf16() rune {
 	first := t.hex(t.digits(4))
-	if after := t.at; t.ahead(0) == '\\' && t.ahead(1) == 'u' {
-		t.at += 2
+	if after := t.src.at; t.src.ahead(0) == '\\' && t.src.ahead(1) == 'u' {
+		t.src.at += 2
 		if pair := utf16.DecodeRune(first, t.hex(t.digits(4))); pair != unicode.ReplacementChar {
 			return pair
 		}
-		t.at = after
+		t.src.at = after
 	}
 	return first
 }
@@ -144,7 +144,7 @@ func (t *translator) utf16() rune {
 func (t *translator) digits(n int) string {
 	digits := make([]rune, n)
 	for i := range digits {
-		digits[i] = t.next()
+		digits[i] = t.src.next()
 	}
 	return string(digits)
 }
@@ -152,7 +152,7 @@ func (t *translator) digits(n int) string {
 func (t *translator) hex(digits string) rune {
 	c, err := strconv.ParseUint(digits, 16, 31)
 	if err != nil || c > unicode.MaxRune {
-		t.fail(`a character's code is \xHH, \uHHHH or \x{H...}, up to 10FFFF`)
+		t.src.fail(`a character's code is \xHH, \uHHHH or \x{H...}, up to 10FFFF`)
 		return 0
 	}
 	return rune(c)

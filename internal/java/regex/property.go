@@ -23,9 +23,9 @@ var posixSpans = map[string]string{
 
 // property reads what follows \p.
 func (t *translator) property() set {
-	name := string(t.next())
+	name := string(t.src.next())
 	if name == "{" {
-		name = t.until('}')
+		name = t.src.until('}')
 	}
 	var class set
 	switch key, value, isPair := strings.Cut(name, "="); {
@@ -41,23 +41,23 @@ func (t *translator) property() set {
 		class = t.category(name)
 	}
 	if len(class) == 0 {
-		t.fail(`\p{` + name + `} is not supported; use a POSIX class, a category such as Lu, a script such as IsGreek, or a range`)
+		t.src.fail(`\p{` + name + `} is not supported; use a POSIX class, a category such as Lu, a script such as IsGreek, or a range`)
 	}
 	return class
 }
 
 func (t *translator) posix(name string) set {
 	switch {
-	case t.flags&unicodeClasses != 0 && name != "ASCII":
+	case t.src.flags&unicodeClasses != 0 && name != "ASCII":
 		return t.binary(name)
-	case t.flags&ignoreCase != 0 && (name == "Lower" || name == "Upper"):
+	case t.src.flags&ignoreCase != 0 && (name == "Lower" || name == "Upper"):
 		name = "Alpha"
 	}
 	return asciiClass(posixSpans[name])
 }
 
 func (t *translator) word() set {
-	if t.flags&unicodeClasses == 0 {
+	if t.src.flags&unicodeClasses == 0 {
 		return asciiClass("09AZ__az")
 	}
 	return t.binary("Alnum").or(unicodeClass(unicode.M, unicode.Pc, unicode.Join_Control))
@@ -65,7 +65,8 @@ func (t *translator) word() set {
 
 // binary returns a Unicode property, or the Unicode meaning of a POSIX class; nil for any other name.
 func (t *translator) binary(name string) set {
-	switch name = strings.ToLower(name); name {
+	name = strings.ToLower(name)
+	switch name {
 	case "alphabetic", "alpha":
 		return unicodeClass(unicode.L, unicode.Nl, unicode.Other_Alphabetic, unicode.Other_Lowercase, unicode.Other_Uppercase)
 	case "alnum":
@@ -82,7 +83,7 @@ func (t *translator) binary(name string) set {
 		return unicodeClass(unicode.White_Space)
 	case "lowercase", "lower", "uppercase", "upper":
 		lower, upper := unicodeClass(unicode.Ll, unicode.Other_Lowercase), unicodeClass(unicode.Lu, unicode.Other_Uppercase)
-		if t.flags&ignoreCase != 0 {
+		if t.src.flags&ignoreCase != 0 {
 			return lower.or(upper).or(unicodeClass(unicode.Lt))
 		} else if name[0] == 'l' {
 			return lower
@@ -94,7 +95,7 @@ func (t *translator) binary(name string) set {
 }
 
 func (t *translator) category(name string) set {
-	if t.flags&ignoreCase != 0 && (name == "Lu" || name == "Ll" || name == "Lt") {
+	if t.src.flags&ignoreCase != 0 && (name == "Lu" || name == "Ll" || name == "Lt") {
 		name = "LC"
 	}
 	if table := unicode.Categories[name]; table != nil {

@@ -28,14 +28,15 @@ type Pattern struct {
 	whole      *regexp2.Regexp
 }
 
-// Compile reads what java.util.regex.Pattern.compile reads. Its errors say where the fault is.
+// Compile accepts what java.util.regex.Pattern.compile accepts. Its errors give the position of the problem.
 func Compile(pattern string) (*Pattern, error) {
 	t, err := translate(pattern)
 	if err != nil {
 		return nil, err
 	}
 	p := &Pattern{translated: string(t.out), groups: t.groups, names: t.names}
-	if p.whole, err = engine(`\A(?:` + p.translated + `)\z`); err != nil {
+	p.whole, err = engine(`\A(?:` + p.translated + `)\z`)
+	if err != nil {
 		return nil, err
 	}
 	return p, nil

@@ -62,11 +62,13 @@ func (p *Pattern) pieces(rest string) ([]piece, error) {
 			next.text, size = rest[1:2], 2
 		default:
 			var err error
-			if next, size, err = p.reference(rest); err != nil {
+			next, size, err = p.reference(rest)
+			if err != nil {
 				return nil, err
 			}
 		}
-		pieces, rest = append(pieces, next), rest[size:]
+		pieces = append(pieces, next)
+		rest = rest[size:]
 	}
 	return pieces, nil
 }
@@ -74,7 +76,8 @@ func (p *Pattern) pieces(rest string) ([]piece, error) {
 // reference reads the $1 or ${name} that s starts with.
 func (p *Pattern) reference(s string) (ref piece, size int, err error) {
 	if name, _, closed := strings.Cut(s, "}"); closed && strings.HasPrefix(name, "${") {
-		if ref.group = p.names[name[2:]]; ref.group == 0 {
+		ref.group = p.names[name[2:]]
+		if ref.group == 0 {
 			err = errors.New("the replacement has " + name + "}, but the pattern has no group of that name")
 		}
 		return ref, len(name) + 1, err
@@ -82,7 +85,8 @@ func (p *Pattern) reference(s string) (ref piece, size int, err error) {
 	if len(s) < 2 || !isDigit(rune(s[1])) {
 		return ref, 0, errors.New(`the replacement has a $ that starts neither $1 nor ${name}; write \$ for the sign`)
 	}
-	if ref.group = int(s[1] - '0'); ref.group > p.groups {
+	ref.group = int(s[1] - '0')
+	if ref.group > p.groups {
 		return ref, 0, errors.New("the replacement has " + s[:2] + ", but the pattern's groups end at " + strconv.Itoa(p.groups))
 	}
 	// A further digit belongs to the number only if such a group exists.

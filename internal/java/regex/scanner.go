@@ -8,7 +8,7 @@ import (
 
 const (
 	end = -1
-	// quoted is added to a character between \Q and \E, so that it equals no syntax.
+	// quoted is added to a character between \Q and \E, so that it is never mistaken for syntax.
 	quoted = 1 << 30
 )
 
@@ -27,8 +27,8 @@ const (
 	unicodeClasses
 )
 
-// A scanner hands out a pattern's characters. After the first fault it is at the
-// end, so every loop over it stops, and callers need not check for errors.
+// A scanner reads a pattern's characters. After the first error it behaves as if the pattern
+// had ended, so every loop stops, and callers need not check for errors.
 type scanner struct {
 	chars  []rune
 	places []int // where each of chars is in the pattern, from 1
@@ -51,12 +51,13 @@ func newScanner(pattern string) scanner {
 			}
 		}
 		escaped = runes[i]|mark == '\\' && !escaped
-		s.chars, s.places = append(s.chars, runes[i]|mark), append(s.places, i+1)
+		s.chars = append(s.chars, runes[i]|mark)
+		s.places = append(s.places, i+1)
 	}
 	return s
 }
 
-// fail records a fault at the character that was read last.
+// fail records an error at the character that was read last.
 func (s *scanner) fail(what string) {
 	if s.err == nil {
 		s.err = errors.New("at character " + strconv.Itoa(s.places[max(s.at, 1)-1]) + ": " + what)
@@ -86,7 +87,8 @@ func (s *scanner) peek() rune {
 		if c == end || s.flags&comments == 0 {
 			return c
 		}
-		if inComment = c == '#' || inComment && !s.lineEnds().has(c); !inComment && !spaces.has(c) {
+		inComment = c == '#' || inComment && !s.lineEnds().has(c)
+		if !inComment && !spaces.has(c) {
 			return c
 		}
 	}

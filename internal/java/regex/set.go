@@ -9,7 +9,7 @@ import (
 
 type span struct{ first, last rune }
 
-// A set of characters is spans in order, none of which touch.
+// A set of characters is a sorted list of spans that neither overlap nor touch.
 type set []span
 
 // asciiClass reads each pair of bytes as a span.
@@ -89,7 +89,8 @@ func (s set) String() string {
 	}
 	out := []byte{'['}
 	for _, r := range s {
-		if out = appendChar(out, r.first); r.last > r.first {
+		out = appendChar(out, r.first)
+		if r.last > r.first {
 			out = appendChar(append(out, '-'), r.last)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 // A column finds the schema that the elements of an array, or a map's keys or values, have in common.
 type column struct {
 	schema  *abi.Schema
-	mixed   bool // there is none
+	mixed   bool // the elements have no schema in common
 	widens  bool // some numbers are narrower than schema
 	hasNull bool
 }
@@ -25,7 +25,8 @@ func (c *column) add(d abi.Data) {
 		c.schema = d.Schema
 	case same(c.schema, d.Schema):
 	case isNumber(c.schema.Kind()) && isNumber(d.Kind()):
-		c.schema, c.widens = scalarSchemas[max(c.schema.Kind(), d.Kind())], true
+		c.schema = scalarSchemas[max(c.schema.Kind(), d.Kind())]
+		c.widens = true
 	default:
 		c.mixed, c.widens = true, false
 	}

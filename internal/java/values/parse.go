@@ -13,7 +13,7 @@ import (
 // MaxDepth is how deeply the arrays and maps that [Parse] finds may nest. Deeper text stays a string.
 const MaxDepth = 32
 
-// scalarSchemas are shared, since schemas are told apart by their address.
+// scalarSchemas are shared, because schemas are compared by pointer.
 var scalarSchemas = func() (schemas [abi.KindBytes + 1]*abi.Schema) {
 	for kind := abi.KindBoolean; kind <= abi.KindTimestamp; kind++ {
 		schemas[kind] = abi.SchemaOf(abi.Int(kind, 0), false)
@@ -57,7 +57,7 @@ func isSpace(r rune) bool { return r <= ' ' }
 // trim is Java's String.trim.
 func trim(s string) string { return strings.TrimFunc(s, isSpace) }
 
-// A parser never goes back: any fault makes the whole text a string.
+// A parser never backtracks. After any error, the whole text is treated as a string.
 type parser struct {
 	rest string
 	out  abi.Builder
@@ -85,10 +85,11 @@ func (p *parser) value(depth int) (_ *abi.Schema, ok bool) {
 }
 
 func (p *parser) bare() (v abi.Value) {
-	// These two hold colons, which end any other token.
+	// Times and timestamps contain colons, which end any other token.
 	for _, n := range [...]int{len(timeLayout), len(timestampLayout)} {
 		if len(p.rest) > n && p.rest[n-1] == 'Z' {
-			if v = temporal(p.rest[:n]); v != nil {
+			v = temporal(p.rest[:n])
+			if v != nil {
 				p.rest = p.rest[n:]
 				return v
 			}
@@ -98,7 +99,8 @@ func (p *parser) bare() (v abi.Value) {
 	if end < 0 {
 		return nil
 	}
-	v, p.rest = scalar(trim(p.rest[:end])), p.rest[end:]
+	v = scalar(trim(p.rest[:end]))
+	p.rest = p.rest[end:]
 	return v
 }
 
@@ -114,7 +116,8 @@ func (p *parser) quoted() abi.Value {
 			}
 			return abi.String(string(content))
 		case '\\':
-			if i++; i == len(p.rest) || p.rest[i] != '\\' && p.rest[i] != '"' {
+			i++
+			if i == len(p.rest) || p.rest[i] != '\\' && p.rest[i] != '"' {
 				return nil
 			}
 		}
@@ -139,7 +142,8 @@ func (p *parser) container(kind abi.Kind, closer string, depth int) (_ *abi.Sche
 	v := abi.Value(p.out[start:])
 	if keys.widens || values.widens {
 		if aligned := align(v, &keys, &values); aligned != nil {
-			p.out, v = append(p.out[:start], aligned...), aligned
+			p.out = append(p.out[:start], aligned...)
+			v = aligned
 		} else {
 			values.mixed = true
 		}

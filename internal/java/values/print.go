@@ -44,7 +44,7 @@ func appendEmbedded(dst []byte, s *abi.Schema, v abi.Value) []byte {
 	}
 }
 
-// appendInstant goes by the number and not by its kind, as Connect does.
+// appendInstant chooses the layout by the number and not by the value's kind, as Connect does.
 func appendInstant(dst []byte, millis int64) []byte {
 	layout := timestampLayout
 	if millis >= 0 && millis < java.MillisPerDay {
@@ -59,23 +59,27 @@ func appendItems(dst []byte, items *abi.Schema, v abi.Value) []byte {
 	dst = append(dst, '[')
 	separator := ""
 	for item := range v.Items() {
-		dst, separator = appendEmbedded(append(dst, separator...), items, item), ","
+		dst = appendEmbedded(append(dst, separator...), items, item)
+		separator = ","
 	}
 	return append(dst, ']')
 }
 
 func appendEntries(dst []byte, s *abi.Schema, v abi.Value) []byte {
 	dst = append(dst, '{')
-	separator, fields := "", s.Fields
+	separator := ""
+	fields := s.Fields
 	for key, value := range v.Entries() {
 		schema := s.Values
 		if len(fields) > 0 {
-			if schema, fields = fields[0].Schema, fields[1:]; value.IsNull() {
+			schema, fields = fields[0].Schema, fields[1:]
+			if value.IsNull() {
 				value = schema.Default
 			}
 		}
-		dst, separator = appendEmbedded(append(dst, separator...), s.Keys, key), ","
+		dst = appendEmbedded(append(dst, separator...), s.Keys, key)
 		dst = appendEmbedded(append(dst, ':'), schema, value)
+		separator = ","
 	}
 	return append(dst, '}')
 }

@@ -32,7 +32,7 @@ func scalar(token string) abi.Value {
 	return number(token)
 }
 
-// temporal takes only what prints back the same, where Java rolls month 13 over into the next year.
+// temporal accepts only text that prints back unchanged. Java would roll month 13 over into the next year.
 func temporal(text string) abi.Value {
 	var layout string
 	switch len(text) {

@@ -44,7 +44,7 @@ func TestNothingThatIsPromisedHasChanged(t *testing.T) {
 	}
 }
 
-// exported has a line for each thing that a program can depend on. An interface is one line, since a new method breaks those that implement it.
+// exported returns a line for each thing that a program can depend on. An interface is one line, because a new method breaks its implementations.
 func exported(t *testing.T) (lines []string) {
 	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes | packages.NeedFiles, Dir: guesttest.Root()},
 		"./abi/...")

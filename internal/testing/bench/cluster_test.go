@@ -16,10 +16,10 @@ import (
 
 const (
 	partitions = 4
-	// patience bounds each wait for records.
-	patience = 3 * time.Minute
-	// glance is how often the harness looks whether a worker is done.
-	glance = 10 * time.Millisecond
+	// waitTimeout bounds each wait for records.
+	waitTimeout = 3 * time.Minute
+	// pollInterval is how often the harness checks whether a worker is done.
+	pollInterval = 10 * time.Millisecond
 )
 
 // A cluster is the one broker that every worker uses.
@@ -37,7 +37,7 @@ func newCluster(b *testing.B) *cluster {
 		"log.segment.delete.delay.ms": "0", "log.retention.check.interval.ms": "1000", "log.initial.task.delay.ms": "0",
 	})
 	c := &cluster{addr: broker.Addr}
-	c.client = c.connect(b, kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MetadataMinAge(glance))
+	c.client = c.connect(b, kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MetadataMinAge(pollInterval))
 	c.admin = kadm.NewClient(c.client)
 	b.Cleanup(c.client.Close)
 	return c
@@ -71,7 +71,7 @@ func (c *cluster) create(b *testing.B, topic string, configs map[string]*string)
 
 // load writes n orders, from the given number on.
 func (c *cluster) load(b *testing.B, topic string, from, n int, as format) {
-	ctx, cancel := context.WithTimeout(b.Context(), patience)
+	ctx, cancel := context.WithTimeout(b.Context(), waitTimeout)
 	defer cancel()
 	answers := kgo.AbortingFirstErrPromise(c.client)
 	for i := range n {
@@ -96,7 +96,7 @@ func (c *cluster) written(b *testing.B, topic string) (n int) {
 	return n
 }
 
-// empty deletes a topic's records, which would else take tens of gigabytes in a run.
+// empty deletes a topic's records, which would otherwise take tens of gigabytes in a run.
 func (c *cluster) empty(b *testing.B, topic string) {
 	deleted, err := c.admin.DeleteRecords(b.Context(), c.ends(b, topic).Offsets())
 	check(b, err)
@@ -107,7 +107,7 @@ func (c *cluster) empty(b *testing.B, topic string) {
 func (c *cluster) read(b *testing.B, topic string, n int, f func(*kgo.Record)) {
 	client := c.connect(b, kgo.ConsumeTopics(topic))
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(b.Context(), patience)
+	ctx, cancel := context.WithTimeout(b.Context(), waitTimeout)
 	defer cancel()
 	for n > 0 {
 		fetches := client.PollRecords(ctx, n)
@@ -119,11 +119,11 @@ func (c *cluster) read(b *testing.B, topic string, n int, f func(*kgo.Record)) {
 
 func await(b *testing.B, what string, holds func() bool) {
 	b.Helper()
-	deadline, ticker := time.Now().Add(patience), time.NewTicker(glance)
+	deadline, ticker := time.Now().Add(waitTimeout), time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for !holds() {
 		if now := <-ticker.C; now.After(deadline) {
-			b.Fatalf("waited %v for %s", patience, what)
+			b.Fatalf("waited %v for %s", waitTimeout, what)
 		}
 	}
 }

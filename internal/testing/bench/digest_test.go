@@ -35,7 +35,8 @@ func (d *digest) add(r *kgo.Record, hashValue func([]byte) uint64) {
 func hashJSON(p []byte) uint64 {
 	lexer := jlexer.Lexer{Data: p}
 	sum := hashNext(&lexer)
-	if lexer.Consumed(); !lexer.Ok() {
+	lexer.Consumed()
+	if !lexer.Ok() {
 		return hashBytes(p)
 	}
 	return sum

@@ -10,7 +10,7 @@ import (
 // idleFor is long enough to hold whatever a task does every few seconds.
 const idleFor = 10 * time.Second
 
-// A job is workload A from a worker's start to its last result, with its figures from each round.
+// A job is workload A from a worker's start to its last result, with its measurements from each round.
 type job struct {
 	input               string
 	records, connectors int // Each connector reads all the records.

@@ -12,16 +12,16 @@ import (
 
 const tableHead = "| Measure | Target | Ferrule | Against | Ratio | Spread | Result |\n|---|---|---|---|---|---|---|"
 
-// A row has one figure from each round, for Ferrule and for what it is held against, if anything.
+// A row has one measurement from each round, for Ferrule and for what it is compared with, if anything.
 type row struct {
 	measure, unit, rival string
 	ours, theirs         []float64
-	// The target bounds the ratio, or Ferrule's own figure where there is no rival. Zero is no bound.
+	// The target bounds the ratio, or Ferrule's own measurement if there is no comparison. Zero means no bound.
 	atLeast, atMost float64
 }
 
-func median(figures []float64) float64 {
-	sorted := slices.Sorted(slices.Values(figures))
+func median(measurements []float64) float64 {
+	sorted := slices.Sorted(slices.Values(measurements))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 

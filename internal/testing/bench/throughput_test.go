@@ -12,7 +12,7 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/standin/registry"
 )
 
-// A side is one worker at one workload, with topics of its own, and its figures from each round.
+// A side is one worker at one workload, with topics of its own, and its measurements from each round.
 type side struct {
 	process
 	workload

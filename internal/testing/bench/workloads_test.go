@@ -78,7 +78,8 @@ type topicOutput struct {
 func toTopic(hashValue func([]byte) uint64, named bool) func(*testing.B, *cluster, string) (output, config) {
 	return func(b *testing.B, c *cluster, name string) (output, config) {
 		o := &topicOutput{b: b, cluster: c, topic: name + "-out", hashValue: hashValue}
-		if c.create(b, o.topic, nil); !named {
+		c.create(b, o.topic, nil)
+		if !named {
 			return o, nil
 		}
 		return o, config{"target.topic": o.topic}

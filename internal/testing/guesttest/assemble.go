@@ -36,12 +36,14 @@ var opcodes = map[string]string{
 	"memory.copy": "\xfc\x0a\x00\x00", "memory.fill": "\xfc\x0b\x00", "table.grow": "\xfc\x0f\x00",
 }
 
-// assemble returns a module with a table, and so many pages of memory that start with data. A function called start is its start function.
+// assemble returns a module with a table and the given number of memory pages, which start with data.
+// A function called start becomes its start function.
 func assemble(pages int, data []byte, functions ...function) []byte {
 	var types, imported, declared, bodies, names, indexes []string
 	declare := func(name, signature string) string {
 		params, results, _ := strings.Cut(strings.NewReplacer("i", "\x7f", "I", "\x7e").Replace(signature), ":")
-		types, indexes = append(types, "\x60"+sized(params)+sized(results)), append(indexes, name)
+		types = append(types, "\x60"+sized(params)+sized(results))
+		indexes = append(indexes, name)
 		return unsigned(len(types) - 1)
 	}
 	var words []string
@@ -55,10 +57,13 @@ func assemble(pages int, data []byte, functions ...function) []byte {
 			}
 		}
 	}
-	exports, start := []string{sized("memory") + "\x02\x00"}, ""
+	exports := []string{sized("memory") + "\x02\x00"}
+	start := ""
 	for _, f := range functions {
 		index := declare(f.name, f.signature)
-		declared, names, exports = append(declared, index), append(names, index+sized(f.name)), append(exports, sized(f.name)+"\x00"+index)
+		declared = append(declared, index)
+		names = append(names, index+sized(f.name))
+		exports = append(exports, sized(f.name)+"\x00"+index)
 		if f.name == "start" {
 			start = "\x08" + sized(index)
 		}

@@ -28,12 +28,12 @@ type Tiny struct {
 	Before string
 	Data   string // at address 0
 
-	// A native one provides Type, or else Tiny, in Role, or else as a transform. It may give each record a Value too.
+	// A native plugin provides Type (by default Tiny) in Role (by default a transform). If Value is set, it replaces each record's value.
 	Role  abi.Role
 	Type  string
 	Value abi.Value
 
-	// An Extism one exports its code under the name of Role, and may have another Output. Configure is the code of that export.
+	// An Extism plugin exports its code under the name of Role. Output overrides its response, and Configure is the code of its configure export.
 	Output, Configure string
 }
 
@@ -58,7 +58,8 @@ func (t Tiny) Native() []byte {
 	}
 	answer := func(v abi.Value) string { return fmt.Sprintf("i64.const %d", int64(place(v))<<32|int64(len(v))) }
 
-	parts, verdict := abi.PartHeaders, abi.Builder{byte(abi.Replaced), 1, 0, 0, 0}
+	parts := abi.PartHeaders
+	verdict := abi.Builder{byte(abi.Replaced), 1, 0, 0, 0}
 	if t.Value != nil {
 		parts |= abi.PartValue
 	}

@@ -1,4 +1,4 @@
-// Package kafkatest does to a Kafka cluster, real or stand-in, what tests need done.
+// Package kafkatest creates topics, and produces and consumes records, on a real or fake Kafka cluster for tests.
 package kafkatest
 
 import (
@@ -95,7 +95,7 @@ func (c *Cluster) AwaitCommitted(group string, want int64) {
 	Eventually(c.t, group+" has committed everything", func() bool { return c.Committed(group) == want })
 }
 
-// Eventually polls for a state of which no event tells.
+// Eventually polls until holds returns true. Use it for a state that no event announces.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(10 * time.Millisecond) {

@@ -7,7 +7,7 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/testing/oracle"
 )
 
-// Debezium has no answer for these: it lets every event with no schema by.
+// Debezium has no answer for these: it leaves every event with no schema unchanged.
 func TestUnwrappingWithoutSchemas(t *testing.T) {
 	const (
 		on      = "ExtractNewRecordState; unwrap.schemaless=true"

@@ -48,7 +48,8 @@ func (g *generator) table() capturedTable {
 	if g.oneIn(3) { // as an earlier transform might have put it there
 		event.fields = append(event.fields, field{"note", g.shape(true, 0)})
 	}
-	if event.labels = `,"name":"db.t.Envelope"`; g.oneIn(25) {
+	event.labels = `,"name":"db.t.Envelope"`
+	if g.oneIn(25) {
 		event.labels = pick(g, "", `,"name":"Envelope"`, `,"name":"io.debezium.connector.common.Heartbeat"`)
 	}
 	return capturedTable{key, row, event}
@@ -104,7 +105,8 @@ func (g *generator) additions(table capturedTable) string {
 		"transaction.total_order", "note", "absent", "before." + column, "after." + column + ":new",
 	}
 	g.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
-	if items = items[:1+g.IntN(4)]; g.oneIn(15) {
+	items = items[:1+g.IntN(4)]
+	if g.oneIn(15) {
 		items = append(items, pick(g, "op:a:b", "nowhere.x", "op.x", "source.table.x", "source", "ts_ms:dest", items[0]))
 	}
 	return strings.Join(items, pick(g, ",", ", "))

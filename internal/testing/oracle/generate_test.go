@@ -69,7 +69,8 @@ func (g *generator) aboutTransform(t transform, round int) (key, value *part) {
 func (g *generator) aboutConverters() (key, value *part) {
 	parts := make([]*part, 2)
 	for i, name := range []string{"key", "value"} {
-		if parts[i] = g.simple(name, pick(g, simpleConverters...)); g.oneIn(3) {
+		parts[i] = g.simple(name, pick(g, simpleConverters...))
+		if g.oneIn(3) {
 			parts[i] = g.json(name, !g.oneIn(3))
 		}
 		g.stage("HoistField"+parts[i].form, "field", "it")

@@ -71,7 +71,7 @@ func (c *Case) sameData(converter string, a, b []byte) bool {
 	return SameBytes(a, b) || c.Type(converter) == "JsonConverter" && SameJSON(a, b)
 }
 
-// SameBytes tells null from empty.
+// SameBytes compares two byte slices, and treats null and empty as different.
 func SameBytes(a, b []byte) bool { return bytes.Equal(a, b) && (a == nil) == (b == nil) }
 
 // SameJSON reports whether two documents differ only in spelling and in the order of
@@ -112,7 +112,7 @@ type Rule struct {
 	Applies func(*Case, Aspect) bool
 }
 
-// A Report is what became of the cases.
+// A Report counts the outcomes of the cases.
 type Report struct {
 	Cases, BothFail, Excused int
 	Agreed                   []Case         // those where both gave the same result
@@ -136,15 +136,19 @@ func Judge(t testing.TB, groups []Group, rules []Rule) Report {
 	}
 
 	const maxShown = 200
-	ferrule, report, wrong := NewFerrule(t), Report{Uses: map[string]int{}}, 0
+	ferrule := NewFerrule(t)
+	report := Report{Uses: map[string]int{}}
+	wrong := 0
 	for i := range groups {
-		g, shown := &groups[i], false
+		g := &groups[i]
+		shown := false
 		for j, answer := range ferrule.Ask(t, g) {
 			c := Case{g, g.Records[j], g.Answers[j], answer}
 			if report.add(&c, rules) {
 				continue
 			}
-			if wrong++; wrong <= maxShown && !shown {
+			wrong++
+			if wrong <= maxShown && !shown {
 				shown = true
 				t.Errorf("group %d, record %d:\n%s", i, j, c.describe(t))
 			}

@@ -70,7 +70,8 @@ func (r Record) MarshalJSON() ([]byte, error) {
 	e.Payload, e.PayloadBase64 = split(r.Value)
 	for i, h := range r.Headers {
 		text, binary := split(h.Value)
-		if e.Headers = append(e.Headers, &h.Name, text); binary != nil {
+		e.Headers = append(e.Headers, &h.Name, text)
+		if binary != nil {
 			e.HeadersBase64 = append(append(e.HeadersBase64, make([][]byte, i-len(e.HeadersBase64))...), binary)
 		}
 	}

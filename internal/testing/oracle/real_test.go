@@ -35,7 +35,8 @@ func TestRealConnect(t *testing.T) {
 func TestRealRecording(t *testing.T) {
 	if *record {
 		groups := append(generate(0, 10*(len(transforms)+5), 5), corners()...)
-		if oracle.AskConnect(t, "kafka", groups); groups[0].Java < 19 {
+		oracle.AskConnect(t, "kafka", groups)
+		if groups[0].Java < 19 {
 			t.Fatal("record with Java 19 or later, which Ferrule follows")
 		}
 		oracle.Save(t, recording, groups)

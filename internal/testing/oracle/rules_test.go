@@ -84,7 +84,8 @@ var rules = []oracle.Rule{
 		return c.Java < 19 && ran(c, `^(Cast|HeaderFrom|InsertField|MaskField|TimestampConverter)\$Key`) &&
 			sameOnceBoth(c, a, func(text []byte) []byte {
 				// The same key may show another difference too.
-				if text = roundScientific(text); meetsFractions(c) {
+				text = roundScientific(text)
+				if meetsFractions(c) {
 					text = blank(text, digitsOrEpoch)
 				}
 				return sorted(text)

@@ -36,7 +36,7 @@ func AskConnect(t testing.TB, set string, groups []Group) {
 // Ferrule is a worker with the bundled plugins.
 type Ferrule struct{ worker *host.Worker }
 
-// NewFerrule starts one.
+// NewFerrule starts such a worker.
 func NewFerrule(t testing.TB) Ferrule {
 	t.Helper()
 	worker, problems := host.New(t.Context(), host.Options{

@@ -100,7 +100,8 @@ func (s *shape) schema() string {
 		text = `"type":"string"`
 	case "Decimal", "Date", "Time", "Timestamp":
 		text = `"type":"` + map[string]string{"Decimal": "bytes", "Date": "int32", "Time": "int32", "Timestamp": "int64"}[s.kind] + `"`
-		if labels = `,"name":"org.apache.kafka.connect.data.` + s.kind + `","version":1`; s.kind == "Decimal" {
+		labels = `,"name":"org.apache.kafka.connect.data.` + s.kind + `","version":1`
+		if s.kind == "Decimal" {
 			labels += `,"parameters":{"scale":"2"}`
 		}
 	case "array":
@@ -114,7 +115,8 @@ func (s *shape) schema() string {
 		}
 		text += `,"fields":[` + strings.Join(fields, ",") + "]"
 	}
-	if text += `,"optional":` + strconv.FormatBool(s.optional) + labels; s.fallback != "" {
+	text += `,"optional":` + strconv.FormatBool(s.optional) + labels
+	if s.fallback != "" {
 		text += `,"default":` + s.fallback
 	}
 	return "{" + text + "}"

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// A transform makes settings that mostly suit the shape at hand, and returns the shape that they leave.
+// A transform makes settings that mostly suit the current shape, and returns the shape that they leave.
 // It returns no shape when it has nothing to work on.
 type transform struct {
 	name               string
@@ -121,7 +121,8 @@ func (g *generator) apply(t transform, operand, key *part) {
 func (g *generator) keyFromValue(key *part) {
 	g.setConverter("key", pick(g, "Json", "Json", "String"))
 	g.config["key.converter.schemas.enable"] = "false"
-	if key.bytes = func() []byte { return []byte("1") }; g.oneIn(4) {
+	key.bytes = func() []byte { return []byte("1") }
+	if g.oneIn(4) {
 		g.config["key.converter.schemas.enable"] = "true"
 		key.bytes = func() []byte { return nil }
 	}

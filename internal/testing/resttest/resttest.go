@@ -48,7 +48,8 @@ func (c *Client) Call(call string, body any, headers ...string) Answer {
 	request.Header.Set("Content-Type", "application/json")
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if request.Header.Set(name, value); name == "Host" {
+		request.Header.Set(name, value)
+		if name == "Host" {
 			request.Host = value
 		}
 	}
@@ -62,7 +63,7 @@ func (c *Client) Call(call string, body any, headers ...string) Answer {
 	return a
 }
 
-// Want is Call that fails the test on any other status.
+// Want is like Call, but fails the test unless the response has the given status.
 func (c *Client) Want(status int, call string, body any, headers ...string) Answer {
 	c.t.Helper()
 	a := c.Call(call, body, headers...)
@@ -72,7 +73,7 @@ func (c *Client) Want(status int, call string, body any, headers ...string) Answ
 	return a
 }
 
-// Await asks for a path until a field of the answer has a text.
+// Await polls a path until a field of the response equals want.
 func (c *Client) Await(path, field, want string) (a Answer) {
 	c.t.Helper()
 	kafkatest.Eventually(c.t, fmt.Sprintf("%s has %s=%s", path, field, want), func() bool {

@@ -36,7 +36,7 @@ func equal(l, r abi.Value) bool {
 	}
 }
 
-// identical is Java's equals: 1 is not 1.0, and the order of an object's entries does not count.
+// identical is Java's equals: 1 is not 1.0, and the order of an object's entries does not matter.
 func identical(l, r abi.Value) bool {
 	switch kind := l.Kind(); {
 	case bytes.Equal(l, r):
@@ -45,7 +45,10 @@ func identical(l, r abi.Value) bool {
 		return r.Kind().IsInt() && l.Int() == r.Int()
 	case kind == abi.KindArray && r.Kind() == kind && l.Len() == r.Len():
 		index := -1
-		return !anyItem(l, func(v abi.Value) bool { index++; return !identical(v, item(r, index)) })
+		return !anyItem(l, func(v abi.Value) bool {
+			index++
+			return !identical(v, item(r, index))
+		})
 	case kind.IsObject() && r.Kind().IsObject() && l.Len() == r.Len():
 		for key, v := range l.Entries() {
 			if !identical(v, r.Field(key.Text())) {
@@ -122,7 +125,7 @@ func toFloat(number abi.Value) float64 {
 	}
 }
 
-// toDecimal takes a float to be the number that it prints as.
+// toDecimal converts a number. A float becomes the decimal number that it prints as.
 func toDecimal(number abi.Value) java.Decimal {
 	if number.Kind() == abi.KindDecimal {
 		return java.NewDecimal(number.Decimal())

@@ -10,16 +10,17 @@ import (
 
 const maxLength = 8 << 10
 
-// What ends a path, besides the end of the text.
+// These characters end a path inside a filter or an argument list.
 const (
 	endsOperand  = blanks + ")<>=~!"
 	endsArgument = blanks + "),"
 )
 
-// Compile reads a path. Its errors say where the fault is, and what.
+// Compile parses a path. Its errors give the position and the problem.
 func Compile(path string) (*Path, error) {
 	p := parser{text: strings.TrimRight(path, blanks)}
-	switch p.span(blanks); {
+	p.span(blanks)
+	switch {
 	case p.rest() == "":
 		return nil, errors.New("the path is empty")
 	case len(path) > maxLength:
@@ -52,7 +53,7 @@ func (p *parser) path(ends string) *Path {
 		case p.takeHere("."):
 			steps = p.afterDot(steps, ends)
 		case ends == "" && utf8.RuneCountInString(p.rest()) == 1:
-			p.fail("expected . or [") // Jayway overlooks one last character, so it was never meant as a name.
+			p.fail("expected . or [") // Jayway ignores a single trailing character, so it cannot be meant as a name.
 		default:
 			steps = append(steps, p.step(ends))
 		}
@@ -66,7 +67,8 @@ func gatherScan(steps []step) []step {
 	if i < 0 || steps[0].kind != byScan {
 		return steps
 	}
-	scan, c := slices.Clone(steps[:i]), steps[i].call
+	scan := slices.Clone(steps[:i])
+	c := steps[i].call
 	if c.name == "length" || c.name == "size" {
 		scan = append(scan, step{kind: byWildcard}) // $..book.length() counts books, not lists of them.
 	}
@@ -155,7 +157,7 @@ func (p *parser) indexes() step {
 	return s
 }
 
-// integer returns nil when none is next.
+// integer reads an integer, or returns nil if none is next.
 func (p *parser) integer() *int {
 	p.span(blanks)
 	start := p.at
@@ -173,15 +175,15 @@ func (p *parser) integer() *int {
 // call reads the arguments of the function whose name is at start.
 func (p *parser) call(name string, start int) *call {
 	c := &call{function: functions[name], name: name}
-	if c.run == nil {
+	if c.function.run == nil {
 		p.failAt(start, "there is no function "+name+"(); use length, size, keys, first, last, index, min, max, sum, avg, stddev, concat or append")
 	}
 	if !p.take(")") {
 		p.list(")", func() { c.args = append(c.args, p.operand(endsArgument)) })
 	}
-	if c.arguments == 0 && len(c.args) > 0 {
+	if c.function.arguments == 0 && len(c.args) > 0 {
 		p.failAt(start, name+"() takes no argument; put it after the path")
-	} else if c.arguments == 1 && len(c.args) != 1 {
+	} else if c.function.arguments == 1 && len(c.args) != 1 {
 		p.failAt(start, name+"() takes one argument")
 	}
 	return c

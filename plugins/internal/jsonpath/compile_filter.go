@@ -33,11 +33,13 @@ func (p *parser) term() condition {
 	case !p.take("!"):
 		return p.comparison()
 	}
-	if p.span(blanks); !p.sees("$@") {
+	p.span(blanks)
+	if !p.sees("$@") {
 		return not(p.term())
 	}
 	c := not(exists(p.path(endsOperand)))
-	if p.span(blanks); !p.sees(")&|") {
+	p.span(blanks)
+	if !p.sees(")&|") {
 		p.fail("expected ), && or ||; to negate a comparison, write !(...)")
 	}
 	return c
@@ -45,7 +47,8 @@ func (p *parser) term() condition {
 
 func (p *parser) comparison() condition {
 	left := p.side()
-	if p.span(blanks); left.path != nil && (p.rest() == "" || p.sees(")&|")) {
+	p.span(blanks)
+	if left.path != nil && (p.rest() == "" || p.sees(")&|")) {
 		return exists(left.path)
 	}
 	start := p.at
@@ -72,7 +75,8 @@ func (p *parser) comparison() condition {
 
 // side reads one side of a comparison.
 func (p *parser) side() *operand {
-	if p.span(blanks); !p.sees("/") {
+	p.span(blanks)
+	if !p.sees("/") {
 		return p.operand(endsOperand)
 	}
 	start := p.at

@@ -7,9 +7,9 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/java/regex"
 )
 
-// errFilter is a filter that has met the wrong type. Inside another filter it
-// rejects the candidate outright, whatever ! and || stand round it.
-const errFilter = misfit("a filter needs an object or an array")
+// errFilter means that a filter was applied to a value of the wrong type. Inside another
+// filter it rejects the candidate, regardless of any ! and || around it.
+const errFilter = typeError("a filter needs an object or an array")
 
 // A condition is a filter's expression, or a part of it.
 type condition func(in scope, candidate abi.Value) (bool, error)
@@ -84,9 +84,9 @@ type operand struct {
 	path    *Path
 	pattern *regex.Pattern
 	value   abi.Value
-	// written is a number with the digits that it was written with, which count when it meets text.
+	// written is a number literal with its original digits, which are used when it is compared with text.
 	written abi.Value
-	// read says which read value is from, for a path from the root: that is the same for every candidate.
+	// read identifies the call of Read that cached value. A path from the root gives the same value for every candidate.
 	read uint64
 }
 

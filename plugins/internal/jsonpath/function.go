@@ -35,9 +35,9 @@ var functions = map[string]function{
 
 // A call is a function at one place in a path.
 type call struct {
-	function
-	name string
-	args []*operand
+	function function
+	name     string
+	args     []*operand
 	// over is the deep scan that the path starts with. The function then gets all its matches at once, as an array.
 	over *Path
 
@@ -47,7 +47,8 @@ type call struct {
 
 func (c *call) apply(in scope, v abi.Value) (result abi.Value, err error) {
 	if c.over != nil {
-		if v, err = c.over.read(in, v); err != nil {
+		v, err = c.over.read(in, v)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -61,7 +62,7 @@ func (c *call) apply(in scope, v abi.Value) (result abi.Value, err error) {
 		c.values = append(c.values, value)
 	}
 	reuse(&c.out)
-	if err := c.run(c, v); err != nil {
+	if err := c.function.run(c, v); err != nil {
 		return nil, err
 	}
 	return abi.Value(c.out), nil
@@ -103,14 +104,14 @@ func keys(c *call, v abi.Value) error {
 
 func index(c *call, v abi.Value) error {
 	if !isNumber(c.values[0]) {
-		return misfit("index() needs a number as its argument")
+		return typeError("index() needs a number as its argument")
 	}
 	return c.pick(v, int(max(math.MinInt32, min(math.MaxInt32, toFloat(c.values[0])))))
 }
 
 func (c *call) pick(array abi.Value, index int) error {
 	if array.Kind() != abi.KindArray {
-		return misfit(c.name + "() needs an array")
+		return typeError(c.name + "() needs an array")
 	}
 	v := item(array, index)
 	if v == nil {
@@ -120,7 +121,7 @@ func (c *call) pick(array abi.Value, index int) error {
 	return nil
 }
 
-// concat takes only the strings of the array that it follows, but the text of any argument or scanned value.
+// concat joins the strings in the array that it follows, and the text of every argument and scanned value.
 func concat(c *call, v abi.Value) error {
 	add := func(v abi.Value) {
 		if !v.IsNull() {
@@ -158,15 +159,16 @@ func statistic(result func(totals) float64) function {
 		add := func(v abi.Value) {
 			if isNumber(v) {
 				f := toFloat(v)
-				// The conversion forbids a fused multiply-add, which would round unlike Java.
+				// The conversion prevents a fused multiply-add, which would round differently from Java.
 				t = totals{t.count + 1, t.sum + f, t.squares + float64(f*f), min(t.least, f), max(t.most, f)}
 			}
 		}
 		for item := range v.Items() {
 			add(item)
 		}
-		if c.eachArgument(add); t.count == 0 {
-			return misfit(c.name + "() found no numbers")
+		c.eachArgument(add)
+		if t.count == 0 {
+			return typeError(c.name + "() found no numbers")
 		}
 		c.out.Float(abi.KindFloat64, result(t))
 		return nil

@@ -102,7 +102,8 @@ func (p *parser) quoted() string {
 			units = utf16.AppendRune(units, text[0])
 			continue
 		}
-		switch text = text[1:]; {
+		text = text[1:]
+		switch {
 		case text[0] == 'u':
 			unit, err := strconv.ParseUint(string(text[1:min(5, len(text))]), 16, 16)
 			if err != nil || len(text) < 5 {

@@ -20,7 +20,7 @@ var operators = map[string]operator{
 	">":        ordered(1, 1),
 	">=":       ordered(0, 1),
 	"in":       isIn,
-	"nin":      func(l, r abi.Value) (bool, error) { ok, err := isIn(l, r); return !ok, err },
+	"nin":      isNotIn,
 	"subsetof": ofArrays(isSubset),
 	"all":      ofArrays(func(l, r abi.Value) bool { return isSubset(r, l) }),
 	"anyof":    ofArrays(overlaps),
@@ -64,6 +64,11 @@ func isIn(l, r abi.Value) (bool, error) {
 		return false, errFilter
 	}
 	return has(r, l), nil
+}
+
+func isNotIn(l, r abi.Value) (bool, error) {
+	found, err := isIn(l, r)
+	return !found, err
 }
 
 func ofArrays(test func(l, r abi.Value) bool) operator {
@@ -115,7 +120,7 @@ func isEmpty(l, r abi.Value) (bool, error) {
 	}
 }
 
-// sameBoolean is all that Jayway's "exists" does when it is written out.
+// sameBoolean implements Jayway's explicit "exists" operator, which only compares two booleans.
 func sameBoolean(l, r abi.Value) (bool, error) {
 	if l.Kind() != abi.KindBoolean || r.Kind() != abi.KindBoolean {
 		return false, errFilter

@@ -13,24 +13,24 @@ import (
 const (
 	// maxResult bounds a list of matches, which a few deep scans can make far larger than the document.
 	maxResult = 32 << 20
-	// maxKept is the largest buffer that is used again.
+	// maxKept is the size of the largest buffer that is reused.
 	maxKept = 1 << 20
 )
 
-// ErrNotFound is the error of a path that leads nowhere in a document. Where
-// there is more to say, the error wraps it. It reads well after the path's text.
+// ErrNotFound is returned, possibly wrapped, when a path matches nothing in a document.
+// Its message is written to follow the path's text.
 var ErrNotFound = errors.New("matches nothing")
 
 var errTooLarge = errors.New("matches more than " + strconv.Itoa(maxResult>>20) + " MiB")
 
-// A misfit is a filter or function that met a value which it cannot take. Unlike a plain miss, it ends the read.
-type misfit string
+// A typeError means that a filter or function got a value of the wrong type. Unlike a plain miss, it ends the read.
+type typeError string
 
-func (m misfit) Error() string { return ErrNotFound.Error() + ": " + string(m) }
+func (e typeError) Error() string { return ErrNotFound.Error() + ": " + string(e) }
 
-func (misfit) Unwrap() error { return ErrNotFound }
+func (typeError) Unwrap() error { return ErrNotFound }
 
-func isMiss(err error) bool { return err == ErrNotFound } //nolint:errorlint // A misfit must not count.
+func isMiss(err error) bool { return err == ErrNotFound } //nolint:errorlint // A typeError must not count.
 
 // A Path is a compiled expression. It holds the buffers of its results, so it is not safe for concurrent use.
 type Path struct {
@@ -73,7 +73,7 @@ type step struct {
 type scope struct {
 	root abi.Value
 	read uint64
-	// needsNames is set in a test of existence, which any absent name fails.
+	// needsNames is set in a test of existence, which fails if any name is absent.
 	needsNames bool
 }
 
@@ -148,7 +148,8 @@ func item(array abi.Value, index int) abi.Value {
 
 // reuse empties b.
 func reuse(b *abi.Builder) *abi.Builder {
-	if *b = (*b)[:0]; cap(*b) > maxKept {
+	*b = (*b)[:0]
+	if cap(*b) > maxKept {
 		*b = nil
 	}
 	return b

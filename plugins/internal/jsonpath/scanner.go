@@ -12,8 +12,8 @@ const (
 	maxDepth = 64
 )
 
-// A parser reads a path's text. After the first fault it is at the end, so every
-// loop over it stops, and callers need not check for errors.
+// A parser reads a path's text. After the first error it behaves as if the text had ended,
+// so every loop stops, and callers need not check for errors.
 type parser struct {
 	text  string
 	at    int
@@ -21,7 +21,7 @@ type parser struct {
 	err   error
 }
 
-// failAt records a fault at a byte of the text.
+// failAt records an error at a byte offset in the text.
 func (p *parser) failAt(at int, what string) {
 	if p.err == nil {
 		p.err = errors.New("at character " + strconv.Itoa(utf8.RuneCountInString(p.text[:at])+1) + ": " + what)
@@ -83,15 +83,16 @@ func (p *parser) list(closer string, item func()) {
 	}
 }
 
-// nest counts one more level, and returns what counts it off.
+// nest enters one more level of nesting, and returns the function that leaves it.
 func (p *parser) nest() (leave func()) {
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		p.fail("the path nests more than " + strconv.Itoa(maxDepth) + " deep")
 	}
 	return func() { p.depth-- }
 }
 
-// enclosed reads from the next byte to its next twin that no backslash precedes, and returns what is between them.
+// enclosed reads from the next byte, which is a delimiter, to its next unescaped occurrence. It returns the text between them.
 func (p *parser) enclosed() string {
 	rest := p.rest()
 	for i := 1; i < len(rest); i++ {

@@ -24,8 +24,9 @@ func appendObject(dst []byte, object abi.Value, colon, comma string, add func([]
 	dst = append(dst, '{')
 	separator := ""
 	for key, v := range object.Entries() {
-		dst, separator = add(append(dst, separator...), key), comma
+		dst = add(append(dst, separator...), key)
 		dst = add(append(dst, colon...), v)
+		separator = comma
 	}
 	return append(dst, '}')
 }
@@ -40,7 +41,8 @@ func appendJSON(dst []byte, v abi.Value) []byte {
 		dst = append(dst, '[')
 		separator := ""
 		for item := range v.Items() {
-			dst, separator = appendJSON(append(dst, separator...), item), ","
+			dst = appendJSON(append(dst, separator...), item)
+			separator = ","
 		}
 		return append(dst, ']')
 	default:

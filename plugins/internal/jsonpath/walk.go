@@ -6,7 +6,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 )
 
-// walk takes v through the steps from i on, and keeps what comes out. A nil v is a branch that has ended.
+// walk applies the steps from i onward to v, and keeps the matches. A nil v is a branch that has ended.
 func (p *Path) walk(in scope, i int, v abi.Value) error {
 	if v == nil {
 		return nil
@@ -72,7 +72,8 @@ func members(v abi.Value, visit func(abi.Value) error) error {
 
 // walkNames follows each name, except that several names at the path's end make one object.
 func (p *Path) walkNames(in scope, i int, object abi.Value) error {
-	s, last := &p.steps[i], i == len(p.steps)-1
+	s := &p.steps[i]
+	last := i == len(p.steps)-1
 	merges := last && len(s.names) > 1
 	if merges {
 		reuse(&s.merged).Open(abi.KindMap)
@@ -97,7 +98,8 @@ func (p *Path) walkNames(in scope, i int, object abi.Value) error {
 }
 
 func (p *Path) walkSlice(in scope, i int, array abi.Value) error {
-	s, n := &p.steps[i], array.Len()
+	s := &p.steps[i]
+	n := array.Len()
 	fromEnd := func(index int) int {
 		if index < 0 {
 			return index + n
@@ -121,7 +123,8 @@ func (p *Path) walkSlice(in scope, i int, array abi.Value) error {
 func (p *Path) walkRange(in scope, i int, array abi.Value, from, to int) error {
 	index := -1
 	for v := range array.Items() {
-		if index++; index >= to {
+		index++
+		if index >= to {
 			break
 		} else if index < from {
 			continue

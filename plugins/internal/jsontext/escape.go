@@ -35,7 +35,8 @@ func appendUnescaped(dst, p []byte) []byte {
 		r, size := unescape(p)
 		if utf16.IsSurrogate(r) {
 			low, more := unescape(p[size:])
-			if r = utf16.DecodeRune(r, low); r != utf8.RuneError {
+			r = utf16.DecodeRune(r, low)
+			if r != utf8.RuneError {
 				size += more
 			}
 		}

@@ -2,12 +2,13 @@ package jsontext
 
 import "bytes"
 
-// Find returns where the value is that the names lead to, through objects, in a document that passed [Check].
-// Of equal keys the first counts. Both results are 0 when there is no such value.
+// Find returns the position of the value that the names lead to, through objects, in a document that passed [Check].
+// If a key is repeated, the first one is used. Both results are 0 when there is no such value.
 func Find(doc []byte, names []string) (start, end int) {
 	start = skipSpace(doc, 0)
 	for _, name := range names {
-		if start = member(doc, start, name); start == 0 {
+		start = member(doc, start, name)
+		if start == 0 {
 			return 0, 0
 		}
 	}

@@ -32,7 +32,8 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 			t.Errorf("%q: found %q", p, p[start:end])
 		}
 		var want, back string
-		if p = bytes.TrimSpace(p); p[0] == '"' && json.Unmarshal(p, &want) == nil {
+		p = bytes.TrimSpace(p)
+		if p[0] == '"' && json.Unmarshal(p, &want) == nil {
 			got := Unquote(p)
 			if err := json.Unmarshal(AppendQuoted(nil, got), &back); string(got) != want || back != want {
 				t.Errorf("%q: unquoted %q, and quoted again %q, %v", p, got, back, err)

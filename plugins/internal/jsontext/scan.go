@@ -1,5 +1,5 @@
-// Package jsontext checks and searches JSON where it lies, for plugins that must
-// hand it on byte for byte. It takes RFC 8259 and nothing more.
+// Package jsontext checks and searches JSON text in place, for plugins that must
+// pass it on byte for byte. It accepts RFC 8259 and nothing more.
 package jsontext
 
 import (
@@ -13,10 +13,12 @@ const MaxDepth = 1000
 
 var errTooDeep = errors.New("nests more than " + strconv.Itoa(MaxDepth) + " levels of JSON")
 
-// Check reports why p is not exactly one JSON document in UTF-8. The error reads on from a subject, and never quotes p.
+// Check returns an error unless p is exactly one JSON document in UTF-8. The error never quotes p.
+// It has no subject, as in "is not one JSON document", so that the caller can put one in front.
 func Check(p []byte) error {
 	end, err := skipValue(p, 0)
-	if end = skipSpace(p, end); err == nil && end < len(p) {
+	end = skipSpace(p, end)
+	if err == nil && end < len(p) {
 		return unexpected(p, end)
 	}
 	return err
@@ -29,7 +31,7 @@ func unexpected(p []byte, at int) error {
 	return errors.New("is not one JSON document: unexpected text at byte " + strconv.Itoa(at+1))
 }
 
-// What the grammar allows next.
+// These bits say which tokens the grammar allows next.
 const (
 	wantValue = 1 << iota
 	wantKey
@@ -38,13 +40,14 @@ const (
 	wantClose
 )
 
-// skipValue returns where the value that follows p[:at] ends. It is one loop with
-// the way through a string inside it, since calls are dear in a guest.
+// skipValue returns the end of the value that starts at or after p[at]. It is one loop, with the
+// common case of a string inlined, because calls are expensive in a guest.
 func skipValue(p []byte, at int) (end int, err error) {
 	var objects [MaxDepth/64 + 1]uint64 // a bit for each level: whether it is an object
 	depth, want := 0, wantValue
 	for at < len(p) {
-		c, ok := p[at], false
+		c := p[at]
+		ok := false
 		next := at + 1
 		switch c {
 		case ' ', '\t', '\r', '\n':
@@ -56,42 +59,54 @@ func skipValue(p []byte, at int) (end int, err error) {
 			}
 			if next < len(p) && p[next] == '"' {
 				next++
-			} else if next, ok = finishString(p, next); !ok {
-				return 0, unexpected(p, next)
+			} else {
+				next, ok = finishString(p, next)
+				if !ok {
+					return 0, unexpected(p, next)
+				}
 			}
 			if want&wantKey != 0 {
-				ok, want = true, wantColon
+				ok = true
+				want = wantColon
 			} else {
-				ok, want = want&wantValue != 0, wantComma|wantClose
+				ok = want&wantValue != 0
+				want = wantComma | wantClose
 			}
 		case ':':
-			ok, want = want == wantColon, wantValue
+			ok = want == wantColon
+			want = wantValue
 		case ',':
-			ok, want = want&wantComma != 0, wantValue
+			ok = want&wantComma != 0
+			want = wantValue
 			if objects[depth/64]>>(depth%64)&1 != 0 {
 				want = wantKey
 			}
 		case '{', '[':
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return 0, errTooDeep
 			}
-			ok, want = want&wantValue != 0, wantValue|wantClose
+			ok = want&wantValue != 0
+			want = wantValue | wantClose
 			objects[depth/64] &^= 1 << (depth % 64)
 			if c == '{' {
 				want = wantKey | wantClose
 				objects[depth/64] |= 1 << (depth % 64)
 			}
 		case '}', ']':
-			ok, want = want&wantClose != 0 && (objects[depth/64]>>(depth%64)&1 != 0) == (c == '}'), wantComma|wantClose
+			ok = want&wantClose != 0 && (objects[depth/64]>>(depth%64)&1 != 0) == (c == '}')
+			want = wantComma | wantClose
 			depth--
 		default:
 			next = skipWord(p, at)
-			ok, want = want&wantValue != 0 && next > at, wantComma|wantClose
+			ok = want&wantValue != 0 && next > at
+			want = wantComma | wantClose
 		}
 		if !ok {
 			break
 		}
-		if at = next; depth == 0 {
+		at = next
+		if depth == 0 {
 			return at, nil
 		}
 	}
@@ -115,11 +130,13 @@ func finishString(p []byte, at int) (end int, ok bool) {
 		case c == '"':
 			return at + 1, true
 		case c == '\\':
-			if _, size = unescape(p[at:]); size == 0 {
+			_, size = unescape(p[at:])
+			if size == 0 {
 				return at, false
 			}
 		default:
-			if _, size = utf8.DecodeRune(p[at:]); size == 1 { // a control character, or not UTF-8
+			_, size = utf8.DecodeRune(p[at:])
+			if size == 1 { // a control character, or not UTF-8
 				return at, false
 			}
 		}
@@ -149,7 +166,8 @@ func skipWord(p []byte, start int) int {
 		end = skipDigits(p, at)
 	}
 	if end > at && end < len(p) && p[end]|0x20 == 'e' {
-		if at = end + 1; at < len(p) && (p[at] == '+' || p[at] == '-') {
+		at = end + 1
+		if at < len(p) && (p[at] == '+' || p[at] == '-') {
 			at++
 		}
 		end = skipDigits(p, at)

@@ -26,7 +26,8 @@ func main() {
 	if len(os.Args) != 5 {
 		log.Fatal("usage: bare kafka|zeebe BROKER TOPIC TARGET")
 	}
-	ctx, target := context.Background(), os.Args[4]
+	ctx := context.Background()
+	target := os.Args[4]
 	client, err := kgo.NewClient(kgo.SeedBrokers(os.Args[2]), kgo.ConsumeTopics(os.Args[3]), kgo.FetchMaxWait(500*time.Millisecond),
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerLinger(5*time.Millisecond))
 	check(err)
@@ -49,7 +50,8 @@ func main() {
 func publisher(ctx context.Context, address string) func(*kgo.Record) {
 	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	check(err)
-	gateway, records := pb.NewGatewayClient(conn), make(chan *kgo.Record, inFlight)
+	gateway := pb.NewGatewayClient(conn)
+	records := make(chan *kgo.Record, inFlight)
 	for range inFlight {
 		go func() { // It lasts as long as the process.
 			for r := range records {
