@@ -17,7 +17,8 @@ func Recheck[Case, Answer any](t testing.TB, kind, file string, cases []Case, re
 	check(t, err)
 
 	var fresh bytes.Buffer
-	answers, lines := json.NewDecoder(bytes.NewReader(out)), json.NewEncoder(&fresh)
+	answers := json.NewDecoder(bytes.NewReader(out))
+	lines := json.NewEncoder(&fresh)
 	lines.SetEscapeHTML(false)
 	for i, c := range cases {
 		var got Answer

@@ -10,7 +10,7 @@ import (
 // Artemis starts ActiveMQ Artemis with the given queues, each with its dead letter queue.
 func Artemis(t testing.TB, queues ...string) *AMQPBroker {
 	t.Helper()
-	Classpath(t, "artemis") // may take minutes, during which a chosen port could be lost
+	Classpath(t, "artemis") // This may take minutes, during which a chosen port could be lost.
 	b, identity := newAMQPBroker(t)
 	dir := t.TempDir()
 	tls := fmt.Sprintf("sslEnabled=true;needClientAuth=true;keyStoreType=PEM;keyStorePath=%s;trustStoreType=PEM;trustStorePath=%s",

@@ -38,22 +38,27 @@ type Worker struct {
 func Connect(t testing.TB, o ConnectOptions) *Worker {
 	t.Helper()
 	classpath := strings.Join(append([]string{Classpath(t, "kafka"), Compile(t, "kafka", "AppInfoParser.java")}, o.Classpath...), string(os.PathListSeparator))
-	dir, w := t.TempDir(), &Worker{URL: "http://" + FreeAddr(t)}
-	props, main := map[string]string{
+	dir := t.TempDir()
+	w := &Worker{URL: "http://" + FreeAddr(t)}
+	main := "ConnectStandalone"
+	props := map[string]string{
 		"bootstrap.servers": o.Brokers,
 		"listeners":         w.URL,
 		"key.converter":     "org.apache.kafka.connect.storage.StringConverter",
 		"value.converter":   "org.apache.kafka.connect.storage.StringConverter",
 		"plugin.discovery":  "service_load", // The default reads every class of every jar.
-	}, "ConnectStandalone"
+	}
 	if o.Group == "" {
 		props["offset.storage.file.filename"] = filepath.Join(dir, "offsets")
 	} else {
-		main, props["group.id"] = "ConnectDistributed", o.Group
+		main = "ConnectDistributed"
+		props["group.id"] = o.Group
 		for _, store := range []string{"config", "offset", "status"} {
-			props[store+".storage.topic"], props[store+".storage.replication.factor"] = o.Group+"-"+store, "1"
+			props[store+".storage.topic"] = o.Group + "-" + store
+			props[store+".storage.replication.factor"] = "1"
 		}
-		props["offset.storage.partitions"], props["status.storage.partitions"] = "1", "1"
+		props["offset.storage.partitions"] = "1"
+		props["status.storage.partitions"] = "1"
 	}
 	maps.Copy(props, o.Properties)
 	if o.Flags == nil {

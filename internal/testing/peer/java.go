@@ -54,7 +54,8 @@ func Classpath(t testing.TB, set string) string {
 	return strings.Join(jars, string(os.PathListSeparator))
 }
 
-// lock guards the installing of a peer into dir, which ctx bounds: "go test" runs each package in a process of its own, several at once.
+// lock lets one process at a time install a peer into dir, since "go test" runs several packages at once.
+// The context that it returns limits how long the installation may take.
 func lock(t testing.TB, dir string) (ctx context.Context, unlock func()) {
 	t.Helper()
 	check(t, os.MkdirAll(filepath.Dir(dir), 0o750))

@@ -2,21 +2,24 @@ package peer
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/magiconair/properties"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A Broker is a running Apache Kafka broker that is its own KRaft controller.
+// A Broker is a running Apache Kafka broker.
 type Broker struct {
 	*process
 	Addr string // host:port of the PLAINTEXT listener
@@ -27,7 +30,7 @@ type User struct {
 	Name, Password string
 }
 
-// Kafka starts a broker, waits until it serves, and stops it when the test
+// Kafka starts a broker that is its own KRaft controller, waits until it serves, and stops it when the test
 // ends. It creates no topics on demand.
 //
 // The extra properties replace the harness's own, except that "listeners", "advertised.listeners"
@@ -45,49 +48,75 @@ func BusyKafka(t testing.TB, extra map[string]string) *Broker {
 
 func startKafka(t testing.TB, flags []string, extra map[string]string, users []User) *Broker {
 	t.Helper()
-	Classpath(t, "kafka") // may take minutes, during which a chosen port could be lost
-	dir := t.TempDir()
+	Classpath(t, "kafka") // This may take minutes, during which a chosen port could be lost.
 	b := &Broker{Addr: FreeAddr(t)}
+	controller := FreeAddr(t)
+	props := brokerProperties(1, b.Addr, controller, extra)
+	props["process.roles"] = "broker,controller"
+	props["controller.quorum.voters"] = "1@" + controller
+	props["listeners"] += ",CONTROLLER://" + controller
 
-	args := []string{writeProperties(t, dir, "server.properties", brokerProperties(t, b.Addr, dir, extra))}
+	var formatArgs []string
 	for _, u := range users {
 		for _, mechanism := range []string{"SCRAM-SHA-256", "SCRAM-SHA-512"} {
-			args = append(args, "--add-scram", fmt.Sprintf("%s=[name=%s,password=%s]", mechanism, u.Name, u.Password))
+			formatArgs = append(formatArgs, "--add-scram", fmt.Sprintf("%s=[name=%s,password=%s]", mechanism, u.Name, u.Password))
 		}
 	}
 	if jwks := extra["sasl.oauthbearer.jwks.endpoint.url"]; jwks != "" {
 		flags = append(slices.Clip(flags), "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+jwks)
 	}
-
-	// Not the test's context: cleanups that run before ours may still need the broker.
-	b.process = launch(t, "Kafka", func() *exec.Cmd { return java(context.Background(), t, "kafka", "Broker.java", flags, args) }, b.listsItself)
+	b.process = newProcess(t, "Kafka", kafkaCommand(t, flags, newClusterID(), props, formatArgs...), b.listsItself)
+	b.Start(t)
 	return b
+}
+
+// kafkaCommand returns the command that runs one Kafka node, on a data folder of its own.
+func kafkaCommand(t testing.TB, flags []string, clusterID string, props map[string]string, formatArgs ...string) func() *exec.Cmd {
+	t.Helper()
+	dir := t.TempDir()
+	props["log.dirs"] = filepath.Join(dir, "data")
+	args := append([]string{writeProperties(t, dir, "server.properties", props), "--cluster-id=" + clusterID}, formatArgs...)
+	// The command does not take the test's context, because cleanups that run before ours may still need the broker.
+	return func() *exec.Cmd { return java(context.Background(), t, "kafka", "Broker.java", flags, args) }
+}
+
+// newClusterID returns a random id in the form that Kafka requires.
+func newClusterID() string {
+	return base64.RawURLEncoding.EncodeToString([]byte(rand.Text()[:16]))
 }
 
 // listsItself succeeds only after the controller has let the broker into the cluster.
 func (b *Broker) listsItself(ctx context.Context, _ *process) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr), kgo.RequestRetries(0))
+	metadata, err := b.Metadata(ctx)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-	meta, err := kadm.NewClient(client).BrokerMetadata(ctx)
-	if err == nil && len(meta.Brokers) == 0 {
-		return errors.New("it lists no broker")
+	for _, listed := range metadata.Brokers {
+		if fmt.Sprintf("%s:%d", listed.Host, listed.Port) == b.Addr {
+			return nil
+		}
 	}
-	return err
+	return errors.New("it does not list itself as a broker")
 }
 
-func brokerProperties(t testing.TB, addr, dir string, extra map[string]string) map[string]string {
-	t.Helper()
-	controller := FreeAddr(t)
+// Metadata returns what this very broker knows of the cluster and all its topics.
+func (b *Broker) Metadata(ctx context.Context) (*kmsg.MetadataResponse, error) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr), kgo.RequestRetries(0))
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	return kmsg.NewPtrMetadataRequest().RequestWith(ctx, client.SeedBrokers()[0])
+}
+
+// brokerProperties returns the settings of a broker that listens on addr, and whose controller is another process.
+func brokerProperties(id int, addr, controller string, extra map[string]string) map[string]string {
 	props := map[string]string{
-		"process.roles":              "broker,controller",
-		"node.id":                    "1",
-		"controller.quorum.voters":   "1@" + controller,
+		"process.roles":              "broker",
+		"node.id":                    strconv.Itoa(id),
+		"controller.quorum.voters":   controllerID + "@" + controller,
 		"controller.listener.names":  "CONTROLLER",
 		"inter.broker.listener.name": "PLAINTEXT",
-		"log.dirs":                   filepath.Join(dir, "data"),
 
 		"auto.create.topics.enable":        "false",
 		"group.initial.rebalance.delay.ms": "0",
@@ -103,7 +132,7 @@ func brokerProperties(t testing.TB, addr, dir string, extra map[string]string) m
 	}
 	maps.Copy(props, extra)
 	for name, own := range map[string]string{
-		"listeners":                      "PLAINTEXT://" + addr + ",CONTROLLER://" + controller,
+		"listeners":                      "PLAINTEXT://" + addr,
 		"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
 	} {
 		props[name] = strings.TrimSuffix(own+","+extra[name], ",")

@@ -16,16 +16,17 @@ import (
 )
 
 const (
-	// patience bounds each of starting, stopping and answering.
-	patience     = 3 * time.Minute
+	// timeout is how long a server may take to start, to stop or to answer.
+	timeout      = 3 * time.Minute
 	logTailLines = 60
 )
 
 // A process is a server that can be started again. It is killed when the test that made it ends.
 type process struct {
-	name, log string
-	command   func() *exec.Cmd
-	serves    probe
+	name    string
+	log     string // the path of the file that takes its output
+	command func() *exec.Cmd
+	serves  probe
 
 	cmd    *exec.Cmd
 	began  time.Time
@@ -42,11 +43,25 @@ func Launch(t testing.TB, name, ready string, command func() *exec.Cmd) Server {
 	return Server{launch(t, name, command, logs(ready))}
 }
 
+// LaunchAt starts a server, and waits until it accepts connections at addr.
+func LaunchAt(t testing.TB, name, addr string, command func() *exec.Cmd) Server {
+	t.Helper()
+	return Server{launch(t, name, command, listens(addr))}
+}
+
 // A probe returns nil once a process serves.
 type probe func(context.Context, *process) error
 
 // launch starts a process, and waits until it serves.
 func launch(t testing.TB, name string, command func() *exec.Cmd, serves probe) *process {
+	t.Helper()
+	p := newProcess(t, name, command, serves)
+	p.Start(t)
+	return p
+}
+
+// newProcess returns a process that is not started yet.
+func newProcess(t testing.TB, name string, command func() *exec.Cmd, serves probe) *process {
 	t.Helper()
 	p := &process{name: name, log: filepath.Join(t.TempDir(), "log"), command: command, serves: serves}
 	t.Cleanup(func() {
@@ -60,18 +75,25 @@ func launch(t testing.TB, name string, command func() *exec.Cmd, serves probe) *
 			t.Logf("the end of %s's log:\n%s", name, strings.Join(lines[max(0, len(lines)-logTailLines):], "\n"))
 		}
 	})
-	p.Start(t)
 	return p
 }
 
 // Start starts the server, on the ports and data that it had, and waits until it serves.
 func (p *process) Start(t testing.TB) {
 	t.Helper()
+	p.spawn(t)
+	p.awaitServing(t)
+}
+
+// spawn starts the server's process, and does not wait for it to serve.
+func (p *process) spawn(t testing.TB) {
+	t.Helper()
 	log, err := os.Create(p.log)
 	check(t, err)
 	defer func() { check(t, log.Close()) }()
 	cmd := p.command()
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	dieWithParent(cmd)
 	p.stdin, err = cmd.StdinPipe() // The Java drivers halt when this closes.
 	check(t, err)
@@ -79,38 +101,53 @@ func (p *process) Start(t testing.TB) {
 	check(t, cmd.Start())
 
 	exited, exit := context.WithCancel(context.Background())
-	p.cmd, p.exited = cmd, exited
+	p.cmd = cmd
+	p.exited = exited
 	go func() {
 		defer exit()
 		_ = cmd.Wait() // It ends by our signal, or else its log says why.
 	}()
+}
 
-	ctx, cancel := context.WithTimeout(exited, patience)
+func (p *process) awaitServing(t testing.TB) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(p.exited, timeout)
 	defer cancel()
 	for err := p.serves(ctx, p); err != nil; err = p.serves(ctx, p) {
 		select {
 		case <-ctx.Done():
-			t.Fatalf("peer: %s exited, or did not serve within %v: %v", p.name, patience, err)
+			t.Fatalf("peer: %s exited, or did not serve within %v: %v", p.name, timeout, err)
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }
 
-// Restart shuts the server down in good order, and starts it again on the same ports and data.
+// Restart shuts the server down gracefully, and starts it again on the same ports and data.
 func (p *process) Restart(t testing.TB) {
 	t.Helper()
 	p.Stop(t)
 	p.Start(t)
 }
 
-// Stop shuts the server down in good order.
+// Stop shuts the server down gracefully.
 func (p *process) Stop(t testing.TB) {
 	t.Helper()
+	p.terminate(t)
+	p.awaitExit(t)
+}
+
+// terminate sends SIGTERM, and does not wait for the server to exit.
+func (p *process) terminate(t testing.TB) {
+	t.Helper()
 	check(t, p.cmd.Process.Signal(syscall.SIGTERM))
+}
+
+func (p *process) awaitExit(t testing.TB) {
+	t.Helper()
 	select {
 	case <-p.exited.Done():
-	case <-time.After(patience):
-		t.Fatalf("peer: %s did not stop within %v", p.name, patience)
+	case <-time.After(timeout):
+		t.Fatalf("peer: %s did not stop within %v", p.name, timeout)
 	}
 }
 
@@ -143,6 +180,17 @@ func logs(text string) probe {
 			return fmt.Errorf("its log lacks %q", text)
 		}
 		return nil
+	}
+}
+
+// listens is the probe for a server that is ready once it accepts connections.
+func listens(addr string) probe {
+	return func(ctx context.Context, _ *process) error {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
 	}
 }
 

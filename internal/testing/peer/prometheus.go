@@ -11,7 +11,8 @@ import (
 func Prometheus(t testing.TB, target, rules string) string {
 	t.Helper()
 	program := filepath.Join(conda(t, "prometheus", "prometheus=2.34.0"), "bin", "prometheus")
-	dir, addr := t.TempDir(), FreeAddr(t)
+	dir := t.TempDir()
+	addr := FreeAddr(t)
 	config := write(t, dir, "prometheus.yml", fmt.Sprintf(
 		"{global: {scrape_interval: 1s, evaluation_interval: 1s}, rule_files: [%q], scrape_configs: [{job_name: ferrule, static_configs: [{targets: [%q]}]}]}", rules, target))
 	launch(t, "Prometheus", func() *exec.Cmd {

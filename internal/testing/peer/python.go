@@ -13,10 +13,13 @@ import (
 func Python(t testing.TB, set, script string, args ...string) *exec.Cmd {
 	t.Helper()
 	root := moduleRoot(t)
-	source, home := filepath.Join(root, "testdata", "peers", set), filepath.Join(root, ".cache", "peers", set)
+	source := filepath.Join(root, "testdata", "peers", set)
+	home := filepath.Join(root, ".cache", "peers", set)
 	ctx, unlock := lock(t, home)
 	defer unlock()
-	python, list, marker := filepath.Join(home, "bin", "python"), filepath.Join(source, "requirements.txt"), filepath.Join(home, "installed.txt")
+	python := filepath.Join(home, "bin", "python")
+	list := filepath.Join(source, "requirements.txt")
+	marker := filepath.Join(home, "installed.txt")
 	wanted, err := os.ReadFile(list)
 	check(t, err)
 	if installed, err := os.ReadFile(marker); err != nil || !bytes.Equal(installed, wanted) {

@@ -31,7 +31,8 @@ type Node struct {
 // Qpid starts a client, which lasts as long as the test.
 func Qpid(t testing.TB) *Client {
 	t.Helper()
-	cmd, log := Java(t, "qpid", "Client.java", AMQPUser, AMQPPassword), new(strings.Builder)
+	cmd := Java(t, "qpid", "Client.java", AMQPUser, AMQPPassword)
+	log := new(strings.Builder)
 	cmd.Stderr = log
 	in, err := cmd.StdinPipe()
 	check(t, err)
@@ -53,7 +54,8 @@ func (c *Client) Send(t testing.TB, to Node, count int, messages ...Message) []b
 	t.Helper()
 	words := []string{strconv.Itoa(count)}
 	for _, m := range messages {
-		words = append(append(words, m...), "end")
+		words = append(words, m...)
+		words = append(words, "end")
 	}
 	return c.ask(t, "send", to, words)
 }

@@ -3,7 +3,6 @@ package peer
 import (
 	"context"
 	"encoding/json"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +18,8 @@ const (
 	VirtualHost = "tenant"
 	// Audience is what RabbitMQ wants as a token's audience, and before each scope.
 	Audience = "rabbitmq"
+	// SingleConsumer ends the name of a queue that RabbitMQ delivers to only one consumer at a time.
+	SingleConsumer = ".single"
 )
 
 // RabbitMQ starts RabbitMQ with the given queues, each with its dead letter queue. A queue whose name
@@ -27,7 +28,8 @@ func RabbitMQ(t testing.TB, tokens *tokenserver.Server, queues ...string) *AMQPB
 	t.Helper()
 	home := installRabbitMQ(t)
 	b, identity := newAMQPBroker(t)
-	dir, portMapper := t.TempDir(), FreeAddr(t)
+	dir := t.TempDir()
+	portMapper := FreeAddr(t)
 	config := []string{
 		"listeners.tcp.1 = " + b.Addr,
 		"listeners.ssl.1 = " + b.TLSAddr,
@@ -59,23 +61,19 @@ func RabbitMQ(t testing.TB, tokens *tokenserver.Server, queues ...string) *AMQPB
 	)
 	command := func(ctx context.Context, program string, args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(ctx, filepath.Join(home, program), args...)
-		cmd.Env, cmd.Dir = env, dir
+		cmd.Env = env
+		cmd.Dir = dir
 		return cmd
 	}
 
 	// Unless a port mapper is listening already, Erlang starts one as a daemon, which would outlive the test.
-	launch(t, "epmd", func() *exec.Cmd { return command(context.Background(), "bin/epmd") }, func(ctx context.Context, _ *process) error {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", portMapper)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	})
+	launch(t, "epmd", func() *exec.Cmd { return command(context.Background(), "bin/epmd") }, listens(portMapper))
 	b.process = launch(t, "RabbitMQ", func() *exec.Cmd { return command(context.Background(), "lib/rabbitmq/sbin/rabbitmq-server") }, logs("Server startup complete"))
-	b.Prefix, b.TopicTarget = "/queues/", "/exchanges/"+Topic
+	b.Prefix = "/queues/"
+	b.TopicTarget = "/exchanges/" + Topic
 	b.Disconnect = func(t testing.TB) {
 		t.Helper()
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithTimeout(t.Context(), timeout)
 		defer cancel()
 		if out, err := command(ctx, "lib/rabbitmq/sbin/rabbitmqctl", "close_all_user_connections", AMQPUser, "maintenance").CombinedOutput(); err != nil {
 			t.Fatalf("peer: rabbitmqctl: %v\n%s", err, out)
@@ -84,7 +82,7 @@ func RabbitMQ(t testing.TB, tokens *tokenserver.Server, queues ...string) *AMQPB
 	return b
 }
 
-// installRabbitMQ returns the folder that it is in.
+// installRabbitMQ installs RabbitMQ if it is missing, and returns its folder.
 func installRabbitMQ(t testing.TB) string {
 	t.Helper()
 	home := filepath.Join(moduleRoot(t), ".cache", "peers", "rabbitmq")
@@ -110,9 +108,14 @@ func definitions(t testing.TB, names []string) string {
 	permit := func(vhost string) object {
 		return object{"vhost": vhost, "user": AMQPUser, "configure": ".*", "write": ".*", "read": ".*"}
 	}
-	queues, bindings := []object{queue(VirtualHost, VirtualHost, object{})}, []object{}
+	queues := []object{queue(VirtualHost, VirtualHost, object{})}
+	bindings := []object{}
 	for _, name := range names {
-		queues = append(queues, queue("/", name, object{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": name + Dead}), queue("/", name+Dead, object{}))
+		arguments := object{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": name + Dead}
+		if strings.HasSuffix(name, SingleConsumer) {
+			arguments["x-single-active-consumer"] = true
+		}
+		queues = append(queues, queue("/", name, arguments), queue("/", name+Dead, object{}))
 		if strings.HasPrefix(name, Topic) {
 			bindings = append(bindings, object{"vhost": "/", "source": Topic, "destination": name, "destination_type": "queue", "routing_key": "", "arguments": object{}})
 		}

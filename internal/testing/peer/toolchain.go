@@ -17,7 +17,7 @@ func Rust(t testing.TB) []string {
 	return append(os.Environ(), "PATH="+pathWithRust(t))
 }
 
-// Toolchains sees that every SDK's toolchain is on this process's PATH, until the test ends.
+// Toolchains puts every SDK's toolchain on this process's PATH, until the test ends.
 func Toolchains(t testing.TB) {
 	t.Helper()
 	require(t, "npm")
@@ -38,7 +38,8 @@ func conda(t testing.TB, name string, packages ...string) string {
 	home := filepath.Join(moduleRoot(t), ".cache", "peers", name)
 	ctx, unlock := lock(t, home)
 	defer unlock()
-	marker, list := filepath.Join(home, "installed.txt"), strings.Join(packages, "\n")
+	marker := filepath.Join(home, "installed.txt")
+	list := strings.Join(packages, "\n")
 	if installed, err := os.ReadFile(marker); err == nil && string(installed) == list {
 		return home
 	}

@@ -2,8 +2,8 @@ import java.io.IOException;
 import java.io.OutputStream;
 
 /**
- * Formats a broker's storage if it is new, and runs the broker, in one JVM to save a start.
- * Arguments: the properties file, then further arguments of "kafka-storage format".
+ * Formats the storage of a broker or controller if it is new, and then runs that node. One JVM does both, to save a start.
+ * Arguments: the properties file, then further arguments of "kafka-storage format", which must include the cluster's id.
  */
 public class Broker {
     public static void main(String[] args) throws Exception {
@@ -11,8 +11,7 @@ public class Broker {
         watcher.setDaemon(true);
         watcher.start();
 
-        var format = new java.util.ArrayList<>(java.util.List.of(
-            "format", "--cluster-id", org.apache.kafka.common.Uuid.randomUuid().toString(), "--config"));
+        var format = new java.util.ArrayList<>(java.util.List.of("format", "--config"));
         format.addAll(java.util.List.of(args));
         int status = isFormatted(args[0]) ? 0 : kafka.tools.StorageTool.execute(format.toArray(String[]::new), System.out);
         if (status != 0) {
