@@ -1,5 +1,5 @@
 // Package faults is the delivery suite: every connector runs through a seeded schedule of faults, and a
-// checker holds what came out to the delivery rules. docs/delivery.md has the method.
+// checker compares what came out with the delivery rules. docs/delivery.md has the method.
 //
 // The checker knows nothing of Ferrule, and imports only the standard library.
 package faults
@@ -39,7 +39,7 @@ type allowance struct {
 	losses      int
 }
 
-// A rule is one of the delivery rules, as it is broken.
+// A rule names one way to break the delivery rules.
 type rule string
 
 const (
@@ -50,7 +50,7 @@ const (
 	unsettled rule = "unsettled"
 )
 
-// A verdict is what the checker makes of a history.
+// A verdict is the checker's result for one history.
 type verdict struct {
 	broken          map[rule][]string
 	repeats, losses []int // within each allowance
@@ -86,7 +86,7 @@ func (v *verdict) count(h history, arrivals, arrived []int, as fate) {
 		case n < 0 || n >= h.sent:
 			v.note(misplaced, "input %d was %s, but never sent", n, as)
 		case h.fate(n) != as:
-			v.note(misplaced, "input %d was %s, but is to be %s%s", n, as, h.fate(n), h.near(n))
+			v.note(misplaced, "input %d was %s, but is to be %s%s", n, as, h.fate(n), h.lastFault(n))
 		default:
 			arrivals[n]++
 		}
@@ -94,10 +94,11 @@ func (v *verdict) count(h history, arrivals, arrived []int, as fate) {
 }
 
 func (v *verdict) checkOrder(h history) {
-	seen, latest := map[int]bool{}, map[int]int{}
+	seen := map[int]bool{}
+	latest := map[int]int{} // by key
 	for _, n := range h.output {
 		if key := n % h.keys; !seen[n] && n < latest[key] {
-			v.note(reordered, "input %d first came after %d, of the same key%s", n, latest[key], h.near(n))
+			v.note(reordered, "input %d first came after %d, of the same key%s", n, latest[key], h.lastFault(n))
 		} else {
 			latest[key] = max(latest[key], n)
 		}
@@ -105,7 +106,7 @@ func (v *verdict) checkOrder(h history) {
 	}
 }
 
-// excuseRepeats charges the earliest faults first, since the later ones can still answer for later inputs.
+// excuseRepeats charges the earliest faults first, so that the later ones keep their allowances for later inputs.
 func (v *verdict) excuseRepeats(h history, n, repeats int) {
 	left := repeats
 	for i, a := range h.allowances {
@@ -116,7 +117,7 @@ func (v *verdict) excuseRepeats(h history, n, repeats int) {
 		}
 	}
 	if left > 0 {
-		v.note(repeated, "input %d came %d times, which is %d too many%s", n, repeats+1, left, h.near(n))
+		v.note(repeated, "input %d came %d times, which is %d too many%s", n, repeats+1, left, h.lastFault(n))
 	}
 }
 
@@ -127,13 +128,13 @@ func (v *verdict) excuseLoss(h history, n int) {
 			return
 		}
 	}
-	v.note(lost, "input %d was never %s%s", n, h.fate(n), h.near(n))
+	v.note(lost, "input %d was never %s%s", n, h.fate(n), h.lastFault(n))
 }
 
 func (a allowance) covers(n int) bool { return a.from <= n && n < a.until }
 
-// near names the last fault that met an input.
-func (h history) near(n int) string {
+// lastFault names the last fault that met an input.
+func (h history) lastFault(n int) string {
 	for _, a := range slices.Backward(h.allowances) {
 		if a.covers(n) {
 			return " (" + a.fault + ")"

@@ -56,7 +56,8 @@ func TestTheCheckerFindsWhatIsPlanted(t *testing.T) {
 		"offsets that stop short of an end": {unsettled: 1, want: []rule{unsettled}},
 	} {
 		h := clean()
-		h.unsettled, h.allowances = c.unsettled, c.allowances
+		h.unsettled = c.unsettled
+		h.allowances = c.allowances
 		if c.output != nil {
 			h.output = c.output
 		}

@@ -15,189 +15,266 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
+	"github.com/ferrule-connect/ferrule/internal/testing/peer"
 )
 
-// A fault is something that goes wrong, and is mended by the time that do returns. Its sleeps are how long it lasts.
+// A fault is something that goes wrong. It is over by the time that inject returns.
 type fault struct {
 	name   string
-	weight int // how many of 200 it makes
-	do     func(*rig, *rand.Rand)
-	// blows is how many times it can take work out of a connector's hands. With none, nothing may repeat.
-	blows int
-	// stops says that tasks stop in good order, which costs an at-most-once source the messages that are on their way.
-	stops bool
-	// rabbit says that it touches the AMQP sources alone, and forgets that the broker loses acceptances that it has had.
-	rabbit, forgets bool
+	weight int // how often it comes, relative to the others
+	inject func(*suite, *rand.Rand)
+	// interruptions is how many times it can make a connector abandon unacknowledged work. With none, nothing may repeat.
+	interruptions int
+	// stops is how many times it stops a task gracefully, and moves is how many more times a cluster may do so to move the task.
+	// Each time costs an at-most-once source the messages that are on their way.
+	stops int
+	moves int
+	// restartsRabbit says that it touches the AMQP sources alone, and that RabbitMQ may lose acceptances that it has received.
+	restartsRabbit bool
+	// quick says that it is in the short schedule of the layout with three brokers and three workers.
+	quick bool
 }
 
 var faults = []fault{
-	{name: "kill -9", weight: 20, do: (*rig).kill, blows: 1},
-	{name: "Kafka restarted", weight: 3, do: func(g *rig, _ *rand.Rand) { g.broker.Restart(g.t) }, blows: 2},
-	{name: "Kafka killed", weight: 4, do: func(g *rig, _ *rand.Rand) { g.broker.Kill(g.t); g.broker.Start(g.t) }, blows: 2},
-	{name: "RabbitMQ restarted", weight: 3, do: func(g *rig, _ *rand.Rand) { g.restartRabbit(g.rabbit.Stop) }, blows: 1, rabbit: true, forgets: true},
-	{name: "RabbitMQ killed", weight: 3, do: func(g *rig, _ *rand.Rand) { g.restartRabbit(g.rabbit.Kill) }, blows: 1, rabbit: true, forgets: true},
-	{name: "rebalance", weight: 22, do: (*rig).rebalance},
-	{name: "cut", weight: 40, do: (*rig).cut, blows: 2},
-	{name: "slow", weight: 25, do: (*rig).slow},
-	{name: "sinks down", weight: 2, do: func(g *rig, _ *rand.Rand) { g.withSinksDown(func() { time.Sleep(*outage) }) }, blows: 2},
-	{name: "kill -9 with sinks down", weight: 6, do: (*rig).killInOutage, blows: 2},
-	{name: "swap", weight: 32, do: (*rig).swap},
-	{name: "pause", weight: 28, do: (*rig).pause, stops: true},
+	{name: "kill -9", weight: 20, inject: (*suite).killWorker, interruptions: 1, moves: 2, quick: true},
+	{name: "worker frozen", weight: 8, inject: (*suite).freezeWorker, interruptions: 2, moves: 2, quick: true},
+	{name: "Kafka restarted", weight: 3, inject: (*suite).restartBroker, interruptions: 2, moves: 2},
+	{name: "Kafka killed", weight: 4, inject: (*suite).killBroker, interruptions: 2, moves: 2, quick: true},
+	{name: "Kafka down", weight: 2, inject: (*suite).stopAllBrokers, interruptions: 2, moves: 2},
+	{name: "RabbitMQ restarted", weight: 3, inject: (*suite).restartRabbit, interruptions: 1, restartsRabbit: true},
+	{name: "RabbitMQ killed", weight: 3, inject: (*suite).killRabbit, interruptions: 1, restartsRabbit: true},
+	{name: "rebalance", weight: 20, inject: (*suite).rebalance, moves: 2},
+	{name: "cut", weight: 34, inject: (*suite).cutConnections, interruptions: 2},
+	{name: "slow", weight: 20, inject: (*suite).slowConnections},
+	{name: "sinks down", weight: 2, inject: (*suite).stopSinks, interruptions: 2},
+	{name: "kill -9 with sinks down", weight: 6, inject: (*suite).killWorkerInOutage, interruptions: 2, moves: 2},
+	{name: "swap", weight: 27, inject: (*suite).swapPlugin},
+	{name: "pause", weight: 24, inject: (*suite).pause, stops: 1},
 	// The task that fails leaves its partitions to the other, which fails too.
-	{name: "dead letters refused", weight: 12, do: (*rig).refuseDeadLetters, blows: 2},
+	{name: "dead letters refused", weight: 12, inject: (*suite).refuseDeadLetters, interruptions: 2},
 }
 
-func upTo(dice *rand.Rand, most time.Duration) time.Duration {
-	return most/4 + time.Duration(dice.Int64N(int64(most*3/4)))
+// randomDuration returns a duration between a quarter of the limit and the limit.
+func randomDuration(random *rand.Rand, limit time.Duration) time.Duration {
+	return limit/4 + time.Duration(random.Int64N(int64(limit*3/4)))
 }
 
-// deafen has some wires lose their answers for a moment, so that work is done of which the worker never hears. They must be cut next.
-func (g *rig) deafen(dice *rand.Rand) (deaf []*proxy) {
-	chosen := 1 + dice.IntN(1<<len(g.wires)-1)
-	for i, wire := range g.wires {
+func pick[T any](random *rand.Rand, items []T) T { return items[random.IntN(len(items))] }
+
+// dropResponses has some proxies drop their servers' responses for a moment, so that work is done of which the worker never hears.
+// It returns those proxies. The caller must cut their connections next.
+func (s *suite) dropResponses(random *rand.Rand) []*proxy {
+	var dropping []*proxy
+	chosen := 1 + random.IntN(1<<len(s.proxies)-1) // Each bit stands for a proxy, and at least one is set.
+	for i, p := range s.proxies {
 		if chosen>>i&1 == 1 {
-			wire.set(condition{deaf: true})
-			deaf = append(deaf, wire)
+			p.set(condition{dropsResponses: true})
+			dropping = append(dropping, p)
 		}
 	}
-	time.Sleep(upTo(dice, 400*time.Millisecond))
-	return deaf
+	time.Sleep(randomDuration(random, 400*time.Millisecond))
+	return dropping
 }
 
-func (g *rig) cut(dice *rand.Rand) {
-	for _, wire := range g.deafen(dice) {
-		wire.cut(condition{})
+func (s *suite) cutConnections(random *rand.Rand) {
+	for _, p := range s.dropResponses(random) {
+		p.cut(condition{})
 	}
 }
 
-func (g *rig) slow(dice *rand.Rand) {
-	for _, wire := range g.wires {
-		wire.set(condition{delay: upTo(dice, 100*time.Millisecond)})
-		defer wire.set(condition{})
+func (s *suite) slowConnections(random *rand.Rand) {
+	for _, p := range s.proxies {
+		p.set(condition{delay: randomDuration(random, 100*time.Millisecond)})
+		defer p.set(condition{})
 	}
-	time.Sleep(upTo(dice, 2*time.Second))
+	time.Sleep(randomDuration(random, 2*time.Second))
 }
 
-func (g *rig) kill(dice *rand.Rand) {
-	var deaf []*proxy
-	if dice.IntN(2) == 0 {
-		deaf = g.deafen(dice)
+func (s *suite) killWorker(random *rand.Rand) {
+	var dropping []*proxy
+	if random.IntN(2) == 0 {
+		dropping = s.dropResponses(random)
 	}
-	g.worker.Kill(g.t)
-	for _, wire := range deaf {
-		wire.cut(condition{})
+	w := pick(random, s.deployment.workers)
+	w.kill()
+	for _, p := range dropping {
+		p.cut(condition{})
 	}
-	g.worker.keepLog()
-	g.worker.Start(g.t)
+	w.start()
 }
 
-// killInOutage is what an early commit cannot survive. The next worker starts in the outage.
-func (g *rig) killInOutage(dice *rand.Rand) {
-	g.withSinksDown(func() {
-		time.Sleep(time.Second + upTo(dice, time.Second))
-		g.worker.Kill(g.t)
-		g.worker.keepLog()
-		g.worker.Start(g.t)
+// freezeWorker suspends a worker for longer than its session lasts. In a cluster, it wakes after its tasks have moved.
+func (s *suite) freezeWorker(random *rand.Rand) {
+	workers := s.deployment.workers
+	frozen := random.IntN(len(workers))
+	workers[frozen].process.Pause(s.t, func() {
+		time.Sleep(sessionTimeout)
+		if s.isCluster() {
+			other := workers[(frozen+1)%len(workers)]
+			awaitNoError(s.t, func() error { return other.checkMembers(len(workers) - 1) })
+		}
+		time.Sleep(time.Second + randomDuration(random, 2*time.Second))
+	})
+}
+
+// killWorkerInOutage is what an early commit cannot survive. The worker starts again while the outage lasts.
+func (s *suite) killWorkerInOutage(random *rand.Rand) {
+	s.withSinksDown(func() {
+		time.Sleep(time.Second + randomDuration(random, time.Second))
+		w := pick(random, s.deployment.workers)
+		w.kill()
+		w.start()
 		time.Sleep(time.Second)
 	})
 }
 
-func (g *rig) withSinksDown(f func()) {
-	for _, wire := range g.outlets {
-		wire.cut(condition{down: true})
-		defer wire.set(condition{})
+func (s *suite) restartBroker(random *rand.Rand) {
+	pick(random, s.env.cluster.Brokers).Restart(s.t)
+	s.env.cluster.AwaitInSync(s.t)
+}
+
+func (s *suite) killBroker(random *rand.Rand) {
+	broker := pick(random, s.env.cluster.Brokers)
+	broker.Kill(s.t)
+	broker.Start(s.t)
+	s.env.cluster.AwaitInSync(s.t)
+}
+
+func (s *suite) stopAllBrokers(*rand.Rand) {
+	s.env.cluster.Stop(s.t)
+	time.Sleep(*outage)
+	s.env.cluster.Start(s.t)
+	s.env.cluster.AwaitInSync(s.t)
+}
+
+func (s *suite) stopSinks(*rand.Rand) {
+	s.withSinksDown(func() { time.Sleep(*outage) })
+}
+
+// withSinksDown runs f while everything that takes results refuses connections, and the file sink's folder is gone.
+func (s *suite) withSinksDown(f func()) {
+	for _, p := range s.outputProxies {
+		p.cut(condition{down: true})
+		defer p.set(condition{})
 	}
-	must(g.t, os.Rename(g.folder, g.folder+".away"))
+	must(s.t, os.Rename(s.sinkDir, s.sinkDir+".away"))
 	f()
-	must(g.t, os.Rename(g.folder+".away", g.folder))
+	must(s.t, os.Rename(s.sinkDir+".away", s.sinkDir))
 }
 
-func (g *rig) restartRabbit(end func(testing.TB)) {
-	sources := slices.DeleteFunc(slices.Clone(g.routes), func(r *route) bool { return r.queue == nil })
+func (s *suite) restartRabbit(*rand.Rand) { s.endAndStartRabbit((*peer.AMQPBroker).Stop) }
+
+func (s *suite) killRabbit(*rand.Rand) { s.endAndStartRabbit((*peer.AMQPBroker).Kill) }
+
+func (s *suite) endAndStartRabbit(end func(*peer.AMQPBroker, testing.TB)) {
+	sources := slices.DeleteFunc(slices.Clone(s.routes), func(r *route) bool { return r.queue == nil })
 	for _, r := range sources {
-		r.feed.held.Lock()
-		defer r.feed.held.Unlock()
+		r.feed.writing.Lock()
+		defer r.feed.writing.Unlock()
 	}
-	end(g.t)
-	g.rabbit.Start(g.t)
+	end(s.rabbit, s.t)
+	s.rabbit.Start(s.t)
 	for _, r := range sources {
-		r.queue.connect(g.t)
+		r.queue.connect(s.t)
 	}
 }
 
-// rebalance has a second worker take a share of the sinks, and leave. An exactly-once sink may run on one worker only, so a task of it restarts.
-func (g *rig) rebalance(dice *rand.Rand) {
-	var shared []*route
-	for _, r := range g.routes {
-		if r.isSink && r.promise == exactlyOnce {
-			g.worker.api().Want(http.StatusNoContent, fmt.Sprintf("POST /connectors/%s/tasks/%d/restart", r.name, dice.IntN(g.tasks)), nil)
+func (s *suite) rebalance(random *rand.Rand) {
+	if s.isCluster() {
+		s.leaveAndRejoin(random)
+	} else {
+		s.shareWithSecondWorker(random)
+	}
+}
+
+// leaveAndRejoin stops a worker of the cluster, and starts it again once the others have taken its tasks.
+func (s *suite) leaveAndRejoin(random *rand.Rand) {
+	workers := s.deployment.workers
+	leaving := random.IntN(len(workers))
+	workers[leaving].stop()
+	other := workers[(leaving+1)%len(workers)]
+	awaitNoError(s.t, func() error { return other.checkMembers(len(workers) - 1) })
+	time.Sleep(randomDuration(random, 2*time.Second))
+	workers[leaving].start()
+}
+
+// shareWithSecondWorker has a second standalone worker take a share of the sinks' partitions, and leave.
+// An exactly-once sink may run on only one standalone worker, so one of its tasks is restarted instead.
+func (s *suite) shareWithSecondWorker(random *rand.Rand) {
+	var shared []config
+	for _, r := range s.routes {
+		if r.isSink && r.guarantee == exactlyOnce {
+			s.firstWorker().api.Want(http.StatusNoContent, fmt.Sprintf("POST /connectors/%s/tasks/%d/restart", r.name, random.IntN(s.tasks)), nil)
 		} else if r.isSink {
-			shared = append(shared, r)
+			shared = append(shared, r.config)
 		}
 	}
-	second := g.launch("second", shared)
-	for _, r := range shared {
-		g.await("the second worker reads for "+r.name, func() bool {
-			return strings.Trim(second.api().Call("GET /ferrule/connectors/"+r.name, nil).At("tasks/*/read"), "0 ") != ""
+	settings := s.settings.with(config{"offset.storage.file.filename": ""})
+	second := startWorker(s.t, s.env.binary, "the second worker", settings, shared...)
+	for _, connector := range shared {
+		await(s.t, "the second worker reads for "+connector["name"], func() bool {
+			counts := second.api.Call("GET /ferrule/connectors/"+connector["name"], nil).At("tasks/*/read")
+			return strings.Trim(counts, "0 ") != ""
 		})
 	}
-	second.Stop(g.t)
+	second.stop()
 }
 
-func (g *rig) swap(*rand.Rand) {
-	g.install(map[string]string{"1": "2", "2": "1"}[g.version])
-	for _, r := range g.routes {
-		g.await(r.name+" runs the new plugin", func() bool { _, version := r.output.latest(); return version == g.version })
+func (s *suite) swapPlugin(*rand.Rand) {
+	if s.pluginVersion == "1" {
+		s.installPlugin("2")
+	} else {
+		s.installPlugin("1")
+	}
+	for _, r := range s.routes {
+		await(s.t, r.name+" runs the new plugin", func() bool {
+			_, version := r.output.latest()
+			return version == s.pluginVersion
+		})
 	}
 }
 
-func (g *rig) pause(dice *rand.Rand) {
-	api := g.worker.api()
-	for _, r := range g.routes {
-		api.Want(http.StatusAccepted, "PUT /connectors/"+r.name+"/pause", nil)
+func (s *suite) pause(random *rand.Rand) {
+	w := s.firstWorker()
+	for _, r := range s.routes {
+		w.api.Want(http.StatusAccepted, "PUT /connectors/"+r.name+"/pause", nil)
 	}
-	for _, r := range g.routes {
-		g.awaitTasks(r, func(states []string) bool { return slices.Equal(slices.Compact(states), []string{"PAUSED"}) })
+	for _, r := range s.routes {
+		w.awaitState(r.name, "PAUSED")
 	}
-	paused := map[*route]int{}
-	for _, r := range g.routes {
-		paused[r] = r.feed.count()
+	sentBefore := map[*route]int{}
+	for _, r := range s.routes {
+		sentBefore[r] = r.feed.count()
 	}
-	time.Sleep(upTo(dice, time.Second))
-	for _, r := range g.routes {
-		if reached, _ := r.output.latest(); reached > paused[r] {
-			g.t.Errorf("%s delivered input %d, which was sent while it was paused", r.name, reached-1)
+	time.Sleep(randomDuration(random, time.Second))
+	for _, r := range s.routes {
+		if reached, _ := r.output.latest(); reached > sentBefore[r] {
+			s.t.Errorf("%s delivered input %d, which was sent while it was paused", r.name, reached-1)
 		}
-		api.Want(http.StatusAccepted, "PUT /connectors/"+r.name+"/resume", nil)
+		w.api.Want(http.StatusAccepted, "PUT /connectors/"+r.name+"/resume", nil)
 	}
 }
 
-func (g *rig) awaitTasks(r *route, are func(states []string) bool) {
-	api := g.worker.api()
-	g.await("the tasks of "+r.name+" have changed their state", func() bool {
-		return are(strings.Fields(api.Call("GET /connectors/"+r.name+"/status", nil).At("tasks/*/state")))
-	})
-}
-
-// refuseDeadLetters makes the dead letter topic too small for any, until a task of each connector has failed.
-func (g *rig) refuseDeadLetters(*rand.Rand) {
-	limit := func(change kadm.AlterConfig) {
+// refuseDeadLetters makes the DLQ topic refuse every dead letter as too large, until a task of each connector has failed.
+func (s *suite) refuseDeadLetters(*rand.Rand) {
+	alterLimit := func(change kadm.AlterConfig) {
 		change.Name = "max.message.bytes"
-		_, err := g.kafka.Admin.AlterTopicConfigs(g.t.Context(), []kadm.AlterConfig{change}, g.deadLetters)
-		must(g.t, err)
+		_, err := s.kafka.admin.AlterTopicConfigs(s.t.Context(), []kadm.AlterConfig{change}, s.deadLetters)
+		must(s.t, err)
 	}
-	limit(kadm.AlterConfig{Op: kadm.SetConfig, Value: new("100")})
-	for _, r := range g.routes {
-		g.awaitTasks(r, func(states []string) bool { return slices.Contains(states, "FAILED") })
+	w := s.firstWorker()
+	alterLimit(kadm.AlterConfig{Op: kadm.SetConfig, Value: new("100")})
+	for _, r := range s.routes {
+		await(s.t, "a task of "+r.name+" has failed", func() bool { return slices.Contains(w.taskStates(r.name), "FAILED") })
 	}
-	limit(kadm.AlterConfig{Op: kadm.DeleteConfig})
-	prober := kafkatest.Connect(g.t, g.broker.Addr, kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(kgo.NoCompression()))
-	defer prober.Client.Close()
-	g.await("dead letters are taken again", func() bool {
-		return prober.Client.ProduceSync(g.t.Context(), &kgo.Record{Topic: g.deadLetters, Key: make([]byte, 100)}).FirstErr() == nil
+
+	alterLimit(kadm.AlterConfig{Op: kadm.DeleteConfig})
+	prober := connect(s.t, s.env.cluster, kgo.DisableIdempotentWrite())
+	defer prober.client.Close()
+	await(s.t, "the DLQ takes records again", func() bool {
+		return prober.client.ProduceSync(s.t.Context(), &kgo.Record{Topic: s.deadLetters, Key: make([]byte, 100)}).FirstErr() == nil
 	})
-	for _, r := range g.routes {
-		g.worker.api().Want(http.StatusAccepted, "POST /connectors/"+r.name+"/restart?includeTasks=true", nil)
+	for _, r := range s.routes {
+		w.api.Want(http.StatusAccepted, "POST /connectors/"+r.name+"/restart?includeTasks=true", nil)
 	}
 }

@@ -18,77 +18,89 @@ import (
 )
 
 const (
-	mebibyte = 1 << 20
-	// backlog is what waits for each connector, and maxGrowth what all of them together may add to the worker's memory.
-	backlog, maxGrowth = 1024 * mebibyte, 400 * mebibyte
+	// backlog is what waits for each connector.
+	backlog = 1024 * mebibyte
+	// maxGrowth is what all connectors together may add to the worker's memory.
+	maxGrowth = 400 * mebibyte
 )
 
-func (s *stage) testMemory(t *testing.T) {
-	g := s.rig(t, "memory", 1)
-	g.zeebeSink()
-	g.kafkaSink()
-	g.confluentSink()
-	g.fileSink()
-	g.fileSource()
-	g.start()
-	for _, f := range g.feeds {
+// testMemory keeps the sinks down while a large backlog builds up, and checks that the worker stops reading it.
+func (e *environment) testMemory(t *testing.T) {
+	s := e.newSuite(t, "memory", 1, nil)
+	s.addZeebeSink()
+	s.addKafkaSink()
+	s.addConfluentSink()
+	s.addFileSink()
+	s.addFileSource()
+	s.start()
+	for _, f := range s.feeds {
 		f.stop()
 	}
-	before, readBefore := g.worker.resident(), g.worker.read()
-	peak, read := before, readBefore
+	w := s.firstWorker()
+	before := w.residentBytes()
+	peak := before
+	readBefore := w.readCounts()
+	read := readBefore
 
 	value := fmt.Appendf(nil, `{"n":0,"k":"k0","do":"pass","by":"","pad":%q}`, strings.Repeat("x", 2000))
-	file, err := os.OpenFile(filepath.Join(g.dir, "in.txt"), os.O_WRONLY|os.O_APPEND, 0)
+	file, err := os.OpenFile(filepath.Join(s.dir, "in.txt"), os.O_WRONLY|os.O_APPEND, 0)
 	must(t, err)
 	defer file.Close()
-	g.withSinksDown(func() {
+	s.withSinksDown(func() {
 		const portion = 4000
 		lines := bytes.Repeat(append(slices.Clip(value), '\n'), portion)
 		for written := 0; written < backlog; written += len(lines) {
 			records := make([]*kgo.Record, portion)
 			for i := range records {
-				records[i] = &kgo.Record{Topic: g.name, Partition: int32(i % partitions), Value: value}
+				records[i] = &kgo.Record{Topic: s.name, Partition: int32(i % partitions), Value: value}
 			}
-			g.kafka.Produce(records...)
+			s.kafka.produce(records...)
 			_, err := file.Write(lines)
 			must(t, err)
-			peak = max(peak, g.worker.resident())
+			peak = max(peak, w.residentBytes())
 		}
-		for moved := time.Now(); time.Since(moved) < 2*time.Second && peak-before <= maxGrowth; time.Sleep(glance) {
-			if now := g.worker.read(); !slices.Equal(now, read) {
-				read, moved = now, time.Now()
+		// Watch the worker until its tasks have read nothing more for two seconds.
+		lastRead := time.Now()
+		for time.Since(lastRead) < 2*time.Second && peak-before <= maxGrowth {
+			if now := w.readCounts(); !slices.Equal(now, read) {
+				read = now
+				lastRead = time.Now()
 			}
-			peak = max(peak, g.worker.resident())
+			peak = max(peak, w.residentBytes())
+			time.Sleep(pollInterval)
 		}
-		for _, r := range g.routes {
-			g.awaitTasks(r, func(states []string) bool { return slices.Equal(states, []string{"RUNNING"}) })
+		for _, r := range s.routes {
+			w.awaitState(r.name, "RUNNING")
 		}
-		g.worker.Kill(t)
+		w.kill()
 	})
 
+	readMebibytes := make([]int, len(read))
 	for i := range read {
-		if read[i] = (read[i] - readBefore[i]) * len(value) / mebibyte; read[i] == 0 {
+		readMebibytes[i] = (read[i] - readBefore[i]) * len(value) / mebibyte
+		if readMebibytes[i] == 0 {
 			t.Errorf("task %d has not begun on its backlog", i)
 		}
 	}
-	t.Logf("with %d MiB waiting for each of %d connectors, they read %v MiB, and the worker grew from %d to %d MiB", backlog/mebibyte, len(read), read, before/mebibyte, peak/mebibyte)
+	t.Logf("with %d MiB waiting for each of %d connectors, they read %v MiB, and the worker grew from %d to %d MiB",
+		backlog/mebibyte, len(read), readMebibytes, before/mebibyte, peak/mebibyte)
 	if peak-before > maxGrowth {
 		t.Errorf("it may grow by %d MiB", maxGrowth/mebibyte)
 	}
 }
 
-// resident returns the bytes of the worker's memory.
-func (w worker) resident() int {
-	out, err := exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(w.Pid())).Output()
+// residentBytes returns the worker's resident set size.
+func (w *worker) residentBytes() int {
+	out, err := exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(w.process.Pid())).Output()
 	must(w.t, err)
 	kibibytes, err := strconv.Atoi(strings.TrimSpace(string(out)))
 	must(w.t, err)
 	return kibibytes << 10
 }
 
-// read returns how many records each task has read.
-func (w worker) read() (counts []int) {
-	for text := range strings.FieldsSeq(w.api().Call("GET /ferrule/connectors", nil).At("connectors/*/tasks/*/read")) {
+// readCounts returns how many records each task has read.
+func (w *worker) readCounts() (counts []int) {
+	for text := range strings.FieldsSeq(w.api.Call("GET /ferrule/connectors", nil).At("connectors/*/tasks/*/read")) {
 		count, err := strconv.ParseFloat(text, 64)
 		must(w.t, err)
 		counts = append(counts, int(count))

@@ -4,13 +4,12 @@ package faults
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -21,159 +20,255 @@ import (
 // credit is how many messages an AMQP source holds unsettled.
 const credit = 100
 
-// A promise is a connector's guarantee.
-type promise int
+// A guarantee is what a connector promises about delivery.
+type guarantee int
 
 const (
-	atLeastOnce promise = iota
+	atLeastOnce guarantee = iota
 	exactlyOnce
 	atMostOnce
 )
 
 // A route is one connector, with its input and its output.
 type route struct {
-	name, config string
-	promise      promise
-	isSink       bool
-	takesLarge   bool
-	keyless      bool   // Its results keep their order only in one partition.
-	queue        *queue // of an AMQP source
-	feed         *feed
+	name       string
+	config     config
+	guarantee  guarantee
+	isSink     bool
+	takesLarge bool   // Its output accepts the inputs that are too large for the others.
+	keyless    bool   // Its results keep their order only in one partition.
+	queue      *queue // of an AMQP source
+	feed       *feed
 	// settled returns a number below which no input should be read again.
 	settled func() int
 
-	output, letters *tally
-	caughtUp        int // what was settled after the last fault
-	allowances      []allowance
+	output     *tally
+	letters    *tally
+	caughtUp   int // what was settled after the last fault
+	allowances []allowance
 }
 
 func (r *route) fate(n int) fate {
 	switch {
-	case told(n) == "drop":
+	case action(n) == "drop":
 		return filtered
-	case told(n) == "fail" || isLarge(n) && !r.takesLarge:
+	case action(n) == "fail" || isLarge(n) && !r.takesLarge:
 		return deadLettered
 	default:
 		return delivered
 	}
 }
 
-func (g *rig) add(r *route, settings ...string) *route {
-	r.config = g.write(r.name+".properties", append(settings, "name="+r.name, "key.converter=StringConverter", "transforms=sieve", "transforms.sieve.type=Sieve",
-		"errors.tolerance=all", "errors.deadletterqueue.topic.name="+g.deadLetters, "errors.deadletterqueue.context.headers.enable=true")...)
-	r.output, r.letters = new(tally), new(tally)
-	g.routes, r.feed.readers = append(g.routes, r), append(r.feed.readers, r)
+// addRoute completes a route with the plugin and the DLQ that every connector has.
+func (s *suite) addRoute(r *route, settings config) {
+	r.config = settings.with(config{
+		"name":                              r.name,
+		"key.converter":                     "StringConverter",
+		"transforms":                        "sieve",
+		"transforms.sieve.type":             "Sieve",
+		"errors.tolerance":                  "all",
+		"errors.deadletterqueue.topic.name": s.deadLetters,
+		"errors.deadletterqueue.context.headers.enable": "true",
+	})
+	r.output = new(tally)
+	r.letters = new(tally)
+	r.feed.readers = append(r.feed.readers, r)
+	s.routes = append(s.routes, r)
+}
+
+// addSink adds a connector that reads the suite's input topic.
+func (s *suite) addSink(name string, g guarantee, settings config) *route {
+	r := &route{name: s.name + "-" + name, guarantee: g, isSink: true, feed: s.input.feed}
+	r.settled = func() int { return s.input.settledBy(r.name) }
+	s.addRoute(r, config{
+		"topics":                         s.name,
+		"tasks.max":                      strconv.Itoa(s.tasks),
+		"value.converter":                "JsonConverter",
+		"value.converter.schemas.enable": "false",
+	}.with(settings))
 	return r
 }
 
-// sink adds a connector that reads the rig's topic.
-func (g *rig) sink(name string, p promise, settings ...string) *route {
-	r := &route{name: g.name + "-" + name, promise: p, isSink: true, feed: g.topic}
-	r.settled = func() int {
-		offsets, _ := g.kafka.Admin.FetchOffsets(g.t.Context(), "connect-"+r.name) // With no answer, none is known to be settled.
-		next := make([]int, partitions)
-		for p := range next {
-			next[p] = p + partitions*int(max(offsets[g.name][int32(p)].At, 0))
-		}
-		return slices.Min(next)
-	}
-	return g.add(r, append([]string{"topics=" + g.name, fmt.Sprint("tasks.max=", g.tasks), "value.converter=JsonConverter", "value.converter.schemas.enable=false"}, settings...)...)
-}
-
-// afar has a client reach Kafka by the wire that fails when the sinks are down.
-func (g *rig) afar(client string) string { return client + ".override.bootstrap.servers=" + g.far.addr }
-
-// outputTopic makes the topic of a route's name.
-func (g *rig) outputTopic(r *route) {
-	partitions := int32(3)
+// addTargetTopic creates and follows the topic that has a route's name.
+func (s *suite) addTargetTopic(r *route) {
+	target := topic{name: r.name, partitions: 3, configs: map[string]*string{"max.message.bytes": new(strconv.Itoa(sizeLimit))}}
 	if r.keyless {
-		partitions = 1
+		target.partitions = 1
 	}
-	_, err := g.kafka.Admin.CreateTopic(g.t.Context(), partitions, 1, map[string]*string{"max.message.bytes": new(strconv.Itoa(sizeLimit))}, r.name)
-	must(g.t, err)
-	g.readers = append(g.readers, followTopic(g.t, g.kafka, r.name, partitions, func(record *kgo.Record) { r.output.result(record.Value) }))
+	s.addOutput(target, func(record *kgo.Record) { r.output.addResult(record.Value) })
 }
 
-// zeebeSink counts each request, before the gateway drops the repeats.
-func (g *rig) zeebeSink() {
-	var output tally
+// addZeebeSink counts each request, before the gateway drops the repeats.
+func (s *suite) addZeebeSink() {
+	output := new(tally)
 	server, err := gateway.Start("127.0.0.1:0", gateway.Options{MaxMessageSize: sizeLimit, Intercept: func(_ context.Context, m gateway.Message) error {
-		output.result(m.Variables)
+		output.addResult(m.Variables)
 		return nil
 	}})
-	must(g.t, err)
-	g.t.Cleanup(server.Close)
-	wire := newProxy(g.t, server.Addr())
-	g.wires, g.outlets = append(g.wires, wire), append(g.outlets, wire)
-	g.sink("zeebe", atLeastOnce, "connector.class=ZeebeSink", "message.path.messageName=$.do", "message.path.correlationKey=$.k",
-		"zeebe.client.gateway.address="+wire.addr, "zeebe.client.security.plaintext=true", "zeebe.client.requestTimeout=60000").output = &output
+	must(s.t, err)
+	s.t.Cleanup(server.Close)
+	gatewayProxy := newProxy(s.t)
+	s.proxies = append(s.proxies, gatewayProxy)
+	s.outputProxies = append(s.outputProxies, gatewayProxy)
+	r := s.addSink("zeebe", atLeastOnce, config{
+		"connector.class":                 "ZeebeSink",
+		"message.path.messageName":        "$.do",
+		"message.path.correlationKey":     "$.k",
+		"zeebe.client.gateway.address":    gatewayProxy.forward(server.Addr()),
+		"zeebe.client.security.plaintext": "true",
+		"zeebe.client.requestTimeout":     "60000",
+	})
+	r.output = output
 }
 
-func (g *rig) kafkaSink() {
-	g.outputTopic(g.sink("kafka", atLeastOnce, "connector.class=KafkaSink", "target.topic="+g.name+"-kafka", g.afar("producer")))
+func (s *suite) addKafkaSink() {
+	s.addTargetTopic(s.addSink("kafka", atLeastOnce, config{
+		"connector.class":                     "KafkaSink",
+		"target.topic":                        s.name + "-kafka",
+		"producer.override.bootstrap.servers": s.env.outputProxy.addresses(),
+	}))
 }
 
-// kafkaSinkOnce has one client for both ends, so it loses its input with its output.
-func (g *rig) kafkaSinkOnce() {
-	g.outputTopic(g.sink("kafka-once", exactlyOnce, "connector.class=KafkaSink", "target.topic="+g.name+"-kafka-once", "delivery.guarantee=exactly-once",
-		g.afar("producer"), g.afar("consumer")))
+// addExactlyOnceKafkaSink adds a sink that reads and writes through one proxy, so it loses its input with its output.
+func (s *suite) addExactlyOnceKafkaSink() {
+	s.addTargetTopic(s.addSink("kafka-once", exactlyOnce, config{
+		"connector.class":                     "KafkaSink",
+		"target.topic":                        s.name + "-kafka-once",
+		"delivery.guarantee":                  "exactly-once",
+		"producer.override.bootstrap.servers": s.env.outputProxy.addresses(),
+		"consumer.override.bootstrap.servers": s.env.outputProxy.addresses(),
+	}))
 }
 
-func (g *rig) confluentSink() {
-	metadata, err := g.kafka.Admin.BrokerMetadata(g.t.Context())
-	must(g.t, err)
-	g.outputTopic(g.sink("confluent", atLeastOnce, "connector.class=confluent-cloud", "topic.template="+g.name+"-confluent", "starting.state=earliest", "task.size=S",
-		"cluster.id="+metadata.Cluster, "cluster.bootstrap.servers="+g.far.addr, "cluster.producer.security.protocol=PLAINTEXT", "key.format=json", "value.format=json",
-		"stream.schema=n INT NOT NULL, k STRING NOT NULL, `do` STRING, `by` STRING, pad STRING", "stream.partition.key=k"))
+func (s *suite) addConfluentSink() {
+	metadata, err := s.kafka.admin.BrokerMetadata(s.t.Context())
+	must(s.t, err)
+	s.addTargetTopic(s.addSink("confluent", atLeastOnce, config{
+		"connector.class":                    "confluent-cloud",
+		"topic.template":                     s.name + "-confluent",
+		"starting.state":                     "earliest",
+		"task.size":                          "S",
+		"cluster.id":                         metadata.Cluster,
+		"cluster.bootstrap.servers":          s.env.outputProxy.addresses(),
+		"cluster.producer.security.protocol": "PLAINTEXT",
+		"key.format":                         "json",
+		"value.format":                       "json",
+		"stream.schema":                      "n INT NOT NULL, k STRING NOT NULL, `do` STRING, `by` STRING, pad STRING",
+		"stream.partition.key":               "k",
+	}))
 }
 
-func (g *rig) fileSink() {
-	path := filepath.Join(g.folder, "out.txt")
-	r := g.sink("file-sink", atLeastOnce, "connector.class=FileStreamSink", "file="+path, "value.converter=StringConverter")
+func (s *suite) addFileSink() {
+	path := filepath.Join(s.sinkDir, "out.txt")
+	r := s.addSink("file-sink", atLeastOnce, config{"connector.class": "FileStreamSink", "file": path, "value.converter": "StringConverter"})
 	r.takesLarge = true
-	g.readers = append(g.readers, followFile(g.t, path, r.output.result))
+	s.finishers = append(s.finishers, followFile(s.t, path, r.output.addResult))
 }
 
-func (g *rig) source(r *route, settings ...string) {
-	g.outputTopic(g.add(r, append(settings, "topic="+r.name, "value.converter=StringConverter", g.afar("producer"), g.afar("consumer"), g.afar("admin"))...))
-	g.feeds = append(g.feeds, r.feed)
+// addSource adds a connector that writes to the topic of its name.
+func (s *suite) addSource(r *route, settings config) {
+	s.addRoute(r, settings.with(config{
+		"topic":                               r.name,
+		"value.converter":                     "StringConverter",
+		"producer.override.bootstrap.servers": s.env.outputProxy.addresses(),
+		"consumer.override.bootstrap.servers": s.env.outputProxy.addresses(),
+		"admin.override.bootstrap.servers":    s.env.outputProxy.addresses(),
+	}))
+	s.addTargetTopic(r)
+	s.feeds = append(s.feeds, r.feed)
 }
 
-var storedLine = regexp.MustCompile(` line=(\d+)`)
-
-func (g *rig) fileSource() {
-	path := filepath.Join(g.dir, "in.txt")
-	r := &route{name: g.name + "-file-source", keyless: true, feed: fileFeed(g.t, path), settled: func() (lines int) {
-		stored, _ := os.ReadFile(filepath.Join(g.dir, "worker.offsets")) // There is none before the first line.
-		if match := storedLine.FindSubmatch(stored); match != nil {
-			lines, _ = strconv.Atoi(string(match[1]))
-		}
-		return lines
-	}}
-	g.source(r, "connector.class=FileStreamSource", "file="+path)
-}
-
-var qualities = []string{atLeastOnce: "AT_LEAST_ONCE", exactlyOnce: "EXACTLY_ONCE", atMostOnce: "AT_MOST_ONCE"}
-
-func (g *rig) amqpSources() {
-	g.rabbit = peer.RabbitMQ(g.t, nil, qualities...)
-	wire := newProxy(g.t, g.rabbit.Addr)
-	g.wires = append(g.wires, wire)
-	for p, qos := range qualities {
-		q := &queue{broker: g.rabbit, name: qos}
-		q.connect(g.t)
-		r := &route{name: g.name + "-amqp-" + strings.ReplaceAll(strings.ToLower(qos), "_", "-"), promise: promise(p), queue: q, feed: &feed{write: q.write}}
-		// The broker does not say what it has heard, so this is what the source has reason to accept. A credit's worth may be on its way.
-		r.settled = func() int {
-			output, _ := r.output.latest()
-			letters, _ := r.letters.latest()
-			for letters < output && r.fate(letters) != deadLettered {
-				letters++
-			}
-			return min(output, letters)
-		}
-		g.source(r, "connector.class=AmqpSource", "amqp.host=127.0.0.1", "amqp.port="+peer.Port(wire.addr), "amqp.source="+g.rabbit.Prefix+qos,
-			"amqp.auth.username="+peer.AMQPUser, "amqp.auth.password="+peer.AMQPPassword, "amqp.key.extractor=SUBJECT",
-			"amqp.consumer.qos="+qos, fmt.Sprint("amqp.consumer.link.credit=", credit))
+func (s *suite) addFileSource() {
+	path := filepath.Join(s.dir, "in.txt")
+	r := &route{name: s.name + "-file-source", keyless: true, feed: newFileFeed(s.t, path)}
+	if s.isCluster() {
+		r.settled = s.lineInOffsetTopic()
+	} else {
+		r.settled = s.lineInOffsetFile()
 	}
+	s.addSource(r, config{"connector.class": "FileStreamSource", "file": path})
+}
+
+// lineInOffsetFile gives a standalone worker a file for offsets, and returns a function that reads the file source's line from it.
+func (s *suite) lineInOffsetFile() func() int {
+	path := filepath.Join(s.dir, "offsets")
+	s.settings["offset.storage.file.filename"] = path
+	return func() int {
+		stored, _ := os.ReadFile(path) // There is no file before the first offset.
+		return storedLine(stored)
+	}
+}
+
+// lineInOffsetTopic gives a cluster a topic for offsets, and returns a function that reads the file source's line from it.
+func (s *suite) lineInOffsetTopic() func() int {
+	offsets := topic{name: s.name + "-offsets", partitions: 1, configs: map[string]*string{"cleanup.policy": new("compact")}}
+	s.settings["offset.storage.topic"] = offsets.name
+	s.kafka.createTopics(offsets)
+	var line atomic.Int64
+	followed := &followedTopic{kafka: s.kafka, topic: offsets, each: func(r *kgo.Record) {
+		if stored := storedLine(r.Value); stored > 0 {
+			line.Store(int64(stored))
+		}
+	}}
+	followed.start()
+	return func() int { return int(line.Load()) }
+}
+
+var linePattern = regexp.MustCompile(` line=(\d+)`)
+
+// storedLine returns the line number in the text of a file source's offset, or 0 if the text has none.
+func storedLine(text []byte) int {
+	match := linePattern.FindSubmatch(text)
+	if match == nil {
+		return 0
+	}
+	line, _ := strconv.Atoi(string(match[1]))
+	return line
+}
+
+// qosNames holds the AMQP source's name for each guarantee.
+var qosNames = []string{atLeastOnce: "AT_LEAST_ONCE", exactlyOnce: "EXACTLY_ONCE", atMostOnce: "AT_MOST_ONCE"}
+
+// addAMQPSources starts RabbitMQ, and adds a source for each guarantee.
+// A source keeps order only as its queue's one consumer. A frozen worker stays connected while its task starts on
+// another, so the queues deliver to one consumer at a time.
+func (s *suite) addAMQPSources() {
+	var queueNames []string
+	for _, qos := range qosNames {
+		queueNames = append(queueNames, qos+peer.SingleConsumer)
+	}
+	s.rabbit = peer.RabbitMQ(s.t, nil, queueNames...)
+	rabbitProxy := newProxy(s.t)
+	s.proxies = append(s.proxies, rabbitProxy)
+	addr := rabbitProxy.forward(s.rabbit.Addr)
+
+	for g, qos := range qosNames {
+		q := &queue{broker: s.rabbit, name: queueNames[g]}
+		q.connect(s.t)
+		name := s.name + "-amqp-" + strings.ReplaceAll(strings.ToLower(qos), "_", "-")
+		r := &route{name: name, guarantee: guarantee(g), queue: q, feed: &feed{write: q.write}}
+		r.settled = r.arrived
+		s.addSource(r, config{
+			"connector.class":           "AmqpSource",
+			"amqp.host":                 "127.0.0.1",
+			"amqp.port":                 peer.Port(addr),
+			"amqp.source":               s.rabbit.Prefix + q.name,
+			"amqp.auth.username":        peer.AMQPUser,
+			"amqp.auth.password":        peer.AMQPPassword,
+			"amqp.key.extractor":        "SUBJECT",
+			"amqp.consumer.qos":         qos,
+			"amqp.consumer.link.credit": strconv.Itoa(credit),
+		})
+	}
+}
+
+// arrived returns the number up to which results and dead letters have arrived. RabbitMQ does not say which acceptances
+// it has received, so this stands in for what an AMQP source has settled. Up to its credit of them may still be on their way.
+func (r *route) arrived() int {
+	output, _ := r.output.latest()
+	letters, _ := r.letters.latest()
+	for letters < output && r.fate(letters) != deadLettered {
+		letters++
+	}
+	return min(output, letters)
 }

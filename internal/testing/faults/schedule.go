@@ -7,13 +7,13 @@ import (
 // A step is one fault of a schedule.
 type step struct {
 	kind int
-	// dice decides the fault's details. Each step has its own, so that timing cannot change the later ones.
-	dice *rand.Rand
+	// random decides the fault's details. Each step has its own, so that timing cannot change the later ones.
+	random *rand.Rand
 }
 
 // schedule returns count faults in a seeded order. Each kind comes once before any comes twice, and from then on by its weight.
 func schedule(seed uint64, count int, weights []int) []step {
-	dice, dealt := rand.New(rand.NewPCG(seed, 0)), make([]int, len(weights))
+	dealt := make([]int, len(weights))
 	steps := make([]step, count)
 	for i := range steps {
 		due := 0
@@ -23,8 +23,8 @@ func schedule(seed uint64, count int, weights []int) []step {
 			}
 		}
 		dealt[due]++
-		steps[i] = step{due, rand.New(rand.NewPCG(seed, uint64(i)+1))}
+		steps[i] = step{kind: due, random: rand.New(rand.NewPCG(seed, uint64(i)+1))}
 	}
-	dice.Shuffle(count, func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
+	rand.New(rand.NewPCG(seed, 0)).Shuffle(count, func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
 	return steps
 }

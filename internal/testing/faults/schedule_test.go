@@ -9,7 +9,8 @@ func TestAScheduleKeepsItsWeightsAndFollowsItsSeed(t *testing.T) {
 	weights := []int{1, 30, 9}
 	draw := func(seed uint64, count int) (kinds []int, rolls []uint64) {
 		for _, s := range schedule(seed, count, weights) {
-			kinds, rolls = append(kinds, s.kind), append(rolls, s.dice.Uint64())
+			kinds = append(kinds, s.kind)
+			rolls = append(rolls, s.random.Uint64())
 		}
 		return kinds, rolls
 	}

@@ -15,8 +15,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 )
 
 // A tally is what has arrived in one place.
@@ -29,13 +27,15 @@ type tally struct {
 }
 
 func (a *tally) add(n int, version string) {
-	if a.arrivals = append(a.arrivals, n); n >= a.reached {
-		a.reached, a.version = n+1, version
+	a.arrivals = append(a.arrivals, n)
+	if n >= a.reached {
+		a.reached = n + 1
+		a.version = version
 	}
 }
 
-// result notes a record that must be its input, with the plugin's stamp.
-func (a *tally) result(text []byte) {
+// addResult notes a record that must be its input, with the plugin's stamp.
+func (a *tally) addResult(text []byte) {
 	var r struct {
 		N         int
 		K, Do, By string
@@ -43,21 +43,20 @@ func (a *tally) result(text []byte) {
 	err := json.Unmarshal(text, &r)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err != nil || r.K != fmt.Sprint("k", r.N%keys) || r.Do != told(r.N) || r.By == "" {
+	if err != nil || r.K != fmt.Sprint("k", r.N%keys) || r.Do != action(r.N) || r.By == "" {
 		a.damaged = append(a.damaged, fmt.Sprintf("%.100q", text))
 		return
 	}
 	a.add(r.N, r.By)
 }
 
-// letter notes a dead letter, which must end with its input's very bytes. An AMQP message has its other sections before them.
-func (a *tally) letter(raw []byte) {
-	var n int
+// addLetter notes a dead letter, which must end with its input's exact bytes. An AMQP message has its other sections before them.
+func (a *tally) addLetter(raw []byte) {
 	text := raw[max(0, bytes.Index(raw, []byte(`{"n":`))):]
-	_, err := fmt.Sscanf(string(text), `{"n":%d`, &n)
+	n, ok := inputNumber(text)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err != nil || !bytes.Equal(text, input(n)) {
+	if !ok {
 		a.damaged = append(a.damaged, fmt.Sprintf("%.100q", raw))
 		return
 	}
@@ -76,7 +75,8 @@ func (a *tally) all() (arrivals []int, damaged []string) {
 	return slices.Clone(a.arrivals), slices.Clone(a.damaged)
 }
 
-// follow calls read again and again. What it returns has it stop once read says that it is at the end.
+// follow calls read in a loop, until read reports the end of its output or the test ends.
+// The function that it returns tells read that the output will not grow any more, and waits for the loop.
 func follow(t *testing.T, read func(ctx context.Context, ending bool) (atEnd bool)) (finish func()) {
 	ending, end := context.WithCancel(context.Background())
 	done := make(chan struct{})
@@ -86,48 +86,66 @@ func follow(t *testing.T, read func(ctx context.Context, ending bool) (atEnd boo
 			atEnd = read(t.Context(), ending.Err() != nil)
 		}
 	}()
-	t.Cleanup(func() { end(); <-done })
+	t.Cleanup(func() {
+		end()
+		<-done
+	})
 	return func() {
 		end()
 		select {
 		case <-done:
-		case <-time.After(kafkatest.Patience):
+		case <-time.After(timeout):
 			t.Fatal("gave up reading an output to its end")
 		}
 	}
 }
 
-// followTopic shows each committed record of a topic. A record with no value is the test's own, and one with the key "end" ends a partition.
-func followTopic(t *testing.T, kafka *kafkatest.Cluster, topic string, partitions int32, each func(*kgo.Record)) (finish func()) {
-	reader := kafkatest.Connect(t, kafka.Addr, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), steadyRetries)
-	open := partitions
-	wait := follow(t, func(ctx context.Context, _ bool) bool {
-		time.Sleep(glance) // Fewer fetches leave more of the machine to the worker.
-		reader.Client.PollFetches(ctx).EachRecord(func(r *kgo.Record) {
-			if r.Value != nil {
-				each(r)
-			} else if string(r.Key) == "end" {
-				open--
-			}
-		})
-		return open == 0
-	})
-	return func() {
-		for p := range partitions {
-			kafka.Produce(&kgo.Record{Topic: topic, Partition: p, Key: []byte("end")})
-		}
-		wait()
-	}
+// A followedTopic passes each committed record of a topic to a function, as it arrives.
+// A record with no value is the test's own, and one with the key "end" ends a partition.
+type followedTopic struct {
+	kafka *kafkaClient
+	topic topic
+	each  func(*kgo.Record)
+
+	reader *kafkaClient
+	wait   func()
 }
 
-// followFile shows each line of a file that is whole. A kill may leave half of one, which then comes again.
+// start starts reading at the topic's start.
+func (f *followedTopic) start() {
+	reader := connect(f.kafka.t, f.kafka.cluster, kgo.ConsumeTopics(f.topic.name), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	unfinished := f.topic.partitions
+	f.reader = reader
+	f.wait = follow(f.kafka.t, func(ctx context.Context, _ bool) bool {
+		time.Sleep(pollInterval) // Fewer fetches leave more of the machine to the worker.
+		reader.client.PollFetches(ctx).EachRecord(func(r *kgo.Record) {
+			if r.Value != nil {
+				f.each(r)
+			} else if string(r.Key) == "end" {
+				unfinished--
+			}
+		})
+		return unfinished == 0
+	})
+}
+
+// finish reads the topic to its end, and stops.
+func (f *followedTopic) finish() {
+	for p := range f.topic.partitions {
+		f.kafka.produce(&kgo.Record{Topic: f.topic.name, Partition: p, Key: []byte("end")})
+	}
+	f.wait()
+	f.reader.client.Close()
+}
+
+// followFile passes each whole line of a file to a function. A kill may leave half of one, which then comes again.
 func followFile(t *testing.T, path string, each func([]byte)) (finish func()) {
 	file, err := os.Create(path)
 	must(t, err)
 	t.Cleanup(func() { file.Close() })
 	var rest []byte
 	return follow(t, func(_ context.Context, ending bool) bool {
-		time.Sleep(glance)
+		time.Sleep(pollInterval)
 		more, err := io.ReadAll(file)
 		if err != nil {
 			t.Error(err)
