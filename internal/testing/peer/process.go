@@ -2,14 +2,15 @@ package peer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -194,22 +195,46 @@ func listens(addr string) probe {
 	}
 }
 
-// handedOut holds the addresses that FreeAddr returned, since the system may
-// offer a port again before the peer that it was meant for has bound it.
-var handedOut sync.Map
+// FreeAddr takes its ports from this range. It lies below the ports that Linux and macOS give out for port 0 and for outgoing connections.
+const (
+	firstPort = 20000
+	portCount = 12000
+)
 
-// FreeAddr returns a loopback host:port on which nothing listens, and never the same one twice.
+// FreeAddr returns a loopback host:port on which nothing listens, and reserves it until the test ends.
+//
+// A server that a test has stopped must get its port back, and its clients must not reach another test's server there
+// in the meantime. The reservation is a UDP socket on the same port, so it also holds against other test processes.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
-	for {
-		l, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-		check(t, err)
-		addr := l.Addr().String()
-		check(t, l.Close())
-		if _, taken := handedOut.LoadOrStore(addr, true); !taken {
+	var err error
+	for range 1000 {
+		addr := fmt.Sprint("127.0.0.1:", firstPort+rand.IntN(portCount))
+		var reservation io.Closer
+		reservation, err = reserve(addr)
+		if err == nil {
+			t.Cleanup(func() { check(t, reservation.Close()) })
 			return addr
 		}
 	}
+	t.Fatalf("peer: found no free port: %v", err)
+	return ""
+}
+
+// reserve returns the UDP socket that reserves an address, or an error if the address is reserved or in use.
+func reserve(addr string) (io.Closer, error) {
+	reservation, err := new(net.ListenConfig).ListenPacket(context.Background(), "udp", addr)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", addr)
+	if err == nil {
+		err = listener.Close()
+	}
+	if err != nil {
+		return nil, errors.Join(err, reservation.Close())
+	}
+	return reservation, nil
 }
 
 // Port returns the port of an address from [FreeAddr].
