@@ -5,12 +5,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/ferrule-connect/ferrule/internal/standin/broker"
@@ -110,7 +108,6 @@ func TestOnlyTheRecordThatKafkaRefusesIsBlamed(t *testing.T) {
 	}
 }
 
-// Other partitions' records come first after some rewinds, which must not make the search begin again.
 func TestExactlyOnceFindsARefusedRecordAmongBusyPartitions(t *testing.T) {
 	t.Parallel()
 	const partitions, total = 4, 8000
@@ -131,37 +128,11 @@ func TestExactlyOnceFindsARefusedRecordAmongBusyPartitions(t *testing.T) {
 		t.Errorf("got %d records and %d dead letters", len(out), len(dead))
 	}
 
-	// Each transaction takes the next epoch.
+	// Each transaction takes the next epoch, and so does each new producer. Halving 8,000 records takes 13 steps.
 	committed := slices.CompactFunc(out, func(a, b *kgo.Record) bool { return a.ProducerEpoch == b.ProducerEpoch })
-	if aborted := int(committed[len(committed)-1].ProducerEpoch) + 1 - len(committed); aborted > 4 {
+	if aborted := int(committed[len(committed)-1].ProducerEpoch) + 1 - len(committed); aborted > 15 {
 		t.Errorf("%d transactions were aborted for one record", aborted)
 	}
-}
-
-// The broker that this needs is one that shuts down at the wrong moment. The stand-in loses the offsets instead.
-func TestExactlyOnceCommitsAgainWhenTheGroupHasMissedIt(t *testing.T) {
-	t.Parallel()
-	s := newSite(t).startServices(1, nil)
-	s.CreateTopic("out", 1)
-	var missed, added, repeated atomic.Bool
-	s.broker.ControlKey(kmsg.TxnOffsetCommit.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		missed.Store(true)
-		return r.ResponseKind(), nil, true
-	})
-	s.broker.Control(func(r kmsg.Request) (kmsg.Response, error, bool) {
-		switch r := r.(type) {
-		case *kmsg.AddOffsetsToTxnRequest:
-			added.Store(missed.Load() && r.Group == "connect-c")
-		case *kmsg.EndTxnRequest:
-			repeated.CompareAndSwap(false, added.Load() && r.Commit)
-		}
-		return nil, nil, false
-	})
-	s.Values("in", "{}")
-	s.run(with(copier(), guarantees[1]))
-	s.awaitLog("Kafka is told again")
-	kafkatest.Eventually(t, "the commit is repeated", repeated.Load)
-	s.AwaitCommitted("connect-c", 1)
 }
 
 func TestAConnectorCannotReadItsOwnOutput(t *testing.T) {

@@ -129,7 +129,7 @@ func TestStatusTellsOfAKafkaThatIsGone(t *testing.T) {
 	target.broker.Close()
 	s.Values("in", `{"k":"a"}`)
 	for name, service := range map[string]string{"from": "kafka brokers", "to": "kafka"} {
-		wantFields(t, api.Await("/connectors/"+name+"/status", "tasks/0/outage/service", service), "tasks/0/outage/error=.*connecting to Kafka at 127.0.0.1.*")
+		wantFields(t, api.Await("/connectors/"+name+"/status", "tasks/0/outage/service", service), "tasks/0/outage/error=.*127.0.0.1.*refused.*")
 	}
 	api.Await("/ferrule/connectors/to", "tasks/0/lag", "1") // though it has never committed
 }

@@ -65,6 +65,8 @@ func (s *script) note(text string) {
 
 func (s *script) Settle(in *connector.Input) { s.note(in.Origin) }
 
+func (s *script) Refuse(in *connector.Input) { s.note("kept:" + in.Origin) }
+
 func (s *script) Judge(in *connector.Input, f connector.Failure) bool {
 	s.note(map[bool]string{true: "refused:", false: "failed:"}[f.Declared] + in.Origin)
 	return f.Tolerated || f.Declared
@@ -106,7 +108,8 @@ func (s *script) expect(want string) {
 		}
 		return got != nil
 	})
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(strings.FieldsSeq(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(strings.FieldsSeq(want))) {
 		s.t.Fatalf("the host said %v, want %s", got, want)
 	}
 }
@@ -147,7 +150,7 @@ func TestExactlyOnceKnowsItsIDsAfterARestart(t *testing.T) {
 	worker = s.run(config)
 	source.send("b=2", "d=4", "e=5", "d=other", "f=6")
 	wantError(t, worker.wait(), "d=other: its msg.message-id is that of an earlier message with another body")
-	source.expect("b=2 d=4 e=5 failed:d=other d=other")
+	source.expect("b=2 d=4 e=5 failed:d=other kept:d=other")
 
 	worker = s.run(config)
 	source.send("a=1", "=no-id") // Only the latest three ids are kept.

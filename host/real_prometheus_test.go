@@ -34,6 +34,7 @@ func TestRealPrometheusAnswersTheDashboardAndRaisesTheAlerts(t *testing.T) {
 	}
 	s.haveABadDay(api)
 	api.Want(http.StatusCreated, "PUT /connectors/strict/config", s.sink(append(probing, "name=strict")...))
+	api.Want(http.StatusCreated, "PUT /connectors/stuck/config", s.sink("name=stuck", "zeebe.client.gateway.address=127.0.0.1:1"))
 
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
@@ -52,7 +53,7 @@ func TestRealPrometheusAnswersTheDashboardAndRaisesTheAlerts(t *testing.T) {
 	for _, selector := range regexp.MustCompile(`ferrule_\w+(\{[^}]*\})?`).FindAllString(rules.At("data/groups/0/rules/*/query"), -1) {
 		awaitSeries(selector)
 	}
-	for _, alert := range []string{"TaskFailed", "RecordsFailing", "PluginTurnedDown", "PluginFileRefused"} {
+	for _, alert := range []string{"TaskFailed", "TaskStalled", "RecordsFailing", "PluginTurnedDown", "PluginFileRefused"} {
 		awaitSeries(`ALERTS{alertname="Ferrule` + alert + `"}`)
 	}
 }

@@ -111,7 +111,8 @@ func TestHoldCommitsNothingUntilAGoodBuildArrives(t *testing.T) {
 	s.awaitLog("holding")
 
 	s.restart(worker, config)
-	if s.awaitLog("holding"); s.Committed("connect-c") != 1 || len(s.messages(0)) != 1 {
+	s.awaitLog("holding")
+	if s.Committed("connect-c") != 1 || len(s.messages(0)) != 1 {
 		t.Fatalf("it went on: %d committed", s.Committed("connect-c"))
 	}
 	s.installProbe("3")

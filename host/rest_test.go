@@ -133,7 +133,8 @@ func TestValidationPutsEachProblemOnItsSetting(t *testing.T) {
 	wrong, documented := map[string]bool{}, map[string]bool{}
 	for i := 0; a.At(fmt.Sprint("configs/", i)) != ""; i++ {
 		at := func(field string) string { return a.At(fmt.Sprintf("configs/%d/%s", i, field)) }
-		if documented[at("definition/name")] = at("definition/documentation") != ""; at("value/errors/*") != "" {
+		documented[at("definition/name")] = at("definition/documentation") != ""
+		if at("value/errors/*") != "" {
 			wrong[at("value/name")] = true
 		}
 	}

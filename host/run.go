@@ -27,24 +27,25 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 	if err != nil {
 		return err
 	}
-	figures := metrics.New(w.config.ClusterName)
-	tasks := supervisor.NewSet(w.environment(), figures)
+	registry := metrics.New(w.config.ClusterName)
+	tasks := supervisor.NewSet(w.environment(), registry)
 	c := cluster.New(cluster.Options{
 		Name: w.config.REST.WorkerID(listeners.Bound), Runner: tasks, Log: w.options.Log, LogLevel: w.setLogLevel,
 		Group: w.config.Group, OffsetFile: w.config.OffsetFile,
 	})
 	tasks.Cluster = c
-	w.addGauges(figures, c)
+	w.addGauges(registry, c)
 
 	running, stop := context.WithCancel(ctx)
 	created := make(chan struct{})
-	defer w.serve(listeners, c, figures, created, running.Done())()
+	defer w.serve(listeners, c, registry, created, running.Done())()
 	var parts sync.WaitGroup
 	var createErr error
-	parts.Go(func() { figures.Sample(running) })
+	parts.Go(func() { registry.Sample(running) })
 	parts.Go(func() { w.plugins.Watch(running, tasks.NotePlugins) })
 	parts.Go(func() {
-		if createErr = create(running, c, definitions); createErr != nil {
+		createErr = create(running, c, definitions)
+		if createErr != nil {
 			stop()
 		} else if running.Err() == nil {
 			close(created)
@@ -53,7 +54,7 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 	if w.config.Group == nil && len(listeners.Bound) == 0 {
 		parts.Go(func() {
 			select {
-			case <-tasks.Hopeless():
+			case <-tasks.AllFailed():
 				stop()
 			case <-running.Done():
 			}

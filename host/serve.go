@@ -12,10 +12,10 @@ import (
 )
 
 // serve answers on the listeners until stop is called.
-func (w *Worker) serve(listeners *rest.Listeners, c *cluster.Cluster, figures http.Handler, started, stopping <-chan struct{}) (stop func()) {
+func (w *Worker) serve(listeners *rest.Listeners, c *cluster.Cluster, metrics http.Handler, started, stopping <-chan struct{}) (stop func()) {
 	log := w.options.Log.Named(loglevel.REST)
 	return listeners.Serve(rest.New(rest.Options{
-		Config: w.config, Cluster: c, Plugins: w.plugins, Levels: w.levels, Metrics: figures, Log: log,
+		Config: w.config, Cluster: c, Plugins: w.plugins, Levels: w.levels, Metrics: metrics, Log: log,
 		Check: w.check, Rehearse: w.rehearse, Started: started, Stopping: stopping,
 	}), log)
 }

@@ -22,7 +22,10 @@ import (
 	"github.com/ferrule-connect/ferrule/io/zeebe"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The clock behind the timeout of topics.regex ends by itself, but later than goleak waits.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"))
+}
 
 // with returns config plus settings of the form name=value.
 func with(config map[string]string, settings ...string) map[string]string {
@@ -91,7 +94,8 @@ func newSite(t testing.TB) *site {
 // startServices starts Kafka with the topic "in", and a gateway that asks intercept, if there is one, about each request.
 func (s *site) startServices(partitions int32, intercept func(context.Context, gateway.Message) error) *site {
 	var err error
-	if s.broker, err = broker.Start("127.0.0.1:0", ""); err != nil {
+	s.broker, err = broker.Start("127.0.0.1:0", "")
+	if err != nil {
 		s.t.Fatal(err)
 	}
 	s.t.Cleanup(s.broker.Close)
@@ -156,7 +160,7 @@ func (p process) stop() error {
 func (s *site) run(connectors ...map[string]string) process {
 	s.t.Helper()
 	w, result := s.newWorker(), make(chan error, 1)
-	ctx, cancel := context.WithTimeout(s.t.Context(), 2*kafkatest.Patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), 2*kafkatest.Timeout)
 	go func() { result <- w.Run(ctx, connectors...) }()
 	p := process{cancel, sync.OnceValue(func() error { return <-result })}
 	s.t.Cleanup(func() { _ = p.stop() })

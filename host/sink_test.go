@@ -57,7 +57,8 @@ func TestMessageIDsAndOffsetsFollowTheOriginalRecord(t *testing.T) {
 	s.Values("in", `{"k":"a"}`)
 	s.run(s.sink(probing...))
 	s.AwaitCommitted("connect-c", 4)
-	if s.messages(5); s.requests != 5 {
+	s.messages(5)
+	if s.requests != 5 {
 		t.Errorf("a restart repeated messages: %d requests", s.requests)
 	}
 }
@@ -270,7 +271,8 @@ func TestARestartOfKafkaIsWaitedOut(t *testing.T) {
 
 			kafka.Close()
 			s.awaitLog("connection refused")
-			if kafka, err = broker.Start(s.Addr, data); err != nil {
+			kafka, err = broker.Start(s.Addr, data)
+			if err != nil {
 				t.Fatal(err)
 			}
 			defer kafka.Close()

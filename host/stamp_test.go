@@ -70,7 +70,8 @@ func (k *stampSink) Write(_ context.Context, messages []connector.Message) error
 		if got.offset != k.seen.records {
 			k.t.Errorf("offset %d came in place of %d", got.offset, k.seen.records)
 		}
-		if k.seen.records = got.offset + 1; got.version != k.seen.version {
+		k.seen.records = got.offset + 1
+		if got.version != k.seen.version {
 			k.seen.version, k.seen.versions = got.version, k.seen.versions+1
 		}
 	}
@@ -86,7 +87,7 @@ func (k *stampSink) Write(_ context.Context, messages []connector.Message) error
 // await returns the first sighting that is done. done may change what the next one builds on.
 func (k *stampSink) await(done func(*sighting) bool) sighting {
 	k.t.Helper()
-	for patience := time.After(kafkatest.Patience); ; {
+	for patience := time.After(kafkatest.Timeout); ; {
 		k.mu.Lock()
 		seen, changed := k.seen, k.changed
 		ok := done(&k.seen)

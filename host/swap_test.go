@@ -9,11 +9,13 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
 	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
@@ -49,13 +51,21 @@ func (s *site) load() (stop func() int64) {
 }
 
 // A footprint is what the process holds.
-type footprint struct{ heap, code, goroutines int64 }
+type footprint struct{ heap, code, guests, goroutines int64 }
 
-// machineCode matches a mapping that wazero has made, which is outside Go's heap. Only Linux lists them.
-var machineCode = regexp.MustCompile(`(?m)^([0-9a-f]+)-([0-9a-f]+) r.xp \S+ 00:00 0 *$`)
+// mapped adds up the process's anonymous mappings that have these permissions. Only Linux lists them.
+func mapped(permissions string) (bytes int64) {
+	mappings, _ := os.ReadFile("/proc/self/maps")
+	for _, m := range regexp.MustCompile(`(?m)^([0-9a-f]+)-([0-9a-f]+) `+permissions+` \S+ 00:00 0 *$`).FindAllStringSubmatch(string(mappings), -1) {
+		start, _ := strconv.ParseInt(m[1], 16, 64)
+		end, _ := strconv.ParseInt(m[2], 16, 64)
+		bytes += end - start
+	}
+	return bytes
+}
 
 // footprint first frees what is the test's own: the records in the broker, and the log.
-func (s *site) footprint(delivered int64) (f footprint) {
+func (s *site) footprint(delivered int64) footprint {
 	var offsets kadm.Offsets
 	offsets.AddOffset("in", 0, delivered, -1)
 	if _, err := s.Admin.DeleteRecords(s.t.Context(), offsets); err != nil {
@@ -67,13 +77,8 @@ func (s *site) footprint(delivered int64) (f footprint) {
 	}
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
-	mappings, _ := os.ReadFile("/proc/self/maps")
-	for _, m := range machineCode.FindAllStringSubmatch(string(mappings), -1) {
-		start, _ := strconv.ParseInt(m[1], 16, 64)
-		end, _ := strconv.ParseInt(m[2], 16, 64)
-		f.code += end - start
-	}
-	return footprint{int64(stats.HeapAlloc), f.code, int64(runtime.NumGoroutine())}
+	// Machine code and the address space that guests reserve are outside Go's heap.
+	return footprint{int64(stats.HeapAlloc), mapped("r.xp"), mapped("---p"), int64(runtime.NumGoroutine())}
 }
 
 // It measures the whole process, so it does not run beside other tests. Every tenth build is an Extism plugin.
@@ -81,7 +86,13 @@ func TestAThousandSwapsUnderLoad(t *testing.T) {
 	const swaps, warm = 1000, 200
 	s, sink := newStampSite(t)
 	s.put("Tiny", tiny{Version: "0"}.Native())
+	var watched atomic.Bool
+	s.broker.ControlKey(kmsg.DescribeGroups.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		watched.Store(true)
+		return nil, nil, false
+	})
 	s.run(stamping("plugin.trial.records=20"))
+	kafkatest.Eventually(t, "the watchdog has made its connections", watched.Load)
 	var sent int64
 	swap := func(from, to int) footprint {
 		stop := s.load()
@@ -106,8 +117,8 @@ func TestAThousandSwapsUnderLoad(t *testing.T) {
 	if seen.records != sent || seen.versions != swaps+1 {
 		t.Errorf("%d of %d records came, in %d runs of one version", seen.records, sent, seen.versions)
 	}
-	// One page of code for each swap would be 3 MB, and one instance in a hundred 16 MB. The broker's own heap grows a little with time.
-	if late.heap > early.heap+8<<20 || late.code > early.code+1<<20 || late.goroutines > early.goroutines+5 {
+	// One page of code for each swap would be 3 MB, and one instance in a hundred 2 GiB of address space. The broker's own heap grows a little with time.
+	if late.heap > early.heap+8<<20 || late.code > early.code+1<<20 || late.guests > early.guests+1<<30 || late.goroutines > early.goroutines+5 {
 		t.Errorf("the process has grown from %+v to %+v", early, late)
 	}
 }

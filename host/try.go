@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/dryrun"
+	"github.com/ferrule-connect/ferrule/host/internal/supervisor"
 )
 
 // TryOptions say what [Worker.Try] reads and writes.
@@ -23,7 +24,7 @@ func (w *Worker) Try(ctx context.Context, raw map[string]string, o TryOptions) (
 	if err := w.problems.Err(); err != nil {
 		return 0, err
 	}
-	c, problems := w.dryConfig().ParseConnector(ctx, raw, w.lookup)
+	c, problems := supervisor.Load(ctx, w.dryConfig(), raw, w.lookup)
 	if err := problems.Err(); err != nil {
 		return 0, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
+	"github.com/ferrule-connect/ferrule/host/internal/supervisor"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -80,7 +81,7 @@ func probe(ctx context.Context, c *config.Connector, problems settings.Problems)
 }
 
 func (w *Worker) parse(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
-	return w.config.ParseConnector(ctx, raw, w.lookup)
+	return supervisor.Load(ctx, w.config, raw, w.lookup)
 }
 
 // lookup goes by the folders alone.

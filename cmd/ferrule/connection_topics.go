@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/internal/configfile"
@@ -34,7 +33,8 @@ func listTopics(ctx context.Context, file *configfile.File) ([]string, error) {
 	}
 	worker, problems := kafka.ParseWorker(file.Config)
 	admin, more := worker.Client(kafka.Admin, nil, nil)
-	if problems.Add(more...); problems.Err() != nil {
+	problems.Add(more...)
+	if problems.Err() != nil {
 		return nil, fmt.Errorf("%s: %w", file.Path, problems.Err())
 	}
 
@@ -42,12 +42,12 @@ func listTopics(ctx context.Context, file *configfile.File) ([]string, error) {
 	defer refuse(nil)
 	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, fmt.Errorf("no answer in %v", listTimeout))
 	defer cancel()
-	client, err := kgo.NewClient(append(admin.Options(0), kgo.WithContext(ctx), kafka.WatchRefusals(refuse))...)
+	client, err := admin.NewAdmin(kafka.Owner{Refused: refuse}, kgo.WithContext(ctx))
 	if err != nil {
 		return nil, err
 	}
 	defer client.Close()
-	topics, err := kadm.NewClient(client).ListTopics(ctx)
+	topics, err := client.ListTopics(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%s: listing the topics of %s: %w", file.Path, strings.Join(admin.Brokers, ","), cmp.Or(context.Cause(ctx), err))
 	}

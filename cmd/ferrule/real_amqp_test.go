@@ -179,7 +179,7 @@ func (r *route) expectQueued(suffix string, bare ...[]byte) {
 // fails wants the process to exit with status 1, having said why.
 func (p *process) fails(pattern string) {
 	p.t.Helper()
-	defer time.AfterFunc(kafkatest.Patience, func() { _ = p.Process.Kill() }).Stop()
+	defer time.AfterFunc(kafkatest.Timeout, func() { _ = p.Process.Kill() }).Stop()
 	if exit, ok := errors.AsType[*exec.ExitError](p.Wait()); !ok || exit.ExitCode() != 1 {
 		p.t.Fatalf("it ended with %v, want status 1", p.ProcessState)
 	}

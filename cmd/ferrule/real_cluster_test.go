@@ -176,7 +176,8 @@ func TestRealClusterSurvivesAKillAFreezeAndRestarts(t *testing.T) {
 		after := witness.settled(workers)
 		wantRestarted(t, tasks, after, moved.name())
 		gap := f.catchUp(100)
-		if t.Logf("%s: the longest gap in a partition's flow was %v", what, gap.Round(100*time.Millisecond)); gap > takeoverLimit {
+		t.Logf("%s: the longest gap in a partition's flow was %v", what, gap.Round(100*time.Millisecond))
+		if gap > takeoverLimit {
 			t.Fail()
 		}
 		tasks = after

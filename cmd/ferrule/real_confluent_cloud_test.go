@@ -49,7 +49,8 @@ func newCloud(t *testing.T) *cloud {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if c.registry, err = registry.Start("127.0.0.1:0"); err != nil {
+	c.registry, err = registry.Start("127.0.0.1:0")
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(c.registry.Close)

@@ -51,7 +51,8 @@ func (r rivalry) sameAnswers(t *testing.T) {
 				connect.Status, connect.Header.Get("Location"), connect.Text, shape(connect), ferrule.Status, ferrule.Header.Get("Location"), ferrule.Text, shape(ferrule))
 		}
 	}
-	if t.Logf("%d calls: %d with the same status, and %d of those with equal bodies", len(theirs), same, equal); same < 60 {
+	t.Logf("%d calls: %d with the same status, and %d of those with equal bodies", len(theirs), same, equal)
+	if same < 60 {
 		t.Fail()
 	}
 }

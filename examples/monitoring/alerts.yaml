@@ -14,6 +14,16 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.connector }} waits for a plugin that {{ $labels.instance }} lacks."
+      - alert: FerruleTaskStalled
+        expr: ferrule_task_stalled_seconds > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Task {{ $labels.task }} of {{ $labels.connector }} has work and has made no progress for {{ $value | humanizeDuration }}. Its status has the reason."
+      - alert: FerruleRecordsSkipped
+        expr: increase(ferrule_task_records_skipped_total[1h]) > 0 or (ferrule_task_records_skipped_total > 0 unless ferrule_task_records_skipped_total offset 1h)
+        labels: {severity: critical}
+        annotations:
+          summary: "Kafka has deleted records before {{ $labels.connector }} read them. Its status says which."
       - alert: FerruleOutage
         expr: ferrule_task_outage_seconds > 120
         labels: {severity: critical}

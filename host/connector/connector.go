@@ -20,8 +20,6 @@ type Class struct {
 	// PluginSetting is the one of Settings that holds the type name of a sink's mapper, which runs after the
 	// transforms, or of a source's decoder, which runs before them. That takes its own settings from the connector's config.
 	PluginSetting string
-	// ReadsCommitted makes read_committed the default of a sink's isolation.level, which is otherwise Connect's.
-	ReadsCommitted bool
 
 	// One of NewSink and NewSource is set. It checks a config, and connects to nothing.
 	// It reports each bad setting as an [abi.SettingError], joined with errors.Join.

@@ -24,13 +24,13 @@ type Sink interface {
 type SinkPlan struct {
 	// Label is the field under which `ferrule try` prints a message's payload, as JSON.
 	Label string
-	// InFlight is the most calls of Write that one task makes at once.
+	// InFlight is the most calls of Write that one task makes at once. 0 means 1.
 	InFlight int
-	// Batch is the most messages in one call of Write.
+	// Batch is the most messages in one call of Write. 0 means 1.
 	Batch int
 	// Values asks for each record's value as a value. Without it, a sink that has no mapper gets Record.Wire.
 	Values bool
-	// Budget, if set, is the bytes that a task may have pending, and may fetch at once, in place of the worker's limits.
+	// Budget, if set, is the bytes that a task may have pending, and may read ahead, in place of the worker's defaults.
 	Budget int
 	// Start, if set, is where the connector begins, once. Without it, the consumer's auto.offset.reset says.
 	Start *Start

@@ -83,9 +83,11 @@ type Settler interface {
 	Reader
 	// Judge is told that an input has failed, and says whether the task goes on.
 	Judge(in *Input, f Failure) (goOn bool)
-	// Settle is told that Kafka has all that it will get of an input: its records, or its dead letter.
+	// Settle is told that an input can be acknowledged, because Kafka has its records or its dead letter.
 	// With SettleEarly, it may be told twice.
 	Settle(in *Input)
+	// Refuse is told of the input that ends the task, once Kafka has its dead letter. The input must not be acknowledged.
+	Refuse(in *Input)
 }
 
 // A Failure is why an input makes no record.

@@ -2,164 +2,104 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Limits that franz-go sets, and units in which Kafka's settings count.
-const (
-	minute         = 60_000 // in milliseconds
-	mebibyte       = 1 << 20
-	maxWireBytes   = 1 << 30
-	usualWireBytes = 100 * mebibyte // a broker's default socket.request.max.bytes
-	maxClientID    = 240            // leaves room for the task's number
-)
-
-// Client is the checked settings of one kind of Kafka client. If they had an
-// error, a client made from its options connects to nothing.
-type Config struct {
-	Brokers          []string        // bootstrap.servers, each as host:port
-	Group            string          // a consumer's group.id; without one it joins no group
-	MaxPollRecords   int             // the most records that a consumer's owner should take in one poll
-	AutoCreateTopics bool            // whether the options ask brokers to create missing topics
-	MaxRequestSize   int             // a producer's
-	Partitioner      kgo.Partitioner // the one that a producer's options hold
-
-	id, instanceID string
-	compression    []kgo.CompressionCodec
-	opts           []kgo.Opt
+// An Owner is the task, or other part of the worker, that a client works for. Every field is optional.
+// The functions run on the client's goroutines, several at once. They must not block or close the client.
+type Owner struct {
+	// Task is added to client.id, since no two tasks may share that.
+	Task int
+	Log  hclog.Logger
+	// Retrying is told of each failure to connect. The client tries again by itself.
+	Retrying func(error)
+	// Refused is told of each failure to connect that waiting cannot cure. The client may try again
+	// forever, while a poll or a write just waits. Denied access to a topic or group comes back from the call instead.
+	Refused func(error)
 }
 
-// Options returns the options for one task's client. client.id and
-// group.instance.id get "-<task>" added, since no two tasks may share them.
-// The caller adds topics, callbacks and a logger.
-func (c *Config) Options(task int) []kgo.Opt {
-	suffix := "-" + strconv.Itoa(task)
-	opts := append(slices.Clone(c.opts), kgo.SeedBrokers(c.Brokers...), kgo.ClientID(c.id+suffix))
+// NewClient makes a client, which does not connect yet. It joins no group unless it is given [Config.MemberOptions].
+func (c *Config) NewClient(owner Owner, more ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(c.options(owner), more...)...)
+}
+
+// NewAdmin makes a client for admin requests.
+func (c *Config) NewAdmin(owner Owner, more ...kgo.Opt) (*kadm.Client, error) {
+	client, err := c.NewClient(owner, more...)
+	if err != nil {
+		return nil, err
+	}
+	return kadm.NewClient(client), nil
+}
+
+// MemberOptions make a client a task's member of the consumer group.
+func (c *Config) MemberOptions(task int) []kgo.Opt {
+	if c.Group == "" {
+		return nil
+	}
+	options := []kgo.Opt{kgo.ConsumerGroup(c.Group), kgo.DisableAutoCommit()}
+	if id := c.InstanceID(task); id != nil {
+		options = append(options, kgo.InstanceID(*id))
+	}
+	return options
+}
+
+// InstanceID returns a task's group.instance.id, or nil if the setting is not given.
+func (c *Config) InstanceID(task int) *string {
+	if c.instanceID == "" {
+		return nil
+	}
+	return new(c.instanceID + "-" + strconv.Itoa(task))
+}
+
+// TaskOf returns the task whose client has this client.id, or 0 if the client is not a task's.
+func (c *Config) TaskOf(clientID string) int {
+	task, _ := strconv.Atoi(strings.TrimPrefix(clientID, c.id+"-"))
+	return task
+}
+
+func (c *Config) options(owner Owner) []kgo.Opt {
+	options := slices.Concat(c.opts, []kgo.Opt{
+		kgo.SeedBrokers(c.Brokers...),
+		kgo.ClientID(c.id + "-" + strconv.Itoa(owner.Task)),
+		kgo.WithHooks(connectHook{owner}),
+	})
+	if owner.Log != nil {
+		options = append(options, kgo.WithLogger(newLogger(owner.Log)))
+	}
 	if c.compression != nil {
-		// Each client writes to the slice that it is given, and tasks make theirs at the same time.
-		opts = append(opts, kgo.ProducerBatchCompression(slices.Clone(c.compression)...))
-	}
-	if c.Group != "" {
-		opts = append(opts, kgo.ConsumerGroup(c.Group), kgo.DisableAutoCommit())
-	}
-	if c.instanceID != "" {
-		opts = append(opts, kgo.InstanceID(c.instanceID+suffix))
+		// Each client writes to the slice that it is given, and tasks make their clients at the same time.
+		options = append(options, kgo.ProducerBatchCompression(slices.Clone(c.compression)...))
 	}
 	if c.AutoCreateTopics {
-		opts = append(opts, kgo.AllowAutoTopicCreation())
+		options = append(options, kgo.AllowAutoTopicCreation())
 	}
-	return opts
+	return options
 }
 
-// OptionsWithoutGroup is Options for a client that has a consumer's access, but joins no group.
-func (c *Config) OptionsWithoutGroup(task int) []kgo.Opt {
-	alone := *c
-	alone.Group, alone.instanceID = "", ""
-	return alone.Options(task)
-}
+// A connectHook tells an owner of each failure to connect.
+type connectHook struct{ owner Owner }
 
-func (c *Config) add(opts ...kgo.Opt) {
-	c.opts = append(c.opts, opts...)
-}
-
-func (r *reader) client(role Role) *Config {
-	c := &Config{Brokers: r.brokers(), id: r.text("client.id")}
-	if c.id == "" {
-		c.id = "ferrule-" + string(role)
+// OnBrokerConnect is told the outcome of the dial, the TLS handshake, the first request and the login together.
+func (h connectHook) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return
 	}
-	// It holds the connector's name, and only labels the client in logs and quotas.
-	c.id = strings.ToValidUTF8(c.id[:min(len(c.id), maxClientID)], "")
-
-	r.connection(c, role)
-	r.security(c)
-	switch role {
-	case Consumer:
-		r.consumer(c)
-	case Producer:
-		r.producer(c)
-	case Admin:
-		if r.text("retries") != "" {
-			c.add(kgo.RequestRetries(int(r.number("retries", 0, 0, math.MaxInt32))))
-		}
+	err = fmt.Errorf("connecting to Kafka at %s: %w", net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))), err)
+	if h.owner.Retrying != nil {
+		h.owner.Retrying(err)
 	}
-	r.warnOfRest(withoutEffect(role))
-
-	if r.problems.Err() == nil {
-		if err := kgo.ValidateOpts(c.Options(0)...); err != nil {
-			r.problems.Errorf("", "%s settings: %v", role, err)
-		}
-	}
-	if err := r.problems.Err(); err != nil {
-		// Half-read settings could, say, send a password without TLS.
-		c.opts = []kgo.Opt{kgo.Dialer(func(context.Context, string, string) (net.Conn, error) {
-			return nil, refusalError{fmt.Errorf("invalid settings: %w", err)}
-		})}
-	}
-	return c
-}
-
-func (r *reader) brokers() []string {
-	servers := r.list(bootstrapServers)
-	if len(servers) == 0 {
-		r.errorf(bootstrapServers, "is required: list one or more brokers as host:port")
-	}
-	for i, server := range servers {
-		// Java's clients pass over a listener's name, as in SASL_SSL://host:9092.
-		if _, addr, ok := strings.Cut(server, "://"); ok {
-			servers[i] = addr
-		}
-		host, port, _ := net.SplitHostPort(servers[i])
-		if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" {
-			r.errorf(bootstrapServers, "entry %d is not host:port", i+1)
-		}
-	}
-	return servers
-}
-
-func (r *reader) requestTimeout() time.Duration {
-	return r.millis("request.timeout.ms", 30_000, 100, 15*minute)
-}
-
-// connection reads the settings that every role has.
-func (r *reader) connection(c *Config, role Role) {
-	idle := 15 * time.Minute // the longest that franz-go allows stands in for -1, "never"
-	if r.text("connections.max.idle.ms") != "-1" {
-		idle = r.millis("connections.max.idle.ms", 9*minute, 100, 15*minute)
-	}
-	metadataAge := r.millis("metadata.max.age.ms", 5*minute, 10, 60*minute)
-	c.add(
-		kgo.ConnIdleTimeout(idle),
-		kgo.DialTimeout(r.millis("socket.connection.setup.timeout.ms", 10_000, 100, math.MaxInt32)),
-		kgo.RequestTimeoutOverhead(r.requestTimeout()),
-		kgo.MetadataMaxAge(metadataAge),
-		kgo.MetadataMinAge(min(metadataAge, time.Second)),
-		kgo.RetryBackoffFn(backoff(
-			r.millis("retry.backoff.ms", 100, 1, math.MaxInt32),
-			r.millis("retry.backoff.max.ms", 1000, 1, math.MaxInt32))),
-		// A broker that is restarting, or a proxy before it, also hangs up at once.
-		kgo.AlwaysRetryEOF(),
-	)
-	if r.text("default.api.timeout.ms") != "" {
-		c.add(kgo.RetryTimeout(r.millis("default.api.timeout.ms", minute, 1, math.MaxInt32)))
-	}
-	if !r.boolean("enable.metrics.push", role != Admin) {
-		c.add(kgo.DisableClientMetrics())
-	}
-}
-
-// backoff doubles the wait at each failure, give or take a fifth, up to limit.
-func backoff(first, limit time.Duration) func(failures int) time.Duration {
-	return func(failures int) time.Duration {
-		wait := math.Ldexp(float64(first), max(failures-1, 0)) * (0.8 + 0.4*rand.Float64())
-		return time.Duration(min(wait, float64(limit)))
+	if h.owner.Refused != nil && Refused(err) {
+		h.owner.Refused(err)
 	}
 }

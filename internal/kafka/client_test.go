@@ -18,15 +18,12 @@ func TestOptions(t *testing.T) {
 		option, want any
 	}{
 		{Consumer, "group.id", "g", kgo.DisableAutoCommit, true},
-		{Consumer, "auto.offset.reset", "", kgo.ConsumeResetOffset, kgo.NewOffset().AtStart()},
-		{Consumer, "auto.offset.reset", "LATEST", kgo.ConsumeStartOffset, kgo.NewOffset().AtEnd()},
-		{Consumer, "auto.offset.reset", "none", kgo.ConsumeStartOffset, kgo.NewOffset().AtCommitted()},
-		{Consumer, "auto.offset.reset", "by_duration:P2DT1H0.5S", kgo.ConsumeStartOffset, kgo.LookbackOffset(49*time.Hour + time.Second/2)},
 		{Consumer, "max.poll.interval.ms", "", kgo.RebalanceTimeout, 5 * time.Minute},
 		{Consumer, "session.timeout.ms", "900", kgo.HeartbeatInterval, 90 * time.Millisecond},
 		{Consumer, "fetch.max.wait.ms", "", kgo.FetchMaxWait, 500 * time.Millisecond},
 		{Consumer, "fetch.max.bytes", "209715200", kgo.FetchMaxBytes, int32(200 << 20)},
-		{Consumer, "isolation.level", "read_committed", kgo.FetchIsolationLevel, int8(1)},
+		{Consumer, "isolation.level", "", kgo.FetchIsolationLevel, int8(1)},
+		{Consumer, "isolation.level", "read_uncommitted", kgo.FetchIsolationLevel, int8(0)},
 		{Consumer, "metadata.max.age.ms", "100", kgo.MetadataMaxAge, 100 * time.Millisecond},
 		{Consumer, "allow.auto.create.topics", "", kgo.AllowAutoTopicCreation, true},
 		{Consumer, "allow.auto.create.topics", "False", kgo.AllowAutoTopicCreation, false},
@@ -116,11 +113,25 @@ func TestProblems(t *testing.T) {
 func TestLoggerLowersInfo(t *testing.T) {
 	var out bytes.Buffer
 	log := hclog.New(&hclog.LoggerOptions{Output: &out, Level: hclog.Debug, DisableTime: true})
-	l := Logger(log)
+	l := newLogger(log)
 	l.Log(kgo.LogLevelWarn, "a", "broker", 1)
 	l.Log(kgo.LogLevelInfo, "b")
 	l.Log(kgo.LogLevelDebug, "c")
 	if want := "[WARN]  a: broker=1\n[DEBUG] b\n"; out.String() != want || l.Level() != kgo.LogLevelInfo {
 		t.Errorf("got %q at level %v, want %q", &out, l.Level(), want)
+	}
+}
+
+func TestOffsetResetsAreRead(t *testing.T) {
+	for text, want := range map[string]OffsetReset{
+		"":                       {},
+		"LATEST":                 {Latest: true},
+		"none":                   {Fail: true},
+		"by_duration:P2DT1H0.5S": {Lookback: 49*time.Hour + time.Second/2},
+		"by_duration:PT0S":       {Latest: true},
+	} {
+		if got := mustParse(t, Consumer, props{"bootstrap.servers": "127.0.0.1:1", "auto.offset.reset": text}).Reset; got != want {
+			t.Errorf("%q: got %+v, want %+v", text, got, want)
+		}
 	}
 }

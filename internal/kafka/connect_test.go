@@ -77,7 +77,7 @@ func work(ctx context.Context, t *testing.T, role Role, p props, more ...kgo.Opt
 func expectWork(t *testing.T, all ...props) {
 	t.Helper()
 	for _, role := range []Role{Admin, Producer, Consumer} {
-		watch := WatchRefusals(func(err error) { t.Errorf("%s was refused: %v", role, err) })
+		watch := watchRefusals(func(err error) { t.Errorf("%s was refused: %v", role, err) })
 		if err := work(deadline(t), t, role, merge(all...), watch); err != nil {
 			t.Fatalf("%s: %v", role, err)
 		}
@@ -89,7 +89,7 @@ func expectRefusal(t *testing.T, all ...props) {
 	t.Helper()
 	for _, role := range roles {
 		ctx, refuse := context.WithCancelCause(deadline(t))
-		err := work(ctx, t, role, merge(all...), WatchRefusals(refuse))
+		err := work(ctx, t, role, merge(all...), watchRefusals(refuse))
 		if cause := context.Cause(ctx); !Refused(cause) {
 			t.Errorf("%s: no refusal was reported; its work ended with: %v", role, err)
 		} else if role == Consumer {
@@ -170,4 +170,8 @@ func TestInvalidSettingsConnectToNothing(t *testing.T) {
 	if err := newClient(t, c, 0).Ping(deadline(t)); !Refused(err) {
 		t.Errorf("got %v, want a refusal", err)
 	}
+}
+
+func watchRefusals(report func(error)) kgo.Opt {
+	return kgo.WithHooks(connectHook{Owner{Refused: report}})
 }

@@ -13,17 +13,20 @@ import (
 func (r *reader) consumer(c *Config) {
 	c.MaxPollRecords = int(r.number("max.poll.records", 500, 1, math.MaxInt32))
 	c.AutoCreateTopics = r.boolean("allow.auto.create.topics", true)
-	fetchBytes := r.number("fetch.max.bytes", 50*mebibyte, 1, maxWireBytes-usualWireBytes)
+	c.FetchMaxBytes = r.number("fetch.max.bytes", 50*mebibyte, 1, maxWireBytes-usualWireBytes)
+	c.FetchPartitionBytes = r.number("max.partition.fetch.bytes", mebibyte, 1, math.MaxInt32)
 	c.add(
 		kgo.FetchMinBytes(r.number("fetch.min.bytes", 1, 0, math.MaxInt32)),
-		kgo.FetchMaxBytes(fetchBytes),
+		kgo.FetchMaxBytes(c.FetchMaxBytes),
 		// A broker goes past the limit rather than hold back a large first batch.
-		kgo.BrokerMaxReadBytes(fetchBytes+usualWireBytes),
-		kgo.FetchMaxPartitionBytes(r.number("max.partition.fetch.bytes", mebibyte, 1, math.MaxInt32)),
+		kgo.BrokerMaxReadBytes(c.FetchMaxBytes+usualWireBytes),
+		kgo.FetchMaxPartitionBytes(c.FetchPartitionBytes),
 		kgo.FetchMaxWait(r.millis("fetch.max.wait.ms", 500, 10, math.MaxInt32)),
 		kgo.Rack(r.text("client.rack")),
 	)
-	if r.choice("isolation.level", "read_uncommitted", "read_committed") == "read_committed" {
+	// Java reads uncommitted records by default. Ferrule does not, because a sink would act on transactions that are aborted.
+	c.ReadCommitted = r.choice("isolation.level", "read_committed", "read_uncommitted") == "read_committed"
+	if c.ReadCommitted {
 		c.add(kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	}
 	if !r.boolean("check.crcs", true) {
@@ -33,22 +36,27 @@ func (r *reader) consumer(c *Config) {
 	r.group(c)
 }
 
+// An OffsetReset says where a consumer starts in a partition that has no committed offset. The zero value is the earliest offset.
+type OffsetReset struct {
+	Latest   bool
+	Fail     bool          // auto.offset.reset=none
+	Lookback time.Duration // by_duration, or 0
+}
+
 func (r *reader) offsetReset(c *Config) {
 	const name = "auto.offset.reset"
-	// franz-go starts a partition with no committed offset at the reset offset too.
 	switch text := strings.ToLower(r.text(name)); text {
 	case "", "earliest":
-		c.add(kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
 	case "latest":
-		c.add(kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()))
+		c.Reset.Latest = true
 	case "none":
-		c.add(kgo.ConsumeStartOffset(kgo.NewOffset().AtCommitted()), kgo.ConsumeResetOffset(kgo.NoResetOffset()))
+		c.Reset.Fail = true
 	default:
 		d, ok := lookback(text)
 		if !ok {
 			r.errorf(name, "%q is not one of earliest, latest, none, by_duration:PnDTnHnMnS", r.text(name))
 		}
-		c.add(kgo.ConsumeResetOffset(kgo.LookbackOffset(d)))
+		c.Reset = OffsetReset{Lookback: d, Latest: d == 0}
 	}
 }
 
@@ -87,7 +95,8 @@ func (r *reader) group(c *Config) {
 	if r.choice("group.remote.assignor", "uniform", "range") == "range" {
 		remote = kgo.RangeBalancer()
 	}
-	if r.choice("group.protocol", "classic", "consumer") == "consumer" {
+	c.ServerAssigns = r.choice("group.protocol", "classic", "consumer") == "consumer"
+	if c.ServerAssigns {
 		balancers = []kgo.GroupBalancer{remote}
 		c.add(kgo.ServerSideBalancer())
 	}

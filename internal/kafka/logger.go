@@ -11,9 +11,9 @@ import (
 // warningInterval is how often one kind of warning is logged. In an outage, franz-go has several for each attempt and partition.
 const warningInterval = 10 * time.Second
 
-// Logger passes franz-go's log to log. Its info, which tells of every step of
+// newLogger passes franz-go's log to log. Its info, which tells of every step of
 // a rebalance, goes to debug, as do warnings that repeat, and its debug to trace.
-func Logger(log hclog.Logger) kgo.Logger {
+func newLogger(log hclog.Logger) kgo.Logger {
 	return logger{log, new(sync.Map)}
 }
 

@@ -1,4 +1,4 @@
-package kafka_test
+package kafka
 
 import (
 	"strings"
@@ -8,14 +8,12 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
 func TestAnOutageDoesNotFloodTheLog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var text strings.Builder
-		log := kafka.Logger(hclog.New(&hclog.LoggerOptions{Output: &text}))
+		log := newLogger(hclog.New(&hclog.LoggerOptions{Output: &text}))
 		for attempt := range 600 {
 			log.Log(kgo.LogLevelWarn, "no connection", "attempt", attempt)
 			log.Log(kgo.LogLevelWarn, "no metadata")

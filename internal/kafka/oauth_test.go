@@ -143,7 +143,7 @@ func TestRecordsWaitOutATokenOutage(t *testing.T) {
 
 	ctx, refuse := context.WithCancelCause(deadline(t))
 	p := merge(cluster, bearerProps(server.URL, goodClient), props{"retry.backoff.max.ms": "5"})
-	if err := work(ctx, t, Producer, p, WatchRefusals(refuse), kgo.MetadataMinAge(10*time.Millisecond)); err != nil {
+	if err := work(ctx, t, Producer, p, watchRefusals(refuse), kgo.MetadataMinAge(10*time.Millisecond)); err != nil {
 		t.Errorf("got %v, for the cause %v", err, context.Cause(ctx))
 	}
 }

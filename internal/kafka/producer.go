@@ -12,7 +12,6 @@ const stickyBytes = 16 << 10
 
 func (r *reader) producer(c *Config) {
 	c.AutoCreateTopics = true // Java's producer always asks, and the broker decides
-	c.Partitioner = r.partitioner()
 	batchBytes := r.number("max.request.size", mebibyte, 512, maxWireBytes-mebibyte)
 	c.MaxRequestSize = int(batchBytes)
 	codecs := map[string]kgo.CompressionCodec{
@@ -29,7 +28,7 @@ func (r *reader) producer(c *Config) {
 		kgo.RecordRetries(int(r.number("retries", math.MaxInt32, 0, math.MaxInt32))),
 		// Unless it is set, a record waits out any outage, as in Connect.
 		kgo.RecordDeliveryTimeout(r.millis("delivery.timeout.ms", 0, 1000, math.MaxInt32)),
-		kgo.RecordPartitioner(c.Partitioner),
+		kgo.RecordPartitioner(ownPartitionFirst{r.partitioner()}),
 		kgo.Rack(r.text("client.rack")),
 	)
 	if r.boolean("partitioner.rack.aware", false) {

@@ -3,8 +3,6 @@ package kafka
 import (
 	"sync"
 	"testing"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // The race detector fails this if the options of two tasks share anything that franz-go writes to.
@@ -17,7 +15,7 @@ func TestTasksMakeTheirClientsAtTheSameTime(t *testing.T) {
 		var tasks sync.WaitGroup
 		for task := range 4 {
 			tasks.Go(func() {
-				client, err := kgo.NewClient(c.Options(task)...)
+				client, err := c.NewClient(Owner{Task: task}, c.MemberOptions(task)...)
 				if err != nil {
 					t.Error(err)
 					return

@@ -1,5 +1,5 @@
-// Package kafka turns the properties of Kafka's Java clients, as a Kafka
-// Connect worker and its connectors give them, into options for franz-go.
+// Package kafka is how Ferrule talks to Kafka. It reads the properties of Kafka's Java clients, makes every
+// franz-go client, says what kind of failure an error is, and writes records with or without transactions.
 package kafka
 
 import (

@@ -28,7 +28,7 @@ func merge(all ...props) props {
 
 func newClient(t *testing.T, c *Config, task int, more ...kgo.Opt) *kgo.Client {
 	t.Helper()
-	client, err := kgo.NewClient(append(c.Options(task), more...)...)
+	client, err := c.NewClient(Owner{Task: task}, append(c.MemberOptions(task), more...)...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -41,6 +41,8 @@ type reader struct {
 	count   int64
 }
 
+var _ connector.Settler = (*reader)(nil)
+
 func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 	for {
 		if r.link != nil && r.link.alive.Err() != nil {
@@ -172,6 +174,9 @@ func (r *reader) Judge(in *connector.Input, f connector.Failure) (goOn bool) {
 
 // Settle implements [connector.Settler].
 func (r *reader) Settle(in *connector.Input) { in.Handle.(*delivery).settle() }
+
+// Refuse implements [connector.Settler]. Judge has chosen whether the broker gets the message back, or rejects it.
+func (r *reader) Refuse(in *connector.Input) { in.Handle.(*delivery).settle() }
 
 func (r *reader) Close() error {
 	if r.link != nil {

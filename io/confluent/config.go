@@ -14,7 +14,6 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 	"github.com/ferrule-connect/ferrule/internal/httpclient"
 	"github.com/ferrule-connect/ferrule/internal/kafka"
-	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 	"github.com/ferrule-connect/ferrule/internal/schemaregistry"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 	"github.com/ferrule-connect/ferrule/io/confluent/internal/rows"
@@ -65,7 +64,7 @@ func newSink(c connector.Config) (connector.Sink, error) {
 }
 
 func (s *sink) Plan() connector.SinkPlan {
-	return connector.SinkPlan{Label: "confluent-cloud", InFlight: kafkawrite.InFlight, Batch: kafkawrite.Batch, Values: true, Budget: s.budget, Start: &s.start}
+	return connector.SinkPlan{Label: "confluent-cloud", InFlight: kafka.InFlight, Batch: kafka.Batch, Values: true, Budget: s.budget, Start: &s.start}
 }
 
 func (s *sink) parseCluster(c connector.Config, problems *settings.Problems) {

@@ -40,9 +40,8 @@ func Connector() connector.Class {
 		Names: []string{"confluent-cloud", "ferrule.ConfluentCloudSinkConnector", "ConfluentCloudSink"},
 		Doc: "Writes streams, which are topics of the worker's Kafka, to Confluent Cloud. The `stream.` settings hold for all streams; one stream's own go under " +
 			"`streams.NAME.`, as does its `topic`. Further producer settings go under `" + producerPrefix + "`, and stores for the registry under `" + registryTLSPrefix + "`.",
-		Prefixes:       []string{producerPrefix, registryTLSPrefix, streamsPrefix, "stream."},
-		ReadsCommitted: true,
-		NewSink:        newSink,
+		Prefixes: []string{producerPrefix, registryTLSPrefix, streamsPrefix, "stream."},
+		NewSink:  newSink,
 		Settings: append([]abi.Setting{
 			{Name: "cluster.id", Required: true, Doc: "The cluster's id. Nothing is written to a cluster that answers with another."},
 			{Name: "cluster.api.endpoint", Doc: "The cluster's REST endpoint. Its host, with port 9092, is the bootstrap address."},

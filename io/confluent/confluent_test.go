@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 )
@@ -158,7 +159,7 @@ func TestLiveCluster(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Timeout)
 	defer cancel()
 	w, err := s.newWriter(connector.Task{Log: hclog.Default()})
 	if err != nil {
@@ -174,7 +175,7 @@ func TestLiveCluster(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	reader, err := kgo.NewClient(append(s.target.client.Options(1), kgo.ConsumeTopics(env("TOPIC")))...)
+	reader, err := s.target.client.NewClient(kafka.Owner{Task: 1}, kgo.ConsumeTopics(env("TOPIC")))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
 	"github.com/ferrule-connect/ferrule/internal/kafka"
-	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
 // An output is what one record of a stream becomes: no message, one, or two for an update.
@@ -66,7 +65,7 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 		}
 		m.Size += len(record.Key) + len(record.Value)
 		// Writing only the first half of an update would delete the row, so both halves must fit.
-		if limit := s.target.client.MaxRequestSize; err == nil && len(out.records) > 1 && kafkawrite.MayNotFit(record, limit) {
+		if limit := s.target.client.MaxRequestSize; err == nil && len(out.records) > 1 && kafka.MayNotFit(record, limit) {
 			err = fmt.Errorf("a row of this update is too large for %smax.request.size, which is %d", producerPrefix, limit)
 		}
 	}

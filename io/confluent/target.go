@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/failure"
 	"github.com/ferrule-connect/ferrule/internal/kafka"
-	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 	"github.com/ferrule-connect/ferrule/internal/schemaregistry"
 	"github.com/ferrule-connect/ferrule/io/confluent/internal/rows"
 )
@@ -25,9 +25,9 @@ import (
 const (
 	// recheck is how long it is taken on trust that the cluster is the right one, and has a topic.
 	recheck = time.Minute
-	// adminPatience bounds one attempt at finding that out.
-	adminPatience = 30 * time.Second
-	maxTopics     = 10_000
+	// adminTimeout bounds one attempt at finding that out.
+	adminTimeout = 30 * time.Second
+	maxTopics    = 10_000
 )
 
 // A target is the other cluster, with its registry.
@@ -48,9 +48,9 @@ func (s *sink) Start(ctx context.Context, startup connector.Startup) error {
 	if _, err := w.identify(ctx); err != nil {
 		return err
 	}
-	cluster, topics, err := kafkawrite.Identify(ctx, w.admin)
+	cluster, topics, err := kafka.Identify(ctx, w.admin)
 	if err != nil {
-		return kafkawrite.Classify(err)
+		return err
 	}
 	s.home = startup.IsHome(cluster, topics)
 	for _, name := range slices.Sorted(maps.Keys(s.streams)) {
@@ -73,17 +73,17 @@ func (s *sink) Open(task connector.Task) (connector.Writer, error) { return s.ne
 type writer struct {
 	*sink
 	log      hclog.Logger
-	producer *kafkawrite.Writer
+	producer *kafka.Writer
 	admin    *kadm.Client
 	checked  *lru.Cache[string, time.Time] // by topic
 }
 
 func (s *sink) newWriter(task connector.Task) (*writer, error) {
-	admin, err := kadm.NewOptClient(append(s.target.client.Options(task.ID), kgo.RequestRetries(2))...)
+	admin, err := s.target.client.NewAdmin(kafka.Owner{Task: task.ID}, kgo.RequestRetries(2))
 	if err != nil {
 		return nil, err
 	}
-	producer, err := kafkawrite.NewWriter(s.target.client, task)
+	producer, err := s.target.client.NewWriter(task.KafkaOwner())
 	if err != nil {
 		admin.Close()
 		return nil, err
@@ -94,11 +94,12 @@ func (s *sink) newWriter(task connector.Task) (*writer, error) {
 
 func (w *writer) Close() error {
 	w.admin.Close()
-	return w.producer.Close()
+	w.producer.Close()
+	return nil
 }
 
 func (w *writer) Write(ctx context.Context, messages []connector.Message) error {
-	var records []connector.Message
+	var records []*kgo.Record
 	for _, m := range messages {
 		out := m.Payload.(*output)
 		if len(out.records) == 0 {
@@ -107,12 +108,10 @@ func (w *writer) Write(ctx context.Context, messages []connector.Message) error 
 		if err := w.ready(ctx, out); err != nil {
 			return err
 		}
-		for _, r := range out.records {
-			records = append(records, connector.Message{Payload: r})
-		}
+		records = append(records, out.records...)
 	}
-	err := w.producer.WriteFor(ctx, len(messages), records)
-	if _, refused := errors.AsType[*connector.RecordError](err); refused && len(messages) == 1 && slices.ContainsFunc(messages[0].Payload.(*output).records, kafkawrite.Written) {
+	err := w.producer.Write(ctx, records, len(messages) == 1)
+	if failure.IsRecord(err) && len(messages) == 1 && slices.ContainsFunc(messages[0].Payload.(*output).records, kafka.Written) {
 		return fmt.Errorf("the cluster took one half of an update and refused the other, so passing it over would leave the row wrong; raise the topic's limit, and restart: %s", err.Error())
 	}
 	return explain(err)
@@ -143,9 +142,8 @@ func (w *writer) ready(ctx context.Context, out *output) error {
 func (w *writer) stamp(ctx context.Context, out *output, e *rows.Encoder, side string, part func(*kgo.Record) []byte) error {
 	subject := out.topic + "-" + side
 	registered, err := w.target.registry.Register(ctx, subject, e.Schema())
-	_, passing := errors.AsType[*connector.TemporaryError](err)
 	switch {
-	case passing || errors.Is(err, schemaregistry.ErrRefused):
+	case failure.IsTemporary(err) || errors.Is(err, schemaregistry.ErrRefused):
 		return err
 	case err != nil:
 		return fmt.Errorf("the schema cannot be registered under the subject %s: %w; the stream's schema and avro.record.name decide what is registered", subject, err)
@@ -161,7 +159,7 @@ func (w *writer) stamp(ctx context.Context, out *output, e *rows.Encoder, side s
 
 // identify returns what the cluster knows of the topics, if it is the right cluster.
 func (w *writer) identify(ctx context.Context, topics ...string) (kadm.TopicDetails, error) {
-	ctx, cancel := context.WithTimeout(ctx, adminPatience)
+	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
 	var metadata kadm.Metadata
 	var err error
@@ -171,7 +169,7 @@ func (w *writer) identify(ctx context.Context, topics ...string) (kadm.TopicDeta
 		metadata, err = w.admin.Metadata(ctx, topics...)
 	}
 	if err != nil {
-		return nil, explain(kafkawrite.Classify(err))
+		return nil, explain(kafka.Classify(err))
 	}
 	if metadata.Cluster != w.target.clusterID {
 		return nil, fmt.Errorf("cluster.id: it is %s, but the cluster at %s says that it is %s; correct the id or the address",
@@ -185,10 +183,10 @@ func (w *writer) ensureTopic(ctx context.Context, topic string) error {
 	if err != nil || topics.Has(topic) {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, adminPatience)
+	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
-	if err := kafkawrite.CreateTopic(ctx, w.admin, topic, w.target.partitions, -1, nil); err != nil {
-		return explain(kafkawrite.Classify(fmt.Errorf("creating the topic %s: %w", topic, err)))
+	if err := kafka.CreateTopic(ctx, w.admin, topic, w.target.partitions, -1, nil); err != nil {
+		return explain(kafka.Classify(fmt.Errorf("creating the topic %s: %w", topic, err)))
 	}
 	w.log.Info("topic created in the target", "topic", topic)
 	return nil

@@ -10,12 +10,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/kafka"
-	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -39,8 +36,7 @@ func Connector() connector.Class {
 			{Name: keepPartition, Type: abi.TypeBoolean, Default: "false", Doc: "Writes each record to the partition of its own number, and not to the one that its key gives."},
 			{Name: guarantee, Default: "at-least-once", Choices: []string{"at-least-once", exactlyOnce}, Doc: "exactly-once writes records and offsets in one transaction, within one cluster."},
 		},
-		ReadsCommitted: true,
-		NewSink:        newSink,
+		NewSink: newSink,
 	}
 }
 
@@ -82,7 +78,7 @@ func newSink(c connector.Config) (connector.Sink, error) {
 
 func (s *sink) Plan() connector.SinkPlan {
 	return connector.SinkPlan{
-		Label: "kafka", InFlight: kafkawrite.InFlight, Batch: kafkawrite.Batch, ToKafka: s.remote == nil, ExactlyOnce: s.exactlyOnce,
+		Label: "kafka", InFlight: kafka.InFlight, Batch: kafka.Batch, ToKafka: s.remote == nil, ExactlyOnce: s.exactlyOnce,
 		Route: func(topic string) string { return strings.ReplaceAll(s.topic, placeholder, topic) },
 	}
 }
@@ -98,7 +94,7 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	if s.home && s.reads(topic) {
 		return connector.Message{}, fmt.Errorf("%s: it would go to %s, which this connector reads; route it to another topic", targetTopic, topic)
 	}
-	return kafkawrite.Forward(s.laneOf(r.Origin), topic, partition, r), nil
+	return r.KafkaMessage(s.laneOf(r.Origin), topic, partition), nil
 }
 
 type lane struct {
@@ -122,18 +118,19 @@ func (s *sink) Start(ctx context.Context, startup connector.Startup) error {
 	if s.remote == nil {
 		return nil
 	}
-	admin, err := kadm.NewOptClient(s.remote.Options(0)...)
+	admin, err := s.remote.NewAdmin(kafka.Owner{Log: startup.Log})
 	if err != nil {
 		return err
 	}
 	defer admin.Close()
-	cluster, topics, err := kafkawrite.Identify(ctx, admin)
-	if s.home = err == nil && startup.IsHome(cluster, topics); s.home && s.loops {
+	cluster, topics, err := kafka.Identify(ctx, admin)
+	s.home = err == nil && startup.IsHome(cluster, topics)
+	if s.home && s.loops {
 		return errors.New(targetTopic + ": the connector would read its own output, since " + producer + "bootstrap.servers leads to the cluster that it reads; name another topic")
 	}
-	return kafkawrite.Classify(err)
+	return err
 }
 
 func (s *sink) Open(task connector.Task) (connector.Writer, error) {
-	return kafkawrite.NewWriter(s.remote, task)
+	return connector.NewKafkaWriter(s.remote, task)
 }

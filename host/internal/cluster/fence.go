@@ -2,66 +2,91 @@ package cluster
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/ferrule-connect/ferrule/internal/failure"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
-// transactionTimeout is how long a writer that dies in mid-write can keep readers from the topic's end.
+// transactionTimeout is how long a writer that dies in the middle of a write can keep readers from the topic's end.
 const transactionTimeout = 10 * time.Second
 
-// A soleWriter holds a transactional id. Once another has taken that id, Kafka refuses all that this one writes.
-type soleWriter struct {
-	*topic
-	client *kgo.Client
+func (t *topic) openTransactor(ctx context.Context, id string) (*kafka.Transactor, error) {
+	scope := kafka.TransactionScope{ID: id, Timeout: transactionTimeout, Topics: []string{t.Name}}
+	return t.Client.OpenTransactor(ctx, kafka.Owner{Log: t.log}, scope)
 }
 
 // takeOver fences whoever wrote under this name before, and returns once the table has all that they committed.
-func (t *topic) takeOver(ctx context.Context, name string) (*soleWriter, error) {
-	id := t.ID + "-" + name
-	client, err := kgo.NewClient(t.options(kgo.TransactionalID(id), kgo.TransactionTimeout(transactionTimeout))...)
+// Once another worker has taken the name, Kafka refuses all that the writer writes.
+func (t *topic) takeOver(ctx context.Context, name string) (*kafka.Transactor, error) {
+	writer, err := t.openTransactor(ctx, t.ID+"-"+name)
 	if err != nil {
 		return nil, err
 	}
-	if _, _, err = client.ProducerID(ctx); err != nil {
-		err = fmt.Errorf("taking the transactional id %s: %w", id, err)
-	} else {
-		err = t.sync(ctx)
-	}
-	if err != nil {
-		client.Close()
+	if err := t.sync(ctx); err != nil {
+		writer.Close()
 		return nil, err
 	}
-	return &soleWriter{t, client}, nil
+	return writer, nil
 }
 
-// commit writes all of the changes or none. After an error the writer is of no more use: the client might take the id back.
-func (w *soleWriter) commit(ctx context.Context, news changes) error {
-	err := w.client.BeginTransaction()
-	if err == nil {
-		err = w.send(ctx, w.client, news)
-	}
-	if err == nil {
-		err = w.client.EndTransaction(ctx, kgo.TryCommit)
-	}
-	return err
-}
-
-// retryFenced tries again, after a random wait, for as long as another writer gets in between.
-func retryFenced(ctx context.Context, try func() error) error {
+// update uses a transactional id as a lock. Whoever takes it next fences this writer, which starts again after a random wait.
+func (t *topic) update(ctx context.Context, decide func() (changes, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	delays := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, RandomizationFactor: 1, MaxInterval: time.Second}
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := try()
-		for _, fenced := range []error{kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.ConcurrentTransactions, kerr.InvalidTxnState} {
-			if errors.Is(err, fenced) {
-				return struct{}{}, err
-			}
+	_, err := backoff.Retry(ctx, func() (none struct{}, _ error) {
+		writer, err := t.takeOver(ctx, "configs")
+		if failure.IsTemporary(err) {
+			return none, err
 		}
-		return struct{}{}, backoff.Permanent(err)
+		if err != nil {
+			return none, backoff.Permanent(err)
+		}
+		defer writer.Close()
+		news, err := decide()
+		if err == nil && len(news) > 0 {
+			err = writer.Commit(ctx, t.records(news), nil)
+		}
+		if kafka.Fenced(err) {
+			return none, err
+		}
+		return none, backoff.Permanent(err)
 	}, backoff.WithBackOff(delays))
+	if err != nil {
+		return err
+	}
+	return t.sync(ctx)
+}
+
+// finishAbandoned ends the transactions that Kafka has left open on the topic in an outage. No reader gets past such a
+// transaction, and its writer may never come back. Taking a writer's id finishes its transaction; see [kafka.Transactor].
+func (t *topic) finishAbandoned(ctx context.Context) error {
+	admin := kadm.NewClient(t.client)
+	described, err := admin.DescribeProducers(ctx, kadm.TopicsSet{t.Name: {0: {}}})
+	var open []int64
+	described.EachProducer(func(p kadm.DescribedProducer) {
+		if p.CurrentTxnStartOffset >= 0 {
+			open = append(open, p.ProducerID)
+		}
+	})
+	if err != nil || len(open) == 0 {
+		return err
+	}
+	listed, err := admin.ListTransactions(ctx, open, []string{"Empty", "CompleteCommit", "CompleteAbort"})
+	for _, id := range listed.TransactionalIDs() {
+		if !strings.HasPrefix(id, t.ID+"-") {
+			continue
+		}
+		writer, err := t.openTransactor(ctx, id)
+		if err != nil {
+			return err
+		}
+		writer.Close()
+	}
 	return err
 }

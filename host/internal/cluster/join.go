@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/ferrule-connect/ferrule/host/internal/outage"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
 // Kafka requires all members of a group to have the same protocol type, so Java workers can never join Ferrule's group.
@@ -81,7 +82,7 @@ func (m *member) join(ctx context.Context) (claim, error) {
 		case errors.Is(err, errUnreadable), errors.Is(err, kerr.InvalidGroupID), errors.Is(err, kerr.GroupMaxSizeReached):
 			return own, fmt.Errorf("group.id: %w", err)
 		default:
-			return own, passing(err)
+			return own, kafka.Classify(err)
 		}
 	}
 }
@@ -91,7 +92,7 @@ var errUnreadable = errors.New("another worker's message cannot be read")
 func (m *member) rebalance(ctx context.Context, id string, own claim) error {
 	// With a shorter timeout, a rebalance could reassign a silent worker's tasks before that worker's lease has expired.
 	timeout := max(m.RebalanceTimeout, m.SessionTimeout+m.HeartbeatInterval)
-	ctx, cancel := context.WithTimeout(ctx, timeout+patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout+requestTimeout)
 	defer cancel()
 	join := kmsg.NewPtrJoinGroupRequest()
 	join.Group, join.MemberID = m.ID, id

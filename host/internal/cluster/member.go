@@ -16,8 +16,8 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
-// leavePatience bounds the goodbye, without which the others wait for the session to time out.
-const leavePatience = 2 * time.Second
+// leaveTimeout bounds leaving the group. If that fails, the others wait for the session to time out.
+const leaveTimeout = 2 * time.Second
 
 // A member is this worker's place in the group. franz-go's own group code serves only consumers, so it sends the requests itself.
 type member struct {
@@ -38,27 +38,30 @@ type member struct {
 
 // open makes the clients, and checks all that is there before it creates anything.
 func (m *member) open(ctx context.Context) (err error) {
-	m.rejoin, m.refused, m.out = make(signal, 1), make(chan error, 1), ErrStarting
+	m.rejoin = make(signal, 1)
+	m.refused = make(chan error, 1)
+	m.out = ErrStarting
 	m.lease = time.AfterFunc(m.SessionTimeout, func() { m.cutOff(errors.New("no heartbeat was answered for session.timeout.ms")) })
 	m.lease.Stop()
-	m.client, err = kgo.NewClient(append(m.Client.Options(0), kgo.WithLogger(kafka.Logger(m.options.Log)), kafka.WatchRefusals(func(err error) {
+	m.client, err = m.Client.NewClient(kafka.Owner{Log: m.options.Log, Refused: func(err error) {
 		select {
 		case m.refused <- err:
 		default:
 		}
-	}))...)
+	}})
 	if err != nil {
 		return err
 	}
 	admin := kadm.NewClient(m.client)
 	err = outage.New(m.options.Log, "kafka").Retry(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		err := m.checkGroup(ctx, admin)
 		var missing []*topic
 		for _, t := range m.tables {
 			exists, found := t.topic.check(ctx, admin)
-			if err = cmp.Or(err, found); !exists {
+			err = cmp.Or(err, found)
+			if !exists {
 				missing = append(missing, t.topic)
 			}
 		}
@@ -91,15 +94,15 @@ func (m *member) start(ctx context.Context, parts *errgroup.Group) {
 
 // load returns once the tables are read, and known to be the group's.
 func (m *member) load(ctx context.Context) error {
-	kafka := outage.New(m.options.Log, "kafka")
+	brokers := outage.New(m.options.Log, "kafka")
 	// All are read before any is written, so that nothing is added to another program's topics.
 	for _, t := range m.tables {
-		if err := kafka.Retry(ctx, func() error { return passing(t.sync(ctx)) }); err != nil {
+		if err := brokers.Retry(ctx, func() error { return t.sync(ctx) }); err != nil {
 			return err
 		}
 	}
 	for _, t := range m.tables {
-		if err := kafka.Retry(ctx, func() error { return t.mark(ctx) }); err != nil {
+		if err := brokers.Retry(ctx, func() error { return t.mark(ctx) }); err != nil {
 			return err
 		}
 	}
@@ -109,7 +112,7 @@ func (m *member) load(ctx context.Context) error {
 func (m *member) close() {
 	m.lease.Stop()
 	if id, _ := m.session(); id != "" {
-		ctx, cancel := context.WithTimeout(context.Background(), leavePatience)
+		ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 		defer cancel()
 		request := kmsg.NewPtrLeaveGroupRequest()
 		request.Group, request.MemberID, request.Members = m.ID, id, []kmsg.LeaveGroupRequestMember{{MemberID: id}}

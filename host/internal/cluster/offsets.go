@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"errors"
+
+	"github.com/ferrule-connect/ferrule/internal/failure"
 )
 
 // A Cursor stores the offsets of one source task.
@@ -44,7 +46,7 @@ func (c *Cluster) OpenOffsets(ctx context.Context, connector string, task int) (
 
 func (c *Cluster) checkOwner(connector string, task int) error {
 	if c.group != nil && !c.group.owns(connector, task) {
-		return passing(errors.New("the task is no longer this worker's"))
+		return &failure.TemporaryError{Err: errors.New("the task is no longer this worker's")}
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ type fileCursor struct {
 }
 
 func (c fileCursor) Put(_ context.Context, offsets map[string]string) error {
-	return passing(c.store.Put(c.connector, offsets))
+	return c.store.Put(c.connector, offsets)
 }
 
 func (fileCursor) Close() {}

@@ -30,6 +30,8 @@ type Task struct {
 	Started time.Time `json:"started,omitzero"`
 
 	Outage           *Outage   `json:"outage,omitempty"`
+	Stall            *Stall    `json:"stall,omitempty"`
+	Skipped          *Skipped  `json:"skipped,omitempty"`
 	LastAcknowledged time.Time `json:"lastAcknowledged,omitzero"`
 	// LastError is the latest failure of any kind: a record's, an outage, or the task's own.
 	LastError   string    `json:"lastError,omitempty"`
@@ -55,6 +57,19 @@ type Outage struct {
 	Service string    `json:"service"`
 	Since   time.Time `json:"since"`
 	Error   string    `json:"error"`
+}
+
+// A Stall says that a task has work and makes no progress.
+type Stall struct {
+	Since  time.Time `json:"since"`
+	Reason string    `json:"reason"`
+}
+
+// Skipped counts the offsets that Kafka deleted before the task had read them. At and Reason are about the last time.
+type Skipped struct {
+	Records int64     `json:"records"`
+	At      time.Time `json:"at"`
+	Reason  string    `json:"reason"`
 }
 
 // A Plugin is what serves one stage.

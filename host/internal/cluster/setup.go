@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ferrule-connect/ferrule/internal/kafka"
-	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
 // ownerKey records which group a topic belongs to, and which of the group's three topics it is.
@@ -47,7 +46,7 @@ func (g *Group) checkGroup(ctx context.Context, admin *kadm.Client) error {
 		err = groups.Error()
 	}
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return passing(fmt.Errorf("group.id: describing %s: %w", g.ID, err))
+		return kafka.Classify(fmt.Errorf("group.id: describing %s: %w", g.ID, err))
 	}
 	if kind := groups[g.ID].ProtocolType; kind != "" && kind != protocolType {
 		return g.foreignGroup()
@@ -66,7 +65,7 @@ func (t *topic) check(ctx context.Context, admin *kadm.Client) (exists bool, _ e
 		err = topics[t.Name].Err
 	}
 	if err != nil || !topics.Has(t.Name) {
-		return false, passing(t.describe(err))
+		return false, kafka.Classify(t.describe(err))
 	}
 	if n := len(topics[t.Name].Partitions); n != 1 {
 		return true, t.foreign(fmt.Sprintf("has %d partitions, where Ferrule's have one", n))
@@ -96,11 +95,11 @@ func (t *topic) create(ctx context.Context, admin *kadm.Client) error {
 		configs[name] = &value
 	}
 	configs["cleanup.policy"] = new("compact")
-	err := kafkawrite.CreateTopic(ctx, admin, t.Name, 1, t.Replicas, configs)
+	err := kafka.CreateTopic(ctx, admin, t.Name, 1, t.Replicas, configs)
 	if errors.Is(err, kerr.InvalidReplicationFactor) {
 		err = fmt.Errorf("%w; lower the replication.factor beside this setting", err)
 	}
-	return kafkawrite.Classify(t.describe(err))
+	return kafka.Classify(t.describe(err))
 }
 
 // mark records that the table's topic belongs to this group, and fails if it belongs to another. Read the table first.
@@ -108,7 +107,7 @@ func (t *table) mark(ctx context.Context) error {
 	want := fmt.Sprintf("the %s of the group %s", t.topic.Setting, t.topic.ID)
 	switch owner, marked := get[string](t, ownerKey); {
 	case !marked:
-		return passing(t.put(ctx, changes{ownerKey: want}))
+		return kafka.Classify(t.put(ctx, changes{ownerKey: want}))
 	case owner != want:
 		return fmt.Errorf("%s: %s is %s; name a topic of its own", t.topic.Setting, t.topic.Name, owner)
 	default:

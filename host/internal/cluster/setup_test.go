@@ -72,7 +72,7 @@ func (s *site) launch(name string, g *Group) *node {
 		defer s.mu.Unlock()
 		n.levels = append(n.levels, logger+"="+level)
 	}})
-	ctx, cancel := context.WithTimeout(context.Background(), kafkatest.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), kafkatest.Timeout)
 	result := make(chan error, 1)
 	var stopped sync.Once
 	go func() {

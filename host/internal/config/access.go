@@ -51,7 +51,8 @@ var unfilled = regexp.MustCompile(`^\$\{[^}]*:[^}]*\}$`)
 func parseAccess(s abi.Settings, raw map[string]string, problems *settings.Problems) Access {
 	a := Access{Users: settings.Section(raw, userPrefix)}
 	check := func(setting, secret string) string {
-		if secret = strings.TrimSpace(secret); secret == "" {
+		secret = strings.TrimSpace(secret)
+		if secret == "" {
 			problems.Errorf(setting, "is empty; give it a value, or remove it")
 		} else if unfilled.MatchString(secret) {
 			problems.Errorf(setting, "is a reference that was not filled in; declare its provider in config.providers")
@@ -91,7 +92,8 @@ func parseServerTLS(raw map[string]string, problems *settings.Problems) *tls.Con
 	given := maps.Clone(raw)
 	delete(given, prefix+clientAuth)
 	c, found := tlsconf.ParseUnder(given, prefix+"ssl.")
-	if problems.Add(found...); c == nil || len(c.Certificates) == 0 {
+	problems.Add(found...)
+	if c == nil || len(c.Certificates) == 0 {
 		if found.Err() == nil {
 			problems.Errorf(httpsPrefix+"ssl.keystore.location", "an https listener needs a key store")
 		}

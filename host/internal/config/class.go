@@ -13,7 +13,7 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// Class finds one by any of its names.
+// Class finds a class by any of its names.
 func (w *Worker) Class(name string) (connector.Class, bool) {
 	for _, class := range w.Classes {
 		if slices.Contains(class.Names, strings.TrimSpace(name)) {
@@ -25,7 +25,7 @@ func (w *Worker) Class(name string) (connector.Class, bool) {
 
 // A classParser reads the part of a connector's config that depends on its class.
 type classParser struct {
-	*Worker
+	worker   *Worker
 	c        *Connector
 	spec     *pipeline.Spec
 	raw      map[string]string
@@ -36,27 +36,28 @@ type classParser struct {
 	ownStage *pipeline.Stage // the class's mapper or decoder
 }
 
-// parse reports whether there is such a class.
-func (p *classParser) parse(name string) bool {
-	class, ok := p.Class(name)
+// parse sets the connector's Class, if there is a class of that name.
+func (p *classParser) parse(name string) {
+	class, ok := p.worker.Class(name)
 	if !ok {
 		var names []string
-		for _, other := range p.Classes {
+		for _, other := range p.worker.Classes {
 			names = append(names, other.Names[0])
 		}
 		if name != "" {
 			p.problems.Errorf("connector.class", "there is no connector %q; use one of %s", name, strings.Join(names, ", "))
 		}
-		return false
+		return
 	}
 	p.c.Class = class.Names[0]
 	config := connector.Config{
-		Name: p.c.Name, Settings: p.read(class.Settings), Worker: p.classSettings[p.c.Class],
+		Name: p.c.Name, Settings: p.read(class.Settings), Worker: p.worker.classSettings[p.c.Class],
 		Warn:           func(setting, message string) { p.problems.Warnf(setting, "%s", message) },
-		MaxRecordBytes: p.policy.MaxRecordBytes, MaxDepth: p.policy.MaxDepth, HasTransforms: len(p.spec.Steps) > 0,
-		TokenFiles: p.Kafka.TokenFiles(),
+		MaxRecordBytes: p.worker.policy.MaxRecordBytes, MaxDepth: p.worker.policy.MaxDepth, HasTransforms: len(p.spec.Steps) > 0,
+		TokenFiles: p.worker.Kafka.TokenFiles(),
 	}
-	config.Prefixed, p.sections = maps.Clone(p.raw), slices.Clone(class.Prefixes)
+	p.sections = slices.Clone(class.Prefixes)
+	config.Prefixed = maps.Clone(p.raw)
 	maps.DeleteFunc(config.Prefixed, func(name, _ string) bool { return !matches(name, class.Prefixes) })
 	if class.PluginSetting != "" {
 		p.ownStage = &pipeline.Stage{Type: config.Settings.String(class.PluginSetting), TypeSetting: class.PluginSetting, Raw: p.raw}
@@ -67,7 +68,6 @@ func (p *classParser) parse(name string) bool {
 	} else {
 		p.parseSink(class, config)
 	}
-	return true
 }
 
 func (p *classParser) read(spec []abi.Setting) abi.Settings {
@@ -80,7 +80,7 @@ func (p *classParser) read(spec []abi.Setting) abi.Settings {
 func (p *classParser) client(role kafka.Role, idPrefix string, more map[string]string) *kafka.Config {
 	defaults := map[string]string{"client.id": idPrefix + p.c.Name}
 	maps.Copy(defaults, more)
-	client, found := p.Kafka.Client(role, defaults, p.raw)
+	client, found := p.worker.Kafka.Client(role, defaults, p.raw)
 	p.problems.Add(found...)
 	return client
 }
@@ -92,14 +92,12 @@ func (p *classParser) parseSink(class connector.Class, config connector.Config) 
 		p.problems.Errorf(deadLetterSetting, "the connector would read its own dead letters; choose a topic that topics and topics.regex leave out")
 	}
 	defaults := map[string]string{"group.id": "connect-" + c.Name}
-	if p.Group != nil {
+	if p.worker.Group != nil {
 		// A lost worker's partitions are free only once its consumers have timed out too.
-		defaults["session.timeout.ms"] = strconv.FormatInt(p.Group.SessionTimeout.Milliseconds(), 10)
+		defaults["session.timeout.ms"] = strconv.FormatInt(p.worker.Group.SessionTimeout.Milliseconds(), 10)
 	}
-	if class.ReadsCommitted {
-		defaults["isolation.level"] = "read_committed"
-	}
-	if c.Consumer = p.client(kafka.Consumer, "connector-consumer-", defaults); c.Consumer.Group == "" {
+	c.Consumer = p.client(kafka.Consumer, "connector-consumer-", defaults)
+	if c.Consumer.Group == "" {
 		p.problems.Errorf("consumer.override.group.id", "is empty, but a sink keeps its offsets in a group")
 	}
 	config.Topics, config.Brokers, config.Reads = c.Topics.Names, c.Consumer.Brokers, c.Topics.Includes
@@ -111,6 +109,10 @@ func (p *classParser) parseSink(class connector.Class, config connector.Config) 
 	if c.Sink != nil {
 		plan = c.Sink.Plan()
 	}
+	if plan.Start != nil {
+		// The starting state takes the place of auto.offset.reset. After it, a partition with no offset has only new records.
+		c.Consumer.Reset = kafka.OffsetReset{}
+	}
 	if plan.ExactlyOnce && !slices.Equal(c.Consumer.Brokers, c.Producer.Brokers) {
 		p.problems.Errorf("producer.override.bootstrap.servers", "differs from the consumer's, and a transaction cannot span two clusters")
 	}
@@ -119,12 +121,14 @@ func (p *classParser) parseSink(class connector.Class, config connector.Config) 
 	switch {
 	case p.ownStage != nil:
 		p.ownStage.Role, p.ownStage.Alias = abi.Mapper, string(abi.Mapper)
-		p.spec.Steps, p.spec.Decode = append(p.spec.Steps, pipeline.Step{Stage: p.ownStage}), abi.PartValue
+		p.spec.Steps = append(p.spec.Steps, pipeline.Step{Stage: p.ownStage})
+		p.spec.Decode = abi.PartValue
 	case plan.Values:
 		p.spec.Decode = abi.PartValue
 	default:
-		p.spec.Encode, p.spec.Route, p.sections = true, plan.Route, append(p.sections, converterPrefixes("target.")...)
-		p.spec.Out = p.parseConverters(p.read(TargetSettings), p.raw, "target.", p.spec.In, p.problems)
+		p.spec.Encode, p.spec.Route = true, plan.Route
+		p.sections = append(p.sections, converterPrefixes("target.")...)
+		p.spec.Out = p.worker.parseConverters(p.read(TargetSettings), p.raw, "target.", p.spec.In, p.problems)
 	}
 }
 
@@ -137,7 +141,8 @@ func (p *classParser) parseSource(class connector.Class, config connector.Config
 	}
 	var err error
 	c.Source, err = class.NewSource(config)
-	if p.problems.Add(settings.FromError(err)...); c.Source == nil {
+	p.problems.Add(settings.FromError(err)...)
+	if c.Source == nil {
 		return
 	}
 	plan := c.Source.Plan()
@@ -154,7 +159,7 @@ func (p *classParser) parseSource(class connector.Class, config connector.Config
 			p.problems.Errorf("producer.override.bootstrap.servers", "must be the consumer's and the admin client's too, which keep the ids for exactly-once delivery")
 		}
 	}
-	if plan.StoresOffsets && p.OffsetFile == "" && p.Group == nil {
+	if plan.StoresOffsets && p.worker.OffsetFile == "" && p.worker.Group == nil {
 		p.problems.Errorf("connector.class", "this source has offsets to keep; set offset.storage.file.filename in the worker's file")
 	}
 }

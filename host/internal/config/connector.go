@@ -1,7 +1,6 @@
 package config
 
 import (
-	"context"
 	"maps"
 	"math"
 	"strings"
@@ -18,6 +17,9 @@ import (
 )
 
 const deadLetterSetting = "errors.deadletterqueue.topic.name"
+
+// maxResultBytes is the most of one stage's results that a task holds, however much memory the worker has.
+const maxResultBytes = 4 << 20
 
 // ConnectorSettings are those that every connector has.
 var ConnectorSettings = []abi.Setting{
@@ -36,7 +38,7 @@ var ConnectorSettings = []abi.Setting{
 	{Name: "plugin.trial.records", Type: abi.TypeInt, Default: "10000", Max: math.MaxInt64, Doc: "For how many records a plugin that has been swapped in is on trial. 0 trusts it at once."},
 	{Name: "plugin.trial.on.crash", Default: "rollback", Choices: []string{"rollback", "hold"}, Doc: "Whether a plugin that crashes on trial gives way to the last good one, or the connector waits for another."},
 	{Name: "errors.tolerance", Default: "none", Choices: []string{"none", "all"}, Doc: "Whether a record's error fails the task (none), or the record is passed over (all)."},
-	{Name: "errors.retry.timeout", Type: abi.TypeInt, Default: "0", Min: -1, Max: math.MaxInt64, Doc: "For how many milliseconds a record is tried again when a plugin asks for that; -1 for ever. An outage is always retried."},
+	{Name: "errors.retry.timeout", Type: abi.TypeInt, Default: "0", Min: -1, Max: math.MaxInt64, Doc: "For how many milliseconds a record is tried again when a plugin asks for that; -1 means forever. An outage is always retried."},
 	{Name: "errors.retry.delay.max.ms", Type: abi.TypeInt, Default: "60000", Min: 0, Max: math.MaxInt64, Doc: "The longest wait between those tries. It starts at 300 and doubles."},
 	{Name: "errors.log.enable", Type: abi.TypeBoolean, Default: "false", Doc: "Logs each record's error. Without it, the log gets only a count."},
 	{Name: "errors.log.include.messages", Type: abi.TypeBoolean, Default: "false", Doc: "Adds the record's timestamp, and the start of its key and value, to those lines."},
@@ -58,7 +60,8 @@ type Connector struct {
 	Tasks   int
 	Errors  ErrorPolicy
 	Restart RestartPolicy
-	Program *pipeline.Program
+	Spec    *pipeline.Spec
+	Program *pipeline.Program // nil until UsePlugins
 	// TrialRecords and Hold are for plugins that are swapped in.
 	TrialRecords int64
 	Hold         bool
@@ -74,6 +77,8 @@ type Connector struct {
 	Resolved *provider.Resolved
 	Reload   bool
 
+	problems  settings.Problems
+	class     *classParser
 	passwords []string // the settings that are declared as such
 }
 
@@ -101,14 +106,10 @@ func (w *Worker) Resolve(raw map[string]string) *provider.Resolved {
 	return resolved
 }
 
-// ParseConnector checks everything that can be checked without a connection.
-// The Connector can run only if the problems hold no error.
-func (w *Worker) ParseConnector(ctx context.Context, raw map[string]string, lookup pipeline.Lookup) (*Connector, settings.Problems) {
-	c, problems := w.parseConnector(ctx, w.Resolve(raw), lookup)
-	return c, c.Report(problems)
-}
-
-func (w *Worker) parseConnector(ctx context.Context, resolved *provider.Resolved, lookup pipeline.Lookup) (*Connector, settings.Problems) {
+// ParseConnector checks everything that needs neither a connection nor a plugin. The connector can run
+// once it has been given its plugins with [Connector.UsePlugins], if its problems then hold no error.
+func (w *Worker) ParseConnector(given map[string]string) *Connector {
+	resolved := w.Resolve(given)
 	raw := resolved.Config
 	s, problems := settings.Parse(ConnectorSettings, raw)
 	c := &Connector{
@@ -141,27 +142,34 @@ func (w *Worker) parseConnector(ctx context.Context, resolved *provider.Resolved
 	}
 
 	converters := w.parseConverters(s, raw, "", w.converters, &problems)
-	spec := &pipeline.Spec{In: converters, Out: converters, Policy: w.policy, Log: w.Log.With("connector", c.Name), Hide: c.Hide}
-	spec.RetryTimeout, spec.RetryMaxDelay = settings.Millis(s, "errors.retry.timeout"), settings.Millis(s, "errors.retry.delay.max.ms")
-	spec.StopAtFailure = !c.Errors.Tolerate
-	parseChain(spec, s, raw, &problems)
+	c.Spec = &pipeline.Spec{
+		In: converters, Out: converters, Policy: w.policy, Log: w.Log.With("connector", c.Name), Hide: c.Hide,
+		MaxResultBytes: func() int { return min(maxResultBytes, w.Memory.Share().Results) },
+	}
+	c.Spec.Policy.RetryTimeout = settings.Millis(s, "errors.retry.timeout")
+	c.Spec.Policy.RetryMaxDelay = settings.Millis(s, "errors.retry.delay.max.ms")
+	c.Spec.Policy.StopAtFailure = !c.Errors.Tolerate
+	parseChain(c.Spec, s, raw, &problems)
 
-	p := &classParser{Worker: w, c: c, spec: spec, raw: raw, problems: &problems, known: ConnectorSettings}
-	complete := p.parse(s.String("connector.class"))
+	c.problems = problems
+	c.class = &classParser{worker: w, c: c, spec: c.Spec, raw: raw, problems: &c.problems, known: ConnectorSettings}
+	c.class.parse(s.String("connector.class"))
+	c.notePasswords("", c.class.known)
+	return c
+}
 
-	program, found := spec.Bind(ctx, lookup)
+// UsePlugins gives the connector the plugins for its Spec, and the problems that were found with them.
+func (c *Connector) UsePlugins(program *pipeline.Program, found settings.Problems) {
 	c.Program = program
-	problems.Add(found...)
-
-	c.notePasswords("", p.known)
+	c.problems.Add(found...)
 	for stage, plugin := range program.Plugins() {
 		c.notePasswords(stage.Prefix, plugin.Settings)
 	}
-	problems.Add(program.Check(ctx)...)
-
 	// Without the class or its own plugin, every setting of theirs would look unknown.
-	if plugin, found := program.Plugin(p.ownStage); complete && (p.ownStage == nil || found) {
-		p.warnUnknown(plugin.Settings)
+	if plugin, bound := program.Plugin(c.class.ownStage); c.Class != "" && (c.class.ownStage == nil || bound) {
+		c.class.warnUnknown(plugin.Settings)
 	}
-	return c, problems
 }
+
+// Problems returns what is wrong with the config, with no secret in it.
+func (c *Connector) Problems() settings.Problems { return c.Report(c.problems) }

@@ -106,7 +106,8 @@ func parseREST(raw map[string]string) (*REST, settings.Problems) {
 			continue
 		}
 		l := Listener{u.Scheme, u.Hostname(), u.Port()}
-		if r.Listeners, r.Hosts = append(r.Listeners, l), append(r.Hosts, strings.ToLower(l.Host)); l.Scheme == "https" && r.TLS == nil {
+		r.Listeners, r.Hosts = append(r.Listeners, l), append(r.Hosts, strings.ToLower(l.Host))
+		if l.Scheme == "https" && r.TLS == nil {
 			r.TLS = parseServerTLS(raw, &problems)
 		}
 		r.checkExposure(l, s, &problems)

@@ -48,7 +48,8 @@ func (c *Connector) hider() func(text string) string {
 	for name, value := range c.Resolved.Config {
 		// What a transform gets from a provider may be a key or a salt, whatever its name.
 		secret := IsSecret(name) || slices.Contains(c.passwords, name) || strings.HasPrefix(name, "transforms.") && c.Resolved.Filled(name)
-		if value = strings.TrimSpace(value); secret && len(value) >= minHidden {
+		value = strings.TrimSpace(value)
+		if secret && len(value) >= minHidden {
 			quoted := strconv.Quote(value)
 			secrets = append(secrets, value, quoted[1:len(quoted)-1])
 		}

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -28,21 +30,38 @@ var TargetSettings = []abi.Setting{
 type Topics struct {
 	Names   []string
 	Pattern *regex.Pattern
-	matched *lru.Cache[string, bool]
+	matched *lru.Cache[string, match]
 }
 
-// Includes reports whether the sink reads the topic.
-func (t Topics) Includes(topic string) bool {
+type match struct {
+	included bool
+	err      error
+}
+
+// matchTimeout stops a pattern that backtracks without end. A sound one needs microseconds.
+const matchTimeout = 2 * time.Second
+
+// Match reports whether the sink reads the topic. It fails if the pattern takes too long to say.
+func (t Topics) Match(topic string) (bool, error) {
 	if t.Pattern == nil {
-		return slices.Contains(t.Names, topic)
+		return slices.Contains(t.Names, topic), nil
 	}
 	// A sink may ask for each record.
-	matches, known := t.matched.Get(topic)
+	m, known := t.matched.Get(topic)
 	if !known {
-		matches = t.Pattern.Matches(topic)
-		t.matched.Add(topic, matches)
+		m.included, m.err = t.Pattern.TryMatch(topic)
+		if m.err != nil {
+			m.err = fmt.Errorf("matching it against the topic %s takes more than %v; rewrite it without a repeat inside a repeat, such as (a+)+", topic, matchTimeout)
+		}
+		t.matched.Add(topic, m)
 	}
-	return matches
+	return m.included, m.err
+}
+
+// Includes is Match for a caller that cannot fail. A task never reads a topic for which Match fails.
+func (t Topics) Includes(topic string) bool {
+	included, _ := t.Match(topic)
+	return included
 }
 
 func parseTopics(s abi.Settings, problems *settings.Problems) Topics {
@@ -53,9 +72,10 @@ func parseTopics(s abi.Settings, problems *settings.Problems) Topics {
 	case pattern != "" && len(t.Names) > 0:
 		problems.Errorf("topics.regex", "cannot be used together with topics; remove one")
 	case pattern != "":
-		t.matched, _ = lru.New[string, bool](1024) // Only a size under 1 is an error.
+		t.matched, _ = lru.New[string, match](1024) // Only a size under 1 is an error.
 		var err error
-		if t.Pattern, err = regex.Compile(pattern); err != nil {
+		t.Pattern, err = regex.CompileWithTimeout(pattern, matchTimeout)
+		if err != nil {
 			problems.Errorf("topics.regex", "%v", err)
 		}
 	}

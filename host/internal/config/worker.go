@@ -19,6 +19,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/memory"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/provider"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
@@ -38,13 +39,14 @@ var WorkerSettings = []abi.Setting{
 	{Name: "plugin.aliases", Type: abi.TypeList, Doc: "Pairs of `name:type`. A config that gives the name as a plugin's type, a Java class for instance, gets that type."},
 	{Name: "plugin.call.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 1, Max: day, Doc: "How long one call into a plugin may take."},
 	{Name: "plugin.memory.max.bytes", Type: abi.TypeInt, Default: "268435456", Min: 1 << 16, Max: 1 << 31, Doc: "How much memory one instance of a plugin may have."},
-	{Name: "plugin.max.crashes", Type: abi.TypeInt, Default: "20", Min: 1, Max: math.MaxInt32, Doc: "How many crashes of its plugins a task survives. Every ten records that pass make up for one."},
+	{Name: "plugin.max.crashes", Type: abi.TypeInt, Default: "20", Min: 1, Max: math.MaxInt32, Doc: "Each crash of a plugin adds 1 to its task's counter, and every 10 successful records subtract 1. The task fails when the counter exceeds this."},
 	{Name: "plugin.cache.dir", Doc: "Where compiled plugins are kept. The default is `ferrule` in the user's cache folder; empty keeps none."},
 	{Name: "plugin.cache.max.bytes", Type: abi.TypeInt, Default: "536870912", Min: 1, Max: math.MaxInt64, Doc: "The size past which the compiled plugins that were used longest ago are removed."},
 	{Name: "state.dir", Doc: "Where the plugins that each connector runs are kept. The default is `ferrule` in $XDG_STATE_HOME or ~/.local/state; empty keeps them only until the worker stops."},
 	{Name: "record.max.bytes", Type: abi.TypeInt, Default: "16777216", Min: 1, Max: 1 << 30, Doc: "The largest record, with its key and headers. A larger one is that record's error."},
 	{Name: "record.max.depth", Type: abi.TypeInt, Default: "256", Min: 8, Max: 10_000, Doc: "How deeply a key or value may nest. A deeper one is that record's error."},
-	{Name: "task.pending.max.bytes", Type: abi.TypeInt, Default: "8388608", Min: 1, Max: math.MaxInt32, Doc: "How much unacknowledged work a task holds before it stops reading."},
+	{Name: "worker.memory.max.bytes", Type: abi.TypeInt, Min: 1 << 26, Max: math.MaxInt64, Doc: "The memory that the worker may use. Plugins get half of it, and records a quarter. The default is the container's limit, or else the machine's memory."},
+	{Name: "task.pending.max.bytes", Type: abi.TypeInt, Default: "8388608", Min: 1, Max: math.MaxInt32, Doc: "How much unacknowledged work a task holds before it stops reading. It holds less if its share of worker.memory.max.bytes is less."},
 	{Name: "offset.flush.interval.ms", Type: abi.TypeInt, Default: "1000", Min: 1, Max: day, Doc: "How often offsets are committed. What was delivered since is repeated after a crash."},
 	{Name: "offset.storage.file.filename", Doc: "The file that keeps the offsets of sources. A standalone worker needs it for a source that has offsets."},
 	{Name: "starting.state.topic", Default: "ferrule-starting-states", Doc: "The compacted topic that remembers which connectors have had their starting state."},
@@ -91,6 +93,7 @@ type Worker struct {
 	StateDir   string
 	CacheBytes int64
 
+	Memory         *memory.Budget
 	MaxPending     int
 	CommitInterval time.Duration
 	CommitTimeout  time.Duration
@@ -133,6 +136,8 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 			MaxCrashes:     int(s.Int("plugin.max.crashes")),
 		},
 	}
+	w.Memory = memory.NewBudget(s.Int("worker.memory.max.bytes"))
+	w.Limits.Budget = w.Memory
 	if home, err := os.UserCacheDir(); err == nil && !s.Has("plugin.cache.dir") {
 		w.CacheDir = filepath.Join(home, "ferrule")
 	}
@@ -143,7 +148,8 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	w.aliases = map[string]string{}
 	for _, pair := range s.List("plugin.aliases") {
 		name, typeName, _ := strings.Cut(pair, ":")
-		if name, typeName = strings.TrimSpace(name), strings.TrimSpace(typeName); name == "" || typeName == "" {
+		name, typeName = strings.TrimSpace(name), strings.TrimSpace(typeName)
+		if name == "" || typeName == "" {
 			problems.Errorf("plugin.aliases", "%q is not of the form name:type", pair)
 		}
 		w.aliases[name] = typeName

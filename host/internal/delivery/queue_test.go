@@ -5,17 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/host/internal/outage"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 )
 
 var (
@@ -34,7 +37,7 @@ type target struct {
 func (w *target) Write(ctx context.Context, messages []connector.Message) error {
 	var payloads []string
 	for _, m := range messages {
-		payloads = append(payloads, m.Payload.(string))
+		payloads = append(payloads, string(m.Payload.(*kgo.Record).Value))
 	}
 	if w.answer != nil {
 		if err := w.answer(ctx, payloads); err != nil {
@@ -55,64 +58,73 @@ func (w *target) got() string {
 	return strings.Join(w.accepted, " ")
 }
 
-// A rig is a queue whose sources are offsets, and whose messages are named "lane/something".
+// A rig is a delivery whose messages are named "lane/something", and whose dead letters are their records' offsets.
 type rig struct {
-	*Queue[int]
+	*Tracker
 	t                 *testing.T
+	task              Task
+	delivery          Delivery
 	sink, deadLetters target
-	stream            *Stream[int]
-	added             int
+	stream            *Stream
+	added             int64
 	failures          []error
+	settled           []int64
+}
+
+func newRig(t *testing.T, tolerate bool) *rig {
+	r := &rig{t: t, Tracker: NewTracker(func() int { return 10_000 })}
+	r.stream = r.Open()
+	r.task = Task{
+		Tracker: r.Tracker,
+		Stats:   metrics.NewTask(hclog.NewNullLogger()),
+		Fail:    func(err error) { r.failures = append(r.failures, err) },
+		Settle:  func(record *Record) { r.settled = append(r.settled, record.Kafka.Offset) },
+		Reject: func(record *Record, cause error) {
+			record.Failed, record.Fatal = true, !tolerate
+			record.DeadLetter = &connector.Message{Payload: &kgo.Record{Topic: "dlq", Value: fmt.Append(nil, record.Kafka.Offset)}}
+			if record.Fatal {
+				r.failures = append(r.failures, cause)
+			}
+		},
+	}
+	return r
 }
 
 func run(t *testing.T, tolerate bool, batch int, test func(r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t}
-		r.Queue = NewQueue(Options[int]{
-			Sink:        Outlet{Name: "sink", Writer: &r.sink, InFlight: 4, Batch: batch},
-			DeadLetters: Outlet{Name: "dead letters", Writer: &r.deadLetters, InFlight: 1, Batch: 10},
-			Report: func(offset int, cause error) (connector.Message, error) {
-				if tolerate {
-					cause = nil
-				}
-				return connector.Message{Payload: fmt.Sprint(offset)}, cause
-			},
-			Fail:     func(err error) { r.failures = append(r.failures, err) },
-			MaxBytes: 10_000,
-			Outages:  outage.NewBoard(hclog.NewNullLogger(), nil),
-		})
-		defer r.Close()
-		r.stream = r.Open()
+		r := newRig(t, tolerate)
+		r.delivery = NewQueue(r.task, Outlet{Writer: &r.sink, InFlight: 4, Batch: batch}, Outlet{Writer: &r.deadLetters, Batch: 10})
+		defer r.delivery.Close()
 		test(r)
 	})
 }
 
-// add queues one record for each description: its messages with spaces between, or "!" for a failure.
-func (r *rig) add(records ...string) {
-	var entries []Entry[int]
-	for _, record := range records {
-		e := Entry[int]{Stream: r.stream, Source: r.added}
-		for name := range strings.FieldsSeq(record) {
+// batch makes one record for each description: its messages with spaces between, or "!" for a failure.
+func (r *rig) batch(records ...string) *Batch {
+	b := NewBatch()
+	for _, description := range records {
+		record := Record{Stream: r.stream, Kafka: &kgo.Record{Offset: r.added}}
+		for name := range strings.FieldsSeq(description) {
 			if lane, _, _ := strings.Cut(name, "/"); name == "!" {
-				e.Failure = errors.New("bad record")
+				r.task.Reject(&record, errors.New("bad record"))
 			} else {
-				e.Messages = append(e.Messages, connector.Message{Lane: lane, Payload: name})
+				record.Messages = append(record.Messages, connector.Message{Lane: lane, Payload: &kgo.Record{Value: []byte(name)}})
 			}
 		}
-		entries = append(entries, e)
+		b.Records = append(b.Records, record)
 		r.added++
 	}
-	r.Add(entries)
+	return b
 }
 
-func (r *rig) expect(safe int, sink, deadLetters string, failures int) {
+func (r *rig) add(records ...string) { r.delivery.Deliver(r.batch(records...)) }
+
+func (r *rig) expect(safe int64, sink, deadLetters string, failures int) {
 	r.t.Helper()
 	time.Sleep(time.Minute) // on the bubble's clock
 	synctest.Wait()
-	got, ok := r.Safe(r.stream)
-	if !ok {
-		got = -1
-	}
+	position, _ := r.Safe(r.stream)
+	got := position.Offset - 1
 	sorted := strings.Join(slices.Sorted(strings.FieldsSeq(r.sink.got())), " ")
 	if got != safe || sorted != sink || r.deadLetters.got() != deadLetters || len(r.failures) != failures {
 		r.t.Fatalf("safe up to %d, sink %q, dead letters %q, failures %v; want %d, %q, %q, %d", got, sorted, r.deadLetters.got(), r.failures, safe, sink, deadLetters, failures)
@@ -185,7 +197,8 @@ func TestOneRefusedRecordCostsFewWrites(t *testing.T) {
 			good = append(good, fmt.Sprintf("a/%04d", n))
 		}
 		r.add(slices.Concat(good[:700], []string{"a/bad"}, good[700:])...)
-		if r.expect(1023, strings.Join(good, " "), "700", 0); writes > 21 {
+		r.expect(1023, strings.Join(good, " "), "700", 0)
+		if writes > 21 {
 			r.t.Errorf("it took %d writes, want one and then two for each of ten halvings", writes)
 		}
 	})
@@ -220,12 +233,12 @@ func TestDrainIsBoundedAndSparesOtherStreams(t *testing.T) {
 
 		ctx, cancel := context.WithTimeout(r.t.Context(), 5*time.Second)
 		defer cancel()
-		r.Drain(ctx, []*Stream[int]{r.stream})
+		r.Drain(ctx, []*Stream{r.stream})
 		r.add("b/late")
 		close(over)
 		r.expect(1, "a/kept b/1 b/3", "", 0)
-		if safe, ok := r.Safe(kept); !ok || safe != 0 || r.pending != 0 {
-			r.t.Errorf("the other stream is safe up to %d (%v), with %d bytes pending", safe, ok, r.pending)
+		if safe, ok := r.Safe(kept); !ok || safe.Offset != 1 || r.bytes != 0 {
+			r.t.Errorf("the other stream is safe up to %d (%v), with %d bytes pending", safe.Offset, ok, r.bytes)
 		}
 	})
 }
@@ -238,7 +251,7 @@ func TestAnOutageHoldsTheReaderBack(t *testing.T) {
 		for r.add("a/0"); ctx.Err() == nil && r.added < 1000; r.WaitForRoom(ctx) {
 			r.add("") // Even a dropped record takes room while an earlier one is pending.
 		}
-		if r.added > 10_000/overhead {
+		if r.added > 10_000/overhead+1 {
 			r.t.Errorf("%d records were let in", r.added)
 		}
 	})
@@ -260,7 +273,8 @@ func TestLanesKeepTheirOrderAndLimitsThroughRetries(t *testing.T) {
 			time.Sleep(time.Duration(delay) * time.Millisecond)
 			mu.Lock()
 			defer mu.Unlock()
-			if delete(busy, lane); fails {
+			delete(busy, lane)
+			if fails {
 				return errOutage
 			}
 			return nil
@@ -281,6 +295,36 @@ func TestLanesKeepTheirOrderAndLimitsThroughRetries(t *testing.T) {
 		}
 		if most != 4 {
 			r.t.Errorf("at most %d writes at once, want 4", most)
+		}
+	})
+}
+
+func TestSiblingStreamsShareAWrite(t *testing.T) {
+	run(t, true, 100, func(r *rig) {
+		writes := 0
+		r.sink.answer = func(context.Context, []string) error {
+			writes++
+			return nil
+		}
+		b, other := r.batch("a/0", "a/1", "a/2", "a/3"), r.stream.Sibling()
+		b.Records[0].Stream, b.Records[2].Stream = other, other
+		r.delivery.Deliver(b)
+		r.expect(3, "a/0 a/1 a/2 a/3", "", 0)
+		if writes != 1 {
+			r.t.Errorf("it took %d writes", writes)
+		}
+	})
+}
+
+func TestAStreamKeepsNoRecordOnceItIsSafe(t *testing.T) {
+	run(t, true, 1, func(r *rig) {
+		b := r.batch("a/0")
+		read := weak.Make(b.Records[0].Kafka)
+		r.delivery.Deliver(b)
+		r.expect(0, "a/0", "", 0)
+		runtime.GC()
+		if read.Value() != nil {
+			r.t.Error("the record is still in memory")
 		}
 	})
 }

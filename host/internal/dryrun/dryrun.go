@@ -22,24 +22,26 @@ import (
 // A run is one dry run. It modifies its connector, which must have been parsed with DryRun set.
 type run struct {
 	connector *config.Connector
+	preparer  task.Preparer
 	envelope  bool
 	meta      abi.Record // the default topic, partition, offset and timestamp of the next record
 }
 
 func newRun(c *config.Connector, envelope bool) *run {
 	// Process every record, even if earlier records failed or crashed a plugin.
-	c.Program.MaxCrashes, c.Program.StopAtFailure = 0, false
+	c.Spec.Policy.MaxCrashes = 0
+	c.Spec.Policy.StopAtFailure = false
 	if c.Sink != nil && c.Sink.Plan().Values {
-		c.Program.Encode = true
+		c.Spec.Encode = true
 	}
-	r := &run{connector: c, envelope: envelope, meta: abi.Record{Topic: c.Name, Timestamp: abi.None}}
+	r := &run{connector: c, preparer: task.Preparer{Connector: c}, envelope: envelope, meta: abi.Record{Topic: c.Name, Timestamp: abi.None}}
 	if len(c.Topics.Names) > 0 {
 		r.meta.Topic = c.Topics.Names[0]
 	}
 	return r
 }
 
-// read parses one record. The error is a *pipeline.Failure if a source refuses the record. Any other error means that text is invalid.
+// read parses one record. An error means that text is invalid.
 func (r *run) read(text []byte) (item pipeline.Item, origin connector.Position, err error) {
 	item = pipeline.FromWire(r.meta, connector.Wire{Value: text})
 	if r.envelope {
@@ -48,7 +50,7 @@ func (r *run) read(text []byte) (item pipeline.Item, origin connector.Position, 
 	r.meta.Offset++
 	origin = connector.Position{Topic: item.Topic, Partition: item.Partition, Offset: item.Offset}
 	if err == nil && r.connector.Source != nil {
-		item, err = task.Admit(r.connector, &connector.Input{Raw: item.Wire.Value})
+		item = r.preparer.Admit(&connector.Input{Raw: item.Wire.Value})
 	}
 	return item, origin, err
 }
@@ -56,7 +58,7 @@ func (r *run) read(text []byte) (item pipeline.Item, origin connector.Position, 
 // Lines reads a record from each line of in, prints a line of JSON for each result, and returns how many records failed.
 func Lines(ctx context.Context, c *config.Connector, in io.Reader, envelope bool, to io.Writer) (failed int, _ error) {
 	r := newRun(c, envelope)
-	chain, err := c.Program.Start(ctx)
+	chain, err := c.Program.Start(ctx, nil)
 	if err != nil {
 		return 0, err
 	}
@@ -65,7 +67,7 @@ func Lines(ctx context.Context, c *config.Connector, in io.Reader, envelope bool
 	out := json.NewEncoder(to)
 	out.SetEscapeHTML(false)
 	// JSON escaping can turn one byte of a record into six.
-	maxLine := 6*c.Program.MaxRecordBytes + bufio.MaxScanTokenSize
+	maxLine := 6*c.Spec.Policy.MaxRecordBytes + bufio.MaxScanTokenSize
 	lines := bufio.NewScanner(configfile.Text(in))
 	lines.Buffer(nil, maxLine)
 	number := 1
@@ -74,18 +76,18 @@ func Lines(ctx context.Context, c *config.Connector, in io.Reader, envelope bool
 			continue
 		}
 		item, origin, err := r.read(lines.Bytes())
-		failure, refused := errors.AsType[*pipeline.Failure](err)
-		if err != nil && !refused {
+		if err != nil {
 			return failed, fmt.Errorf("line %d: %w", number, err)
 		}
-		outcomes := []pipeline.Outcome{{Failure: failure}}
-		if !refused {
-			outcomes, err = chain.Run(ctx, []pipeline.Item{item})
-			if err != nil {
-				return failed, err
-			}
+		var results []any
+		var ok bool
+		err = chain.Process(ctx, []pipeline.Item{item}, func(outcomes []pipeline.Outcome) error {
+			results, ok = r.results(origin, &outcomes[0])
+			return nil
+		})
+		if err != nil {
+			return failed, err
 		}
-		results, ok := r.results(origin, &outcomes[0])
 		for _, result := range results {
 			if err := out.Encode(result); err != nil {
 				return failed, err

@@ -9,7 +9,6 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/kcat"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/host/internal/task"
 )
 
 type failedLine struct {
@@ -25,7 +24,7 @@ type droppedLine struct {
 
 // results returns the lines to print for one record, and false if the record failed.
 func (r *run) results(origin connector.Position, o *pipeline.Outcome) (lines []any, ok bool) {
-	messages, err := new(task.Preparer).Prepare(nil, r.connector, origin, o)
+	messages, err := r.preparer.Prepare(nil, origin, o)
 	if failure, failed := errors.AsType[*pipeline.Failure](err); failed {
 		return []any{failedLine{origin.Offset, failure.Error(), failure.Stage}}, false
 	}
@@ -41,7 +40,7 @@ func (r *run) results(origin connector.Position, o *pipeline.Outcome) (lines []a
 				lines = append(lines, kcat.Format(&result))
 			}
 		default:
-			if !r.connector.Program.Encode {
+			if !r.connector.Spec.Encode {
 				lines = append(lines, map[string]any{"offset": origin.Offset, r.connector.Sink.Plan().Label: payload})
 				continue
 			}

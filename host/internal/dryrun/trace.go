@@ -2,7 +2,6 @@ package dryrun
 
 import (
 	"context"
-	"errors"
 
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/kcat"
@@ -30,17 +29,17 @@ func Follow(ctx context.Context, c *config.Connector, record []byte, envelope bo
 	r := newRun(c, envelope)
 	t := &Trace{Stages: []Stage{}}
 	item, origin, err := r.read(record)
-	if failure, refused := errors.AsType[*pipeline.Failure](err); refused {
-		t.Results, _ = r.results(origin, &pipeline.Outcome{Failure: failure})
-		return t, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
-	snapshots, err := c.Program.Trace(ctx, item, func(o *pipeline.Outcome) { t.Results, _ = r.results(origin, o) })
+	snapshots, err := c.Program.Trace(ctx, item, func(outcomes []pipeline.Outcome) error {
+		t.Results, _ = r.results(origin, &outcomes[0])
+		return nil
+	})
 	for _, s := range snapshots {
 		stage := Stage{Stage: "input", Skipped: s.Skipped, Records: []kcat.Line{}}
-		if s.Step != nil {
-			stage.Stage, stage.Type = s.Step.String(), s.Step.Type
+		if s.Stage != nil {
+			stage.Stage, stage.Type = s.Stage.String(), s.Stage.Type
 		}
 		for i := range s.Items {
 			stage.Records = append(stage.Records, kcat.Format(&s.Items[i]))

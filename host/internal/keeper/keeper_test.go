@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/memory"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
@@ -35,7 +36,7 @@ func newRig(t *testing.T) *rig {
 // open drops everything that is in memory, as a restart of the worker does.
 func (r *rig) open() (err error) {
 	log := hclog.NewNullLogger()
-	engine := sandbox.NewEngine(sandbox.Limits{Deadline: time.Minute, Memory: 64 << 20, Depth: 64}, guesttest.CacheDir(), 1<<30, log)
+	engine := sandbox.NewEngine(sandbox.Limits{Budget: memory.NewBudget(0), Deadline: time.Minute, Memory: 64 << 20, Depth: 64}, guesttest.CacheDir(), 1<<30, log)
 	r.registry = plugins.New(engine, []string{r.pluginDir}, log)
 	r.registry.Scan(r.t.Context())
 	query := func(s *pipeline.Stage) plugins.Query { return plugins.Query{Role: s.Role, Type: s.Type} }

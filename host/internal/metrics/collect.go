@@ -31,26 +31,33 @@ func ofPlugin(name, help string, kind prometheus.ValueType, read func(*plugin) f
 
 func unixSeconds(t time.Time) float64 { return float64(t.UnixMilli()) / 1000 } // negative for never
 
+func secondsSince(t time.Time) float64 {
+	if t.IsZero() {
+		return 0
+	}
+	return time.Since(t).Seconds()
+}
+
 var taskSeries = []series[*Task]{
 	counter("records_read", "Records read.", func(t *Task) int64 { return t.Read.Load() }),
 	counter("bytes_read", "Bytes in those records.", func(t *Task) int64 { return t.ReadBytes.Load() }),
 	counter("records_written", "Results that the other side has acknowledged.", func(t *Task) int64 { return t.Written.Load() }),
 	counter("records_dropped", "Records that a transform has dropped.", func(t *Task) int64 { return t.Dropped.Load() }),
+	counter("records_skipped", "Offsets that Kafka deleted before the task had read them.", func(t *Task) int64 { return t.Latest().Skipped.Records }),
 	counter("record_errors", "Records that have failed.", func(t *Task) int64 { return t.Errors.Load() }),
 	counter("dead_letters", "Dead letters that Kafka has acknowledged.", func(t *Task) int64 { return t.DeadLetters.Load() }),
 	counter("retries", "Attempts made again during outages.", func(t *Task) int64 { return t.Outages.Retries() }),
 	counter("commits", "Commits of offsets.", func(t *Task) int64 { return t.Commits.Load() }),
 	counter("commit_failures", "Commits that have failed.", func(t *Task) int64 { return t.CommitFailures.Load() }),
 	counter("restarts", "Restarts, by the restart policy or on request.", func(t *Task) int64 { return t.Restarts.Load() }),
-	gauge("lag_records", "Records in a running sink's partitions that are not committed.", func(t *Task) float64 { return float64(t.Lag.Load()) }),
-	gauge("last_acknowledgement_timestamp_seconds", "When a write was last acknowledged.", func(t *Task) float64 { return unixSeconds(t.Moments().Acknowledged) }),
-	gauge("last_commit_timestamp_seconds", "When offsets were last committed.", func(t *Task) float64 { return unixSeconds(t.Moments().Committed) }),
+	gauge("lag_records", "Records in a sink's partitions that are not committed.", func(t *Task) float64 { return float64(t.Lag.Load()) }),
+	gauge("last_acknowledgement_timestamp_seconds", "When a write was last acknowledged.", func(t *Task) float64 { return unixSeconds(t.Latest().Acknowledged) }),
+	gauge("last_commit_timestamp_seconds", "When offsets were last committed.", func(t *Task) float64 { return unixSeconds(t.Latest().Committed) }),
 	gauge("outage_seconds", "How long the task has been waiting out an outage, or 0.", func(t *Task) float64 {
-		if _, since, _ := t.Outages.Oldest(); !since.IsZero() {
-			return time.Since(since).Seconds()
-		}
-		return 0
+		_, since, _ := t.Outages.Oldest()
+		return secondsSince(since)
 	}),
+	gauge("stalled_seconds", "How long the task has had work and made no progress, or 0.", func(t *Task) float64 { return secondsSince(t.Latest().Stall.Since) }),
 }
 
 var pluginSeries = []series[*plugin]{
@@ -65,7 +72,7 @@ var (
 	states    = []string{"RUNNING", "PAUSED", "FAILED", "UNASSIGNED"}
 )
 
-type taskCollector struct{ *Registry }
+type taskCollector struct{ registry *Registry }
 
 func (taskCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- stateDesc
@@ -78,7 +85,7 @@ func (taskCollector) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (c taskCollector) Collect(out chan<- prometheus.Metric) {
-	for _, t := range c.allTasks() {
+	for _, t := range c.registry.allTasks() {
 		for _, m := range t.collect() {
 			out <- m
 		}

@@ -14,6 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/ferrule-connect/ferrule/host/internal/tick"
 )
 
 // sampleInterval is the time over which a rate is taken.
@@ -50,12 +52,12 @@ func New(cluster string) *Registry {
 	return r
 }
 
-// Gauge adds a figure of the worker as a whole.
+// Gauge adds a metric of the worker as a whole.
 func (r *Registry) Gauge(name, help string, read func() int) {
 	r.own.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) }))
 }
 
-// AddTask starts the figures of a task that has come to this worker.
+// AddTask starts the metrics of a task that has come to this worker.
 func (r *Registry) AddTask(connector string, id int, log hclog.Logger) *Task {
 	t := NewTask(log)
 	t.labels = []string{connector, strconv.Itoa(id)}
@@ -66,7 +68,7 @@ func (r *Registry) AddTask(connector string, id int, log hclog.Logger) *Task {
 	return t
 }
 
-// RemoveTask ends them.
+// RemoveTask removes the metrics of a task that has left this worker.
 func (r *Registry) RemoveTask(t *Task) {
 	r.delivery.DeleteLabelValues(t.labels...)
 	r.write.DeleteLabelValues(t.labels...)
@@ -80,25 +82,18 @@ func (r *Registry) Reloads(connector, plugin, result string) prometheus.Counter 
 	return r.reloads.WithLabelValues(connector, plugin, result)
 }
 
-// RemoveConnector ends the figures of one that is deleted.
+// RemoveConnector removes the metrics of a connector that is deleted.
 func (r *Registry) RemoveConnector(name string) {
 	r.reloads.DeletePartialMatch(prometheus.Labels{"connector": name})
 }
 
 // Sample keeps the tasks' rates up to date until ctx ends.
 func (r *Registry) Sample(ctx context.Context) {
-	ticker := time.NewTicker(sampleInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			for _, t := range r.allTasks() {
-				t.sample(time.Now())
-			}
+	tick.Every(ctx, sampleInterval, func() {
+		for _, t := range r.allTasks() {
+			t.sample(time.Now())
 		}
-	}
+	})
 }
 
 func (r *Registry) allTasks() []*Task {

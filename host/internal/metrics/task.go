@@ -13,20 +13,20 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/outage"
 )
 
-// UnknownLag is the lag of a source, and of a task that does not run.
+// UnknownLag is the lag of a source, and of a sink whose partitions have not been measured yet.
 const UnknownLag = -1
 
-// A Task is the figures of one task, which outlast its restarts. It is safe for concurrent use.
+// A Task holds the metrics of one task, which outlast its restarts. It is safe for concurrent use.
 type Task struct {
 	Read, ReadBytes, Written, Dropped, Errors, DeadLetters atomic.Int64
 	Commits, CommitFailures, Restarts, Lag                 atomic.Int64
 	Outages                                                *outage.Board
 
 	labels          []string
-	delivery, write prometheus.Observer
+	delivery, write prometheus.Observer // nil unless a registry shows the task
 
 	mu         sync.Mutex
-	seen       Moments
+	latest     Latest
 	state      string
 	plugins    map[string]*plugin // by the module's name
 	topics     map[string]bool
@@ -34,11 +34,26 @@ type Task struct {
 	wasWritten int64
 }
 
-// Moments are what a task has last done.
-type Moments struct {
+// Latest is what a task has last done.
+type Latest struct {
 	Acknowledged, Committed, Failed time.Time
 	Error                           error   // at Failed
 	Rate                            float64 // of results acknowledged, a second
+	Stall                           Stall
+	Skipped                         Skipped
+}
+
+// A Stall says that a task has work and makes no progress. Since is zero when it does not.
+type Stall struct {
+	Since  time.Time
+	Reason string
+}
+
+// Skipped counts the offsets that Kafka deleted before the task had read them. At and Reason are about the last time.
+type Skipped struct {
+	Records int64
+	At      time.Time
+	Reason  string
 }
 
 type plugin struct {
@@ -46,7 +61,7 @@ type plugin struct {
 	calls, crashes, bytes int64
 }
 
-// NewTask returns figures that no registry shows; see [Registry.AddTask].
+// NewTask returns metrics that no registry shows; see [Registry.AddTask].
 func NewTask(log hclog.Logger) *Task {
 	t := &Task{plugins: map[string]*plugin{}, topics: map[string]bool{}, sampled: time.Now()}
 	t.Outages = outage.NewBoard(log, t.Failed)
@@ -54,14 +69,31 @@ func NewTask(log hclog.Logger) *Task {
 	return t
 }
 
-// Acknowledged notes a write that has succeeded, whose oldest record was read at the first time, and which was sent at the second.
-func (t *Task) Acknowledged(read, sent time.Time) {
+// Acknowledged notes a write that has succeeded. readAt is when its oldest record was read.
+func (t *Task) Acknowledged(results int, readAt, sentAt time.Time) {
 	now := time.Now()
-	t.delivery.Observe(now.Sub(read).Seconds())
-	t.write.Observe(now.Sub(sent).Seconds())
+	t.Written.Add(int64(results))
+	if t.delivery != nil {
+		t.delivery.Observe(now.Sub(readAt).Seconds())
+		t.write.Observe(now.Sub(sentAt).Seconds())
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.seen.Acknowledged = now
+	t.latest.Acknowledged = now
+}
+
+// SetStall takes the watchdog's verdict.
+func (t *Task) SetStall(stall Stall) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.latest.Stall = stall
+}
+
+// Skip notes a gap in the task's input.
+func (t *Task) Skip(records int64, reason string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.latest.Skipped = Skipped{Records: t.latest.Skipped.Records + records, At: time.Now(), Reason: reason}
 }
 
 // Committed notes an attempt to store offsets.
@@ -74,21 +106,21 @@ func (t *Task) Committed(err error) {
 	t.Commits.Add(1)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.seen.Committed = time.Now()
+	t.latest.Committed = time.Now()
 }
 
 // Failed notes an error of any kind.
 func (t *Task) Failed(err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.seen.Failed, t.seen.Error = time.Now(), err
+	t.latest.Failed, t.latest.Error = time.Now(), err
 }
 
 // RewriteError changes the last error, which may be nil.
 func (t *Task) RewriteError(change func(error) error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.seen.Error = change(t.seen.Error)
+	t.latest.Error = change(t.latest.Error)
 }
 
 // Called notes a call into a plugin, and the size of its memory afterwards.
@@ -99,7 +131,10 @@ func (t *Task) Called(name string, took time.Duration, memory int64, crashed boo
 		t.plugins[name] = &plugin{}
 	}
 	p := t.plugins[name]
-	if p.calls, p.took, p.bytes = p.calls+1, p.took+took, memory; crashed {
+	p.calls++
+	p.took += took
+	p.bytes = memory
+	if crashed {
 		p.crashes++
 	}
 }
@@ -111,7 +146,7 @@ func (t *Task) Used(topic string) {
 	t.topics[topic] = true
 }
 
-// TakeTopics returns those that were used since the last call.
+// TakeTopics returns the topics that were used since the last call.
 func (t *Task) TakeTopics() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -128,7 +163,7 @@ func (t *Task) SetState(state string) {
 
 // Ended drops what holds only while the task runs.
 func (t *Task) Ended() {
-	t.Lag.Store(UnknownLag)
+	t.SetStall(Stall{})
 	t.Outages.Clear()
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -137,16 +172,17 @@ func (t *Task) Ended() {
 	}
 }
 
-// Moments returns them as they are now.
-func (t *Task) Moments() Moments {
+// Latest returns what the task has last done.
+func (t *Task) Latest() Latest {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.seen
+	return t.latest
 }
 
 func (t *Task) sample(now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	written := t.Written.Load()
-	t.seen.Rate, t.wasWritten, t.sampled = float64(written-t.wasWritten)/now.Sub(t.sampled).Seconds(), written, now
+	t.latest.Rate = float64(written-t.wasWritten) / now.Sub(t.sampled).Seconds()
+	t.wasWritten, t.sampled = written, now
 }

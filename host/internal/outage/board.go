@@ -8,6 +8,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
+// Brokers is the service under which a sink shows that the brokers which it reads from do not answer.
+const Brokers = "kafka brokers"
+
 // A Board holds the outages of one task. It is safe for concurrent use.
 type Board struct {
 	log     hclog.Logger

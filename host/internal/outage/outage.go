@@ -1,4 +1,4 @@
-// Package outage waits out the failures that pass, and keeps account of them for status and metrics.
+// Package outage waits out temporary failures, and keeps account of them for status and metrics.
 package outage
 
 import (
@@ -11,17 +11,17 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/failure"
 )
 
 const (
 	// reminder is how often an outage that goes on is logged.
 	reminder = 10 * time.Second
-	// stall is how long a write may go unanswered before that counts as an outage.
-	stall = 5 * time.Second
+	// silenceLimit is how long a write may go unanswered before that counts as an outage.
+	silenceLimit = 5 * time.Second
 )
 
-// An Outage waits out the passing failures of one service, and logs them
+// An Outage waits out the temporary failures of one service, and logs them
 // without flooding, however many callers meet them. It is safe for concurrent use.
 type Outage struct {
 	board   *Board
@@ -38,12 +38,12 @@ type Outage struct {
 // New returns an Outage for the named service, on a board of its own.
 func New(log hclog.Logger, service string) *Outage { return NewBoard(log, nil).For(service) }
 
-// Retry calls try until it returns anything but a [connector.TemporaryError], or ctx ends.
+// Retry calls try until it returns anything but a [failure.TemporaryError], or ctx ends.
 func (o *Outage) Retry(ctx context.Context, try func() error) (err error) {
 	delays := backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 1.5, RandomizationFactor: 0.2, MaxInterval: time.Second}
 	for failed := false; ; failed = true {
 		err = try()
-		if _, passing := errors.AsType[*connector.TemporaryError](err); !passing {
+		if !failure.IsTemporary(err) {
 			return err
 		}
 		if ctx.Err() != nil {
@@ -67,7 +67,7 @@ func (o *Outage) Retry(ctx context.Context, try func() error) (err error) {
 func (o *Outage) Await(write func() error) error {
 	began := time.Now()
 	done := make(chan error)
-	alarm := time.AfterFunc(stall, func() {
+	alarm := time.AfterFunc(silenceLimit, func() {
 		o.enter()
 		ticker := time.NewTicker(time.Second)
 		defer ticker.Stop()
@@ -102,7 +102,8 @@ func (o *Outage) enter() {
 func (o *Outage) leave(answered bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.waiting--; o.waiting == 0 {
+	o.waiting--
+	if o.waiting == 0 {
 		o.logged = o.logged && answered
 		o.end()
 	}
@@ -117,7 +118,8 @@ func (o *Outage) note(err error, since time.Time) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.last = err; o.since.IsZero() {
+	o.last = err
+	if o.since.IsZero() {
 		o.since = since
 	}
 	if time.Since(o.loggedAt) >= reminder {

@@ -4,119 +4,206 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 )
 
-// apply takes c.items through one call.
-func (c *Chain) apply(ctx context.Context, k *call) error {
-	c.chosen = c.chosen[:0]
-	for i := range c.items {
-		c.chosen = append(c.chosen, i)
-	}
-	if k.guard != nil {
-		if err := c.ask(ctx, k.guard); err != nil {
-			return err
-		}
-		passed := c.chosen[:0]
-		for j, i := range c.chosen {
-			if holds := c.answers[j].Verdict != abi.Dropped; holds != k.negate {
-				passed = append(passed, i)
-			}
-		}
-		c.chosen = passed
-	}
-	if err := c.ask(ctx, k); err != nil {
+// apply takes items through the first of the calls, and its results through the rest.
+//
+// Whenever the results fill the call's share of memory, they go on ahead and are emitted before the
+// guest is asked about more items. So memory stays bounded, and no instance sees a record twice.
+func (c *Chain) apply(ctx context.Context, calls []*call, items []Item, end int) error {
+	k := calls[0]
+	defer k.forget()
+	if err := c.choose(ctx, k, items); err != nil {
 		return err
 	}
+	shown := c.codecs.mark()
+	for from, firstItem := 0, 0; ; {
+		to, err := c.ask(ctx, k, items, from, c.program.Spec.MaxResultBytes())
+		if err != nil {
+			return err
+		}
+		endItem, endInput := len(items), end
+		if to < len(k.chosen) {
+			endInput = items[k.chosen[to]].input
+			endItem = firstItem + slices.IndexFunc(items[firstItem:], func(item Item) bool { return item.input >= endInput })
+		}
+		c.collect(k, items[:endItem], firstItem, from)
+		if err := c.run(ctx, calls[1:], k.results, endInput); err != nil || to == len(k.chosen) {
+			return err
+		}
+		c.codecs.release(shown)
+		clear(k.answers[from:to])
+		from, firstItem = to, endItem
+	}
+}
 
-	c.next = c.next[:0]
-	chosen, answers := c.chosen, c.answers
-	for i := range c.items {
-		item, answer := &c.items[i], &unchanged
-		if len(chosen) > 0 && chosen[0] == i {
-			answer, chosen, answers = &answers[0], chosen[1:], answers[1:]
+// forget drops the call's references to the batch.
+func (k *call) forget() {
+	clear(k.views)
+	clear(k.answers)
+	clear(k.results)
+	k.arena.Reset()
+	if k.guard != nil {
+		k.guard.forget()
+	}
+}
+
+// choose sets k.chosen to the items that have not failed and that k's guard lets through, and k.views to what k is to see of them.
+func (c *Chain) choose(ctx context.Context, k *call, items []Item) error {
+	k.chosen = k.chosen[:0]
+	if k.guard == nil {
+		for i := range items {
+			k.chosen = append(k.chosen, i)
+		}
+	} else {
+		if err := c.choose(ctx, k.guard, items); err != nil {
+			return err
+		}
+		if _, err := c.ask(ctx, k.guard, items, 0, math.MaxInt); err != nil {
+			return err
+		}
+		for j, i := range k.guard.chosen {
+			if holds := k.guard.answers[j].Verdict != abi.Dropped; holds != k.negate {
+				k.chosen = append(k.chosen, i)
+			}
+		}
+	}
+
+	k.views = slices.Grow(k.views[:0], len(k.chosen))[:len(k.chosen)]
+	shown := 0
+	for _, i := range k.chosen {
+		if c.outcomes[items[i].input].Failure != nil {
+			continue
+		}
+		if err := c.show(ctx, &items[i], k, &k.views[shown]); err == nil {
+			k.chosen[shown] = i
+			shown++
+		} else if err := c.blame(&items[i], err); err != nil {
+			return err
+		}
+	}
+	k.chosen, k.views = k.chosen[:shown], k.views[:shown]
+	k.answers = slices.Grow(k.answers[:0], shown)[:shown]
+	return nil
+}
+
+// ask gets the guest's answers for k.chosen[from:to], and notes the failures among them.
+// It stops at the end of the first input with which the answers have more than maxBytes.
+func (c *Chain) ask(ctx context.Context, k *call, items []Item, from, maxBytes int) (to int, err error) {
+	k.arena.Reset()
+	inputOf := func(j int) int { return items[k.chosen[j]].input }
+	maxForOne := max(minResultsOfOne, 4*c.program.Spec.Policy.MaxRecordBytes)
+	// end says how far the next crossing may go, once so many records are answered.
+	end := func(answered int) int {
+		to := from + answered
+		if answered == 0 || k.arena.Size() <= maxBytes {
+			return len(k.chosen) - from
+		}
+		for to < len(k.chosen) && inputOf(to) == inputOf(to-1) {
+			to++
+		}
+		return to - from
+	}
+	tooMuch := func() error {
+		if k.arena.Size()-maxForOne <= maxBytes {
+			return nil
+		}
+		return fmt.Errorf("the results of this one record have more than %d bytes; split it before this stage, or raise record.max.bytes", maxForOne)
+	}
+	n, err := c.cross(ctx, k, k.views[from:], k.answers[from:], end, tooMuch)
+	if err != nil {
+		return 0, err
+	}
+	to = from + n
+	if err := c.retry(ctx, k, k.views[from:to], k.answers[from:to]); err != nil {
+		return 0, err
+	}
+	for j := from; j < to; j++ {
+		if a, outcome := &k.answers[j], &c.outcomes[inputOf(j)]; a.Err != nil && outcome.Failure == nil {
+			outcome.Failure = c.failure(k.steps[a.Step].Stage, a.Err)
+		}
+	}
+	return to, nil
+}
+
+// minResultsOfOne is the least that the results of one record may take together.
+const minResultsOfOne = 64 << 20
+
+var unchanged = sandbox.Answer{Verdict: abi.Unchanged}
+
+// collect sets k.results to what has become of the items from firstItem on. Their answers start at firstAnswer.
+func (c *Chain) collect(k *call, items []Item, firstItem, firstAnswer int) {
+	clear(k.results)
+	k.results = k.results[:0]
+	next := firstAnswer
+	for i := firstItem; i < len(items); i++ {
+		item, answer := &items[i], &unchanged
+		if next < len(k.chosen) && k.chosen[next] == i {
+			answer = &k.answers[next]
+			next++
 		}
 		outcome := &c.outcomes[item.input]
 		switch {
 		case outcome.Failure != nil:
 		case answer.Verdict == abi.Unchanged:
-			c.next = append(c.next, *item)
+			k.results = append(k.results, *item)
 		case answer.Verdict == abi.Dropped:
-			outcome.DroppedBy = k.steps[answer.Step].Alias
+			outcome.DroppedBy = k.steps[answer.Step].Stage.Alias
 		default:
 			for r := range answer.Results {
-				c.next = append(c.next, *item)
-				if err := c.take(&c.next[len(c.next)-1], &answer.Results[r], k.Form); err != nil {
+				k.results = append(k.results, *item)
+				if err := c.codecs.take(&k.results[len(k.results)-1], &answer.Results[r], k.request.Needs.Form); err != nil {
 					outcome.Failure = c.failure(k.steps[len(k.steps)-1].Stage, err)
 				}
 			}
 		}
 	}
-	c.items, c.next = c.next, c.items
-	return nil
+	if k.steps[0].Stage.Role == abi.Decoder && c.program.Spec.IDHeader != "" {
+		c.noteIDs(k.results)
+	}
+	if c.afterCall != nil {
+		c.afterCall(k, k.results)
+	}
 }
 
-var unchanged = sandbox.Answer{Verdict: abi.Unchanged}
-
-// ask fills c.answers with the guest's answers for c.chosen. It leaves out of
-// c.chosen the items that failed before the call, and notes those that fail in it.
-func (c *Chain) ask(ctx context.Context, k *call) error {
-	c.views = slices.Grow(c.views[:0], len(c.chosen))
-	asked := c.chosen[:0]
-	for _, i := range c.chosen {
-		item := &c.items[i]
-		if c.outcomes[item.input].Failure != nil {
-			continue
-		}
-		view := &c.views[:len(asked)+1][len(asked)]
-		if err := c.show(ctx, item, k, view); err == nil {
-			asked = append(asked, i)
-		} else if err := c.blame(item, err); err != nil {
-			return err
+func (c *Chain) noteIDs(decoded []Item) {
+	for i := range decoded {
+		item, outcome := &decoded[i], &c.outcomes[decoded[i].input]
+		j := slices.IndexFunc(item.Headers, func(h abi.Header) bool { return h.Name == c.program.Spec.IDHeader })
+		if j >= 0 && outcome.ID == nil {
+			outcome.ID, outcome.Decoded = item.Headers[j].Bytes(), item.Value.Value
 		}
 	}
-	c.chosen, c.views = asked, c.views[:len(asked)]
-	c.answers = slices.Grow(c.answers[:0], len(asked))[:len(asked)]
-
-	if err := c.cross(ctx, k, c.views, c.answers); err != nil {
-		return err
-	}
-	if err := c.retry(ctx, k); err != nil {
-		return err
-	}
-	for j := range c.answers {
-		if a, outcome := &c.answers[j], &c.outcomes[c.items[c.chosen[j]].input]; a.Err != nil && outcome.Failure == nil {
-			outcome.Failure = c.failure(k.steps[a.Step].Stage, a.Err)
-		}
-	}
-	return nil
 }
 
 // show fills view with the parts of item that the call reads, in its form.
 func (c *Chain) show(ctx context.Context, item *Item, k *call, view *abi.Record) error {
-	decode := k.Reads
-	if k.Form == abi.FormBytes {
+	needs := k.request.Needs
+	decode := needs.Reads
+	if needs.Form == abi.FormBytes {
 		decode &^= formed
-		if err := c.encode(ctx, &c.in, item, k.Reads&formed); err != nil {
+		if err := c.codecs.encode(ctx, &c.codecs.in, item, needs.Reads&formed); err != nil {
 			return err
 		}
 	}
-	if err := c.decode(ctx, item, decode); err != nil {
+	if err := c.codecs.decode(ctx, item, decode); err != nil {
 		return err
 	}
 	*view = item.Record
-	if k.Form == abi.FormValue {
+	if needs.Form == abi.FormValue {
 		return nil
 	}
 	var keyErr, valueErr error
-	if k.Reads&abi.PartKey != 0 {
-		view.Key, keyErr = c.toForm(k.Form, "key", item.Key, item.Wire.Key)
+	if needs.Reads&abi.PartKey != 0 {
+		view.Key, keyErr = c.codecs.toForm(needs.Form, "key", item.Key, item.Wire.Key)
 	}
-	if k.Reads&abi.PartValue != 0 {
-		view.Value, valueErr = c.toForm(k.Form, "value", item.Value, item.Wire.Value)
+	if needs.Reads&abi.PartValue != 0 {
+		view.Value, valueErr = c.codecs.toForm(needs.Form, "value", item.Value, item.Wire.Value)
 	}
 	if err := errors.Join(keyErr, valueErr); err != nil {
 		return c.failure(k.steps[0].Stage, err)
@@ -124,7 +211,7 @@ func (c *Chain) show(ctx context.Context, item *Item, k *call, view *abi.Record)
 	return nil
 }
 
-// blame notes err as item's failure if it is one, and else returns it.
+// blame notes err as item's failure if it is a [Failure]. It returns any other error.
 func (c *Chain) blame(item *Item, err error) error {
 	if err == nil {
 		return nil
@@ -140,14 +227,13 @@ func (c *Chain) blame(item *Item, err error) error {
 }
 
 func (c *Chain) failure(stage *Stage, err error) *Failure {
-	class := c.program.bound[stage].Types[0]
+	class := c.program.bound[stage].plugin.Types[0]
 	// In Connect, mapping and decoding are part of the connector's own work.
 	switch stage.Role {
 	case abi.Mapper:
 		return &Failure{Stage: TaskPut, Class: class, Err: err}
 	case abi.Decoder:
-		_, crashed := errors.AsType[*sandbox.Crash](err)
-		return &Failure{Stage: TaskPoll, Class: class, Err: err, Declared: !crashed && !errors.Is(err, errNotRun)}
+		return &Failure{Stage: TaskPoll, Class: class, Err: err, Declared: !isCrash(err)}
 	default:
 		return &Failure{Stage: Transformation, Class: class, Err: fmt.Errorf("%v: %w", stage, err)}
 	}

@@ -6,99 +6,90 @@ import (
 	"slices"
 
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/host/internal/convert"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 )
 
-// Stage names, as Connect's dead letter headers give them.
-const (
-	KeyConverter    = "KEY_CONVERTER"
-	ValueConverter  = "VALUE_CONVERTER"
-	HeaderConverter = "HEADER_CONVERTER"
-	Transformation  = "TRANSFORMATION"
-	TaskPut         = "TASK_PUT"
-	TaskPoll        = "TASK_POLL"
-	KafkaConsume    = "KAFKA_CONSUME"
-	KafkaProduce    = "KAFKA_PRODUCE"
-)
-
-// A Failure is why one record goes no further.
-type Failure struct {
-	Stage string // as Connect names it
-	Class string // the converter, transform or connector
-	Err   error
-	// Declared says that a decoder has refused the record, and has not crashed on it.
-	Declared bool
+// A Processor turns a task's records into results. It is not safe for concurrent use.
+type Processor interface {
+	// Process gives emit one outcome for each item, in order. It calls emit several times when the results of the whole
+	// batch would take too much memory. An error is no record's fault, and the task cannot go on. An error from emit is returned.
+	Process(ctx context.Context, batch []Item, emit Emit) error
+	// Restart replaces the instances that have seen a record. A task calls it before it reads records for a second time.
+	Restart()
+	// Close frees the instances.
+	Close()
 }
 
-func (f *Failure) Error() string { return f.Err.Error() }
-func (f *Failure) Unwrap() error { return f.Err }
+// Emit takes the next outcomes of a batch. They are valid until it returns.
+type Emit func([]Outcome) error
 
-// An Outcome is what became of one record: it has results, or failed, or was dropped.
-type Outcome struct {
-	Results   []Item
-	Failure   *Failure
-	DroppedBy string // the alias of a transform that dropped it, or one of its results
-	// ID is the decoder's IDHeader, and Decoded the value that it made, whatever the transforms did to them.
-	ID, Decoded []byte
-}
-
-// A Chain runs a Program for one task. It is not safe for concurrent use.
+// A Chain is the [Processor] that runs one [Program].
 type Chain struct {
-	program   *Program
-	guests    []*guest
-	calls     []*call
-	crashes   crashMeter
-	wary      bool          // a crash ends the batch
-	stats     *metrics.Task // nil outside a task
-	afterCall func()        // for a trace
-	codecs
+	program *Program
+	guests  []*guest
+	calls   []*call
+	codecs  codecs
+	crashes crashCounter
+	stats   *metrics.Task // nil outside a task
+	// stopAtCrash makes the first crash the batch's error, for a trial.
+	stopAtCrash bool
+	// afterCall, if set, is shown what each call has made, for a trace.
+	afterCall func(k *call, results []Item)
 
-	// What follows is reused from batch to batch.
-	outcomes    []Outcome
-	items, next []Item
-	chosen      []int // the items that are in the call at hand
-	views       []abi.Record
-	answers     []sandbox.Answer
-	arena       sandbox.Arena
+	// These are for the batch in progress.
+	items    []Item
+	outcomes []Outcome
+	emit     Emit
+	emitted  int
 }
 
-// A call is a run of steps that one instance takes in one crossing.
+// A call is a run of steps that one instance takes in one crossing of the sandbox.
 type call struct {
-	guest *guest
-	steps []Step
-	sandbox.Call
+	guest   *guest
+	steps   []Step
+	request sandbox.Call
 	// guard is asked first, when the predicate of the only step is in another module or wants another form.
 	guard  *call
 	negate bool
+	// limit is the most records for the next crossing. It follows the size of the answers.
+	limit int
+
+	// These are reused from batch to batch.
+	chosen  []int        // the items that the call is asked about
+	views   []abi.Record // those items as the guest sees them
+	answers []sandbox.Answer
+	arena   sandbox.Arena
+	results []Item
 }
 
-// Start makes the instances for one task. The program must have passed Bind without errors.
-func (p *Program) Start(ctx context.Context) (*Chain, error) { return p.start(ctx, (*call).canJoin) }
+// Start makes the instances for one task, whose metrics may be nil. The program must have passed Bind without errors.
+func (p *Program) Start(ctx context.Context, stats *metrics.Task) (*Chain, error) {
+	return p.start(ctx, stats, (*call).canJoin)
+}
 
 // start puts neighbouring steps in one call where join says so.
-func (p *Program) start(ctx context.Context, join func(last, next *call) bool) (*Chain, error) {
-	c := &Chain{program: p, guests: p.guests(), crashes: crashMeter{limit: p.MaxCrashes}, codecs: newCodecs(p.Spec)}
+func (p *Program) start(ctx context.Context, stats *metrics.Task, join func(last, next *call) bool) (*Chain, error) {
+	c := &Chain{program: p, guests: p.guests(), codecs: newCodecs(p.Spec, stats), crashes: crashCounter{limit: p.Spec.Policy.MaxCrashes}, stats: stats}
 	for _, g := range c.guests {
 		if err := g.start(ctx); err != nil {
 			c.Close()
 			return nil, err
 		}
 	}
-	for _, step := range p.Steps {
+	for _, step := range p.Spec.Steps {
 		next := c.newCall(step.Stage)
 		if step.Guard != nil {
 			if guard := c.newCall(step.Guard); join(next, guard) {
 				next.steps[0] = step
-				next.widen(guard.Needs)
+				next.widen(guard)
 			} else {
 				next.guard, next.negate = guard, step.Negate
 			}
 		}
 		if n := len(c.calls); n > 0 && join(c.calls[n-1], next) {
 			c.calls[n-1].steps = append(c.calls[n-1].steps, next.steps...)
-			c.calls[n-1].widen(next.Needs)
+			c.calls[n-1].widen(next)
 		} else {
 			c.calls = append(c.calls, next)
 		}
@@ -108,99 +99,109 @@ func (p *Program) start(ctx context.Context, join func(last, next *call) bool) (
 
 func (c *Chain) newCall(stage *Stage) *call {
 	g := c.guests[slices.IndexFunc(c.guests, func(g *guest) bool { return slices.Contains(g.stages, stage) })]
-	return &call{guest: g, steps: []Step{{Stage: stage}}, Call: sandbox.Call{Needs: g.configured[stage].Needs}}
+	return &call{guest: g, steps: []Step{{Stage: stage}}, request: sandbox.Call{Needs: g.configured[stage].Needs}, limit: firstLimit}
 }
 
 // formed is the parts that a form applies to.
 const formed = abi.PartKey | abi.PartValue
 
 func (k *call) canJoin(other *call) bool {
-	// The other forms are made by the host from what the last stage wrote, so they need a crossing each.
-	sameForm := k.Form == abi.FormValue && other.Form == abi.FormValue || k.Reads&formed == 0 || other.Reads&formed == 0
-	return k.steps[0].Role != abi.Decoder && k.guest == other.guest && k.guard == nil && other.guard == nil && sameForm
+	// The host makes every other form from what the last stage wrote, so each of those needs its own crossing.
+	a, b := k.request.Needs, other.request.Needs
+	sameForm := a.Form == abi.FormValue && b.Form == abi.FormValue || a.Reads&formed == 0 || b.Reads&formed == 0
+	return k.steps[0].Stage.Role != abi.Decoder && k.guest == other.guest && k.guard == nil && other.guard == nil && sameForm
 }
 
-func (k *call) widen(needs sandbox.Needs) {
-	if k.Reads&formed == 0 {
-		k.Form = needs.Form
+// widen adds what another call needs of a record to what k needs.
+func (k *call) widen(other *call) {
+	needs := &k.request.Needs
+	if needs.Reads&formed == 0 {
+		needs.Form = other.request.Needs.Form
 	}
-	k.Reads |= needs.Reads
-	k.Writes |= needs.Writes
+	needs.Reads |= other.request.Needs.Reads
+	needs.Writes |= other.request.Needs.Writes
 }
 
-// ReportTo has the chain count its calls and outages as a task's.
-func (c *Chain) ReportTo(stats *metrics.Task) {
-	c.stats = stats
-	for _, k := range []*codec{&c.in.key, &c.in.value, &c.in.header, &c.out.key, &c.out.value, &c.out.header} {
-		k.outage = stats.Outages.For(convert.Setting(k.part))
+// Restart implements [Processor].
+func (c *Chain) Restart() {
+	for _, g := range c.guests {
+		g.stopIfUsed()
 	}
 }
 
-// Close frees the instances.
+// Close implements [Processor].
 func (c *Chain) Close() {
 	for _, g := range c.guests {
 		g.stop()
 	}
 }
 
-// RunWarily is Run, except that the first crash is its error, which wraps a [sandbox.Crash].
-func (c *Chain) RunWarily(ctx context.Context, batch []Item) ([]Outcome, error) {
-	c.wary = true
-	defer func() { c.wary = false }()
-	return c.Run(ctx, batch)
-}
-
-// Run returns one outcome for each item, valid until the next call. An error is
-// no record's fault: the task cannot go on, and nothing of the batch counts.
-func (c *Chain) Run(ctx context.Context, batch []Item) ([]Outcome, error) {
-	c.arena.Reset()
-	c.reset()
+// Process implements [Processor].
+func (c *Chain) Process(ctx context.Context, batch []Item, emit Emit) error {
 	c.outcomes = append(c.outcomes[:0], make([]Outcome, len(batch))...)
+	c.emit = emit
+	c.emitted = 0
 	c.items = c.items[:0]
 	for i := range batch {
-		if size := batch[i].size(); size > c.program.MaxRecordBytes {
-			c.outcomes[i].Failure = &Failure{Stage: c.program.Origin, Err: fmt.Errorf("it has %d bytes, and record.max.bytes is %d", size, c.program.MaxRecordBytes)}
-			continue
+		item := &batch[i]
+		c.outcomes[i].Failure = item.failure
+		if !item.empty && item.failure == nil {
+			c.outcomes[i].Failure = c.checkSize(c.program.Spec.Origin, "it", item.sizeAsRead())
 		}
-		c.items = append(c.items, batch[i])
-		c.items[len(c.items)-1].input = i
-	}
-
-	for _, k := range c.calls {
-		if err := c.apply(ctx, k); err != nil {
-			return nil, err
-		}
-		if k.steps[0].Role == abi.Decoder && c.program.IDHeader != "" {
-			c.noteIDs()
-		}
-		if c.afterCall != nil {
-			c.afterCall()
+		if !item.empty && c.outcomes[i].Failure == nil {
+			c.items = append(c.items, *item)
+			c.items[len(c.items)-1].input = i
 		}
 	}
-	for i := range c.items {
-		err := c.decode(ctx, &c.items[i], c.program.Decode)
-		if err == nil && c.program.Encode {
-			err = c.finish(ctx, &c.items[i])
-		}
-		if err = c.blame(&c.items[i], err); err != nil {
-			return nil, err
-		}
-	}
-
-	// Items keep their inputs' order, so the results of one input stand together.
-	for i := range c.items {
-		if o := &c.outcomes[c.items[i].input]; o.Failure == nil {
-			o.Results = c.items[i-len(o.Results) : i+1]
-		}
-	}
-	return c.outcomes, nil
+	// A task that is idle must not keep its last batch alive, and with it a whole fetch.
+	defer c.codecs.reset()
+	defer clear(c.items)
+	defer clear(c.outcomes)
+	return c.run(ctx, c.calls, c.items, len(batch))
 }
 
-func (c *Chain) noteIDs() {
-	for i := range c.items {
-		item := &c.items[i]
-		if j := slices.IndexFunc(item.Headers, func(h abi.Header) bool { return h.Name == c.program.IDHeader }); j >= 0 && c.outcomes[item.input].ID == nil {
-			c.outcomes[item.input].ID, c.outcomes[item.input].Decoded = item.Headers[j].Bytes(), item.Value.Value
+// run takes items through the calls, and emits the outcomes of the inputs before end.
+func (c *Chain) run(ctx context.Context, calls []*call, items []Item, end int) error {
+	if len(calls) > 0 {
+		return c.apply(ctx, calls, items, end)
+	}
+	for i := range items {
+		if err := c.blame(&items[i], c.finish(ctx, &items[i])); err != nil {
+			return err
 		}
 	}
+	// Items keep their inputs' order, so the results of one input stand together.
+	for i := range items {
+		if o := &c.outcomes[items[i].input]; o.Failure == nil {
+			o.Results = items[i-len(o.Results) : i+1]
+		}
+	}
+	outcomes := c.outcomes[c.emitted:end]
+	c.emitted = end
+	defer clear(outcomes)
+	return c.emit(outcomes)
+}
+
+// finish gives a result the form that the connector wants.
+func (c *Chain) finish(ctx context.Context, item *Item) error {
+	spec := c.program.Spec
+	err := c.codecs.decode(ctx, item, spec.Decode)
+	if err == nil && spec.Encode {
+		err = c.codecs.encodeResult(ctx, item)
+	}
+	if err != nil {
+		return err
+	}
+	if tooLarge := c.checkSize(Transformation, "its result", item.size()); tooLarge != nil {
+		return tooLarge
+	}
+	return nil
+}
+
+func (c *Chain) checkSize(stage, what string, size int) *Failure {
+	limit := c.program.Spec.Policy.MaxRecordBytes
+	if size <= limit {
+		return nil
+	}
+	return &Failure{Stage: stage, Err: fmt.Errorf("%s has %d bytes, and record.max.bytes is %d", what, size, limit)}
 }

@@ -9,7 +9,9 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/outage"
+	"github.com/ferrule-connect/ferrule/internal/failure"
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
 )
 
@@ -35,20 +37,25 @@ type converters struct{ key, value, header codec }
 
 // A codec is one part's converter.
 type codec struct {
-	convert.Converter
+	converter    convert.Converter
 	part         abi.Parts
 	stage, class string
 	outage       *outage.Outage
 }
 
-func newCodecs(s *Spec) codecs {
-	start := func(c Converters) converters {
-		one := func(c convert.Config, part abi.Parts, stage string) codec {
-			return codec{c.New(), part, stage, c.Class, outage.New(s.Log, convert.Setting(part))}
-		}
+// newCodecs shows the converters' outages in stats, unless that is nil.
+func newCodecs(s *Spec, stats *metrics.Task) codecs {
+	outages := outage.NewBoard(s.Log, nil)
+	if stats != nil {
+		outages = stats.Outages
+	}
+	one := func(c convert.Config, part abi.Parts, stage string) codec {
+		return codec{c.New(), part, stage, c.Class, outages.For(convert.Setting(part))}
+	}
+	all := func(c Converters) converters {
 		return converters{one(c.Key, abi.PartKey, KeyConverter), one(c.Value, abi.PartValue, ValueConverter), one(c.Headers, abi.PartHeaders, HeaderConverter)}
 	}
-	c := codecs{in: start(s.In), out: start(s.Out), route: s.Route, documents: convert.Documents{Reader: jsonvalue.Reader{MaxDepth: s.MaxDepth}}}
+	c := codecs{in: all(s.In), out: all(s.Out), route: s.Route, bytes: abi.Builder{}, documents: convert.Documents{Reader: jsonvalue.Reader{MaxDepth: s.Policy.MaxDepth}}}
 	if !s.In.Key.Keeps(s.Out.Key, abi.PartKey) {
 		c.rewritten |= abi.PartKey
 	}
@@ -58,11 +65,24 @@ func newCodecs(s *Spec) codecs {
 	return c
 }
 
+// A mark is how much the codecs hold at some point of a batch.
+type mark struct{ bytes, headers, wireHeaders int }
+
+func (c *codecs) mark() mark { return mark{len(c.bytes), len(c.headers), len(c.wireHeaders)} }
+
+// release lets the memory of whatever was converted after the mark be used again.
+func (c *codecs) release(m mark) {
+	clear(c.headers[m.headers:])
+	clear(c.wireHeaders[m.wireHeaders:])
+	c.bytes, c.headers, c.wireHeaders = c.bytes[:m.bytes], c.headers[:m.headers], c.wireHeaders[:m.wireHeaders]
+}
+
+// reset releases everything.
 func (c *codecs) reset() {
-	if c.bytes == nil || cap(c.bytes) > maxKept {
+	c.release(mark{})
+	if cap(c.bytes) > maxKept {
 		c.bytes = abi.Builder{}
 	}
-	c.bytes, c.headers, c.wireHeaders = c.bytes[:0], c.headers[:0], c.wireHeaders[:0]
 }
 
 // since returns what has been added to c.bytes from start on.
@@ -74,8 +94,9 @@ func (k *codec) run(ctx context.Context, try func() error) error {
 	if err == nil {
 		return nil
 	}
-	if _, passing := errors.AsType[*connector.TemporaryError](err); passing {
-		if err = k.outage.Retry(ctx, try); err == nil {
+	if failure.IsTemporary(err) {
+		err = k.outage.Retry(ctx, try)
+		if err == nil {
 			return nil
 		}
 	}
@@ -88,12 +109,12 @@ func (k *codec) run(ctx context.Context, try func() error) error {
 
 func (c *codecs) read(ctx context.Context, k *codec, topic string, p []byte) (d abi.Data, err error) {
 	if p == nil {
-		return abi.Data{Schema: k.Null()}, nil
+		return abi.Data{Schema: k.converter.Null()}, nil
 	}
 	start := len(c.bytes)
 	err = k.run(ctx, func() (err error) {
 		c.bytes = c.bytes[:start]
-		d.Schema, err = k.Read(ctx, &c.bytes, topic, p)
+		d.Schema, err = k.converter.Read(ctx, &c.bytes, topic, p)
 		return err
 	})
 	d.Value = c.since(start)
@@ -103,7 +124,7 @@ func (c *codecs) read(ctx context.Context, k *codec, topic string, p []byte) (d 
 func (c *codecs) write(ctx context.Context, k *codec, topic string, d abi.Data) ([]byte, error) {
 	var grown []byte
 	err := k.run(ctx, func() (err error) {
-		grown, err = k.Write(ctx, c.bytes, topic, d)
+		grown, err = k.converter.Write(ctx, c.bytes, topic, d)
 		return err
 	})
 	if err != nil || grown == nil {
@@ -114,8 +135,8 @@ func (c *codecs) write(ctx context.Context, k *codec, topic string, d abi.Data) 
 	return c.since(start), nil
 }
 
-// finish gives item.Wire what the outgoing converters make of each part.
-func (c *codecs) finish(ctx context.Context, item *Item) error {
+// encodeResult gives item.Wire what the outgoing converters make of each part.
+func (c *codecs) encodeResult(ctx context.Context, item *Item) error {
 	if err := c.decode(ctx, item, c.rewritten); err != nil {
 		return err
 	}
@@ -133,12 +154,14 @@ func (c *codecs) finish(ctx context.Context, item *Item) error {
 func (c *codecs) decode(ctx context.Context, item *Item, parts abi.Parts) (err error) {
 	parts &^= item.decoded
 	if parts&abi.PartKey != 0 {
-		if item.Key, err = c.read(ctx, &c.in.key, item.Topic, item.Wire.Key); err != nil {
+		item.Key, err = c.read(ctx, &c.in.key, item.Topic, item.Wire.Key)
+		if err != nil {
 			return err
 		}
 	}
 	if parts&abi.PartValue != 0 {
-		if item.Value, err = c.read(ctx, &c.in.value, item.Topic, item.Wire.Value); err != nil {
+		item.Value, err = c.read(ctx, &c.in.value, item.Topic, item.Wire.Value)
+		if err != nil {
 			return err
 		}
 	}
@@ -161,17 +184,20 @@ func (c *codecs) decode(ctx context.Context, item *Item, parts abi.Parts) (err e
 func (c *codecs) encode(ctx context.Context, with *converters, item *Item, parts abi.Parts) (err error) {
 	parts &^= item.encoded
 	if parts&abi.PartKey != 0 {
-		if item.Wire.Key, err = c.write(ctx, &with.key, item.Topic, item.Key); err != nil {
+		item.Wire.Key, err = c.write(ctx, &with.key, item.Topic, item.Key)
+		if err != nil {
 			return err
 		}
 	}
 	if parts&abi.PartValue != 0 {
-		if item.Wire.Value, err = c.write(ctx, &with.value, item.Topic, item.Value); err != nil {
+		item.Wire.Value, err = c.write(ctx, &with.value, item.Topic, item.Value)
+		if err != nil {
 			return err
 		}
 	}
 	if parts&abi.PartHeaders != 0 {
-		if err = c.encodeHeaders(ctx, &with.header, item); err != nil {
+		err = c.encodeHeaders(ctx, &with.header, item)
+		if err != nil {
 			return err
 		}
 	}
@@ -189,7 +215,8 @@ headers:
 	for _, h := range item.Headers {
 		for i := next; i < min(len(item.asRead), next+lookAhead); i++ {
 			if was := &item.asRead[i]; was.Name == h.Name && (bytes.Equal(was.Value, h.Value) || was.IsNull() && h.IsNull()) {
-				c.wireHeaders, next = append(c.wireHeaders, item.Wire.Headers[i]), i+1
+				c.wireHeaders = append(c.wireHeaders, item.Wire.Headers[i])
+				next = i + 1
 				continue headers
 			}
 		}

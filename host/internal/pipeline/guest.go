@@ -22,17 +22,18 @@ type guest struct {
 	used       bool // whether the instance has seen a record
 }
 
-type refusedSettings struct{ settings.Problems }
+type refusedSettings struct{ problems settings.Problems }
 
-func (r *refusedSettings) Error() string { return r.Err().Error() }
+func (r *refusedSettings) Error() string { return r.problems.Err().Error() }
 
 func (p *Program) guests() []*guest {
 	var guests []*guest
 	for _, stage := range p.stages {
-		module := p.bound[stage].Module
+		module := p.bound[stage].plugin.Module
 		i := slices.IndexFunc(guests, func(g *guest) bool { return g.module == module })
 		if i < 0 {
-			i, guests = len(guests), append(guests, &guest{program: p, module: module, configured: map[*Stage]sandbox.Stage{}})
+			i = len(guests)
+			guests = append(guests, &guest{program: p, module: module, configured: map[*Stage]sandbox.Stage{}})
 		}
 		guests[i].stages = append(guests[i].stages, stage)
 	}
@@ -44,8 +45,10 @@ func (g *guest) start(ctx context.Context) (err error) {
 	if g.instance != nil {
 		return nil
 	}
-	if g.instance, err = g.module.Instantiate(ctx); err == nil {
-		g.used, g.instance.Hide = false, g.program.Hide
+	g.instance, err = g.module.Instantiate(ctx)
+	if err == nil {
+		g.used = false
+		g.instance.Hide = g.program.Spec.Hide
 		err = g.configure(ctx)
 	}
 	if err != nil {
@@ -59,10 +62,10 @@ func (g *guest) configure(ctx context.Context) error {
 	var refused refusedSettings
 	for _, stage := range g.stages {
 		b := g.program.bound[stage]
-		configured, err := g.instance.Configure(ctx, stage.Role, b.Types[0], b.settings)
+		configured, err := g.instance.Configure(ctx, stage.Role, b.plugin.Types[0], b.settings)
 		if _, ok := errors.AsType[*abi.SettingError](err); ok {
 			problems := settings.FromError(err)
-			refused.Add(problems.Under(stage.Prefix)...)
+			refused.problems.Add(problems.Under(stage.Prefix)...)
 			continue
 		}
 		if err != nil {
@@ -73,10 +76,16 @@ func (g *guest) configure(ctx context.Context) error {
 		}
 		g.configured[stage] = configured
 	}
-	if len(refused.Problems) > 0 {
+	if len(refused.problems) > 0 {
 		return &refused
 	}
 	return nil
+}
+
+func (g *guest) stopIfUsed() {
+	if g.used {
+		g.stop()
+	}
 }
 
 func (g *guest) stop() {

@@ -12,6 +12,8 @@ type Item struct {
 	Wire connector.Wire
 
 	decoded, encoded abi.Parts    // the parts that are up to date in Record, and in Wire
+	empty            bool         // it is not a record
+	failure          *Failure     // it has failed before the pipeline
 	asRead           []abi.Header // Wire.Headers as they were decoded
 	input            int          // the index in the batch of the record that it stems from
 }
@@ -26,7 +28,54 @@ func FromValues(r abi.Record) Item {
 	return Item{Record: r, decoded: abi.AllParts, encoded: abi.PartMeta}
 }
 
-// size is how large the item was when it came in.
-func (item *Item) size() int {
+// Empty returns an item that holds the place of something that is not a record, such as a transaction's marker. It has no results.
+func Empty() Item { return Item{empty: true} }
+
+// Failed returns an item whose outcome is that failure.
+func Failed(f *Failure) Item { return Item{failure: f} }
+
+// sizeAsRead is the size of an item that no stage has seen.
+func (item *Item) sizeAsRead() int {
 	return item.Wire.Size() + len(item.Key.Bytes()) + len(item.Value.Bytes())
 }
+
+// size is the size of a result: of its bytes, or of its value if a stage has left it with no bytes.
+func (item *Item) size() int {
+	if item.encoded&abi.PartValue == 0 {
+		return len(item.Value.Value)
+	}
+	return item.Wire.Size()
+}
+
+// An Outcome is what became of one record: it has results, or it has failed, or it was dropped.
+type Outcome struct {
+	Results   []Item
+	Failure   *Failure
+	DroppedBy string // the alias of a transform that dropped it, or one of its results
+	// ID is the decoder's IDHeader, and Decoded is the value that the decoder made, whatever the transforms did to them.
+	ID, Decoded []byte
+}
+
+// Stage names, as Connect's DLQ headers give them.
+const (
+	KeyConverter    = "KEY_CONVERTER"
+	ValueConverter  = "VALUE_CONVERTER"
+	HeaderConverter = "HEADER_CONVERTER"
+	Transformation  = "TRANSFORMATION"
+	TaskPut         = "TASK_PUT"
+	TaskPoll        = "TASK_POLL"
+	KafkaConsume    = "KAFKA_CONSUME"
+	KafkaProduce    = "KAFKA_PRODUCE"
+)
+
+// A Failure is why one record goes no further.
+type Failure struct {
+	Stage string // as Connect names it
+	Class string // the converter, transform or connector
+	Err   error
+	// Declared says that a decoder has refused the record, and has not crashed on it.
+	Declared bool
+}
+
+func (f *Failure) Error() string { return f.Err.Error() }
+func (f *Failure) Unwrap() error { return f.Err }

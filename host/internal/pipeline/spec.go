@@ -35,8 +35,10 @@ type Spec struct {
 	IDHeader string
 	// Origin is the stage that records come from.
 	Origin string
-	Policy
-	Log hclog.Logger
+	Policy Policy
+	// MaxResultBytes returns how much of one stage's results a task may hold before it must deliver them.
+	MaxResultBytes func() int
+	Log            hclog.Logger
 	// Hide takes the secrets out of what a plugin logs.
 	Hide func(string) string
 }
@@ -44,20 +46,20 @@ type Spec struct {
 // Converters are those for a record's three parts.
 type Converters struct{ Key, Value, Headers convert.Config }
 
-// Policy bounds what a pipeline puts up with.
+// Policy holds the limits of a pipeline.
 type Policy struct {
 	MaxRecordBytes int
 	MaxDepth       int
-	MaxCrashes     int           // see crashMeter
-	RetryTimeout   time.Duration // for failures that a plugin says may pass; negative for ever
+	MaxCrashes     int           // see crashCounter
+	RetryTimeout   time.Duration // for failures that a plugin calls temporary; negative means forever
 	RetryMaxDelay  time.Duration
-	// StopAtFailure says that no record after a failed one will be used, so none need be searched for crashes.
+	// StopAtFailure says that no record after a failed one will be used, so the chain need not search them for crashes.
 	StopAtFailure bool
 }
 
 // A Step is a transform or mapper, and the predicate that says which records it applies to.
 type Step struct {
-	*Stage
+	Stage  *Stage
 	Guard  *Stage
 	Negate bool
 }
@@ -82,13 +84,13 @@ func (s *Stage) String() string {
 
 // A Program is a Spec with a plugin chosen for each stage. It never changes, and tasks share it.
 type Program struct {
-	*Spec
+	Spec   *Spec
 	stages []*Stage
 	bound  map[*Stage]binding
 }
 
 type binding struct {
-	plugins.Plugin
+	plugin   plugins.Plugin
 	settings abi.Settings
 }
 
@@ -120,7 +122,8 @@ func (s *Spec) Bind(ctx context.Context, lookup Lookup) (*Program, settings.Prob
 			}
 		}
 		problems.Add(found.Under(stage.Prefix)...)
-		if p.bound[stage] = (binding{plugin, parsed}); found.Err() == nil {
+		p.bound[stage] = binding{plugin, parsed}
+		if found.Err() == nil {
 			p.stages = append(p.stages, stage)
 		}
 	}
@@ -130,14 +133,14 @@ func (s *Spec) Bind(ctx context.Context, lookup Lookup) (*Program, settings.Prob
 // Plugin returns the plugin that serves a stage, if one was found.
 func (p *Program) Plugin(s *Stage) (plugins.Plugin, bool) {
 	b, ok := p.bound[s]
-	return b.Plugin, ok
+	return b.plugin, ok
 }
 
 // Plugins yields each stage for which a plugin was found, with that plugin.
 func (p *Program) Plugins() iter.Seq2[*Stage, plugins.Plugin] {
 	return func(yield func(*Stage, plugins.Plugin) bool) {
 		for stage, b := range p.bound {
-			if !yield(stage, b.Plugin) {
+			if !yield(stage, b.plugin) {
 				return
 			}
 		}
@@ -147,7 +150,7 @@ func (p *Program) Plugins() iter.Seq2[*Stage, plugins.Plugin] {
 // Changes lists the stages that another module serves than in old.
 func (p *Program) Changes(old *Program) (changes []string) {
 	for _, s := range p.stages {
-		if module := p.bound[s].Module; module.Hash != old.bound[s].Module.Hash {
+		if module := p.bound[s].plugin.Module; module.Hash != old.bound[s].plugin.Module.Hash {
 			changes = append(changes, fmt.Sprintf("%v: %v", s, module))
 		}
 	}
@@ -159,7 +162,7 @@ func (p *Program) Check(ctx context.Context) (problems settings.Problems) {
 	for _, g := range p.guests() {
 		err := g.start(ctx)
 		if refusal, ok := errors.AsType[*refusedSettings](err); ok {
-			problems.Add(refusal.Problems...)
+			problems.Add(refusal.problems...)
 		} else if err != nil {
 			problems.Errorf(g.stages[0].TypeSetting, "%v", err)
 		}

@@ -10,39 +10,37 @@ import (
 
 // A Snapshot is what there is of one record after a step.
 type Snapshot struct {
-	Step *Step // nil before the first
+	Stage *Stage // nil before the first step
 	// Items have each part in Wire, as text for people: JSON where the converter can read it, and else the bytes as they came.
 	Items []Item
 	// Skipped says that the step's predicate let every item by.
 	Skipped bool
 }
 
-// Trace takes one item through new instances, a step to a call. It shows done the outcome while that is valid.
-func (p *Program) Trace(ctx context.Context, item Item, done func(*Outcome)) (snapshots []Snapshot, _ error) {
-	c, err := p.start(ctx, func(*call, *call) bool { return false })
+// Trace takes one item through new instances, a step to a call. An item that has failed already has no snapshots.
+func (p *Program) Trace(ctx context.Context, item Item, emit Emit) (snapshots []Snapshot, _ error) {
+	c, err := p.start(ctx, nil, func(*call, *call) bool { return false })
 	if err != nil {
 		return nil, err
 	}
 	defer c.Close()
-	// Reading a part for show must not change what the steps get, so that has converters of its own.
-	viewer := newCodecs(p.Spec)
-	viewer.reset()
+	// Reading a part to show it must not change what the steps get, so the viewer has converters of its own.
+	viewer := newCodecs(p.Spec, nil)
 	snapshots = []Snapshot{{Items: []Item{viewer.readable(ctx, item)}}}
-	c.afterCall = func() {
-		s := Snapshot{Step: &p.Steps[len(snapshots)-1], Skipped: len(c.chosen) == 0}
-		for _, item := range c.items {
-			s.Items = append(s.Items, viewer.readable(ctx, item))
-		}
-		if c.outcomes[0].Failure != nil {
-			s.Items, s.Skipped = nil, false
+	c.afterCall = func(k *call, results []Item) {
+		s := Snapshot{Stage: k.steps[0].Stage}
+		if c.outcomes[0].Failure == nil {
+			s.Skipped = len(k.chosen) == 0
+			for _, item := range results {
+				s.Items = append(s.Items, viewer.readable(ctx, item))
+			}
 		}
 		snapshots = append(snapshots, s)
 	}
-	outcomes, err := c.Run(ctx, []Item{item})
-	if err != nil {
+	err = c.Process(ctx, []Item{item}, emit)
+	if err != nil || item.failure != nil {
 		return nil, err
 	}
-	done(&outcomes[0])
 	if last := slices.IndexFunc(snapshots, func(s Snapshot) bool { return len(s.Items) == 0 }); last >= 0 {
 		snapshots = snapshots[:last+1]
 	}

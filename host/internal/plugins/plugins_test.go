@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/memory"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 	"github.com/ferrule-connect/ferrule/internal/assets"
 	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
@@ -27,7 +28,7 @@ func tiny(typeName, version string) []byte {
 func newRegistry(t *testing.T) (*Registry, string) {
 	dir := t.TempDir()
 	log := hclog.NewNullLogger()
-	engine := sandbox.NewEngine(sandbox.Limits{Deadline: time.Minute, Memory: 64 << 20, Depth: 64}, guesttest.CacheDir(), 1<<30, log)
+	engine := sandbox.NewEngine(sandbox.Limits{Budget: memory.NewBudget(0), Deadline: time.Minute, Memory: 64 << 20, Depth: 64}, guesttest.CacheDir(), 1<<30, log)
 	r := New(engine, []string{dir}, log)
 	r.bundled = []*bundledModule{{asset: assets.Module{Name: "mask", Roles: []abi.Role{abi.Transform}, Wasm: tiny("Mask", "5.0.0")}}}
 	return r, dir

@@ -14,6 +14,7 @@ func TestReferences(t *testing.T) {
 	root := t.TempDir()
 	for name, text := range map[string]string{
 		"open/app.properties": "user=ann\npassword=s3cr3t\nloop=${env:FERRULE_A}", "open/token": "s3cr3t\r\n", "open-not/token": "s3cr3t", "closed.properties": "k=s3cr3t",
+		"open/large": strings.Repeat("x", 1<<20+1),
 	} {
 		path := filepath.Join(root, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -48,6 +49,7 @@ func TestReferences(t *testing.T) {
 		}
 	}
 	for in, want := range map[string]string{
+		"${dir:open:large}":           "at most 1 MiB",
 		"${file:closed.properties:k}": "allowed.paths", "${file:open/../closed.properties:k}": "allowed.paths", "${file:open/link:k}": "allowed.paths",
 		"${file:absent:k}": "allowed.paths", "${dir:open-not:token}": "allowed.paths", "${dir:open:link}": "allowed.paths",
 		"${dir:open:../closed.properties}": "plain name", "${file:open/absent:k}": "no such file", "${file:open/app.properties:nope}": "no such key",

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ferrule-connect/ferrule/internal/configfile"
 	"github.com/ferrule-connect/ferrule/internal/java/regex"
@@ -15,7 +16,13 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/smallfile"
 )
 
-const maxFileMiB = 4
+const (
+	// A properties file may be as large as a config file. A file in a directory holds one value.
+	maxPropertiesMiB = 4
+	maxValueMiB      = 1
+	// matchTimeout stops an allowlist.pattern that backtracks without end.
+	matchTimeout = 2 * time.Second
+)
 
 // paths are the files and folders that a provider may read, or nil for all.
 type paths []string
@@ -31,7 +38,7 @@ func allowedPaths(params map[string]string) (allowed paths) {
 
 // read returns a file's content. It follows symbolic links first, so that a link cannot lead outside the allowed paths.
 // Its error does not reveal whether a forbidden file exists.
-func (allowed paths) read(path string) (target string, content []byte, err error) {
+func (allowed paths) read(path string, mebibytes int) (target string, content []byte, err error) {
 	target, err = canonical(path)
 	permits := func(root string) bool {
 		if err != nil {
@@ -44,7 +51,7 @@ func (allowed paths) read(path string) (target string, content []byte, err error
 		return "", nil, errors.New("the provider's allowed.paths leave that file out")
 	}
 	if err == nil {
-		content, err = smallfile.Read(target, maxFileMiB)
+		content, err = smallfile.Read(target, mebibytes)
 	}
 	return target, content, err
 }
@@ -66,7 +73,7 @@ func (allowed paths) fromProperties(path, key string) (string, error) {
 	if path == "" {
 		return "", errors.New("it names no file; write ${ALIAS:FILE:KEY}")
 	}
-	path, content, err := allowed.read(path)
+	path, content, err := allowed.read(path, maxPropertiesMiB)
 	if err != nil {
 		return "", err
 	}
@@ -85,7 +92,7 @@ func (allowed paths) fromDirectory(dir, key string) (string, error) {
 	if dir == "" || key != filepath.Base(key) {
 		return "", errors.New("write ${ALIAS:FOLDER:FILE}, where FILE is a plain name")
 	}
-	_, content, err := allowed.read(filepath.Join(dir, key))
+	_, content, err := allowed.read(filepath.Join(dir, key), maxValueMiB)
 	if err != nil {
 		return "", err
 	}
@@ -96,7 +103,7 @@ func (allowed paths) fromDirectory(dir, key string) (string, error) {
 
 func fromEnvironment(params map[string]string, problems *settings.Problems) lookup {
 	text, limited := params["allowlist.pattern"]
-	pattern, err := regex.Compile(strings.TrimSpace(text))
+	pattern, err := regex.CompileWithTimeout(strings.TrimSpace(text), matchTimeout)
 	if err != nil {
 		problems.Errorf("param.allowlist.pattern", "%v", err)
 	}

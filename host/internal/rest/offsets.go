@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
-	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 )
 
 const (
@@ -43,9 +41,8 @@ func (a *api) withOffsets(r *request, use func(offsetStore) error) error {
 		return err
 	}
 	// Offsets can be read and changed while a plugin is missing or broken.
-	c, problems := a.Config.ParseConnector(r.Context(), s.Config, func(context.Context, *pipeline.Stage) (plugins.Plugin, error) {
-		return plugins.Plugin{}, errors.ErrUnsupported
-	})
+	c := a.Config.ParseConnector(s.Config)
+	problems := c.Problems()
 	switch {
 	case c.Sink == nil && c.Source == nil || c.Resolved.Problems.Err() != nil: // The group id may come from a provider.
 		err = fmt.Errorf("this worker cannot read the connector's config: %w", cmp.Or(c.Resolved.Problems.Err(), problems.Err()))

@@ -11,17 +11,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ferrule-connect/ferrule/host/internal/config"
-	"github.com/ferrule-connect/ferrule/host/internal/task"
+	"github.com/ferrule-connect/ferrule/host/internal/groups"
 )
 
-// sinkOffsets are those of its consumer group.
+// sinkOffsets are the offsets of a sink's consumer group.
 type sinkOffsets struct {
-	*api
+	api       *api
 	connector *config.Connector
 }
 
+func (s sinkOffsets) group() groups.Group { return groups.Of(s.api.Config, s.connector, s.api.Log) }
+
 func (s sinkOffsets) list(ctx context.Context) (all []offsetBody, _ error) {
-	offsets, err := task.GroupOffsets(ctx, s.connector)
+	offsets, err := s.group().Offsets(ctx)
 	for _, o := range offsets.Sorted() {
 		all = append(all, offsetBody{map[string]any{"kafka_topic": o.Topic, "kafka_partition": o.Partition}, map[string]any{"kafka_offset": o.At}})
 	}
@@ -47,18 +49,18 @@ func (s sinkOffsets) alter(ctx context.Context, given []offsetBody) error {
 		}
 		set.AddOffset(topic, int32(partition), int64(at), -1)
 	}
-	return s.explain(task.AlterGroup(ctx, s.Config, s.connector, s.Log, set, removed))
+	return s.explain(s.group().Alter(ctx, set, removed))
 }
 
 func (s sinkOffsets) reset(ctx context.Context) error {
-	return s.explain(task.ResetGroup(ctx, s.Config, s.connector, s.Log))
+	return s.explain(s.group().Reset(ctx))
 }
 
 func (s sinkOffsets) explain(err error) error {
 	switch {
-	case errors.Is(err, task.ErrGroupInUse):
+	case errors.Is(err, groups.ErrInUse):
 		return refuse(http.StatusConflict, "the consumer group %s still has members; stop whatever else uses it, or try again once their sessions have timed out", s.connector.Consumer.Group)
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
+	case errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, groups.ErrPastEnd):
 		return badRequest("%v", err)
 	default:
 		return err

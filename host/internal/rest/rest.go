@@ -24,8 +24,8 @@ import (
 const (
 	// startTimeout is how long a request waits for a worker that is starting.
 	startTimeout = 10 * time.Second
-	// syncPatience is how long a request waits to read other workers' changes. After that it uses what this worker knows.
-	syncPatience = 2 * time.Second
+	// syncTimeout is how long a request waits to read other workers' changes. After that it uses what this worker knows.
+	syncTimeout = 2 * time.Second
 	// maxChecks limits how many configs are checked at once, because each check starts the config's plugins.
 	maxChecks = 4
 )
@@ -152,7 +152,7 @@ func (a *api) synced(h handler) handler {
 }
 
 func (a *api) sync(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	if err := a.Cluster.Sync(ctx); err != nil {
 		a.Log.Debug("could not read other workers' changes; the response may be out of date", "error", err)

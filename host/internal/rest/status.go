@@ -2,6 +2,7 @@ package rest
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
@@ -26,8 +27,10 @@ type stateBody struct {
 type taskState struct {
 	ID int `json:"id"`
 	stateBody
-	Outage      *outageBody `json:"outage,omitempty"`
-	NextRestart time.Time   `json:"next_restart,omitzero"`
+	Outage      *outageBody      `json:"outage,omitempty"`
+	Stall       *cluster.Stall   `json:"stall,omitempty"`
+	Skipped     *cluster.Skipped `json:"skipped,omitempty"`
+	NextRestart time.Time        `json:"next_restart,omitzero"`
 }
 
 type outageBody struct {
@@ -45,20 +48,30 @@ func statusOf(name string, s cluster.Status) statusBody {
 	return body
 }
 
-// stateOf says in the trace too what the further fields say, since that is what Connect's clients show.
+// stateOf repeats in the trace what the further fields say, because the trace is what Connect's clients show.
 func stateOf(t cluster.Task) taskState {
-	s := taskState{ID: t.ID, stateBody: stateBody{t.State, t.Worker, t.Trace, version}}
-	switch o := t.Outage; {
-	case t.State == cluster.Failed && !t.NextRestart.IsZero():
-		s.NextRestart, s.Trace = t.NextRestart, fmt.Sprintf("%s\nThe task will be restarted at %s.", t.Trace, clock(t.NextRestart))
-	case o != nil && t.State != cluster.Failed && t.State != cluster.Restarting:
+	s := taskState{ID: t.ID, stateBody: stateBody{t.State, t.Worker, t.Trace, version}, Stall: t.Stall, Skipped: t.Skipped}
+	lines := []string{t.Trace}
+	if t.State == cluster.Failed && !t.NextRestart.IsZero() {
+		s.NextRestart = t.NextRestart
+		lines = append(lines, fmt.Sprintf("The task will be restarted at %s.", clock(t.NextRestart)))
+	}
+	if o := t.Outage; o != nil && t.State != cluster.Failed && t.State != cluster.Restarting {
 		s.Outage = &outageBody{Service: o.Service, Since: o.Since, Error: o.Error}
 		last := "Nothing has been acknowledged yet."
 		if !t.LastAcknowledged.IsZero() {
-			s.Outage.LastAcknowledged, last = new(t.LastAcknowledged), fmt.Sprintf("The last acknowledgement came at %s.", clock(t.LastAcknowledged))
+			s.Outage.LastAcknowledged = new(t.LastAcknowledged)
+			last = fmt.Sprintf("The last acknowledgement came at %s.", clock(t.LastAcknowledged))
 		}
-		s.Trace = fmt.Sprintf("The task has been retrying %s since %s. %s The last error: %s", o.Service, clock(o.Since), last, o.Error)
+		lines = append(lines, fmt.Sprintf("The task has been retrying %s since %s. %s The last error: %s", o.Service, clock(o.Since), last, o.Error))
 	}
+	if t.Stall != nil {
+		lines = append(lines, fmt.Sprintf("The task has made no progress since %s: %s.", clock(t.Stall.Since), t.Stall.Reason))
+	}
+	if t.Skipped != nil {
+		lines = append(lines, fmt.Sprintf("The task has skipped %d records, last at %s: %s.", t.Skipped.Records, clock(t.Skipped.At), t.Skipped.Reason))
+	}
+	s.Trace = strings.TrimPrefix(strings.Join(lines, "\n"), "\n")
 	return s
 }
 

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"runtime/debug"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/console"
 	"github.com/ferrule-connect/ferrule/internal/kafka"
@@ -42,10 +40,10 @@ func (a *api) kafkaClusterID(ctx context.Context) *string {
 	if id := a.clusterID.Load(); id != nil {
 		return id
 	}
-	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	client, _ := a.Config.Kafka.Client(kafka.Admin, nil, nil) // The worker would not run if it had problems.
-	admin, err := kadm.NewOptClient(client.Options(0)...)
+	admin, err := client.NewAdmin(kafka.Owner{})
 	if err != nil {
 		return nil
 	}

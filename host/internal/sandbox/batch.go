@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/ferrule-connect/ferrule/abi"
 )
@@ -14,7 +15,7 @@ const (
 	callSize = 1 << 20
 	// maxResults bounds the results of one call, each of which takes more room here than in the guest.
 	maxResults = 1 << 18
-	// An answer may have maxAnswer bytes, and maxGrowth more for each that was sent. The host keeps a copy until the batch is done.
+	// An answer may have maxAnswer bytes, and maxGrowth more for each that was sent. The host keeps a copy until the results are delivered.
 	maxAnswer, maxGrowth = 64 << 20, 8
 	// maxSchemaWeight is the size of an instance's table of schemas at which it starts afresh.
 	maxSchemaWeight = 4 << 20
@@ -31,7 +32,7 @@ type Step struct {
 // A Call is what to do with each record of a batch.
 type Call struct {
 	Steps []Step
-	Needs // of all the steps together
+	Needs Needs // of all the steps together
 }
 
 // An Answer is what became of one record.
@@ -57,26 +58,26 @@ type Arena struct {
 
 // Reset lets the arena's memory be used again.
 func (a *Arena) Reset() {
-	if cap(a.bytes) > maxKept {
+	if cap(a.bytes) > maxKept || a.Size() > maxKept {
 		*a = Arena{}
 	}
 	a.bytes, a.results, a.headers = a.bytes[:0], a.results[:0], a.headers[:0]
 }
 
-// Process hands the first n of the records to the guest in one call, and fills
-// in their answers. n is at least 1, and is returned with an error too.
-func (in *Instance) Process(ctx context.Context, call *Call, records []abi.Record, answers []Answer, arena *Arena) (n int, err error) {
-	if in.extism != nil {
-		return in.extism.process(ctx, call, records, answers, arena)
+// Size returns about how many bytes the arena's answers take.
+func (a *Arena) Size() int {
+	return len(a.bytes) + len(a.results)*int(unsafe.Sizeof(Result{})) + len(a.headers)*int(unsafe.Sizeof(abi.Header{}))
+}
+
+func (g *nativeGuest) Process(ctx context.Context, call *Call, records []abi.Record, answers []Answer, arena *Arena) (n int, err error) {
+	n = g.encode(call, records)
+	reply, err := g.exchange(ctx, g.process, g.request)
+	sent := len(g.request)
+	if cap(g.request) > maxKept {
+		g.request = nil
 	}
-	n = in.encode(call, records)
-	reply, err := in.exchange(ctx, in.process, in.request)
-	sent := len(in.request)
-	if cap(in.request) > maxKept {
-		in.request = nil
-	}
-	if crash, ok := errors.AsType[*Crash](err); ok && in.requestAt != 0 {
-		crash.Record, crash.Step = in.cursor(abi.BatchCursorRecord, n), in.cursor(abi.BatchCursorStep, len(call.Steps))
+	if crash, ok := errors.AsType[*Crash](err); ok && g.requestAt != 0 {
+		crash.Record, crash.Step = g.cursor(abi.BatchCursorRecord, n), g.cursor(abi.BatchCursorStep, len(call.Steps))
 	}
 	if err != nil {
 		return n, err
@@ -87,7 +88,7 @@ func (in *Instance) Process(ctx context.Context, call *Call, records []abi.Recor
 
 	// The next call may overwrite or move the guest's memory.
 	arena.bytes = append(arena.bytes, reply...)
-	if at, err := in.decode(call, arena.bytes[len(arena.bytes)-len(reply):], answers[:n], arena); err != nil {
+	if at, err := g.decode(call, arena.bytes[len(arena.bytes)-len(reply):], answers[:n], arena); err != nil {
 		crash := breach("%v", err)
 		crash.Record = at
 		return n, crash
@@ -102,22 +103,22 @@ func checkAnswerSize(size, sent int) error {
 	return nil
 }
 
-func (in *Instance) cursor(field uint32, limit int) int {
+func (g *nativeGuest) cursor(field uint32, limit int) int {
 	// A guest that exits is closed, but wazero still holds its memory.
-	if at, ok := in.module.Memory().ReadUint32Le(in.requestAt + field); ok && int64(at) < int64(limit) {
+	if at, ok := g.module.Memory().ReadUint32Le(g.requestAt + field); ok && int64(at) < int64(limit) {
 		return int(at)
 	}
 	return -1
 }
 
-func (in *Instance) encode(call *Call, records []abi.Record) (n int) {
-	b := in.request[:0]
+func (g *nativeGuest) encode(call *Call, records []abi.Record) (n int) {
+	b := g.request[:0]
 	b = append(b, make([]byte, abi.BatchSteps)...)
 	put := func(at, v int) { binary.LittleEndian.PutUint32(b[at:], uint32(v)) }
 	put(abi.BatchCursorRecord, -1)
 	put(abi.BatchCursorStep, -1)
-	if in.codec.Weight() > maxSchemaWeight {
-		in.codec.Reset()
+	if g.codec.Weight() > maxSchemaWeight {
+		g.codec.Reset()
 		put(abi.BatchFlags, abi.FlagForgetSchemas)
 	}
 	put(abi.BatchStepCount, len(call.Steps))
@@ -131,28 +132,29 @@ func (in *Instance) encode(call *Call, records []abi.Record) (n int) {
 		}
 	}
 	for ; n < len(records) && len(b) < callSize; n++ {
-		in.codec.AppendRecord(&b, &records[n], call.Reads)
+		g.codec.AppendRecord(&b, &records[n], call.Needs.Reads)
 	}
 	put(abi.BatchRecordCount, n)
 	put(abi.BatchSchemasAt, len(b))
-	in.codec.AppendSchemas(&b)
-	in.request = b
+	g.codec.AppendSchemas(&b)
+	g.request = b
 	return n
 }
 
 // decode returns, with its error, the record whose answer is at fault, or -1.
-func (in *Instance) decode(call *Call, reply []byte, answers []Answer, arena *Arena) (int, error) {
+func (g *nativeGuest) decode(call *Call, reply []byte, answers []Answer, arena *Arena) (int, error) {
 	schemasAt, _, ok := cutWord(reply)
 	if !ok || schemasAt < 4 || schemasAt > len(reply) {
 		return -1, errors.New("the place of its schemas lies outside its answer")
 	}
-	if err := in.codec.ReadSchemas(reply[schemasAt:]); err != nil {
+	if err := g.codec.ReadSchemas(reply[schemasAt:]); err != nil {
 		return -1, err
 	}
 	p, firstResult := reply[4:schemasAt], len(arena.results)
 	for i := range answers {
 		var err error
-		if p, err = in.decodeAnswer(call, p, &answers[i], arena, maxResults-(len(arena.results)-firstResult)); err != nil {
+		p, err = g.decodeAnswer(call, p, &answers[i], arena, maxResults-(len(arena.results)-firstResult))
+		if err != nil {
 			return i, err
 		}
 	}
@@ -162,11 +164,12 @@ func (in *Instance) decode(call *Call, reply []byte, answers []Answer, arena *Ar
 	return -1, nil
 }
 
-func (in *Instance) decodeAnswer(call *Call, p []byte, a *Answer, arena *Arena, room int) (rest []byte, err error) {
+func (g *nativeGuest) decodeAnswer(call *Call, p []byte, a *Answer, arena *Arena, room int) (rest []byte, err error) {
 	if len(p) == 0 {
 		return nil, errors.New("it answered for fewer records than it got")
 	}
-	if *a = (Answer{Verdict: abi.Verdict(p[0])}); a.Verdict == abi.Unchanged {
+	*a = Answer{Verdict: abi.Verdict(p[0])}
+	if a.Verdict == abi.Unchanged {
 		return p[1:], nil
 	}
 	n, p, ok := cutWord(p[1:])
@@ -176,7 +179,8 @@ func (in *Instance) decodeAnswer(call *Call, p []byte, a *Answer, arena *Arena, 
 	case !ok:
 		return nil, errors.New("its answer is cut short")
 	case a.Verdict != abi.Replaced:
-		if a.Step = n; n >= len(call.Steps) {
+		a.Step = n
+		if n >= len(call.Steps) {
 			return nil, fmt.Errorf("there is no step %d", n)
 		}
 		if a.Verdict == abi.Dropped {
@@ -197,11 +201,11 @@ func (in *Instance) decodeAnswer(call *Call, p []byte, a *Answer, arena *Arena, 
 	for range n {
 		arena.results = append(arena.results, Result{})
 		r := &arena.results[len(arena.results)-1]
-		if err := in.codec.CheckRecord(p); err != nil {
+		if err := g.codec.CheckRecord(p); err != nil {
 			return nil, err
 		}
-		parts, size := in.codec.ReadRecord(p, &r.Record, &arena.headers)
-		r.Parts, p = parts&call.Writes, p[size:]
+		parts, size := g.codec.ReadRecord(p, &r.Record, &arena.headers)
+		r.Parts, p = parts&call.Needs.Writes, p[size:]
 	}
 	a.Results = arena.results[first:]
 	return p, nil

@@ -51,7 +51,8 @@ func (e cacheEntry) write(metered []byte) error {
 		return err
 	}
 	_, err = f.Write(metered)
-	if err = errors.Join(err, f.Close()); err != nil {
+	err = errors.Join(err, f.Close())
+	if err != nil {
 		return err
 	}
 	return os.Rename(f.Name(), e.wasm())
@@ -84,7 +85,8 @@ func (c *diskCache) trim(keep cacheEntry) {
 	total := keep.size()
 	for _, info := range entries {
 		entry := c.entry(info.Name())
-		if total += entry.size(); total > c.size {
+		total += entry.size()
+		if total > c.size {
 			entry.remove()
 		}
 	}

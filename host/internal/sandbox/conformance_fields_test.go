@@ -34,7 +34,8 @@ func row(columns ...column) abi.Data {
 // editing returns a record that has its value's field set, or removed when v is nil.
 func editing(d abi.Data, name string, v abi.Value) abi.Record {
 	r := command("set", abi.Map(abi.String("name"), abi.String(name), abi.String("value"), v), nil)
-	if r.Value = d; v == nil {
+	r.Value = d
+	if v == nil {
 		r.Topic = "remove"
 	}
 	return r
@@ -118,7 +119,8 @@ func (c candidate) editsFields(t *testing.T) {
 		for _, test := range tests {
 			r := editing(test.from, test.name, test.value)
 			answer := s.run(steps, r)[0]
-			if r.Value = test.want; r.Value.Value != nil {
+			r.Value = test.want
+			if r.Value.Value != nil {
 				s.want(answer, r)
 			} else if got := verdictOf(answer); !strings.HasPrefix(got, fmt.Sprintf("failed at 0: field %q", test.name)) {
 				t.Errorf("%q into %q: %s", test.value, test.from.Value, got)
@@ -144,12 +146,12 @@ func (c candidate) forgetsSchemas(t *testing.T) {
 	s := c.start(t)
 	steps, resets := []Step{s.obey()}, 0
 	for seed := 0; resets < 2; seed++ {
-		before := s.codec.Weight()
+		before := s.guest.(*nativeGuest).codec.Weight()
 		records, want := wideRows(seed)
 		for i, answer := range s.run(steps, records...) {
 			s.want(answer, want[i])
 		}
-		if s.codec.Weight() < before {
+		if s.guest.(*nativeGuest).codec.Weight() < before {
 			resets++
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/ferrule-connect/ferrule/host/internal/memory"
 	"github.com/ferrule-connect/ferrule/host/internal/meter"
 )
 
@@ -28,6 +29,8 @@ type Limits struct {
 	Deadline time.Duration // for one call
 	Memory   int64         // in bytes
 	Depth    int           // how deeply the values that a guest returns may nest
+	// Budget is the memory that all instances share.
+	Budget *memory.Budget
 }
 
 // An Engine compiles modules. It is safe for concurrent use.
@@ -77,20 +80,23 @@ func (e *Engine) Load(ctx context.Context, source string, wasm []byte) (*Module,
 func (e *Engine) loadNative(ctx context.Context, m *Module, imports []meter.Import) error {
 	// The module gets a runtime of its own. That gives it a cache folder of its
 	// own, and lets the garbage collector free it once nothing refers to it.
+	var own wazero.Runtime
+	var compiled wazero.CompiledModule
 	err := e.compile(ctx, m, func(ctx context.Context, config wazero.RuntimeConfig, metered []byte) (err error) {
-		m.runtime = wazero.NewRuntimeWithConfig(ctx, config)
-		m.compiled, err = m.runtime.CompileModule(ctx, metered)
+		own = wazero.NewRuntimeWithConfig(ctx, config)
+		compiled, err = own.CompileModule(ctx, metered)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(m.checkExports(), checkImports(imports, hostModule)); err != nil {
+	if err := errors.Join(m.checkExports(compiled), checkImports(imports, hostModule)); err != nil {
 		return err
 	}
-	if err := linkHost(ctx, m.runtime); err != nil {
+	if err := linkHost(ctx, own); err != nil {
 		return err
 	}
+	m.newGuest = func(ctx context.Context, in *Instance) (Guest, error) { return newNativeGuest(ctx, in, own, compiled) }
 	return m.describe(ctx)
 }
 
@@ -115,7 +121,8 @@ func (e *Engine) compile(ctx context.Context, m *Module, compile compiler) error
 		return err
 	}
 	if entry.dir != "" {
-		if err = entry.write(metered); err == nil {
+		err = entry.write(metered)
+		if err == nil {
 			err = compile.in(ctx, entry.dir, metered)
 		}
 		if err == nil {

@@ -32,34 +32,45 @@ func (e *Engine) loadExtism(ctx context.Context, m *Module, imports []meter.Impo
 	refuel := extism.NewHostFunctionWithStack(meter.ImportName,
 		func(ctx context.Context, _ *extism.CurrentPlugin, stack []uint64) { refill(ctx, stack) }, nil, []api.ValueType{api.ValueTypeI64})
 	refuel.SetNamespace(meter.ImportModule)
+	var compiled *extism.CompiledPlugin
 	err := e.compile(ctx, m, func(ctx context.Context, config wazero.RuntimeConfig, metered []byte) (err error) {
 		// The manifest allows no host and no path. A time-out in it would turn on wazero's slow way to interrupt.
-		m.extism, err = extism.NewCompiledPlugin(withChecks(ctx, extismChecks), extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: metered}}},
+		compiled, err = extism.NewCompiledPlugin(withChecks(ctx, extismChecks), extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: metered}}},
 			extism.PluginConfig{RuntimeConfig: config, EnableWasi: true}, []extism.HostFunction{refuel})
 		return err
 	})
 	if err != nil {
 		return err
 	}
+	m.namedByFile = true
+	m.newGuest = func(_ context.Context, in *Instance) (Guest, error) { return newExtismGuest(in, compiled), nil }
 
 	in, err := m.Instantiate(ctx)
 	if err != nil {
 		return err
 	}
-	stage, err := in.extism.start(ctx, nil)
+	defer in.Close()
+	err = in.use(func() error {
+		stage, err := in.guest.(*extismGuest).start(ctx, nil)
+		if err != nil {
+			return err
+		}
+		defer stage.close()
+		for _, role := range []abi.Role{abi.Transform, abi.Predicate} {
+			if stage.plugin.FunctionExists(string(role)) {
+				m.Manifest.Provides = append(m.Manifest.Provides, abi.Provided{Role: role, Doc: extismDoc})
+			}
+		}
+		return nil
+	})
 	if err != nil {
 		return err
-	}
-	defer stage.close()
-	for _, role := range []abi.Role{abi.Transform, abi.Predicate} {
-		if stage.plugin.FunctionExists(string(role)) {
-			m.Manifest.Provides = append(m.Manifest.Provides, abi.Provided{Role: role, Doc: extismDoc})
-		}
 	}
 	if len(m.Manifest.Provides) == 0 {
 		return errors.New(`it is an Extism plugin, but exports no function called "transform" or "predicate"`)
 	}
-	if *m = *m.WithStem(strings.TrimSuffix(filepath.Base(m.Source), filepath.Ext(m.Source))); m.Manifest.Name == "" {
+	*m = *m.WithStem(strings.TrimSuffix(filepath.Base(m.Source), filepath.Ext(m.Source)))
+	if m.Manifest.Name == "" {
 		return errors.New("it is an Extism plugin, so its file must be named TYPE.wasm or TYPE@VERSION.wasm")
 	}
 	return nil
@@ -68,7 +79,7 @@ func (e *Engine) loadExtism(ctx context.Context, m *Module, imports []meter.Impo
 // WithStem returns the module as it would be in a file with that stem, which is an Extism
 // plugin's type name, and after an @ its version. A native module is the same in any file.
 func (m *Module) WithStem(stem string) *Module {
-	if m.extism == nil || m.Stem == stem {
+	if !m.namedByFile || m.Stem == stem {
 		return m
 	}
 	named := *m

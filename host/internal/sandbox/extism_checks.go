@@ -5,7 +5,7 @@ import "encoding/binary"
 // extismChecks keeps Extism's host functions within the sandbox's rules.
 var extismChecks = map[string]check{
 	"alloc":     checkAlloc,
-	"reset":     func(in *Instance, _ []uint64) { in.extism.running.kernel.last = 0 },
+	"reset":     func(in *Instance, _ []uint64) { runningKernel(in).last = 0 },
 	"store_u8":  checkStore(1),
 	"store_u64": checkStore(8),
 
@@ -36,10 +36,10 @@ const (
 // A kernel is the memory of the module through which the SDK and a plugin pass data.
 //
 // The SDK compiles that module itself, so it is not metered, and it finds a block by walking from
-// each one's header to the next. One header with a size of -12 would keep it walking for ever, which
+// each one's header to the next. One header with a size of -12 would keep it walking forever, which
 // freezes the process. So a guest may neither write to a header, nor ask for a size that wraps round.
 type kernel struct {
-	memory
+	memory linearMemory
 	// last is the header of the block that was last found, since a value is stored 8 bytes at a time.
 	// A header stays where it is until the kernel is reset, though its block may be split.
 	last uint64
@@ -47,15 +47,15 @@ type kernel struct {
 
 // from returns what there is of a block's data from an address on, which is nothing outside a block.
 func (k *kernel) from(at uint64) []byte {
-	word := func(at uint64) uint64 { return uint64(binary.LittleEndian.Uint32(k.bytes[at:])) }
+	word := func(at uint64) uint64 { return uint64(binary.LittleEndian.Uint32(k.memory.bytes[at:])) }
 	if k.last == 0 || at < k.last {
 		k.last = kernelBlocksAt
 	}
-	end := min(kernelBlocksAt+word(kernelUsedAt), uint64(len(k.bytes)))
+	end := min(kernelBlocksAt+word(kernelUsedAt), uint64(len(k.memory.bytes)))
 	for header := k.last; header+blockDataAt <= min(at, end); header += blockDataAt + word(header+blockSizeAt) {
 		if stop := min(header+blockDataAt+word(header+blockLengthAt), end); at < stop {
 			k.last = header
-			return k.bytes[at:stop]
+			return k.memory.bytes[at:stop]
 		}
 	}
 	return nil
@@ -70,12 +70,12 @@ func checkAlloc(in *Instance, params []uint64) {
 
 func checkStore(size int) check {
 	return func(in *Instance, params []uint64) {
-		if len(in.extism.running.kernel.from(params[0])) < size {
+		if len(runningKernel(in).from(params[0])) < size {
 			in.halt("it broke the ABI: it stored to Extism's memory outside any block")
 		}
 	}
 }
 
 func logAt(level uint32) check {
-	return func(in *Instance, params []uint64) { in.log(level, in.extism.running.kernel.from(params[0])) }
+	return func(in *Instance, params []uint64) { in.log(level, runningKernel(in).from(params[0])) }
 }

@@ -101,7 +101,8 @@ func TestWhatAnExtismPluginReturns(t *testing.T) {
 		} else if err != nil || summary(answers[0]) != c.want || summary(answers[1]) != c.want {
 			t.Errorf("%+v: got %q, %v, want %q", c.tiny, summary(answers[0]), err, c.want)
 		}
-		if in.Close(); in.MemoryBytes() != 0 {
+		in.Close()
+		if in.MemoryBytes() != 0 {
 			t.Errorf("%d bytes are left", in.MemoryBytes())
 		}
 	}
@@ -124,7 +125,8 @@ func TestEachExtismStageHasItsOwnConfigAndAllShareTheMemoryLimit(t *testing.T) {
 		t.Fatalf("error %v, %d bytes after %d, and the log:\n%s", err, in.MemoryBytes(), one, &out)
 	}
 	for range roomy.Memory / one {
-		if _, err = in.Configure(t.Context(), abi.Transform, "Tiny", nil); err != nil {
+		_, err = in.Configure(t.Context(), abi.Transform, "Tiny", nil)
+		if err != nil {
 			break
 		}
 	}

@@ -38,7 +38,8 @@ func withChecks(ctx context.Context, more map[string]check) context.Context {
 		return experimental.FunctionListenerFunc(
 			func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, params []uint64, _ experimental.StackIterator) {
 				in := caller(ctx)
-				if in.checkDeadline(); check != nil {
+				in.checkDeadline()
+				if check != nil {
 					check(in, params)
 				}
 			})

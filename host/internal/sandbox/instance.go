@@ -4,68 +4,123 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
-	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/ferrule-connect/ferrule/abi"
 )
 
-// maxDescription bounds a manifest, and the answer to a configuration.
-const maxDescription = 4 << 20
+// A Guest is one kind of module, as it runs in an [Instance]. The instance gives it memory, a deadline and a log.
+type Guest interface {
+	// Configure adds a stage. Settings that the guest refuses come back as joined [abi.SettingError] values.
+	Configure(ctx context.Context, role abi.Role, typeName string, settings abi.Settings) (Stage, error)
+	// Process hands the first n of the records to the guest, and fills in their answers.
+	// n is at least 1, and is returned with an error too.
+	Process(ctx context.Context, call *Call, records []abi.Record, answers []Answer, arena *Arena) (n int, err error)
+	Close()
+}
 
-// An Instance is one running copy of a module, and belongs to one goroutine at a time.
+// A Stage is something that an instance provides, configured.
+type Stage struct {
+	Handle uint32
+	Needs  Needs
+}
+
+// Needs is what a stage wants of a record.
+type Needs struct {
+	Reads, Writes abi.Parts // Reads includes Writes
+	Form          abi.Form
+}
+
+// An Instance is one running copy of a module. It is a [Guest] itself, and belongs to one goroutine at a time.
 // After any error that is not a refusal of settings, close it.
 type Instance struct {
 	// Hide, if set, takes the secrets out of what the guest logs.
 	Hide func(string) string
 
 	of             *Module
-	memory         budget
+	guest          Guest // nil once the instance is closed
+	memory         allocator
 	stdout, stderr output
-
-	// An Extism plugin has this, and a native one has the rest.
-	extism          *extismInstance
-	module          api.Module
-	buffer, process api.Function
-	codec           *abi.Codec
-	request         abi.Builder
-	requestAt       uint32
+	// busy is held during each call. It keeps an eviction, which comes from another goroutine, from freeing memory that is in use.
+	busy sync.Mutex
 
 	inside   context.Context // what wazero hands to host functions
 	call     context.Context // of the call in progress
 	deadline time.Time
-	halted   string // why the host stopped it
+	halted   string // why the host stopped the call
 }
 
 // Instantiate starts a new instance.
 func (m *Module) Instantiate(ctx context.Context) (*Instance, error) {
-	in := &Instance{of: m, memory: budget{limit: m.limits.Memory}}
+	in := &Instance{of: m}
+	in.memory = allocator{instance: in, limit: m.limits.Memory, account: m.limits.Budget.OpenAccount(in.evict)}
 	in.inside = experimental.WithMemoryAllocator(context.WithValue(context.Background(), instanceKey{}, in), &in.memory)
-	if m.extism != nil {
-		in.extism = newExtismInstance(in)
-		return in, nil
-	}
-
-	if err := m.starting.Acquire(ctx, 1); err != nil {
+	err := in.use(func() (err error) {
+		in.guest, err = m.newGuest(ctx, in)
+		return err
+	})
+	if err != nil {
+		in.Close()
 		return nil, err
 	}
-	defer m.starting.Release(1)
-	in.begin(ctx)
-	module, err := m.runtime.InstantiateModule(in.inside, m.compiled, in.config().WithName("").WithStartFunctions(exportInitialize))
-	if err == nil && module.IsClosed() {
-		err = sys.NewExitError(0)
-	}
-	if err = in.end(err); err != nil {
-		return nil, fmt.Errorf("while it started, %w", err)
-	}
-	in.codec = abi.NewHostCodec(m.limits.Depth)
-	in.module, in.buffer, in.process = module, module.ExportedFunction(exportBuffer), module.ExportedFunction(exportProcess)
 	return in, nil
 }
+
+// Configure implements [Guest].
+func (in *Instance) Configure(ctx context.Context, role abi.Role, typeName string, settings abi.Settings) (stage Stage, err error) {
+	err = in.use(func() error {
+		stage, err = in.guest.Configure(ctx, role, typeName, settings)
+		return err
+	})
+	return stage, err
+}
+
+// Process implements [Guest].
+func (in *Instance) Process(ctx context.Context, call *Call, records []abi.Record, answers []Answer, arena *Arena) (n int, err error) {
+	n = 1
+	err = in.use(func() error {
+		n, err = in.guest.Process(ctx, call, records, answers, arena)
+		return err
+	})
+	return n, err
+}
+
+// Close frees the instance. It may be called more than once.
+func (in *Instance) Close() {
+	in.busy.Lock()
+	defer in.busy.Unlock()
+	if in.guest != nil {
+		in.guest.Close()
+		in.guest = nil
+	}
+	in.memory.sweep(true)
+	in.memory.account.Close()
+}
+
+// MemoryBytes returns the size of the instance's memory. Any goroutine may call it.
+func (in *Instance) MemoryBytes() int64 { return in.memory.used.Load() }
+
+// use calls f, unless the instance has been evicted. An eviction during the call replaces f's error, because it is the cause.
+func (in *Instance) use(f func() error) error {
+	in.busy.Lock()
+	defer in.busy.Unlock()
+	if err := in.memory.account.Evicted(); err != nil {
+		return err
+	}
+	err := f()
+	in.memory.sweep(false)
+	if evicted := in.memory.account.Evicted(); evicted != nil {
+		return evicted
+	}
+	return err
+}
+
+// evict frees the instance as soon as no call is in progress. A call notices the eviction at its next look at the clock.
+func (in *Instance) evict() { go in.Close() }
 
 // config is all that a guest has of the world.
 func (in *Instance) config() wazero.ModuleConfig {
@@ -73,25 +128,38 @@ func (in *Instance) config() wazero.ModuleConfig {
 		WithRandSource(rand.Reader).WithSysWalltime().WithSysNanotime().WithNanosleep(in.sleep)
 }
 
-// Close frees the instance.
-func (in *Instance) Close() {
-	if in.extism != nil {
-		in.extism.close()
-		return
-	}
-	_ = in.module.Close(in.inside) // It holds nothing but memory.
+// begin starts the clock for one call into the guest.
+func (in *Instance) begin(ctx context.Context) {
+	in.call = ctx
+	in.deadline = time.Now().Add(in.of.limits.Deadline)
+	in.memory.refused = false
+	in.halted = ""
 }
 
-// MemoryBytes returns the size of the instance's memory. Any goroutine may call it.
-func (in *Instance) MemoryBytes() int64 { return in.memory.used.Load() }
-
-func (in *Instance) begin(ctx context.Context) {
-	in.call, in.deadline, in.memory.refused, in.halted = ctx, time.Now().Add(in.of.limits.Deadline), false, ""
+// start calls f, which starts a module.
+func (in *Instance) start(ctx context.Context, f func() error) (err error) {
+	defer func() {
+		// wazero recovers a panic in a call, but not a panic in making a memory.
+		if p := recover(); p == errNoMemory { //nolint:errorlint // It is the very value that the memory panics with.
+			err = errNoMemory
+		} else if p != nil {
+			panic(p)
+		}
+		err = in.end(err)
+		if err != nil {
+			err = fmt.Errorf("while it started, %w", err)
+		}
+	}()
+	in.begin(ctx)
+	return f()
 }
 
 func (in *Instance) checkDeadline() {
 	if in.call.Err() != nil || time.Until(in.deadline) <= 0 {
 		in.halt("it ran past its deadline of %v (plugin.call.timeout.ms)", in.of.limits.Deadline)
+	}
+	if err := in.memory.account.Evicted(); err != nil {
+		in.halt("%v", err)
 	}
 }
 
@@ -103,42 +171,4 @@ func (in *Instance) sleep(nanoseconds int64) {
 	case <-in.call.Done():
 	}
 	in.checkDeadline()
-}
-
-// exchange hands request to f, unless that is nil, and returns the answer, which is in the guest's memory.
-func (in *Instance) exchange(ctx context.Context, f api.Function, request []byte) ([]byte, error) {
-	in.begin(ctx)
-	in.requestAt = 0
-	stack := []uint64{uint64(len(request))}
-	if request != nil {
-		if err := in.buffer.CallWithStack(in.inside, stack); err != nil {
-			return nil, in.end(err)
-		}
-		if !in.module.Memory().Write(uint32(stack[0]), request) {
-			return nil, breach("its buffer lies outside its memory")
-		}
-		in.requestAt, stack[0] = uint32(stack[0]), uint64(len(request))
-	}
-	if err := in.end(f.CallWithStack(in.inside, stack)); err != nil {
-		return nil, err
-	}
-	answer, ok := in.module.Memory().Read(uint32(stack[0]>>32), uint32(stack[0]))
-	if !ok {
-		return nil, breach("its answer lies outside its memory")
-	}
-	return answer, nil
-}
-
-func (in *Instance) callForValue(ctx context.Context, f api.Function, request []byte) (abi.Value, error) {
-	answer, err := in.exchange(ctx, f, request)
-	if err != nil {
-		return nil, err
-	}
-	if len(answer) > maxDescription {
-		return nil, breach("its answer is longer than %d bytes", maxDescription)
-	}
-	if err := abi.Value(answer).Check(16); err != nil {
-		return nil, breach("%v", err)
-	}
-	return answer, nil
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
@@ -40,11 +39,10 @@ type Module struct {
 	// Stem is the name of an Extism plugin's file, less its extension. It is empty for a native one.
 	Stem string
 
-	limits   Limits
-	log      *guestLog
-	runtime  wazero.Runtime
-	compiled wazero.CompiledModule
-	extism   *extism.CompiledPlugin // in place of those two
+	namedByFile bool
+	limits      Limits
+	log         *guestLog
+	newGuest    func(context.Context, *Instance) (Guest, error)
 	// starting has instances start a few at a time. A hundred that shared the processors would all miss the deadline.
 	starting *semaphore.Weighted
 }
@@ -53,8 +51,8 @@ func (m *Module) String() string {
 	return fmt.Sprintf("%s (%s, sha256 %.12s)", strings.TrimSpace(m.Manifest.Name+" "+m.Manifest.Version), m.Source, m.Hash)
 }
 
-func (m *Module) checkExports() error {
-	exports := m.compiled.ExportedFunctions()
+func (m *Module) checkExports(compiled wazero.CompiledModule) error {
+	exports := compiled.ExportedFunctions()
 	if exports[exportDescribe] == nil {
 		for name := range exports {
 			if match := anyDescribe.FindStringSubmatch(name); match != nil {
@@ -75,7 +73,7 @@ func (m *Module) checkExports() error {
 			return fmt.Errorf("its export %s is missing, or has another signature than the ABI's", want.name)
 		}
 	}
-	memory := m.compiled.ExportedMemories()["memory"]
+	memory := compiled.ExportedMemories()["memory"]
 	if memory == nil {
 		return errors.New(`it does not export its memory as "memory"`)
 	}
@@ -101,7 +99,12 @@ func (m *Module) describe(ctx context.Context) error {
 		return err
 	}
 	defer in.Close()
-	description, err := in.callForValue(ctx, in.module.ExportedFunction(exportDescribe), nil)
+	var description abi.Value
+	err = in.use(func() (err error) {
+		g := in.guest.(*nativeGuest)
+		description, err = g.callForValue(ctx, g.module.ExportedFunction(exportDescribe), nil)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("asked to describe itself, %w", err)
 	}

@@ -17,11 +17,12 @@ import (
 	"github.com/tetratelabs/wazero"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/memory"
 	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
 )
 
 var (
-	roomy   = Limits{Deadline: time.Minute, Memory: 64 << 20, Depth: 16}
+	roomy   = Limits{Deadline: time.Minute, Memory: 64 << 20, Depth: 16, Budget: memory.NewBudget(0)}
 	discard = hclog.NewNullLogger()
 )
 
@@ -169,7 +170,7 @@ func TestSchemasSurviveAResetOfTheTable(t *testing.T) {
 		if got := answers[0].Results[0].Value.Schema; *got.Version != int32(i) || got.Field("version").Type != abi.KindString {
 			t.Fatalf("batch %d came back with version %d and fields %v", i, *got.Version, got.Fields)
 		}
-		if weight := in.codec.Weight(); weight > 2*maxSchemaWeight {
+		if weight := in.guest.(*nativeGuest).codec.Weight(); weight > 2*maxSchemaWeight {
 			t.Fatalf("the table has grown to %d", weight)
 		}
 	}
@@ -201,7 +202,7 @@ func TestFilesThatAreNoPluginAreRefused(t *testing.T) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
-	tight := Limits{Deadline: time.Minute, Memory: pageSize}
+	tight := Limits{Deadline: time.Minute, Memory: pageSize, Budget: roomy.Budget}
 	if _, err := newEngine(tight, discard).Load(t.Context(), "x", probe); err == nil || !strings.Contains(err.Error(), "plugin.memory.max.bytes") {
 		t.Errorf("with too little memory: %v", err)
 	}
@@ -278,7 +279,7 @@ func FuzzAnswer(f *testing.F) {
 	f.Add([]byte("\x0f\x00\x00\x00\x03\x00\x00\x00\x00\x10\x01\x00\x00\x00x"))
 
 	f.Fuzz(func(t *testing.T, reply []byte) {
-		in, answers := &Instance{codec: abi.NewHostCodec(16)}, make([]Answer, 1)
+		in, answers := &nativeGuest{codec: abi.NewHostCodec(16)}, make([]Answer, 1)
 		if _, err := in.decode(&Call{Steps: make([]Step, 1), Needs: Needs{Writes: abi.AllParts}}, reply, answers, &Arena{}); err != nil {
 			return
 		}

@@ -16,6 +16,15 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
+// Load reads a config, chooses its plugins with lookup, and lets each of them judge its settings.
+func Load(ctx context.Context, w *config.Worker, raw map[string]string, lookup pipeline.Lookup) (*config.Connector, settings.Problems) {
+	c := w.ParseConnector(raw)
+	program, problems := c.Spec.Bind(ctx, lookup)
+	problems.Add(program.Check(ctx)...)
+	c.UsePlugins(program, problems)
+	return c, c.Problems()
+}
+
 // Parse reads a config with the plugins that a supervisor would take. It changes nothing.
 func (e Environment) Parse(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
 	c, problems, _ := e.parseAside(ctx, raw)
@@ -38,7 +47,7 @@ func (e Environment) parseAside(ctx context.Context, raw map[string]string) (*co
 	return c, problems, missing
 }
 
-// parse takes a plugin that is missing, and may yet arrive, for only a warning, and returns those warnings as missing too.
+// parse reports a plugin that is missing, and may yet arrive, as a warning. It also returns those warnings as missing.
 func (e Environment) parse(ctx context.Context, raw map[string]string, k *keeper.Keeper) (c *config.Connector, problems settings.Problems, missing error) {
 	var awaited []string
 	lookup := func(ctx context.Context, stage *pipeline.Stage) (plugins.Plugin, error) {
@@ -48,10 +57,10 @@ func (e Environment) parse(ctx context.Context, raw map[string]string, k *keeper
 		}
 		return plugin, err
 	}
-	c, problems = e.Config.ParseConnector(ctx, raw, lookup)
+	c, problems = Load(ctx, e.Config, raw, lookup)
 	if err := problems.Err(); err != nil && len(awaited) == 0 && k.Refuse(c.Program, err) {
 		// What arrived while the connector was down must not replace a good plugin either.
-		if before, found := e.Config.ParseConnector(ctx, raw, lookup); found.Err() == nil {
+		if before, found := Load(ctx, e.Config, raw, lookup); found.Err() == nil {
 			c, problems = before, found
 		}
 	}

@@ -15,7 +15,7 @@ import (
 type run struct {
 	ctx     context.Context
 	program *pipeline.Program // the one that the tasks were last given
-	trial   *task.Trial       // of that program, until it has passed or is rolled back
+	trial   *pipeline.Trial   // of that program, until it has passed or is rolled back
 	holding bool              // the trial has failed, and the tasks wait for another build
 }
 
@@ -32,7 +32,8 @@ func (s *supervisor) begin(ctx context.Context, stats *metrics.Task) error {
 	for _, t := range s.slots {
 		t.stats.RewriteError(s.hidden) // It outlasts the secrets that it may quote.
 	}
-	s.connector, s.lastSeen = c, c.Resolved.Config
+	s.connector, s.observed = c, c
+	s.lastSeen = c.Resolved.Config
 	refusal := problems.Err()
 	switch {
 	case ctx.Err() != nil:
@@ -44,7 +45,8 @@ func (s *supervisor) begin(ctx context.Context, stats *metrics.Task) error {
 	case missing != nil:
 		s.log.Warn("waiting for a plugin")
 	}
-	if s.missing = cmp.Or(refusal, missing); s.missing == nil {
+	s.missing = cmp.Or(refusal, missing)
+	if s.missing == nil {
 		return s.launch(ctx, stats)
 	}
 	return nil
@@ -52,11 +54,12 @@ func (s *supervisor) begin(ctx context.Context, stats *metrics.Task) error {
 
 func (s *supervisor) launch(ctx context.Context, stats *metrics.Task) error {
 	c := s.connector
-	if s.failure = nil; c.Tasks != s.order.MaxTasks {
+	s.failure = nil
+	if c.Tasks != s.order.MaxTasks {
 		s.resize(ctx)
 	}
 	s.publish()
-	if err := task.Begin(ctx, s.set.Config, c, stats, s.log); err != nil || ctx.Err() != nil {
+	if err := task.Begin(ctx, s.set.Config, c, stats.Outages, s.log); err != nil || ctx.Err() != nil {
 		return err
 	}
 
@@ -83,8 +86,8 @@ func (s *supervisor) serveWith(program *pipeline.Program) {
 	r := s.run
 	s.keeper.Serve(program)
 	r.program, r.trial, r.holding = program, nil, false
-	if good, problems := program.Bind(r.ctx, s.keeper.LastGood); s.connector.TrialRecords > 0 && problems.Err() == nil && len(program.Changes(good)) > 0 {
-		r.trial = task.NewTrial(good, s.connector.TrialRecords, s.connector.Hold)
+	if good, problems := program.Spec.Bind(r.ctx, s.keeper.LastGood); s.connector.TrialRecords > 0 && problems.Err() == nil && len(program.Changes(good)) > 0 {
+		r.trial = pipeline.NewTrial(good, s.connector.TrialRecords, s.connector.Hold)
 	} else if r.ctx.Err() == nil {
 		s.keeper.Approve()
 	}
@@ -94,8 +97,8 @@ func (s *supervisor) serveWith(program *pipeline.Program) {
 func (s *supervisor) install(program *pipeline.Program) error {
 	slots := s.runningSlots()
 	chains := make([]*pipeline.Chain, 0, len(slots))
-	for range slots {
-		chain, err := program.Start(s.run.ctx)
+	for _, t := range slots {
+		chain, err := program.Start(s.run.ctx, t.stats)
 		if err != nil {
 			for _, started := range chains {
 				started.Close()
@@ -106,7 +109,7 @@ func (s *supervisor) install(program *pipeline.Program) error {
 	}
 	s.serveWith(program)
 	for i, t := range slots {
-		t.task.Swap(chains[i], s.run.trial)
+		t.task.Swap(s.run.trial.Wrap(chains[i]))
 	}
 	return nil
 }
@@ -149,7 +152,7 @@ func (s *supervisor) conclude() {
 func (s *supervisor) reload() {
 	s.conclude()
 	ctx, old := s.run.ctx, s.run.program
-	next, problems := old.Bind(ctx, s.keeper.Choose)
+	next, problems := old.Spec.Bind(ctx, s.keeper.Choose)
 	changes := next.Changes(old)
 	if problems.Err() == nil && len(changes) == 0 {
 		s.keeper.Serve(old) // There may be more files that it outranks.

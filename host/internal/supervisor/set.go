@@ -31,21 +31,21 @@ type Set struct {
 	Cluster *cluster.Cluster
 	metrics *metrics.Registry
 
-	ctx      context.Context
-	end      context.CancelFunc
-	running  sync.WaitGroup
-	hopeless chan struct{}
-	giveUp   func()
+	ctx           context.Context
+	end           context.CancelFunc
+	running       sync.WaitGroup
+	allFailed     chan struct{}
+	noteAllFailed func()
 
 	mu  sync.Mutex // taken before any supervisor's
 	all map[string]*supervisor
 }
 
-// NewSet returns one that has no work yet. Call [Set.Stop].
+// NewSet returns a set that has no work yet. The caller must call [Set.Stop].
 func NewSet(e Environment, m *metrics.Registry) *Set {
-	s := &Set{Environment: e, metrics: m, all: map[string]*supervisor{}, hopeless: make(chan struct{})}
+	s := &Set{Environment: e, metrics: m, all: map[string]*supervisor{}, allFailed: make(chan struct{})}
 	s.ctx, s.end = context.WithCancel(context.Background())
-	s.giveUp = sync.OnceFunc(func() { close(s.hopeless) })
+	s.noteAllFailed = sync.OnceFunc(func() { close(s.allFailed) })
 	return s
 }
 
@@ -103,7 +103,7 @@ func (s *Set) Report(connector string) (cluster.Report, bool) {
 	if one == nil {
 		return cluster.Report{}, false
 	}
-	report := one.currentView().withFigures(s.Plugins.Files())
+	report := one.currentView().withMetrics(s.Plugins.Files())
 	return report, len(report.Tasks) > 0
 }
 
@@ -111,8 +111,8 @@ func (s *Set) Report(connector string) (cluster.Report, bool) {
 func (s *Set) TakeTopics() map[string][]string {
 	topics := map[string][]string{}
 	for name, one := range s.supervisors() {
-		for _, stats := range one.currentView().stats {
-			topics[name] = append(topics[name], stats.TakeTopics()...)
+		for _, t := range one.currentView().tasks {
+			topics[name] = append(topics[name], t.Stats.TakeTopics()...)
 		}
 	}
 	return topics
@@ -125,14 +125,14 @@ func (s *Set) NotePlugins() {
 	}
 }
 
-// Hopeless is closed once every task has failed, and the restart policy will bring back none.
-func (s *Set) Hopeless() <-chan struct{} { return s.hopeless }
+// AllFailed is closed once every task has failed, and the restart policy will bring back none.
+func (s *Set) AllFailed() <-chan struct{} { return s.allFailed }
 
 func (s *Set) noteChange() {
 	s.Cluster.NoteChange()
 	all := slices.Collect(maps.Values(s.supervisors()))
-	if len(all) > 0 && !slices.ContainsFunc(all, func(one *supervisor) bool { return !one.currentView().hopeless() }) {
-		s.giveUp()
+	if len(all) > 0 && !slices.ContainsFunc(all, func(one *supervisor) bool { return !one.currentView().allFailed() }) {
+		s.noteAllFailed()
 	}
 }
 

@@ -35,14 +35,17 @@ func (t *slot) hasEnded() bool { return t.task != nil && len(t.ended) > 0 }
 
 // revive lets a task start again. A change or a request also takes it back to the shortest wait.
 func (t *slot) revive(fresh bool) {
-	if t.failure, t.due = nil, (time.Time{}); fresh {
+	t.failure = nil
+	t.due = time.Time{}
+	if fresh {
 		t.delay = 0
 	}
 }
 
 func (t *slot) fail(err error, policy config.RestartPolicy) {
 	t.stats.Failed(err)
-	if t.failure = err; policy.Min == 0 {
+	t.failure = err
+	if policy.Min == 0 {
 		return
 	}
 	if time.Since(t.started) >= policy.Max {
@@ -52,8 +55,8 @@ func (t *slot) fail(err error, policy config.RestartPolicy) {
 	t.due = time.Now().Add(t.delay)
 }
 
-// start starts the tasks that should run, and do not. ctx ends when that is no longer known.
-func (s *supervisor) start(ctx context.Context) {
+// startIdleTasks starts each assigned task that is not running. A newer assignment cancels ctx.
+func (s *supervisor) startIdleTasks(ctx context.Context) {
 	idle := slices.DeleteFunc(slices.Clone(s.slots), func(t *slot) bool { return t.task != nil || t.failure != nil })
 	if len(idle) == 0 || s.order.Target != cluster.Running {
 		return
@@ -62,7 +65,8 @@ func (s *supervisor) start(ctx context.Context) {
 		t.started = time.Now()
 	}
 	if s.run == nil {
-		if s.failure = s.begin(ctx, idle[0].stats); s.run == nil {
+		s.failure = s.begin(ctx, idle[0].stats)
+		if s.run == nil {
 			if s.failure != nil && ctx.Err() == nil {
 				s.failAll(idle)
 			} else {
@@ -75,13 +79,13 @@ func (s *supervisor) start(ctx context.Context) {
 		if ctx.Err() != nil {
 			break // The worker may have been cut off just before the run began.
 		}
-		chain, err := s.run.program.Start(s.run.ctx)
+		chain, err := s.run.program.Start(s.run.ctx, t.stats)
 		if err != nil {
 			s.failTask(t, err)
 			continue
 		}
 		running, ended := task.New(t.id, s.set.Config, s.connector, s.set.Cluster, t.stats, t.log), make(chan error, 1)
-		running.Swap(chain, s.run.trial)
+		running.Swap(s.run.trial.Wrap(chain))
 		var ctx context.Context
 		ctx, t.cancel = context.WithCancel(s.run.ctx)
 		t.task, t.ended = running, ended
@@ -131,7 +135,7 @@ func (s *supervisor) stop(slots []*slot) {
 			if err := <-t.ended; err != nil {
 				s.failTask(t, err)
 			}
-			t.task.Swap(nil, nil) // It may hold a chain that it never took.
+			t.task.Swap(nil) // It may hold a chain that it never took.
 			t.task = nil
 			t.stats.Ended()
 			t.log.Debug("task stopped")
@@ -146,7 +150,7 @@ func (s *supervisor) runningSlots() []*slot {
 	return slices.DeleteFunc(slices.Clone(s.slots), func(t *slot) bool { return t.task == nil })
 }
 
-// nextRestart is zero when none is due.
+// nextRestart returns when the restart policy restarts the next task, or zero if it restarts none.
 func (s *supervisor) nextRestart() (next time.Time) {
 	for _, t := range s.slots {
 		if !t.due.IsZero() && (next.IsZero() || t.due.Before(next)) {
@@ -156,7 +160,7 @@ func (s *supervisor) nextRestart() (next time.Time) {
 	return next
 }
 
-// errors is called once serve has returned.
+// errors returns the failures of the tasks. It is called once serve has returned.
 func (s *supervisor) errors() (errs []error) {
 	if s.failure != nil {
 		return []error{fmt.Errorf("connector %q: %w", s.name, s.failure)}

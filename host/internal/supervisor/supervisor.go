@@ -15,6 +15,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/keeper"
 	"github.com/ferrule-connect/ferrule/host/internal/task"
+	"github.com/ferrule-connect/ferrule/host/internal/watchdog"
 )
 
 // An order is what the cluster wants of a supervisor.
@@ -36,6 +37,7 @@ type supervisor struct {
 	slots     []*slot
 	keeper    *keeper.Keeper
 	connector *config.Connector // as it was last read
+	observed  *config.Connector // what the watchdog goes by; read even while the connector is paused
 	lastSeen  map[string]string // the config as the providers last filled it in
 	run       *run              // nil while no task runs
 	failure   error             // why it could not start
@@ -92,14 +94,21 @@ func (s *supervisor) take() (order, context.Context) {
 
 // serve returns when the worker stops, or the connector is deleted.
 func (s *supervisor) serve() {
+	watching, stopWatching := context.WithCancel(s.set.ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer stopWatching()
+	watcher.Go(func() { watchdog.Run(watching, s.set.Config, s.log, s.watched) })
+
 	defer func() { s.stop(s.slots) }()
 	for s.set.ctx.Err() == nil {
 		next, ctx := s.take()
 		s.obey(ctx, next)
-		s.start(ctx)
+		s.startIdleTasks(ctx)
 		s.publish()
 		if next.deleted {
-			if s.forget(); s.set.retire(s) {
+			s.forget()
+			if s.set.retire(s) {
 				return
 			}
 		}
@@ -110,11 +119,11 @@ func (s *supervisor) serve() {
 // obey stops what an order ends, and leaves ready to start what it asks for.
 func (s *supervisor) obey(ctx context.Context, next order) {
 	last := s.order
-	afresh := next.Revision != last.Revision || next.Restarts != last.Restarts && s.run == nil && (s.failure != nil || s.missing != nil)
+	anew := next.Revision != last.Revision || next.Restarts != last.Restarts && s.run == nil && (s.failure != nil || s.missing != nil)
 	halted := next.Target != cluster.Running || s.run != nil && s.run.ctx.Err() != nil
 	gone := func(t *slot) bool { return !slices.Contains(next.IDs, t.id) }
 	asked := func(t *slot) bool { return t.asked != next.TaskRestarts[t.id] }
-	s.stop(slices.DeleteFunc(slices.Clone(s.slots), func(t *slot) bool { return !afresh && !halted && !gone(t) && !asked(t) && !t.hasEnded() }))
+	s.stop(slices.DeleteFunc(slices.Clone(s.slots), func(t *slot) bool { return !anew && !halted && !gone(t) && !asked(t) && !t.hasEnded() }))
 
 	s.order = next
 	s.slots = slices.DeleteFunc(s.slots, func(t *slot) bool {
@@ -127,7 +136,7 @@ func (s *supervisor) obey(ctx context.Context, next order) {
 		if asked(t) || !t.due.IsZero() && !t.due.After(time.Now()) {
 			t.stats.Restarts.Add(1)
 			t.revive(asked(t))
-		} else if afresh {
+		} else if anew {
 			t.revive(true)
 		}
 		t.asked = next.TaskRestarts[t.id]
@@ -138,7 +147,13 @@ func (s *supervisor) obey(ctx context.Context, next order) {
 			s.slots = append(s.slots, &slot{id: id, log: log, asked: next.TaskRestarts[id], stats: s.set.metrics.AddTask(s.name, id, log)})
 		}
 	}
-	if afresh || len(s.slots) == 0 {
+	if next.Revision != last.Revision {
+		s.observed = nil
+	}
+	if s.observed == nil && len(s.slots) > 0 && next.Target != cluster.Running {
+		s.observed = s.set.Config.ParseConnector(next.Config)
+	}
+	if anew || len(s.slots) == 0 {
 		s.failure, s.missing = nil, nil
 	}
 	if next.Revision != last.Revision && s.keeper != nil {
@@ -189,10 +204,11 @@ func (s *supervisor) reconfigure(ctx context.Context) bool {
 	if maps.Equal(now, s.lastSeen) {
 		return false
 	}
-	if s.lastSeen = now; maps.Equal(now, s.connector.Resolved.Config) {
+	s.lastSeen = now
+	if maps.Equal(now, s.connector.Resolved.Config) {
 		return false
 	}
-	next, problems := s.set.Config.ParseConnector(ctx, s.order.Config, s.keeper.Choose)
+	next, problems := Load(ctx, s.set.Config, s.order.Config, s.keeper.Choose)
 	if next.Name != s.connector.Name || next.Class != s.connector.Class {
 		problems.Errorf("name", "a running connector's name and class cannot change")
 	}
@@ -223,9 +239,10 @@ func (s *supervisor) resize(ctx context.Context) {
 	}
 }
 
-// forget drops what is kept of a deleted connector, so that the next of its name takes the plugins in the folders.
+// forget drops what is kept of a deleted connector, so that the next connector of its name takes the plugins in the folders.
 func (s *supervisor) forget() {
-	s.keeper, s.connector, s.plugins, s.reloads = nil, nil, nil, nil
+	s.keeper, s.connector = nil, nil
+	s.plugins, s.reloads = nil, nil
 	s.set.metrics.RemoveConnector(s.name)
 	if _, err := keeper.Forget(s.set.Config.StateDir, s.name); err != nil {
 		s.log.Warn("the deleted connector's plugins are still in state.dir", "error", err)

@@ -6,8 +6,8 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
-	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
+	"github.com/ferrule-connect/ferrule/host/internal/watchdog"
 )
 
 // maxText keeps a report well within one Kafka record.
@@ -15,9 +15,9 @@ const maxText = 2000
 
 // A view is a supervisor's state as other goroutines see it. It never changes.
 type view struct {
-	cluster.Report
-	stats     []*metrics.Task // one for each of Tasks
-	connector *config.Connector
+	report              cluster.Report
+	tasks               []watchdog.Task // one for each of the report's
+	connector, observed *config.Connector
 }
 
 func (s *supervisor) currentView() view {
@@ -26,20 +26,26 @@ func (s *supervisor) currentView() view {
 	return s.view
 }
 
+// watched returns what the watchdog is to watch.
+func (s *supervisor) watched() (*config.Connector, []watchdog.Task) {
+	v := s.currentView()
+	return v.observed, v.tasks
+}
+
 func (s *supervisor) publish() {
 	s.notePlugins()
-	v := view{connector: s.connector, Report: cluster.Report{
+	v := view{connector: s.connector, observed: s.observed, report: cluster.Report{
 		Revision: s.order.Revision, Restarts: s.order.Restarts, State: s.order.Target, Plugins: s.plugins, Reloads: s.reloads,
 	}}
 	switch {
 	case s.failure != nil:
-		v.State, v.Trace = cluster.Failed, v.text(s.failure)
-	case s.missing != nil && v.State == cluster.Running:
-		v.State, v.Trace = cluster.Unassigned, v.text(s.missing)
+		v.report.State, v.report.Trace = cluster.Failed, v.text(s.failure)
+	case s.missing != nil && v.report.State == cluster.Running:
+		v.report.State, v.report.Trace = cluster.Unassigned, v.text(s.missing)
 	}
 	var ids []int
 	for _, t := range s.slots {
-		report := cluster.Task{ID: t.id, State: v.State, Trace: v.Trace, Asked: t.asked, Started: t.started.UTC(), NextRestart: t.due.UTC()}
+		report := cluster.Task{ID: t.id, State: v.report.State, Trace: v.report.Trace, Asked: t.asked, Started: t.started.UTC(), NextRestart: t.due.UTC()}
 		switch {
 		case t.failure != nil:
 			report.State, report.Trace = cluster.Failed, v.text(t.failure)
@@ -47,7 +53,13 @@ func (s *supervisor) publish() {
 			report.State, report.Trace = cluster.Paused, "holding until another build arrives, since "+v.text(s.run.trial.Failure())
 		}
 		t.stats.SetState(string(report.State))
-		v.Tasks, v.stats, ids = append(v.Tasks, report), append(v.stats, t.stats), append(ids, t.id)
+		watched := watchdog.Task{ID: t.id, Stats: t.stats, Log: t.log, Running: report.State == cluster.Running, Started: t.started}
+		if t.task != nil {
+			watched.Progress = t.task.Progress
+		}
+		v.report.Tasks = append(v.report.Tasks, report)
+		v.tasks = append(v.tasks, watched)
+		ids = append(ids, t.id)
 	}
 	s.mu.Lock()
 	s.view, s.taken = v, ids
@@ -55,7 +67,7 @@ func (s *supervisor) publish() {
 	s.set.noteChange()
 }
 
-// text makes an error fit to be shown.
+// text returns an error as status shows it: short, and with no secret.
 func (v view) text(err error) string {
 	if err == nil {
 		return ""
@@ -64,19 +76,26 @@ func (v view) text(err error) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxText)], "")
 }
 
-func (v view) hopeless() bool {
-	return len(v.Tasks) > 0 && !slices.ContainsFunc(v.Tasks, func(t cluster.Task) bool { return t.State != cluster.Failed || !t.NextRestart.IsZero() })
+func (v view) allFailed() bool {
+	return len(v.report.Tasks) > 0 && !slices.ContainsFunc(v.report.Tasks, func(t cluster.Task) bool { return t.State != cluster.Failed || !t.NextRestart.IsZero() })
 }
 
-// withFigures adds what changes without the supervisor's doing.
-func (v view) withFigures(files []plugins.File) cluster.Report {
-	report := v.Report
-	report.Tasks, report.Plugins = slices.Clone(v.Tasks), slices.Clone(v.Plugins)
-	for i, stats := range v.stats {
-		t, last := &report.Tasks[i], stats.Moments()
+// withMetrics returns the report with the tasks' current metrics.
+func (v view) withMetrics(files []plugins.File) cluster.Report {
+	report := v.report
+	report.Tasks, report.Plugins = slices.Clone(report.Tasks), slices.Clone(report.Plugins)
+	for i := range v.tasks {
+		t, stats := &report.Tasks[i], v.tasks[i].Stats
+		last := stats.Latest()
 		t.Read, t.Written, t.Dropped, t.Errors, t.DeadLetters = stats.Read.Load(), stats.Written.Load(), stats.Dropped.Load(), stats.Errors.Load(), stats.DeadLetters.Load()
 		t.Rate, t.Lag, t.Restarts = last.Rate, stats.Lag.Load(), stats.Restarts.Load()
 		t.LastAcknowledged, t.LastError, t.LastErrorAt = last.Acknowledged.UTC(), v.text(last.Error), last.Failed.UTC()
+		if !last.Stall.Since.IsZero() && t.State == cluster.Running {
+			t.Stall = &cluster.Stall{Since: last.Stall.Since.UTC(), Reason: last.Stall.Reason}
+		}
+		if last.Skipped.Records > 0 {
+			t.Skipped = &cluster.Skipped{Records: last.Skipped.Records, At: last.Skipped.At.UTC(), Reason: last.Skipped.Reason}
+		}
 		if service, since, err := stats.Outages.Oldest(); !since.IsZero() {
 			t.Outage = &cluster.Outage{Service: service, Since: since.UTC(), Error: v.text(err)}
 		}

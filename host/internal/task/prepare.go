@@ -2,44 +2,131 @@ package task
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/delivery"
+	"github.com/ferrule-connect/ferrule/host/internal/input"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/internal/kafka"
-	"github.com/ferrule-connect/ferrule/internal/kafkawrite"
 )
 
-// A Preparer makes a connector's messages. It is not safe for concurrent use.
+// A Preparer turns what was read into the pipeline's items, and their results into the connector's messages.
+// It is not safe for concurrent use.
 type Preparer struct {
-	record connector.Record // A sink is handed its address, so a new one would be allocated each time.
+	Connector *config.Connector
+
+	// These are reused from batch to batch.
+	batch   []pipeline.Item
+	headers []connector.WireHeader
+	record  connector.Record // A sink is handed its address, so a new one would be allocated each time.
+}
+
+// isMarker reports whether r only marks the end of a transaction. Its offset is committed like any other.
+func isMarker(r *delivery.Record) bool { return r.Kafka != nil && r.Kafka.Attrs.IsControl() }
+
+// items returns an item for each of the batch's records, and counts them as read.
+func (p *Preparer) items(batch *delivery.Batch, stats *metrics.Task) []pipeline.Item {
+	var records, bytes int
+	for i := range batch.Records {
+		r := &batch.Records[i]
+		switch {
+		case isMarker(r):
+			p.batch = append(p.batch, pipeline.Empty())
+			continue
+		case r.Kafka != nil:
+			p.batch = append(p.batch, p.fromKafka(r.Kafka))
+			r.Size = p.batch[i].Wire.Size()
+		default:
+			p.batch = append(p.batch, p.Admit(r.Input))
+			r.Size = len(r.Input.Raw)
+		}
+		records++
+		bytes += r.Size
+	}
+	stats.Read.Add(int64(records))
+	stats.ReadBytes.Add(int64(bytes))
+	return p.batch
+}
+
+// forget drops the references to the last batch.
+func (p *Preparer) forget() {
+	clear(p.batch)
+	clear(p.headers)
+	*p = Preparer{Connector: p.Connector, batch: p.batch[:0], headers: p.headers[:0]}
+}
+
+func (p *Preparer) fromKafka(r *kgo.Record) pipeline.Item {
+	first := len(p.headers)
+	for _, h := range r.Headers {
+		p.headers = append(p.headers, connector.WireHeader{Name: h.Key, Value: h.Value})
+	}
+	return pipeline.FromWire(
+		abi.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: max(r.Timestamp.UnixMilli(), abi.None)},
+		connector.Wire{Key: r.Key, Value: r.Value, Headers: p.headers[first:]})
+}
+
+// Admit turns what a source has read into an item.
+func (p *Preparer) Admit(in *connector.Input) pipeline.Item {
+	var r abi.Record
+	err := in.Err
+	if err == nil {
+		r, err = p.Connector.Source.Prepare(in.Raw)
+	}
+	if err != nil {
+		return pipeline.Failed(&pipeline.Failure{Stage: pipeline.TaskPoll, Class: p.Connector.Class, Err: err})
+	}
+	return pipeline.FromValues(r)
+}
+
+// messages gives r its messages, or returns why it has failed.
+func (p *Preparer) messages(batch *delivery.Batch, r *delivery.Record, o *pipeline.Outcome) (err error) {
+	var origin connector.Position
+	if r.Kafka != nil {
+		origin = connector.Position{Topic: r.Kafka.Topic, Partition: r.Kafka.Partition, Offset: r.Kafka.Offset}
+		p.record.ReadKey, p.record.ReadValue = r.Kafka.Key, r.Kafka.Value
+	}
+	if len(o.ID) > 0 {
+		r.Identity = input.Identify(o.ID, o.Decoded)
+	}
+	first := len(batch.Messages)
+	batch.Messages, err = p.Prepare(batch.Messages, origin, o)
+	r.Messages = slices.Clip(batch.Messages[first:])
+	return err
 }
 
 // Prepare appends the messages for one record's results. When the record has
-// failed, or one result does, it appends none, and returns a *pipeline.Failure.
-func (p *Preparer) Prepare(messages []connector.Message, c *config.Connector, origin connector.Position, o *pipeline.Outcome) ([]connector.Message, error) {
+// failed, or one of its results fails, it appends none and returns a *pipeline.Failure.
+func (p *Preparer) Prepare(messages []connector.Message, origin connector.Position, o *pipeline.Outcome) ([]connector.Message, error) {
 	if o.Failure != nil {
 		return messages, o.Failure
 	}
 	first := len(messages)
 	for i := range o.Results {
-		r := &o.Results[i]
-		var m connector.Message
-		var err error
-		if c.Sink != nil {
-			p.record.Record, p.record.Wire, p.record.Origin, p.record.Sequence = r.Record, r.Wire, origin, i
-			m, err = c.Sink.Prepare(&p.record)
-		} else if err = kafka.CheckTopic(r.Topic); err == nil {
-			m = kafkawrite.Message("", r.Topic, r.Partition, r.Timestamp, &r.Wire)
-		} else {
-			err = fmt.Errorf("its topic: %w", err)
-		}
+		m, err := p.message(&o.Results[i], origin, i)
 		if err != nil {
-			return messages[:first], writeFailure(c, err)
+			return slices.Delete(messages, first, len(messages)), writeFailure(p.Connector, err)
 		}
 		messages = append(messages, m)
 	}
 	return messages, nil
+}
+
+func (p *Preparer) message(result *pipeline.Item, origin connector.Position, sequence int) (connector.Message, error) {
+	if p.Connector.Sink != nil {
+		p.record.Record, p.record.Wire = result.Record, result.Wire
+		p.record.Origin, p.record.Sequence = origin, sequence
+		return p.Connector.Sink.Prepare(&p.record)
+	}
+	if err := kafka.CheckTopic(result.Topic); err != nil {
+		return connector.Message{}, fmt.Errorf("its topic: %w", err)
+	}
+	return connector.KafkaMessage("", result.Topic, result.Partition, result.Timestamp, &result.Wire), nil
 }
 
 // writeFailure is a record's failure after the pipeline.
@@ -50,14 +137,13 @@ func writeFailure(c *config.Connector, err error) *pipeline.Failure {
 	return &pipeline.Failure{Stage: pipeline.TaskPut, Class: c.Class, Err: err}
 }
 
-// Admit turns what a source has read into an item, or returns a *pipeline.Failure.
-func Admit(c *config.Connector, in *connector.Input) (pipeline.Item, error) {
-	if in.Err != nil {
-		return pipeline.Item{}, &pipeline.Failure{Stage: pipeline.TaskPoll, Class: c.Class, Err: in.Err}
+// noteTopics records the topics that a source writes to.
+func noteTopics(stats *metrics.Task, messages []connector.Message) {
+	last := ""
+	for _, m := range messages {
+		if topic := m.Payload.(*kgo.Record).Topic; topic != last {
+			stats.Used(topic)
+			last = topic
+		}
 	}
-	r, err := c.Source.Prepare(in.Raw)
-	if err != nil {
-		return pipeline.Item{}, &pipeline.Failure{Stage: pipeline.TaskPoll, Class: c.Class, Err: err}
-	}
-	return pipeline.FromValues(r), nil
 }

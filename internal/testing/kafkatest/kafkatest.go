@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Patience is how long a test waits for something that should happen, before it calls that a hang.
-const Patience = 3 * time.Minute
+// Timeout is how long a test waits for something that should happen, before it calls that a hang.
+const Timeout = 3 * time.Minute
 
 // A Cluster is a test's connection.
 type Cluster struct {
@@ -65,7 +65,7 @@ func (c *Cluster) ConsumeUntil(topic string, done func([]*kgo.Record) bool) (rec
 	c.t.Helper()
 	reader := Connect(c.t, c.Addr, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
 	defer reader.Client.Close()
-	ctx, cancel := context.WithTimeout(c.t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), Timeout)
 	defer cancel()
 	for !done(records) {
 		if ctx.Err() != nil {
@@ -98,7 +98,7 @@ func (c *Cluster) AwaitCommitted(group string, want int64) {
 // Eventually polls until holds returns true. Use it for a state that no event announces.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

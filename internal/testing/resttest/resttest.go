@@ -22,7 +22,7 @@ type Client struct {
 
 // Connect returns a client that leaves no connection open.
 func Connect(t testing.TB, url string) *Client {
-	return &Client{url, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: kafkatest.Patience}, t}
+	return &Client{url, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: kafkatest.Timeout}, t}
 }
 
 // An Answer is a whole response.

@@ -1,5 +1,6 @@
 // Probe is a plugin for tests. Its transform stamps each value with the module's
-// version, after doing whatever the value's field "do" says, unless "only" names another version.
+// version, after doing whatever the value's field "do" says, unless "only" names another version
+// or "except" names this one. It drops a value whose "id" the instance has seen before.
 package main
 
 import (
@@ -62,6 +63,7 @@ var (
 	hoard [][]byte
 	seen  int
 	tries int
+	ids   = map[string]bool{}
 )
 
 func probe(r *abi.Record) error {
@@ -70,6 +72,15 @@ func probe(r *abi.Record) error {
 	do := r.Value.Field("do").Text()
 	if only := r.Value.Field("only").Text(); only != "" && only != version {
 		do = ""
+	}
+	if r.Value.Field("except").Text() == version {
+		do = ""
+	}
+	if id := r.Value.Field("id").Text(); id != "" {
+		if ids[id] {
+			return guest.ErrDrop
+		}
+		ids[strings.Clone(id)] = true
 	}
 	switch do {
 	case "drop":
@@ -115,6 +126,15 @@ func probe(r *abi.Record) error {
 	case "hoard":
 		for {
 			hoard = append(hoard, make([]byte, 1<<20))
+		}
+	case "keep":
+		for range n {
+			hoard = append(hoard, make([]byte, 1<<20))
+		}
+	case "pad": // to n bytes, or to twenty times as many as it has
+		size := max(int(n), 20*len(r.Value.Field("pad").Bytes()))
+		if err := guest.Set(&r.Value, "pad", abi.String(strings.Repeat("x", size))); err != nil {
+			return err
 		}
 	case "exit":
 		os.Exit(0)

@@ -3,15 +3,18 @@ import { count, simpleName, sum } from "./format.js";
 
 const tones = { RUNNING: "good", FAILED: "bad", RESTARTING: "warn", UNASSIGNED: "warn" };
 
-/** A task that waits out an outage is RUNNING to Connect's clients, which know no other word. */
-export const stateBadge = ({ state, outage }) =>
-  outage ? badge("retrying", "warn") : badge(state.toLowerCase(), tones[state] ?? "plain");
+/** A task that waits out an outage, or is stalled, is RUNNING to Connect's clients, which know no other word. */
+export function stateBadge({ state, outage, stall }) {
+  if (outage) return badge("retrying", "warn");
+  if (stall) return badge("stalled", "warn");
+  return badge(state.toLowerCase(), tones[state] ?? "plain");
+}
 
 /** A connector is as well as its worst task. */
 export function worst(c) {
   return (
     c.tasks.find((t) => t.state === "FAILED") ??
-    c.tasks.find((t) => t.outage) ??
+    c.tasks.find((t) => t.outage || t.stall) ??
     c.tasks.find((t) => t.state !== c.state) ??
     c
   );
@@ -48,8 +51,8 @@ export function workers({ workers, worker_id: self }) {
 
 export function totals(connectors) {
   const tasks = connectors.flatMap((c) => c.tasks);
-  const troubled = tasks.filter((t) => t.state === "FAILED" || t.outage).length;
-  const flowing = tasks.filter((t) => t.state === "RUNNING" && !t.outage).length;
+  const troubled = tasks.filter((t) => t.state === "FAILED" || t.outage || t.stall).length;
+  const flowing = tasks.filter((t) => t.state === "RUNNING" && !t.outage && !t.stall).length;
   const tile = (label, value, tone = "") => h("div.card.tile", h("span.quiet", label), h(`strong.${tone}`, value));
   return [
     tile("Tasks running", `${flowing} of ${tasks.length}`),

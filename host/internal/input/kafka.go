@@ -1,0 +1,264 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/delivery"
+	"github.com/ferrule-connect/ferrule/host/internal/groups"
+	"github.com/ferrule-connect/ferrule/host/internal/outage"
+	"github.com/ferrule-connect/ferrule/host/internal/tick"
+	"github.com/ferrule-connect/ferrule/internal/failure"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
+)
+
+// patternInterval is the longest that a new topic goes unseen by topics.regex.
+const patternInterval = 10 * time.Second
+
+type partition struct {
+	topic  string
+	number int32
+}
+
+func (p partition) String() string { return fmt.Sprintf("%s[%d]", p.topic, p.number) }
+
+// A kafkaInput reads a sink's topics as a member of its consumer group.
+type kafkaInput struct {
+	task    Task
+	ctx     context.Context
+	member  atomic.Pointer[member]
+	journal delivery.Journal
+	// atStart are the topics as they were when the task started. A partition that is not among them has only new records.
+	atStart kadm.TopicDetails
+	// processed is the offset after the last record of each partition that the task's instances have seen. It belongs to Read.
+	processed map[partition]int64
+
+	committing sync.Mutex // keeps an older commit from landing after a newer one
+	mu         sync.Mutex
+	claims     map[partition]*claim
+}
+
+// A member is one client's stay in the group. A task needs a new one when a topic is deleted,
+// because a client never reads a new topic that has the name of an old one.
+type member struct {
+	client    *kgo.Client
+	readAhead *readAhead
+	// reading ends when the task stops, or the member is to be replaced.
+	reading     context.Context
+	stopReading context.CancelFunc
+	closeClient context.CancelFunc
+	following   sync.WaitGroup
+}
+
+func openKafka(ctx context.Context, t Task) (Input, error) {
+	k := &kafkaInput{task: t, ctx: ctx, processed: map[partition]int64{}, claims: map[partition]*claim{}}
+	if t.Connector.Sink.Plan().ExactlyOnce {
+		k.journal = &offsetJournal{input: k}
+	}
+	return k, k.join()
+}
+
+// join makes a new member.
+func (k *kafkaInput) join() error {
+	t, consumer := k.task, k.task.Connector.Consumer
+	topics, err := k.subscribedTopics()
+	if err != nil {
+		return err
+	}
+	if k.atStart == nil {
+		k.atStart = topics
+	}
+	names := t.Connector.Topics.Names
+	if missing := slices.DeleteFunc(slices.Clone(names), topics.Has); len(missing) > 0 && t.Self.ID == 0 {
+		t.Self.Log.Warn("waiting for topics that do not exist, or that the consumer may not see", "topics", missing)
+	}
+	if len(names) == 0 {
+		names = topics.Names()
+	}
+
+	m := &member{}
+	m.readAhead, err = newReadAhead(t)
+	if err != nil {
+		return err
+	}
+	// Closing a client waits for a rebalance in progress, unless the client's context has ended.
+	clientCtx, closeClient := context.WithCancel(context.WithoutCancel(k.ctx))
+	assignment := &assignment{input: k}
+	outOfRange := kgo.NewOffset().AtStart()
+	if consumer.Reset.Fail {
+		outOfRange = kgo.NoResetOffset()
+	}
+	options := slices.Concat(consumer.MemberOptions(t.Self.ID), m.readAhead.options(), []kgo.Opt{
+		kgo.WithContext(clientCtx),
+		kgo.ConsumeTopics(names...),
+		// A transaction's marker takes an offset, so the end of a partition cannot be committed without it.
+		kgo.KeepControlRecords(),
+		// An offset that goes out of range while the task reads leads to the earliest one, so that nothing more is skipped.
+		kgo.ConsumeResetOffset(outOfRange),
+		kgo.BlockRebalanceOnPoll(),
+		kgo.OnOffsetsFetched(assignment.noteCommitted),
+		kgo.AdjustFetchOffsetsFn(assignment.start),
+		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) { k.release(among(revoked), true) }),
+		// Another member may be writing the records of a lost partition already, so the task gives them up at once.
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { k.release(among(lost), false) }),
+	})
+	m.client, err = consumer.NewClient(t.kafkaOwner(), options...)
+	if err != nil {
+		closeClient()
+		return err
+	}
+	m.closeClient = closeClient
+	m.reading, m.stopReading = context.WithCancel(k.ctx)
+	k.member.Store(m)
+	if len(t.Connector.Topics.Names) == 0 {
+		m.following.Go(func() { k.followPattern(m) })
+	}
+	return nil
+}
+
+func (k *kafkaInput) subscribedTopics() (topics kadm.TopicDetails, _ error) {
+	t := k.task
+	admin, err := t.Connector.Consumer.NewAdmin(t.kafkaOwner())
+	if err != nil {
+		return nil, err
+	}
+	defer admin.Close()
+	err = t.Stats.Outages.For(outage.Brokers).Retry(k.ctx, func() (err error) {
+		topics, err = groups.Of(t.Worker, t.Connector, t.Self.Log).Topics(k.ctx, admin)
+		return err
+	})
+	return topics, err
+}
+
+// followPattern subscribes to new topics that match topics.regex. The client could do that
+// itself, but only with Go's dialect, which lacks the lookahead that such patterns often use.
+func (k *kafkaInput) followPattern(m *member) {
+	t := k.task
+	interval := min(patternInterval, m.client.OptValue(kgo.MetadataMaxAge).(time.Duration))
+	tick.Every(m.reading, interval, func() {
+		topics, err := groups.Of(t.Worker, t.Connector, t.Self.Log).Topics(m.reading, kadm.NewClient(m.client))
+		current := m.client.GetConsumeTopics()
+		added := slices.DeleteFunc(topics.Names(), func(name string) bool { return slices.Contains(current, name) })
+		switch {
+		case m.reading.Err() != nil:
+		case failure.IsTemporary(err):
+			t.Self.Log.Warn("listing topics; retrying", "error", err)
+		case err != nil:
+			t.Fail(err)
+		case len(added) > 0:
+			t.Self.Log.Info("topics.regex matches new topics", "topics", added)
+			m.client.AddConsumeTopics(added...)
+		}
+	})
+}
+
+func (k *kafkaInput) Close() {
+	m := k.member.Load()
+	if m == nil {
+		return
+	}
+	m.stopReading()
+	m.following.Wait()
+	k.release(all, true)
+	ctx, cancel := context.WithTimeout(context.Background(), k.task.Worker.CommitTimeout)
+	defer cancel()
+	if err := m.client.LeaveGroupContext(ctx); err != nil {
+		k.task.Self.Log.Warn("could not leave the group, so its partitions wait for the session to time out", "error", err)
+	}
+	m.closeClient()
+	m.client.Close()
+	k.release(all, false) // An assignment may have come in between.
+	k.member.Store(nil)
+}
+
+func (k *kafkaInput) Read(ctx context.Context) (*delivery.Batch, error) {
+	m := k.member.Load()
+	if m.reading.Err() != nil && ctx.Err() == nil {
+		k.Close()
+		return nil, k.join()
+	}
+	m.readAhead.adapt(m.client)
+	fetches := m.client.PollRecords(m.reading, k.task.Connector.Consumer.MaxPollRecords)
+	// A rebalance waits only until each record is tied to its partition's stream. If the
+	// partition is revoked after that, the stream ends, and the tracker leaves the record out.
+	var batch *delivery.Batch
+	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
+		if len(fetched.Records) == 0 {
+			return
+		}
+		if batch == nil {
+			batch = delivery.NewBatch()
+		}
+		k.add(batch, fetched)
+	})
+	m.client.AllowRebalance()
+	return batch, k.checkErrors(m, fetches)
+}
+
+// add appends one partition's records to the batch.
+func (k *kafkaInput) add(batch *delivery.Batch, fetched kgo.FetchTopicPartition) {
+	p := partition{fetched.Topic, fetched.Partition}
+	first, next := fetched.Records[0].Offset, fetched.Records[len(fetched.Records)-1].Offset+1
+	if first < k.processed[p] {
+		batch.Rewound = true
+		clear(k.processed)
+	}
+	k.processed[p] = next
+	k.task.Stats.Used(p.topic)
+
+	c := k.claimOf(p)
+	if c.next >= 0 && c.next < fetched.LogStartOffset {
+		k.noteSkipped(p, c.next, min(first, fetched.LogStartOffset))
+	}
+	c.next = next
+	for _, r := range fetched.Records {
+		batch.Records = append(batch.Records, delivery.Record{Stream: c.stream, Kafka: r})
+	}
+}
+
+// noteSkipped reports that the offsets from one up to another were deleted before the task read them.
+func (k *kafkaInput) noteSkipped(p partition, from, to int64) {
+	if from < to {
+		reason := fmt.Sprintf("the offsets %d to %d of %v were deleted before they were read; give the topic a longer retention", from, to-1, p)
+		k.task.Self.Log.Warn("records are skipped", "count", to-from, "reason", reason)
+		k.task.Stats.Skip(to-from, reason)
+	}
+}
+
+// checkErrors returns an error when waiting cannot cure what a poll reports. The client retries the rest itself.
+func (k *kafkaInput) checkErrors(m *member, fetches kgo.Fetches) error {
+	for _, f := range fetches.Errors() {
+		err := f.Err
+		if f.Topic != "" {
+			err = fmt.Errorf("%v: %w", partition{f.Topic, f.Partition}, err)
+		}
+		switch {
+		case m.reading.Err() != nil || errors.Is(err, errReadAheadFull):
+		case errors.Is(err, kerr.UnknownTopicID):
+			k.task.Self.Log.Warn("a topic has been deleted; joining the group again, to read it if it is created again", "topic", f.Topic)
+			m.stopReading()
+		case errors.Is(err, kgo.ErrMaxDecompress):
+			return fmt.Errorf("%v: a batch has more than %d bytes after decompression; raise record.max.bytes, or have the producer send smaller batches",
+				partition{f.Topic, f.Partition}, m.readAhead.maxBatch)
+		case failure.IsTemporary(kafka.ClassifyFetch(err)):
+			k.task.Self.Log.Warn("reading from Kafka; retrying", "error", err)
+		default:
+			return fmt.Errorf("reading from Kafka: %w", err)
+		}
+	}
+	return nil
+}
+
+func (*kafkaInput) Judge(_ *delivery.Record, f connector.Failure) bool { return f.Tolerated }
+
+func (*kafkaInput) Settle(*delivery.Record) {}

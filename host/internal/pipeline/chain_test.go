@@ -1,0 +1,212 @@
+package pipeline_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/memory"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
+	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
+	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
+	"github.com/ferrule-connect/ferrule/io/kafka"
+)
+
+// A bench makes programs whose stages are builds of the probe.
+type bench struct {
+	t      *testing.T
+	worker *config.Worker
+	engine *sandbox.Engine
+}
+
+func newBench(t *testing.T, settings map[string]string) *bench {
+	all := map[string]string{"bootstrap.servers": "127.0.0.1:1", "value.converter": "JsonConverter", "value.converter.schemas.enable": "false", "plugin.call.timeout.ms": "60000"}
+	maps.Copy(all, settings)
+	worker, problems := config.ParseWorker(all, config.Context{Classes: []connector.Class{kafka.Connector()}, Log: hclog.NewNullLogger()})
+	if err := problems.Err(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if left := worker.Memory.GuestBytes(); left != 0 {
+			t.Errorf("%d bytes of guests' memory are not freed", left)
+		}
+	})
+	return &bench{t, worker, sandbox.NewEngine(worker.Limits, guesttest.CacheDir(), 1<<30, hclog.NewNullLogger())}
+}
+
+// program has one stage for each version. Stages of different versions run in different instances.
+func (b *bench) program(versions ...string) *pipeline.Program {
+	raw := map[string]string{"name": "c", "connector.class": "KafkaSink", "topics": "in", "target.topic": "out", "errors.tolerance": "all", "transforms": strings.Join(versions, ",")}
+	for _, version := range versions {
+		raw["transforms."+version+".type"] = "Probe"
+	}
+	program, problems := b.worker.ParseConnector(raw).Spec.Bind(b.t.Context(), func(ctx context.Context, stage *pipeline.Stage) (plugins.Plugin, error) {
+		module, err := b.engine.Load(ctx, "probe.wasm", guesttest.Probe(b.t, stage.Alias))
+		if err != nil {
+			return plugins.Plugin{}, err
+		}
+		return plugins.Plugin{Provided: module.Manifest.Provides[0], Module: module}, nil
+	})
+	if err := problems.Err(); err != nil {
+		b.t.Fatal(err)
+	}
+	return program
+}
+
+func (b *bench) start(program *pipeline.Program, trial *pipeline.Trial) pipeline.Processor {
+	chain, err := program.Start(b.t.Context(), nil)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	processor := trial.Wrap(chain)
+	b.t.Cleanup(processor.Close)
+	return processor
+}
+
+func items(values ...string) (batch []pipeline.Item) {
+	for _, value := range values {
+		batch = append(batch, pipeline.FromWire(abi.Record{Topic: "in"}, connector.Wire{Value: []byte(value)}))
+	}
+	return batch
+}
+
+// summarize returns each record's count of results, or its error.
+func summarize(ctx context.Context, p pipeline.Processor, batch []pipeline.Item) (all []string, _ error) {
+	err := p.Process(ctx, batch, func(outcomes []pipeline.Outcome) error {
+		for _, o := range outcomes {
+			if o.Failure != nil {
+				all = append(all, o.Failure.Error())
+			} else {
+				all = append(all, fmt.Sprint(len(o.Results)))
+			}
+		}
+		return nil
+	})
+	return all, err
+}
+
+func TestEachRecordGetsItsOwnOutcome(t *testing.T) {
+	b := newBench(t, map[string]string{"record.max.bytes": "1000"})
+	cases := []struct {
+		item pipeline.Item
+		want string
+	}{
+		{items(`{}`)[0], "1"},
+		{items(`{"do":"drop"}`)[0], "0"},
+		{items(`{"do":"split","n":3}`)[0], "9"},
+		{items(`{"do":"fail","only":"2"}`)[0], `transform "2": told to fail`},
+		{items(`{"do":"panic","only":"2"}`)[0], "told to panic"},
+		{items(`{`)[0], "value.converter: "},
+		{items(strings.Repeat(" ", 1001))[0], "it has 1001 bytes, and record.max.bytes is 1000"},
+		{items(`{"do":"pad","n":100}`)[0], "its result has 2043 bytes, and record.max.bytes is 1000"},
+		{pipeline.Empty(), "0"},
+		{pipeline.Failed(&pipeline.Failure{Err: errors.New("unreadable")}), "unreadable"},
+	}
+	var batch []pipeline.Item
+	for _, c := range cases {
+		batch = append(batch, c.item)
+	}
+	got, err := summarize(t.Context(), b.start(b.program("1", "2"), nil), batch)
+	if err != nil || len(got) != len(cases) {
+		t.Fatal(got, err)
+	}
+	for i, c := range cases {
+		if got[i] != c.want && (len(c.want) == 1 || !strings.Contains(got[i], c.want)) {
+			t.Errorf("record %d: got %q, want %q", i, got[i], c.want)
+		}
+	}
+}
+
+func TestLargeResultsAreEmittedInPartsAndNoRecordIsRunTwice(t *testing.T) {
+	const records = 120
+	b := newBench(t, nil)
+	var values []string
+	for n := range records {
+		// The first stage pads each to 50 kB, and the second to 1 MB. Either would drop a record that it had seen.
+		values = append(values, fmt.Sprintf(`{"do":"pad","n":50000,"id":"%d"}`, n))
+	}
+	next, largest := 0, 0
+	err := b.start(b.program("1", "2"), nil).Process(t.Context(), items(values...), func(outcomes []pipeline.Outcome) error {
+		bytes := 0
+		for _, o := range outcomes {
+			if len(o.Results) != 1 || !strings.Contains(string(o.Results[0].Wire.Value[:60]), fmt.Sprintf(`"id":"%d"`, next)) {
+				t.Fatalf("record %d has %d results, or another's, and the failure %v", next, len(o.Results), o.Failure)
+			}
+			bytes += len(o.Results[0].Wire.Value)
+			next++
+		}
+		largest = max(largest, bytes)
+		return nil
+	})
+	if err != nil || next != records || largest < 1_000_000 || largest > 10<<20 {
+		t.Errorf("%d records came out, with at most %d bytes at once, and the error %v", next, largest, err)
+	}
+}
+
+func TestTrials(t *testing.T) {
+	b := newBench(t, nil)
+	good, candidate := b.program("3", "1"), b.program("3", "2")
+	// The first stage is the same in both. It would drop these if an instance saw them twice.
+	const first, last = `{"id":"first"}`, `{"id":"last"}`
+	for _, c := range []struct {
+		name, record string
+		hold, passes bool
+		want         string
+		err          error
+	}{
+		{"a sound build", `{}`, false, true, "1 1 1", nil},
+		{"a crash of its own", `{"do":"panic","only":"2"}`, false, false, "1 1 1", nil},
+		{"the same, with hold", `{"do":"panic","only":"2"}`, true, false, "", pipeline.ErrHeld},
+		{"a crash that the good build shares", `{"do":"panic","except":"3"}`, false, true, "1 crash 1", nil},
+	} {
+		trial := pipeline.NewTrial(good, 3, c.hold)
+		got, err := summarize(t.Context(), b.start(candidate, trial), items(first, c.record, last))
+		for i := range got {
+			if strings.Contains(got[i], "told to panic") {
+				got[i] = "crash"
+			}
+		}
+		if strings.Join(got, " ") != c.want || !errors.Is(err, c.err) || (trial.Failure() == nil) != c.passes {
+			t.Errorf("%s: got %v and %v, and the verdict %v", c.name, got, err, trial.Failure())
+		}
+	}
+}
+
+func TestAFullBudgetCostsTheLargestInstanceAndNoRecord(t *testing.T) {
+	b := newBench(t, map[string]string{"worker.memory.max.bytes": fmt.Sprint(200 << 20)})
+	program := b.program("1")
+	keep := func(p pipeline.Processor, mebibytes int) error {
+		got, err := summarize(t.Context(), p, items(fmt.Sprintf(`{"do":"keep","n":%d}`, mebibytes)))
+		if err == nil && !slices.Equal(got, []string{"1"}) {
+			t.Errorf("the record's outcome is %v", got)
+		}
+		return err
+	}
+	leaking, small := b.start(program, nil), b.start(program, nil)
+	// The idle instance makes room, and its next record goes to a fresh one.
+	if err := errors.Join(keep(leaking, 70), keep(small, 30), keep(leaking, 1)); err != nil {
+		t.Fatal(err)
+	}
+	// A fresh instance that is too large by itself fails its task, while the other goes on.
+	var both sync.WaitGroup
+	both.Go(func() {
+		if err := keep(small, 0); err != nil {
+			t.Error(err)
+		}
+	})
+	if err := keep(leaking, 150); !errors.Is(err, memory.ErrExhausted) {
+		t.Errorf("got %v", err)
+	}
+	both.Wait()
+}

@@ -1,0 +1,247 @@
+package watchdog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/groups"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
+	"github.com/ferrule-connect/ferrule/host/internal/outage"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
+)
+
+const (
+	// backlog is how many records a partition must be behind for its task to count as catching up.
+	backlog = 10_000
+	// firstRenewal is how long a connector must be down before its offsets are renewed. The shortest retention is a minute.
+	firstRenewal = 15 * time.Second
+)
+
+type partition struct {
+	topic  string
+	number int32
+}
+
+// A reading is what Kafka says of one partition.
+type reading struct {
+	committed int64 // or where the task would start, if that is later
+	readable  int64 // the end of what the task may read
+	end       int64
+	task      int
+	assigned  bool // If no member of the group has the partition, it counts as task 0's.
+}
+
+// A sinkWatch compares a sink's offsets with the ends of its partitions.
+type sinkWatch struct {
+	connector *config.Connector
+	group     groups.Group
+	log       hclog.Logger
+	admin     *kadm.Client
+	lastError atomic.Pointer[error] // of connecting
+
+	readings map[partition]reading
+	waiting  map[partition]waiting
+
+	renewing  sync.WaitGroup
+	renewAt   time.Time
+	stopRenew context.CancelFunc
+}
+
+func newSinkWatch(worker *config.Worker, c *config.Connector, log hclog.Logger) *sinkWatch {
+	s := &sinkWatch{connector: c, group: groups.Of(worker, c, log), log: log, stopRenew: func() {}}
+	var err error
+	s.admin, err = c.Consumer.NewAdmin(kafka.Owner{Retrying: func(err error) { s.lastError.Store(&err) }})
+	if err != nil {
+		log.Warn("the connector's lag cannot be measured", "error", err)
+		return nil
+	}
+	return s
+}
+
+func (s *sinkWatch) close() {
+	s.stopRenew()
+	s.renewing.Wait()
+	s.admin.Close()
+}
+
+// look sets the tasks' lag, and returns the longest wait among each task's partitions.
+func (s *sinkWatch) look(ctx context.Context, tasks []Task, delivered kadm.Offsets, now time.Time) map[int]metrics.Stall {
+	before := s.readings
+	err := s.measure(ctx, tasks)
+	lags := map[int]int64{}
+	for _, r := range s.readings {
+		lags[r.task] += max(0, r.end-r.committed)
+	}
+	for _, t := range tasks {
+		if err != nil && t.Running && ctx.Err() == nil {
+			t.Stats.Outages.For(outage.Brokers).Note(err)
+		} else {
+			t.Stats.Outages.For(outage.Brokers).Over()
+		}
+		if s.readings != nil {
+			t.Stats.Lag.Store(lags[t.ID])
+		}
+	}
+	var stalls map[int]metrics.Stall
+	s.waiting, stalls = findStalls(s.waiting, before, s.readings, delivered, now)
+	return stalls
+}
+
+// findStalls follows each partition's position. A partition may wait for as long as its task is catching up with others.
+func findStalls(was map[partition]waiting, before, readings map[partition]reading, delivered kadm.Offsets, now time.Time) (map[partition]waiting, map[int]metrics.Stall) {
+	positionOf := func(p partition) int64 { return max(readings[p].committed, delivered[p.topic][p.number].At) }
+	catchingUp := map[int]bool{}
+	for p, r := range readings {
+		if last, seen := was[p]; seen && positionOf(p) != last.position && last.position+backlog < before[p].readable {
+			catchingUp[r.task] = true
+		}
+	}
+
+	waits, stalls := map[partition]waiting{}, map[int]metrics.Stall{}
+	for p, r := range readings {
+		position := positionOf(p)
+		wait := was[p].update(position, position < r.readable && !catchingUp[r.task], now)
+		waits[p] = wait
+		if longest, found := stalls[r.task]; wait.since.IsZero() || found && !wait.since.Before(longest.Since) {
+			continue
+		}
+		reason := fmt.Sprintf("%s[%d] stays at offset %d, though it has records up to %d", p.topic, p.number, position, r.readable)
+		if !r.assigned {
+			reason += "; no member of the consumer group has that partition"
+		}
+		stalls[r.task] = metrics.Stall{Since: wait.since, Reason: reason}
+	}
+	return waits, stalls
+}
+
+// measure brings s.readings up to date. After an error, they stay as they were.
+func (s *sinkWatch) measure(ctx context.Context, tasks []Task) error {
+	asking, cancel := context.WithTimeout(ctx, interval)
+	defer cancel()
+	s.lastError.Store(nil)
+	topics, err := s.group.Topics(asking, s.admin)
+	if err == nil {
+		s.renew(ctx, topics, tasks)
+		err = s.read(asking, topics.Names())
+	}
+	if cause := s.lastError.Load(); err != nil && cause != nil {
+		return *cause
+	}
+	if err != nil && asking.Err() != nil {
+		return fmt.Errorf("the brokers have not answered for %v", interval)
+	}
+	return err
+}
+
+func (s *sinkWatch) read(ctx context.Context, topics []string) error {
+	ends, err := kafka.ListOffsets(ctx, s.admin.ListEndOffsets, topics...)
+	if err != nil || s.isIdle(ends) {
+		return err
+	}
+	starts, err := kafka.ListOffsets(ctx, s.admin.ListStartOffsets, topics...)
+	if err != nil {
+		return err
+	}
+	readable := ends
+	if s.connector.Consumer.ReadCommitted {
+		readable, err = kafka.ListOffsets(ctx, s.admin.ListCommittedOffsets, topics...)
+		if err != nil {
+			return err
+		}
+	}
+	committed, err := s.group.OffsetsWith(ctx, s.admin)
+	if err != nil {
+		return err
+	}
+	owners, err := s.owners(ctx)
+	if err != nil {
+		return err
+	}
+
+	s.readings = map[partition]reading{}
+	ends.Each(func(end kadm.ListedOffset) {
+		p := partition{end.Topic, end.Partition}
+		r := reading{committed: starts[p.topic][p.number].Offset, readable: min(end.Offset, readable[p.topic][p.number].Offset), end: end.Offset}
+		if offset, ok := committed.Lookup(p.topic, p.number); ok {
+			r.committed = max(r.committed, offset.At)
+		} else if s.connector.Consumer.Reset.Latest {
+			r.committed = end.Offset
+		}
+		r.task, r.assigned = owners[p]
+		s.readings[p] = r
+	})
+	return nil
+}
+
+// isIdle reports whether every partition had been read to its end at the last look, and has not grown since.
+func (s *sinkWatch) isIdle(ends kadm.ListedOffsets) bool {
+	idle := s.readings != nil
+	count := 0
+	ends.Each(func(end kadm.ListedOffset) {
+		r, known := s.readings[partition{end.Topic, end.Partition}]
+		idle = idle && known && r.committed == end.Offset
+		count++
+	})
+	return idle && count == len(s.readings)
+}
+
+// owners returns the task that has each partition. A member that is not one of the connector's counts as task 0.
+func (s *sinkWatch) owners(ctx context.Context) (map[partition]int, error) {
+	consumer := s.connector.Consumer
+	owners := map[partition]int{}
+	add := func(clientID, topic string, numbers ...int32) {
+		for _, number := range numbers {
+			owners[partition{topic, number}] = consumer.TaskOf(clientID)
+		}
+	}
+	if consumer.ServerAssigns {
+		described, err := s.admin.DescribeConsumerGroups(ctx, consumer.Group)
+		for _, member := range described[consumer.Group].Members {
+			member.Assignment.Each(func(topic string, number int32) { add(member.ClientID, topic, number) })
+		}
+		return owners, err
+	}
+	described, err := s.admin.DescribeGroups(ctx, consumer.Group)
+	for _, member := range described[consumer.Group].Members {
+		if assignment, ok := member.Assigned.AsConsumer(); ok {
+			for _, topic := range assignment.Topics {
+				add(member.ClientID, topic.Topic, topic.Partitions...)
+			}
+		}
+	}
+	return owners, err
+}
+
+// renew keeps the group's offsets from expiring while task 0 is not a member. One worker has that task, so only one does this.
+func (s *sinkWatch) renew(ctx context.Context, topics kadm.TopicDetails, tasks []Task) {
+	if len(topics) == 0 || !slices.ContainsFunc(tasks, func(t Task) bool { return t.ID == 0 && t.Progress == nil }) {
+		s.stopRenew()
+		s.renewAt = time.Time{}
+		return
+	}
+	if s.renewAt.IsZero() {
+		s.renewAt = time.Now().Add(firstRenewal)
+	}
+	if time.Now().Before(s.renewAt) {
+		return
+	}
+	s.stopRenew()
+	s.renewing.Wait()
+	every := s.group.Retention(ctx, s.admin) / 3
+	ctx, s.stopRenew = context.WithTimeout(ctx, every)
+	s.renewAt = time.Now().Add(every)
+	s.renewing.Go(func() {
+		if err := s.group.Renew(ctx, topics); err != nil && !errors.Is(err, context.Canceled) {
+			s.log.Warn("the connector's offsets could not be renewed, and may expire while it does not run", "error", err)
+		}
+	})
+}

@@ -1,0 +1,152 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// This file asks the brokers where a transaction is open.
+
+// An openPartition is one on which a transaction has records, and no marker yet.
+type openPartition struct {
+	topic       string
+	partition   int32
+	startOffset int64
+}
+
+func (p openPartition) String() string {
+	return fmt.Sprintf("%s[%d]@%d", p.topic, p.partition, p.startOffset)
+}
+
+// awaitMarkers describes a transactional id, once its coordinator has no more markers to write.
+func (t *Transactor) awaitMarkers(ctx context.Context, id string) (kadm.DescribedTransaction, error) {
+	for delay := 2 * time.Millisecond; ; delay = min(2*delay, time.Second) {
+		all, err := kadm.NewClient(t.client).DescribeTransactions(ctx, id)
+		described := all[id]
+		err = cmp.Or(err, described.Err)
+		if err != nil || !strings.HasPrefix(described.State, "Prepare") {
+			return described, err
+		}
+		if err := sleep(ctx, delay); err != nil {
+			return described, err
+		}
+	}
+}
+
+// openPartitions returns those of the partitions on which the producer has a transaction open.
+func (t *Transactor) openPartitions(ctx context.Context, producerID int64, partitions kadm.TopicsSet) ([]openPartition, error) {
+	described, err := t.describeProducers(ctx, partitions)
+	var open []openPartition
+	described.EachPartition(func(p kadm.DescribedProducersPartition) {
+		if errors.Is(p.Err, kerr.TopicAuthorizationFailed) {
+			err = fmt.Errorf("topic %s: the producer needs Read access, to confirm that each transaction has ended; grant that: %w", p.Topic, p.Err)
+		}
+		err = cmp.Or(err, p.Err)
+		if producer, ok := p.ActiveProducers[producerID]; ok && producer.CurrentTxnStartOffset >= 0 {
+			open = append(open, openPartition{p.Topic, p.Partition, producer.CurrentTxnStartOffset})
+		}
+	})
+	return open, err
+}
+
+func (t *Transactor) describeProducers(ctx context.Context, partitions kadm.TopicsSet) (kadm.DescribedProducersTopics, error) {
+	if len(partitions) == 0 {
+		return nil, nil // kadm would describe every topic.
+	}
+	return kadm.NewClient(t.client).DescribeProducers(ctx, partitions)
+}
+
+// blockedPartitions returns the partitions in the scope on which any producer has a transaction open.
+// A partition with no leader is an error, because that is just where a marker may have been skipped.
+func (t *Transactor) blockedPartitions(ctx context.Context) (kadm.TopicsSet, error) {
+	admin := kadm.NewClient(t.client)
+	topics := t.scope.Topics
+	if topics == nil {
+		visible, err := admin.ListTopics(ctx)
+		if err != nil {
+			return nil, err
+		}
+		topics = visible.Names()
+	}
+	stable, err := ListOffsets(ctx, admin.ListCommittedOffsets, topics...)
+	if err != nil {
+		return nil, fmt.Errorf("looking for open transactions, which needs a leader for every partition: %w", err)
+	}
+	ends, err := ListOffsets(ctx, admin.ListEndOffsets, topics...)
+	if err != nil {
+		return nil, err
+	}
+	blocked := kadm.TopicsSet{}
+	ends.Each(func(end kadm.ListedOffset) {
+		if stable[end.Topic][end.Partition].Offset < end.Offset {
+			blocked.Add(end.Topic, end.Partition)
+		}
+	})
+
+	// No transaction is committed on a topic that the producer may not read; see checkReadable.
+	described, err := t.describeProducers(ctx, blocked)
+	described.EachPartition(func(p kadm.DescribedProducersPartition) {
+		if errors.Is(p.Err, kerr.TopicAuthorizationFailed) {
+			delete(blocked, p.Topic)
+		}
+	})
+	return blocked, err
+}
+
+// unstableOffsets returns the partitions whose offset in the scope's group is part of an open transaction.
+func (t *Transactor) unstableOffsets(ctx context.Context) (kadm.TopicsSet, error) {
+	if t.scope.Group == "" {
+		return nil, nil
+	}
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Group, request.RequireStable = t.scope.Group, true
+	response, err := request.RequestWith(ctx, t.client)
+	if err != nil || response.ErrorCode == kerr.GroupIDNotFound.Code {
+		return nil, err
+	}
+	unstable := kadm.TopicsSet{}
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			if p.ErrorCode == kerr.UnstableOffsetCommit.Code {
+				unstable.Add(topic.Topic, p.Partition)
+			}
+		}
+	}
+	return unstable, kerr.ErrorForCode(response.ErrorCode)
+}
+
+// lastinglyUnstableOffsets is unstableOffsets without the transactions that other tasks are just committing.
+func (t *Transactor) lastinglyUnstableOffsets(ctx context.Context) (kadm.TopicsSet, error) {
+	const looks, interval = 10, 30 * time.Millisecond
+	lasting, err := t.unstableOffsets(ctx)
+	for look := 1; err == nil && len(lasting) > 0 && look < looks; look++ {
+		if err := sleep(ctx, interval); err != nil {
+			return nil, err
+		}
+		var now kadm.TopicsSet
+		now, err = t.unstableOffsets(ctx)
+		lasting.Each(func(topic string, partition int32) {
+			if !now.Lookup(topic, partition) {
+				lasting.Delete(topic, partition)
+			}
+		})
+	}
+	return lasting, err
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
