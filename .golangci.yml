@@ -29,6 +29,12 @@ linters:
   exclusions:
     presets: [std-error-handling]
   settings:
+    gocritic:
+      enabled-checks: [initClause, ruleguard]
+      settings:
+        ruleguard:
+          rules: ${base-path}/internal/testing/lintrules/rules.go
+          failOn: all
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -65,6 +71,18 @@ linters:
               desc: the host names no connector; cmd/ferrule wires them in
             - pkg: github.com/ferrule-connect/ferrule/plugins
               desc: plugins run in the sandbox, never natively
+        internal:
+          files: ["${base-path}/internal/**", "!${base-path}/internal/testing/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/ferrule-connect/ferrule/host
+              desc: the host builds on internal, never the other way round
+        test-support:
+          files: ["$all", "!${base-path}/internal/testing/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/ferrule-connect/ferrule/internal/testing
+              desc: only tests import test support
 
 issues:
   max-issues-per-linter: 0
