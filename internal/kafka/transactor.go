@@ -59,10 +59,10 @@ type MemberOffsets struct {
 }
 
 // OpenTransactor takes the transactional id, which fences whoever had it, and finishes what that producer has left open.
-func (c *Config) OpenTransactor(ctx context.Context, owner Owner, scope TransactionScope, more ...kgo.Opt) (*Transactor, error) {
+func (c *Config) OpenTransactor(ctx context.Context, owner Owner, scope TransactionScope) (*Transactor, error) {
 	refused, refuse := context.WithCancelCause(context.Background())
 	owner.Refused = refuse
-	client, err := c.NewClient(owner, append(more, kgo.TransactionalID(scope.ID), kgo.TransactionTimeout(scope.Timeout))...)
+	client, err := c.NewClient(owner, kgo.TransactionalID(scope.ID), kgo.TransactionTimeout(scope.Timeout))
 	if err != nil {
 		return nil, fmt.Errorf("the producer's settings do not allow transactions: %w", err)
 	}
