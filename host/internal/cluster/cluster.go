@@ -29,6 +29,8 @@ type Runner interface {
 type Work struct {
 	Definition
 	IDs []int
+	// Caretaker says that the connector is stopped, and that this worker is to look after its offsets.
+	Caretaker bool
 }
 
 // A Worker is one member of the cluster.
@@ -157,9 +159,10 @@ func (c *Cluster) assign() {
 	if c.group == nil {
 		c.plan = balance([]claim{{Worker: c.self}}, taskCounts(definitions))
 	}
+	leads := len(c.plan.Workers) > 0 && c.plan.Workers[0].ID == c.self.ID
 	work := map[string]Work{}
 	for name, d := range definitions {
-		w := Work{Definition: d}
+		w := Work{Definition: d, Caretaker: leads && d.Target == Stopped}
 		for id := range d.Tasks() {
 			if c.plan.owner(name, id).ID == c.self.ID {
 				w.IDs = append(w.IDs, id)

@@ -3,11 +3,8 @@ package groups
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -83,51 +80,22 @@ func Commit(ctx context.Context, client *kgo.Client, offsets kadm.Offsets) (err 
 	return kafka.Classify(err)
 }
 
-// Renew keeps the offsets of a sink that does not run from expiring. It joins the group, commits the offsets as they are, and leaves.
-// Kafka counts their age from when a classic group last had a member, and from their last commit in a group of the consumer protocol.
-func (g Group) Renew(ctx context.Context, topics kadm.TopicDetails) error {
-	ctx, done := context.WithCancelCause(ctx)
-	defer done(nil)
-	errRenewed := errors.New("renewed")
-	client, err := g.connector.Consumer.NewClient(g.owner(),
-		// It is not a static member, because it would take the place of a task that is starting.
-		kgo.ConsumerGroup(g.name),
-		kgo.DisableAutoCommit(),
-		kgo.ConsumeTopics(topics.Names()...),
-		kgo.OnOffsetsFetched(func(ctx context.Context, client *kgo.Client, fetched *kmsg.OffsetFetchResponse) error {
-			done(cmp.Or(Commit(ctx, client, Fetched(fetched, topics)), errRenewed))
-			return nil
-		}),
-		// It reads nothing.
-		kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-			return nil, nil
-		}),
-	)
+// NewMember makes a client that joins the group. leave takes it out of the group, within offset.flush.timeout.ms, and closes it.
+func (g Group) NewMember(owner kafka.Owner, options ...kgo.Opt) (client *kgo.Client, leave func(), err error) {
+	// Closing a client waits for a rebalance in progress, unless the client's context has ended.
+	clientCtx, cancelClient := context.WithCancel(context.Background())
+	client, err = g.connector.Consumer.NewClient(owner, append(options, kgo.WithContext(clientCtx))...)
 	if err != nil {
-		return err
+		cancelClient()
+		return nil, nil, err
 	}
-	defer client.Close()
-	<-ctx.Done()
-	if err := context.Cause(ctx); !errors.Is(err, errRenewed) {
-		return err
-	}
-	return nil
-}
-
-// Retention returns how long Kafka keeps the offsets of a group with no members. If the
-// client may not read the brokers' settings, it takes that to be an hour. Kafka's default is a week.
-func (Group) Retention(ctx context.Context, admin *kadm.Client) time.Duration {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	brokers, _ := admin.ListBrokers(ctx) // Either error leads to the hour.
-	described, _ := admin.DescribeBrokerConfigs(ctx, brokers.NodeIDs()...)
-	retention := time.Hour
-	for _, broker := range described {
-		for _, setting := range broker.Configs {
-			if minutes, err := strconv.Atoi(setting.MaybeValue()); err == nil && setting.Key == "offsets.retention.minutes" {
-				retention = time.Duration(minutes) * time.Minute
-			}
+	return client, func() {
+		ctx, cancel := context.WithTimeout(context.Background(), g.worker.CommitTimeout)
+		defer cancel()
+		if err := client.LeaveGroupContext(ctx); err != nil {
+			g.log.Warn("could not leave the group, so its partitions wait for the session to time out", "error", err)
 		}
-	}
-	return retention
+		cancelClient()
+		client.Close()
+	}, nil
 }

@@ -34,6 +34,7 @@ func (p partition) String() string { return fmt.Sprintf("%s[%d]", p.topic, p.num
 
 // A kafkaInput reads a sink's topics as a member of its consumer group.
 type kafkaInput struct {
+	group   groups.Group
 	task    Task
 	ctx     context.Context
 	member  atomic.Pointer[member]
@@ -56,12 +57,12 @@ type member struct {
 	// reading ends when the task stops, or the member is to be replaced.
 	reading     context.Context
 	stopReading context.CancelFunc
-	closeClient context.CancelFunc
+	leave       func()
 	following   sync.WaitGroup
 }
 
 func openKafka(ctx context.Context, t Task) (Input, error) {
-	k := &kafkaInput{task: t, ctx: ctx, processed: map[partition]int64{}, claims: map[partition]*claim{}}
+	k := &kafkaInput{task: t, group: groups.Of(t.Worker, t.Connector, t.Self.Log), ctx: ctx, processed: map[partition]int64{}, claims: map[partition]*claim{}}
 	if t.Connector.Sink.Plan().ExactlyOnce {
 		k.journal = &offsetJournal{input: k}
 	}
@@ -91,15 +92,12 @@ func (k *kafkaInput) join() error {
 	if err != nil {
 		return err
 	}
-	// Closing a client waits for a rebalance in progress, unless the client's context has ended.
-	clientCtx, closeClient := context.WithCancel(context.WithoutCancel(k.ctx))
 	assignment := &assignment{input: k}
 	outOfRange := kgo.NewOffset().AtStart()
 	if consumer.Reset.Fail {
 		outOfRange = kgo.NoResetOffset()
 	}
 	options := slices.Concat(consumer.MemberOptions(t.Self.ID), m.readAhead.options(), []kgo.Opt{
-		kgo.WithContext(clientCtx),
 		kgo.ConsumeTopics(names...),
 		// A transaction's marker takes an offset, so the end of a partition cannot be committed without it.
 		kgo.KeepControlRecords(),
@@ -112,12 +110,10 @@ func (k *kafkaInput) join() error {
 		// Another member may be writing the records of a lost partition already, so the task gives them up at once.
 		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { k.release(among(lost), false) }),
 	})
-	m.client, err = consumer.NewClient(t.kafkaOwner(), options...)
+	m.client, m.leave, err = k.group.NewMember(t.kafkaOwner(), options...)
 	if err != nil {
-		closeClient()
 		return err
 	}
-	m.closeClient = closeClient
 	m.reading, m.stopReading = context.WithCancel(k.ctx)
 	k.member.Store(m)
 	if len(t.Connector.Topics.Names) == 0 {
@@ -134,7 +130,7 @@ func (k *kafkaInput) subscribedTopics() (topics kadm.TopicDetails, _ error) {
 	}
 	defer admin.Close()
 	err = t.Stats.Outages.For(outage.Brokers).Retry(k.ctx, func() (err error) {
-		topics, err = groups.Of(t.Worker, t.Connector, t.Self.Log).Topics(k.ctx, admin)
+		topics, err = k.group.Topics(k.ctx, admin)
 		return err
 	})
 	return topics, err
@@ -146,7 +142,7 @@ func (k *kafkaInput) followPattern(m *member) {
 	t := k.task
 	interval := min(patternInterval, m.client.OptValue(kgo.MetadataMaxAge).(time.Duration))
 	tick.Every(m.reading, interval, func() {
-		topics, err := groups.Of(t.Worker, t.Connector, t.Self.Log).Topics(m.reading, kadm.NewClient(m.client))
+		topics, err := k.group.Topics(m.reading, kadm.NewClient(m.client))
 		current := m.client.GetConsumeTopics()
 		added := slices.DeleteFunc(topics.Names(), func(name string) bool { return slices.Contains(current, name) })
 		switch {
@@ -170,13 +166,7 @@ func (k *kafkaInput) Close() {
 	m.stopReading()
 	m.following.Wait()
 	k.release(all, true)
-	ctx, cancel := context.WithTimeout(context.Background(), k.task.Worker.CommitTimeout)
-	defer cancel()
-	if err := m.client.LeaveGroupContext(ctx); err != nil {
-		k.task.Self.Log.Warn("could not leave the group, so its partitions wait for the session to time out", "error", err)
-	}
-	m.closeClient()
-	m.client.Close()
+	m.leave()
 	k.release(all, false) // An assignment may have come in between.
 	k.member.Store(nil)
 }

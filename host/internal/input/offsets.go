@@ -111,8 +111,7 @@ type offsetJournal struct {
 }
 
 func (j *offsetJournal) Load(ctx context.Context) (err error) {
-	t := j.input.task
-	j.loaded, err = groups.Of(t.Worker, t.Connector, t.Self.Log).Offsets(ctx)
+	j.loaded, err = j.input.group.Offsets(ctx)
 	return err
 }
 

@@ -33,17 +33,19 @@ type supervisor struct {
 	changed, pluginsChanged chan struct{}
 
 	// These belong to serve.
-	order     order // the last that it has acted on
-	slots     []*slot
-	keeper    *keeper.Keeper
-	connector *config.Connector // as it was last read
-	observed  *config.Connector // what the watchdog goes by; read even while the connector is paused
-	lastSeen  map[string]string // the config as the providers last filled it in
-	run       *run              // nil while no task runs
-	failure   error             // why it could not start
-	missing   error             // the plugin that it waits for
-	plugins   []cluster.Plugin
-	reloads   []cluster.Reload
+	order       order // the last that it has acted on
+	slots       []*slot
+	keeper      *keeper.Keeper
+	connector   *config.Connector // as it was last read
+	observed    *config.Connector // what the watchdog goes by; read even while the connector is paused
+	lastSeen    map[string]string // the config as the providers last filled it in
+	run         *run              // nil while no task runs
+	failure     error             // why it could not start
+	missing     error             // the plugin that it waits for
+	plugins     []cluster.Plugin
+	reloads     []cluster.Reload
+	kept        *config.Connector // whose offsets are being renewed
+	stopKeeping func()
 
 	mu        sync.Mutex
 	wanted    order
@@ -56,7 +58,7 @@ type supervisor struct {
 func newSupervisor(set *Set, name string) *supervisor {
 	s := &supervisor{
 		set: set, name: name, changed: make(chan struct{}, 1), pluginsChanged: make(chan struct{}, 1),
-		interrupt: func() {}, abandon: func(error) {},
+		interrupt: func() {}, abandon: func(error) {}, stopKeeping: func() {},
 	}
 	s.log = hidingLog{set.Log.With("connector", name), func(err error) error { return hide(s.currentView().connector, err) }}
 	return s
@@ -100,11 +102,13 @@ func (s *supervisor) serve() {
 	defer stopWatching()
 	watcher.Go(func() { watchdog.Run(watching, s.set.Config, s.log, s.watched) })
 
+	defer func() { s.stopKeeping() }()
 	defer func() { s.stop(s.slots) }()
 	for s.set.ctx.Err() == nil {
 		next, ctx := s.take()
 		s.obey(ctx, next)
 		s.startIdleTasks(ctx)
+		s.keepOffsets()
 		s.publish()
 		if next.deleted {
 			s.forget()
@@ -150,7 +154,7 @@ func (s *supervisor) obey(ctx context.Context, next order) {
 	if next.Revision != last.Revision {
 		s.observed = nil
 	}
-	if s.observed == nil && len(s.slots) > 0 && next.Target != cluster.Running {
+	if s.observed == nil && (len(s.slots) > 0 || next.Caretaker) && next.Target != cluster.Running {
 		s.observed = s.set.Config.ParseConnector(next.Config)
 	}
 	if anew || len(s.slots) == 0 {

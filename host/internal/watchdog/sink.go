@@ -2,10 +2,7 @@ package watchdog
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,12 +16,8 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
-const (
-	// backlog is how many records a partition must be behind for its task to count as catching up.
-	backlog = 10_000
-	// firstRenewal is how long a connector must be down before its offsets are renewed. The shortest retention is a minute.
-	firstRenewal = 15 * time.Second
-)
+// backlog is how many records a partition must be behind for its task to count as catching up.
+const backlog = 10_000
 
 type partition struct {
 	topic  string
@@ -44,20 +37,15 @@ type reading struct {
 type sinkWatch struct {
 	connector *config.Connector
 	group     groups.Group
-	log       hclog.Logger
 	admin     *kadm.Client
 	lastError atomic.Pointer[error] // of connecting
 
 	readings map[partition]reading
 	waiting  map[partition]waiting
-
-	renewing  sync.WaitGroup
-	renewAt   time.Time
-	stopRenew context.CancelFunc
 }
 
 func newSinkWatch(worker *config.Worker, c *config.Connector, log hclog.Logger) *sinkWatch {
-	s := &sinkWatch{connector: c, group: groups.Of(worker, c, log), log: log, stopRenew: func() {}}
+	s := &sinkWatch{connector: c, group: groups.Of(worker, c, log)}
 	var err error
 	s.admin, err = c.Consumer.NewAdmin(kafka.Owner{Retrying: func(err error) { s.lastError.Store(&err) }})
 	if err != nil {
@@ -67,16 +55,10 @@ func newSinkWatch(worker *config.Worker, c *config.Connector, log hclog.Logger) 
 	return s
 }
 
-func (s *sinkWatch) close() {
-	s.stopRenew()
-	s.renewing.Wait()
-	s.admin.Close()
-}
-
 // look sets the tasks' lag, and returns the longest wait among each task's partitions.
 func (s *sinkWatch) look(ctx context.Context, tasks []Task, delivered kadm.Offsets, now time.Time) map[int]metrics.Stall {
 	before := s.readings
-	err := s.measure(ctx, tasks)
+	err := s.measure(ctx)
 	lags := map[int]int64{}
 	for _, r := range s.readings {
 		lags[r.task] += max(0, r.end-r.committed)
@@ -124,13 +106,12 @@ func findStalls(was map[partition]waiting, before, readings map[partition]readin
 }
 
 // measure brings s.readings up to date. After an error, they stay as they were.
-func (s *sinkWatch) measure(ctx context.Context, tasks []Task) error {
+func (s *sinkWatch) measure(ctx context.Context) error {
 	asking, cancel := context.WithTimeout(ctx, interval)
 	defer cancel()
 	s.lastError.Store(nil)
 	topics, err := s.group.Topics(asking, s.admin)
 	if err == nil {
-		s.renew(ctx, topics, tasks)
 		err = s.read(asking, topics.Names())
 	}
 	if cause := s.lastError.Load(); err != nil && cause != nil {
@@ -219,29 +200,4 @@ func (s *sinkWatch) owners(ctx context.Context) (map[partition]int, error) {
 		}
 	}
 	return owners, err
-}
-
-// renew keeps the group's offsets from expiring while task 0 is not a member. One worker has that task, so only one does this.
-func (s *sinkWatch) renew(ctx context.Context, topics kadm.TopicDetails, tasks []Task) {
-	if len(topics) == 0 || !slices.ContainsFunc(tasks, func(t Task) bool { return t.ID == 0 && t.Progress == nil }) {
-		s.stopRenew()
-		s.renewAt = time.Time{}
-		return
-	}
-	if s.renewAt.IsZero() {
-		s.renewAt = time.Now().Add(firstRenewal)
-	}
-	if time.Now().Before(s.renewAt) {
-		return
-	}
-	s.stopRenew()
-	s.renewing.Wait()
-	every := s.group.Retention(ctx, s.admin) / 3
-	ctx, s.stopRenew = context.WithTimeout(ctx, every)
-	s.renewAt = time.Now().Add(every)
-	s.renewing.Go(func() {
-		if err := s.group.Renew(ctx, topics); err != nil && !errors.Is(err, context.Canceled) {
-			s.log.Warn("the connector's offsets could not be renewed, and may expire while it does not run", "error", err)
-		}
-	})
 }

@@ -35,8 +35,8 @@ type Task struct {
 	Progress func() (read, finished int64, delivered kadm.Offsets)
 }
 
-// A Watchdog watches one connector.
-type Watchdog struct {
+// A watchdog watches one connector.
+type watchdog struct {
 	worker  *config.Worker
 	log     hclog.Logger
 	sink    *sinkWatch // nil unless the connector is a sink with a usable config
@@ -63,7 +63,7 @@ func (w waiting) update(position int64, hasWork bool, now time.Time) waiting {
 
 // Run watches until ctx ends. current returns the connector's config, which may be nil, and its tasks as they are now.
 func Run(ctx context.Context, worker *config.Worker, log hclog.Logger, current func() (*config.Connector, []Task)) {
-	w := &Watchdog{worker: worker, log: log, pending: map[int]waiting{}}
+	w := &watchdog{worker: worker, log: log, pending: map[int]waiting{}}
 	defer w.follow(nil)
 	tick.Every(ctx, interval, func() {
 		c, tasks := current()
@@ -76,9 +76,9 @@ func Run(ctx context.Context, worker *config.Worker, log hclog.Logger, current f
 }
 
 // follow switches to another config.
-func (w *Watchdog) follow(c *config.Connector) {
+func (w *watchdog) follow(c *config.Connector) {
 	if w.sink != nil && w.sink.connector != c {
-		w.sink.close()
+		w.sink.admin.Close()
 		w.sink = nil
 	}
 	if w.sink == nil && c != nil && c.Sink != nil {
@@ -86,7 +86,7 @@ func (w *Watchdog) follow(c *config.Connector) {
 	}
 }
 
-func (w *Watchdog) look(ctx context.Context, tasks []Task) {
+func (w *watchdog) look(ctx context.Context, tasks []Task) {
 	now := time.Now()
 	stalls, pending, delivered := map[int]metrics.Stall{}, map[int]waiting{}, kadm.Offsets{}
 	for _, t := range tasks {
