@@ -10,9 +10,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -138,16 +141,19 @@ func TestASourceWithSeveralPartitionsWritesFullBatches(t *testing.T) {
 	}
 }
 
-// A bareSink has a plan with nothing in it, and counts what it is given.
-type bareSink struct{ written atomic.Int64 }
+// A bareSink only counts what it is given.
+type bareSink struct {
+	plan    connector.SinkPlan
+	written atomic.Int64
+}
 
-func (s *site) bareSink() (*bareSink, map[string]string) {
-	sink := &bareSink{}
+func (s *site) bareSink(plan connector.SinkPlan) (*bareSink, map[string]string) {
+	sink := &bareSink{plan: plan}
 	s.classes = append(s.classes, connector.Class{Names: []string{"Bare"}, NewSink: func(connector.Config) (connector.Sink, error) { return sink, nil }})
 	return sink, with(nil, "name=c", "connector.class=Bare", "topics=in", "value.converter=ByteArrayConverter")
 }
 
-func (*bareSink) Plan() connector.SinkPlan { return connector.SinkPlan{} }
+func (k *bareSink) Plan() connector.SinkPlan { return k.plan }
 func (*bareSink) Prepare(*connector.Record) (connector.Message, error) {
 	return connector.Message{}, nil
 }
@@ -165,7 +171,7 @@ func (k *bareSink) Write(_ context.Context, messages []connector.Message) error 
 func TestASinkNeedsNoLimitsInItsPlan(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).startServices(1, nil)
-	sink, config := s.bareSink()
+	sink, config := s.bareSink(connector.SinkPlan{})
 	s.Values("in", "a", "b")
 	s.run(config)
 	s.AwaitCommitted("connect-c", 2)
@@ -189,24 +195,29 @@ func TestOnlyTheRecordAtFaultIsBlamedAfterARevoke(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).startServices(2, nil).installProbe("1")
 	s.worker = with(s.worker, "task.shutdown.graceful.timeout.ms=0", "consumer.partition.assignment.strategy=CooperativeStickyAssignor")
-	// Whichever partition comes first, the other one's first record follows a crash.
-	for partition := range int32(2) {
-		s.Produce(
-			&kgo.Record{Topic: "in", Partition: partition, Value: []byte(`{"k":"a","do":"sleep","n":1000}`)},
-			&kgo.Record{Topic: "in", Partition: partition, Value: []byte(`{"k":"a","do":"panic"}`)})
-	}
-	worker := s.run(s.sink(append(probing, "consumer.override.group.id=shared")...))
+	s.Values("in", `{"k":"healthy"}`)
+	s.Produce(
+		&kgo.Record{Topic: "in", Partition: 1, Value: []byte(`{"k":"a","do":"sleep","n":1000}`)},
+		&kgo.Record{Topic: "in", Partition: 1, Value: []byte(`{"k":"a","do":"panic"}`)})
+	// The second partition comes first in the batch.
+	s.broker.ControlKey(kmsg.Fetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		for _, topic := range r.(*kmsg.FetchRequest).Topics {
+			slices.SortFunc(topic.Partitions, func(a, b kmsg.FetchRequestTopicPartition) int { return int(b.Partition - a.Partition) })
+		}
+		return nil, nil, false
+	})
+	worker := s.run(s.sink(probing...))
 	s.awaitLog("partitions assigned")
-	// This member takes one of the partitions, and never reads it.
-	kafkatest.Connect(t, s.Addr, kgo.ConsumerGroup("shared"), kgo.ConsumeTopics("in"), kgo.DisableAutoCommit())
-	wantError(t, worker.wait(), "]@1: ", "told to panic")
+	// While the plugin sleeps, this member takes the second partition. It never reads it.
+	kafkatest.Connect(t, s.Addr, kgo.ConsumerGroup("connect-c"), kgo.ConsumeTopics("in"), kgo.DisableAutoCommit(), kgo.HeartbeatInterval(50*time.Millisecond))
+	wantError(t, worker.wait(), "in[1]@1: ", "told to panic")
 }
 
 // It measures the whole process, so it does not run beside other tests.
 func TestAnIdleTaskKeepsNoRecords(t *testing.T) {
 	const partitions = 100
 	s := newSite(t).startServices(partitions, nil)
-	_, config := s.bareSink()
+	_, config := s.bareSink(connector.SinkPlan{InFlight: 1, Batch: 10})
 	s.run(config)
 	s.awaitMembers("connect-c", 1)
 	before := liveHeap()
@@ -233,4 +244,62 @@ func liveHeap() int64 {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
+}
+
+// Each principal has only the rights that docs/kafka.md lists for it.
+func TestTransactionsUseTheProducersLogin(t *testing.T) {
+	t.Parallel()
+	allow := func(resource kmsg.ACLResourceType, name string, operation kmsg.ACLOperation) kfake.ACL {
+		return kfake.ACL{Resource: resource, Name: name, Pattern: kmsg.ACLResourcePatternTypePrefixed, Operation: operation, Allow: true}
+	}
+	group := allow(kmsg.ACLResourceTypeGroup, "connect-", kmsg.ACLOperationRead)
+	writing := []kfake.ACL{group, allow(kmsg.ACLResourceTypeTransactionalId, "connect-", kmsg.ACLOperationWrite), allow(kmsg.ACLResourceTypeTopic, "out", kmsg.ACLOperationWrite),
+		allow(kmsg.ACLResourceTypeTopic, "in", kmsg.ACLOperationRead)}
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "in", "out"), kfake.EnableSASL(), kfake.EnableACLs(),
+		kfake.Superuser("PLAIN", "admin", "admin"),
+		kfake.User("PLAIN", "reader", "reader", group, allow(kmsg.ACLResourceTypeTopic, "in", kmsg.ACLOperationRead)),
+		kfake.User("PLAIN", "blind", "blind", writing...),
+		kfake.User("PLAIN", "writer", "writer", append(writing, allow(kmsg.ACLResourceTypeTopic, "out", kmsg.ACLOperationRead))...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cluster.Close)
+	s := newSite(t)
+	s.Cluster = kafkatest.Connect(t, cluster.ListenAddrs()[0], kgo.SASL(plain.Auth{User: "admin", Pass: "admin"}.AsMechanism()))
+	s.Values("in", "{}")
+	run := func(producer string) process {
+		s.worker["bootstrap.servers"] = s.Addr
+		for role, user := range map[string]string{"consumer.": "reader", "producer.": producer} {
+			s.worker = with(s.worker, role+"security.protocol=SASL_PLAINTEXT", role+"sasl.mechanism=PLAIN",
+				fmt.Sprintf(`%ssasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required username=%q password=%[2]q;`, role, user))
+		}
+		return s.run(copier(guarantees[1]))
+	}
+	wantError(t, run("blind").wait(), "topic out: the producer needs Read access")
+	run("writer")
+	s.AwaitCommitted("connect-c", 1)
+}
+
+func TestExactlyOnceGoesOnWhenAnInputIsDeletedUnderItsRecords(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil)
+	s.CreateTopic("doomed", 1)
+	s.worker = with(s.worker, "task.pending.max.bytes=1", "task.shutdown.graceful.timeout.ms=0", "consumer.allow.auto.create.topics=false", "producer.retry.backoff.max.ms=100")
+	var deleted atomic.Bool
+	s.broker.ControlKey(kmsg.TxnOffsetCommit.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		s.broker.DropControl()
+		s.broker.SleepControl(func() {
+			_, err := s.Admin.DeleteTopic(t.Context(), "doomed")
+			deleted.Store(err == nil)
+		})
+		return nil, nil, false
+	})
+	s.CreateTopic("out", 1)
+	s.Values("doomed", `"gone"`)
+	s.run(copier(guarantees[1], "topics=in,doomed"))
+	kafkatest.Eventually(t, "the topic is deleted", deleted.Load)
+	s.Values("in", `"kept"`)
+	if got := values(s.Consume("out", 1)); !slices.Equal(got, []string{`"kept"`}) {
+		t.Errorf("got %v", got)
+	}
 }

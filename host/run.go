@@ -86,7 +86,7 @@ func (w *Worker) prepare(ctx context.Context, connectors []map[string]string) (m
 	return all, nil
 }
 
-// create leaves a connector that is paused or stopped as it is.
+// create stores the connectors once the cluster is ready. A connector that is paused or stopped stays so.
 func create(ctx context.Context, c *cluster.Cluster, definitions map[string]cluster.Definition) error {
 	select {
 	case <-c.Ready():

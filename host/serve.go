@@ -16,11 +16,11 @@ func (w *Worker) serve(listeners *rest.Listeners, c *cluster.Cluster, metrics ht
 	log := w.options.Log.Named(loglevel.REST)
 	return listeners.Serve(rest.New(rest.Options{
 		Config: w.config, Cluster: c, Plugins: w.plugins, Levels: w.levels, Metrics: metrics, Log: log,
-		Check: w.check, Rehearse: w.rehearse, Started: started, Stopping: stopping,
+		Check: w.check, Rehearse: w.parseForTry, Started: started, Stopping: stopping,
 	}), log)
 }
 
-// check is [Worker.Probe]. Unlike a file's, a request's config may not name a plugin that has yet to arrive: someone is there to be told.
+// check is [Worker.Probe]. A config in a request may not name a plugin that has yet to arrive, because the caller can be told at once.
 func (w *Worker) check(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
 	c, problems := w.parse(ctx, raw)
 	return c, probe(ctx, c, problems)

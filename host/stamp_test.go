@@ -87,7 +87,7 @@ func (k *stampSink) Write(_ context.Context, messages []connector.Message) error
 // await returns the first sighting that is done. done may change what the next one builds on.
 func (k *stampSink) await(done func(*sighting) bool) sighting {
 	k.t.Helper()
-	for patience := time.After(kafkatest.Timeout); ; {
+	for timeout := time.After(kafkatest.Timeout); ; {
 		k.mu.Lock()
 		seen, changed := k.seen, k.changed
 		ok := done(&k.seen)
@@ -97,7 +97,7 @@ func (k *stampSink) await(done func(*sighting) bool) sighting {
 		}
 		select {
 		case <-changed:
-		case <-patience:
+		case <-timeout:
 			k.t.Fatalf("gave up waiting at %+v", seen)
 		}
 	}

@@ -31,7 +31,7 @@ func (w *Worker) Try(ctx context.Context, raw map[string]string, o TryOptions) (
 	return dryrun.Lines(ctx, c, o.In, o.Envelope, o.Out)
 }
 
-// dryConfig is the worker's, with converters that change nothing outside.
+// dryConfig returns the worker's config, with converters that change nothing outside.
 func (w *Worker) dryConfig() *config.Worker {
 	context := w.config.Context
 	context.DryRun = true
@@ -39,8 +39,8 @@ func (w *Worker) dryConfig() *config.Worker {
 	return dry
 }
 
-// rehearse reads a config for a dry run with the plugins that the connector runs here, which a rollback may have chosen.
-func (w *Worker) rehearse(ctx context.Context, raw map[string]string) (*config.Connector, error) {
+// parseForTry reads a config for a dry run with the plugins that the connector runs here, which a rollback may have chosen.
+func (w *Worker) parseForTry(ctx context.Context, raw map[string]string) (*config.Connector, error) {
 	e := w.environment()
 	e.Config = w.dryConfig()
 	return e.ParseWhole(ctx, raw)

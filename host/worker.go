@@ -84,7 +84,7 @@ func (w *Worker) parse(ctx context.Context, raw map[string]string) (*config.Conn
 	return supervisor.Load(ctx, w.config, raw, w.lookup)
 }
 
-// lookup goes by the folders alone.
+// lookup chooses from the plugin folders alone, and ignores which build the connector ran last.
 func (w *Worker) lookup(ctx context.Context, s *pipeline.Stage) (plugins.Plugin, error) {
 	plugin, _, err := w.plugins.Lookup(ctx, w.config.Query(s))
 	return plugin, err

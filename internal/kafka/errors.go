@@ -61,6 +61,11 @@ func IsAny(err error, targets ...error) bool {
 // Fenced reports whether another producer has taken the transactional id, or is using it.
 func Fenced(err error) bool { return IsAny(err, fencings...) }
 
+// IsUnknownTopic reports whether a broker does not know a topic, by its name or by its id.
+func IsUnknownTopic(err error) bool {
+	return IsAny(err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID)
+}
+
 // Classify marks an error from Kafka as temporary, unless waiting cannot cure it.
 func Classify(err error) error {
 	if err == nil || failure.IsRecord(err) || failure.IsTemporary(err) || isPermanent(err) {

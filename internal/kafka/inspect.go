@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -42,26 +41,44 @@ func (t *Transactor) awaitMarkers(ctx context.Context, id string) (kadm.Describe
 }
 
 // openPartitions returns those of the partitions on which the producer has a transaction open.
-func (t *Transactor) openPartitions(ctx context.Context, producerID int64, partitions kadm.TopicsSet) ([]openPartition, error) {
-	described, err := t.describeProducers(ctx, partitions)
-	var open []openPartition
-	described.EachPartition(func(p kadm.DescribedProducersPartition) {
-		if errors.Is(p.Err, kerr.TopicAuthorizationFailed) {
-			err = fmt.Errorf("topic %s: the producer needs Read access, to confirm that each transaction has ended; grant that: %w", p.Topic, p.Err)
+// It also returns the topics that the client may not read, which DescribeProducers requires.
+func (t *Transactor) openPartitions(ctx context.Context, producerID int64, partitions kadm.TopicsSet) (open []openPartition, denied []string, _ error) {
+	if len(partitions) == 0 {
+		return nil, nil, nil
+	}
+	// kadm would turn one topic's denial into an error for all.
+	request := kmsg.NewPtrDescribeProducersRequest()
+	for _, topic := range partitions.Sorted() {
+		request.Topics = append(request.Topics, kmsg.DescribeProducersRequestTopic{Topic: topic.Topic, Partitions: topic.Partitions})
+	}
+	response, err := request.RequestWith(ctx, t.client)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			if p.ErrorCode == kerr.TopicAuthorizationFailed.Code {
+				denied = append(denied, topic.Topic)
+			} else if p.ErrorCode != 0 {
+				return nil, nil, fmt.Errorf("%s[%d]: %w", topic.Topic, p.Partition, kerr.ErrorForCode(p.ErrorCode))
+			}
+			for _, producer := range p.ActiveProducers {
+				if producer.ProducerID == producerID && producer.CurrentTxnStartOffset >= 0 {
+					open = append(open, openPartition{topic.Topic, p.Partition, producer.CurrentTxnStartOffset})
+				}
+			}
 		}
-		err = cmp.Or(err, p.Err)
-		if producer, ok := p.ActiveProducers[producerID]; ok && producer.CurrentTxnStartOffset >= 0 {
-			open = append(open, openPartition{p.Topic, p.Partition, producer.CurrentTxnStartOffset})
-		}
-	})
-	return open, err
+	}
+	return open, denied, nil
 }
 
-func (t *Transactor) describeProducers(ctx context.Context, partitions kadm.TopicsSet) (kadm.DescribedProducersTopics, error) {
-	if len(partitions) == 0 {
-		return nil, nil // kadm would describe every topic.
+// openAmongWritten is openPartitions for partitions that the producer writes to, where a denial is an error.
+func (t *Transactor) openAmongWritten(ctx context.Context, producerID int64, partitions kadm.TopicsSet) ([]openPartition, error) {
+	open, denied, err := t.openPartitions(ctx, producerID, partitions)
+	if len(denied) > 0 {
+		err = fmt.Errorf("topic %s: the producer needs Read access, to confirm that each transaction has ended; grant that: %w", denied[0], kerr.TopicAuthorizationFailed)
 	}
-	return kadm.NewClient(t.client).DescribeProducers(ctx, partitions)
+	return open, err
 }
 
 // blockedPartitions returns the partitions in the scope on which any producer has a transaction open.
@@ -90,15 +107,7 @@ func (t *Transactor) blockedPartitions(ctx context.Context) (kadm.TopicsSet, err
 			blocked.Add(end.Topic, end.Partition)
 		}
 	})
-
-	// No transaction is committed on a topic that the producer may not read; see checkReadable.
-	described, err := t.describeProducers(ctx, blocked)
-	described.EachPartition(func(p kadm.DescribedProducersPartition) {
-		if errors.Is(p.Err, kerr.TopicAuthorizationFailed) {
-			delete(blocked, p.Topic)
-		}
-	})
-	return blocked, err
+	return blocked, nil
 }
 
 // unstableOffsets returns the partitions whose offset in the scope's group is part of an open transaction.

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"strings"
 	"sync"
 	"time"
 
@@ -10,6 +11,9 @@ import (
 
 // warningInterval is how often one kind of warning is logged. In an outage, franz-go has several for each attempt and partition.
 const warningInterval = 10 * time.Second
+
+// earlyCommit starts a warning that is wrong here. A task causes it by committing its partitions' starts before it has read anything.
+const earlyCommit = "received an OffsetCommitResponse after our group session has ended"
 
 // newLogger passes franz-go's log to log. Its info, which tells of every step of
 // a rebalance, goes to debug, as do warnings that repeat, and its debug to trace.
@@ -38,7 +42,7 @@ func (l logger) Log(level kgo.LogLevel, msg string, keyvals ...any) {
 	case kgo.LogLevelError:
 		l.log.Error(msg, keyvals...)
 	case kgo.LogLevelWarn:
-		if at, ok := l.warned.Load(msg); ok && time.Since(at.(time.Time)) < warningInterval {
+		if at, ok := l.warned.Load(msg); ok && time.Since(at.(time.Time)) < warningInterval || strings.HasPrefix(msg, earlyCommit) {
 			l.log.Debug(msg, keyvals...)
 			return
 		}

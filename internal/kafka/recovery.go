@@ -98,7 +98,8 @@ func (t *Transactor) recover(ctx context.Context, log hclog.Logger) error {
 				`see "A transaction with no known outcome" in docs/kafka.md`, t.scope.Group, unstable.Sorted()))
 		}
 		for _, c := range claims {
-			open, err := t.openPartitions(ctx, c.producerID, suspects)
+			// No transaction is committed on a topic that the producer may not read; see checkReadable.
+			open, _, err := t.openPartitions(ctx, c.producerID, suspects)
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 
 	"github.com/ferrule-connect/ferrule/internal/failure"
 )
+
+// ErrInputDeleted says that a transaction has offsets of a topic that no longer exists.
+var ErrInputDeleted = errors.New("a topic whose offsets were to be committed has been deleted")
 
 // A TransactionScope says which transactional id a [Transactor] takes, and what its transactions may touch.
 type TransactionScope struct {
@@ -146,7 +150,7 @@ func (t *Transactor) checkReadable(ctx context.Context, producerID int64, reache
 		if t.readable[topic] {
 			continue
 		}
-		if _, err := t.openPartitions(ctx, producerID, kadm.TopicsSet{topic: partitions}); err != nil {
+		if _, err := t.openAmongWritten(ctx, producerID, kadm.TopicsSet{topic: partitions}); err != nil {
 			return err
 		}
 		t.readable[topic] = true
@@ -175,7 +179,11 @@ func (t *Transactor) addOffsets(ctx context.Context, producerID int64, epoch int
 	}
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
-			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+			err := kerr.ErrorForCode(p.ErrorCode)
+			if IsUnknownTopic(err) {
+				return ErrInputDeleted
+			}
+			if err != nil {
 				return fmt.Errorf("committing the offsets of the group %s: %w", t.scope.Group, err)
 			}
 		}
@@ -201,7 +209,7 @@ func (t *Transactor) end(ctx context.Context, how kgo.TransactionEndTry, produce
 	if _, err := t.awaitMarkers(ctx, t.scope.ID); err != nil {
 		return err
 	}
-	open, err := t.openPartitions(ctx, producerID, reached)
+	open, err := t.openAmongWritten(ctx, producerID, reached)
 	if err == nil && len(open) > 0 {
 		return t.explainOpen(ctx, producerID, open)
 	}

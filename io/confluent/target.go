@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// recheck is how long it is taken on trust that the cluster is the right one, and has a topic.
+	// recheck is how often a writer checks again that the cluster is the right one, and has a topic.
 	recheck = time.Minute
 	// adminTimeout bounds one attempt at finding that out.
 	adminTimeout = 30 * time.Second
@@ -38,7 +38,7 @@ type target struct {
 	registry   *schemaregistry.Client
 }
 
-// Start implements [connector.Starter]. It meets a wrong secret, cluster or schema once, and before any record.
+// Start implements [connector.Starter]. It finds a wrong secret, cluster or schema before any record is read.
 func (s *sink) Start(ctx context.Context, startup connector.Startup) error {
 	w, err := s.newWriter(connector.Task{Log: startup.Log})
 	if err != nil {
@@ -112,7 +112,7 @@ func (w *writer) Write(ctx context.Context, messages []connector.Message) error 
 	}
 	err := w.producer.Write(ctx, records, len(messages) == 1)
 	if failure.IsRecord(err) && len(messages) == 1 && slices.ContainsFunc(messages[0].Payload.(*output).records, kafka.Written) {
-		return fmt.Errorf("the cluster took one half of an update and refused the other, so passing it over would leave the row wrong; raise the topic's limit, and restart: %s", err.Error())
+		return fmt.Errorf("the cluster took one half of an update and refused the other, so skipping it would leave the row wrong; raise the topic's limit, and restart: %s", err.Error())
 	}
 	return explain(err)
 }

@@ -45,7 +45,7 @@ func (r *REST) checkExposure(l Listener, s abi.Settings, problems *settings.Prob
 	}
 }
 
-// unfilled is a whole value that is still a reference. As a password, anyone who had seen the file would know it.
+// unfilled matches a value that is still a reference. If it were taken as a password, anyone who had seen the file would know it.
 var unfilled = regexp.MustCompile(`^\$\{[^}]*:[^}]*\}$`)
 
 func parseAccess(s abi.Settings, raw map[string]string, problems *settings.Problems) Access {

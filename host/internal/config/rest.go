@@ -22,7 +22,7 @@ const (
 	clientAuth    = "ssl.client.auth"
 )
 
-// RESTSettings are those of a worker's file that concern its REST API. NAME stands for a user's.
+// RESTSettings are those of a worker's file that concern its REST API. NAME stands for a user's name.
 var RESTSettings = []abi.Setting{
 	{Name: "listeners", Type: abi.TypeList, Default: "http://127.0.0.1:8083", Doc: "The URLs to listen on, http or https. Port 0 picks a free one. Empty serves nothing."},
 	{Name: httpsPrefix + clientAuth, Default: "none", Choices: []string{"none", "requested", "required"}, Doc: "Whether clients show a certificate. The key store and trust store are Kafka's `ssl.` settings, under `listeners.https.`."},
@@ -77,7 +77,7 @@ func machineName() string {
 	return cmp.Or(name, "localhost")
 }
 
-// isRESTSetting is for those that [RESTSettings] cannot list.
+// isRESTSetting reports whether name is a REST setting that [RESTSettings] cannot list.
 func isRESTSetting(name string) bool {
 	return name == clientAuth || matches(name, []string{userPrefix, httpsPrefix + "ssl."})
 }

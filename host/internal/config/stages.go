@@ -20,7 +20,7 @@ func converterPrefixes(prefix string) []string {
 // MaxStages is the most transforms that a connector may have, and the most predicates.
 const MaxStages = 256
 
-// StageSettings are read by the host from each transform's section. A predicate's has only the first two.
+// StageSettings are read by the host from each transform's section. A predicate's section has only the first two.
 var StageSettings = []abi.Setting{
 	{Name: "type", Required: true, Doc: "The type name that a plugin provides."},
 	{Name: "plugin.version", Doc: "Pins one version among the files that provide the type. Without it, the highest serves."},
@@ -28,12 +28,12 @@ var StageSettings = []abi.Setting{
 	{Name: "negate", Type: abi.TypeBoolean, Default: "false", Doc: "Applies the transform to the records that the predicate does not hold for."},
 }
 
-// Query asks for the plugin that a stage names, by an alias or not.
+// Query returns the query for the plugin that a stage names. It resolves plugin.aliases.
 func (w *Worker) Query(s *pipeline.Stage) plugins.Query {
 	return plugins.Query{Role: s.Role, Type: cmp.Or(w.aliases[s.Type], s.Type), Version: s.Version}
 }
 
-// parseConverters reads the converters whose settings start with prefix, and takes from inherited each that s does not name.
+// parseConverters reads the converters whose settings start with prefix. A converter that s does not name is taken from inherited.
 func (w *Worker) parseConverters(s abi.Settings, raw map[string]string, prefix string, inherited pipeline.Converters, problems *settings.Problems) pipeline.Converters {
 	parse := func(part abi.Parts, inherited convert.Config) convert.Config {
 		name := prefix + convert.Setting(part)
@@ -74,7 +74,7 @@ func parseChain(spec *pipeline.Spec, s abi.Settings, raw map[string]string, prob
 	}
 }
 
-// parseStages returns the stages that have a type, and for each the settings that are the host's.
+// parseStages returns the stages that have a type, and for each stage the settings that the host reads.
 func parseStages(role abi.Role, hostSettings []abi.Setting, aliases []string, raw map[string]string, problems *settings.Problems) (stages []*pipeline.Stage, own []abi.Settings) {
 	list := string(role) + "s"
 	if len(aliases) > MaxStages {

@@ -58,7 +58,7 @@ type member struct {
 	reading     context.Context
 	stopReading context.CancelFunc
 	leave       func()
-	following   sync.WaitGroup
+	background  sync.WaitGroup
 }
 
 func openKafka(ctx context.Context, t Task) (Input, error) {
@@ -116,8 +116,15 @@ func (k *kafkaInput) join() error {
 	}
 	m.reading, m.stopReading = context.WithCancel(k.ctx)
 	k.member.Store(m)
+	m.background.Go(func() {
+		// Read replaces the member, but the task does not call Read while its pending records are stuck.
+		<-m.reading.Done()
+		if k.ctx.Err() == nil {
+			t.drain(streamsOf(k.claimsOf(all)), t.Grace())
+		}
+	})
 	if len(t.Connector.Topics.Names) == 0 {
-		m.following.Go(func() { k.followPattern(m) })
+		m.background.Go(func() { k.followPattern(m) })
 	}
 	return nil
 }
@@ -164,7 +171,7 @@ func (k *kafkaInput) Close() {
 		return
 	}
 	m.stopReading()
-	m.following.Wait()
+	m.background.Wait()
 	k.release(all, true)
 	m.leave()
 	k.release(all, false) // An assignment may have come in between.

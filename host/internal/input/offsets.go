@@ -45,6 +45,13 @@ func (k *kafkaInput) claimsOf(which func(partition) bool) map[partition]*claim {
 	return claims
 }
 
+func streamsOf(claims map[partition]*claim) (streams []*delivery.Stream) {
+	for _, c := range claims {
+		streams = append(streams, c.stream)
+	}
+	return streams
+}
+
 func all(partition) bool { return true }
 
 func among(partitions map[string][]int32) func(partition) bool {
@@ -54,15 +61,11 @@ func among(partitions map[string][]int32) func(partition) bool {
 // release gives partitions up. If they are still the task's, their pending records get time to finish, and are committed.
 func (k *kafkaInput) release(which func(partition) bool, stillOwned bool) {
 	claims := k.claimsOf(which)
-	var streams []*delivery.Stream
-	for _, c := range claims {
-		streams = append(streams, c.stream)
-	}
 	if stillOwned {
-		k.task.drain(streams, k.task.Grace())
+		k.task.drain(streamsOf(claims), k.task.Grace())
 		k.commit(which)
 	} else {
-		k.task.drain(streams, 0)
+		k.task.drain(streamsOf(claims), 0)
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -130,15 +133,19 @@ func (j *offsetJournal) Commit(ctx context.Context, producer delivery.Producer, 
 		}
 	}
 
-	output := delivery.Output(records)
-	switch {
+	var err error
+	switch output := delivery.Output(records); {
 	case len(output) == 0:
-		return j.commitAlone(ctx, m, offsets.Offsets)
+		err = j.commitAlone(ctx, m, offsets.Offsets)
 	case len(offsets.Offsets) == 0:
-		return producer.Commit(ctx, output, nil)
+		err = producer.Commit(ctx, output, nil)
 	default:
-		return producer.Commit(ctx, output, offsets)
+		err = producer.Commit(ctx, output, offsets)
 	}
+	if errors.Is(err, kafka.ErrInputDeleted) {
+		m.stopReading()
+	}
+	return err
 }
 
 // commitAlone commits offsets that need no transaction, because their records have no output.
@@ -146,8 +153,8 @@ func (j *offsetJournal) commitAlone(ctx context.Context, m *member, offsets kadm
 	ctx, cancel := context.WithTimeout(ctx, j.input.task.Worker.CommitTimeout)
 	defer cancel()
 	err := groups.Commit(ctx, m.client, offsets)
-	if _, answered := errors.AsType[*kerr.Error](err); err != nil && !answered {
-		// The request could still land, and undo a later transaction's offsets. Kafka refuses it once the member has left.
+	if _, answered := errors.AsType[*kerr.Error](err); err != nil && !answered || kafka.IsUnknownTopic(err) {
+		// A request with no answer could still land, and undo a later transaction's offsets. Kafka refuses it once the member has left.
 		m.stopReading()
 	}
 	return err

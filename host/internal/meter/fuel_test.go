@@ -22,7 +22,7 @@ func dispatched(first, second string) string {
 		arg, opBrTable, 1, 0, 1, opEnd, first, opEnd, second, opEnd)
 }
 
-// Each guest runs for ever, or for very long, and ticks as it works. The number
+// Each guest runs forever, or for very long, and ticks as it works. The number
 // of ticks between refills stands for the time between them.
 func TestWorkBetweenRefillsIsBounded(t *testing.T) {
 	const fuel = 10_000

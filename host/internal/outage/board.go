@@ -38,7 +38,7 @@ func (b *Board) For(service string) *Outage {
 	return b.outages[service]
 }
 
-// Retrying is told of a failure that a client retries by itself. It explains a silence; see [Outage.Await].
+// Retrying is told of a failure that a client retries by itself. That failure explains a write with no answer; see [Outage.Await].
 func (b *Board) Retrying(err error) {
 	b.retries.Add(1)
 	b.mu.Lock()

@@ -30,9 +30,9 @@ type Outage struct {
 	mu       sync.Mutex
 	since    time.Time // zero while all is well
 	last     error
-	waiting  int // callers that have met it
+	waiting  int // callers that are waiting for it to end
 	loggedAt time.Time
-	logged   bool // whether the log has heard of this outage
+	logged   bool // whether this outage has been logged
 }
 
 // New returns an Outage for the named service, on a board of its own.
@@ -63,7 +63,7 @@ func (o *Outage) Retry(ctx context.Context, try func() error) (err error) {
 	}
 }
 
-// Await calls write, and takes a long silence for an outage. A Kafka client retries by itself, and returns nothing meanwhile.
+// Await calls write, and reports an outage while that takes too long. A Kafka client retries by itself, and returns no error meanwhile.
 func (o *Outage) Await(write func() error) error {
 	began := time.Now()
 	done := make(chan error)
@@ -98,7 +98,7 @@ func (o *Outage) enter() {
 	o.waiting++
 }
 
-// leave ends the outage with the last caller that it has held up.
+// leave ends the outage if the caller was the last one that was waiting.
 func (o *Outage) leave(answered bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -128,7 +128,7 @@ func (o *Outage) note(err error, since time.Time) {
 	}
 }
 
-// Over says that the service works. An attempt that goes on for as long as all is well calls it once it is under way.
+// Over ends the outage. A long-running attempt calls it as soon as the service has answered.
 func (o *Outage) Over() {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -17,7 +17,7 @@ const (
 	maxResults = 1 << 18
 	// An answer may have maxAnswer bytes, and maxGrowth more for each that was sent. The host keeps a copy until the results are delivered.
 	maxAnswer, maxGrowth = 64 << 20, 8
-	// maxSchemaWeight is the size of an instance's table of schemas at which it starts afresh.
+	// maxSchemaWeight is the size of an instance's table of schemas at which it is emptied.
 	maxSchemaWeight = 4 << 20
 	// maxKept is the largest buffer that is kept for the next batch.
 	maxKept = 8 << 20

@@ -12,7 +12,7 @@ import (
 // maxReloads keeps a report well within one Kafka record.
 const maxReloads = 20
 
-// describe lists a program's plugins: all, or those that differ in another program.
+// describe lists a program's plugins. If other is not nil, it lists only those that differ from other's.
 func describe(program, other *pipeline.Program, each func(*pipeline.Stage, *cluster.Plugin)) (all []cluster.Plugin) {
 	for stage, p := range program.Plugins() {
 		if other != nil {

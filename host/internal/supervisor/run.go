@@ -30,7 +30,7 @@ func (s *supervisor) begin(ctx context.Context, stats *metrics.Task) error {
 	}
 	c, problems, missing := s.set.parse(ctx, s.order.Config, s.keeper)
 	for _, t := range s.slots {
-		t.stats.RewriteError(s.hidden) // It outlasts the secrets that it may quote.
+		t.stats.RewriteError(s.hidden) // The last error may quote a secret that the new config no longer has.
 	}
 	s.connector, s.observed = c, c
 	s.lastSeen = c.Resolved.Config
@@ -81,7 +81,7 @@ func (s *supervisor) end() {
 	s.log.Info("connector stopped")
 }
 
-// serveWith stores what is about to serve, so that a kill cannot bring back what served before it, and opens its trial.
+// serveWith stores the program that is about to serve, and opens its trial. Storing it first means that a kill cannot bring back the old one.
 func (s *supervisor) serveWith(program *pipeline.Program) {
 	r := s.run
 	s.keeper.Serve(program)
@@ -93,7 +93,7 @@ func (s *supervisor) serveWith(program *pipeline.Program) {
 	}
 }
 
-// install gives every task a chain of the program, or none of them.
+// install gives every running task a chain of the program. After an error, no task has got one.
 func (s *supervisor) install(program *pipeline.Program) error {
 	slots := s.runningSlots()
 	chains := make([]*pipeline.Chain, 0, len(slots))
@@ -114,7 +114,7 @@ func (s *supervisor) install(program *pipeline.Program) error {
 	return nil
 }
 
-// verdict is closed when there is one to act on.
+// verdict returns a channel that is closed when the trial has a verdict to act on.
 func (r *run) verdict() <-chan struct{} {
 	if r == nil || r.trial == nil || r.holding {
 		return nil
@@ -155,7 +155,7 @@ func (s *supervisor) reload() {
 	next, problems := old.Spec.Bind(ctx, s.keeper.Choose)
 	changes := next.Changes(old)
 	if problems.Err() == nil && len(changes) == 0 {
-		s.keeper.Serve(old) // There may be more files that it outranks.
+		s.keeper.Serve(old) // The keeper notes any new file that the serving build outranks.
 		return
 	}
 	problems = s.connector.Report(append(problems, next.Check(ctx)...))

@@ -154,7 +154,7 @@ func (s *Set) Err() error {
 	return errors.Join(errs...)
 }
 
-// wake never waits: if the last signal is still there, its reader will see this change too.
+// wake sends a signal without waiting. If the last signal is still unread, its reader will see this change too.
 func wake(signal chan<- struct{}) {
 	select {
 	case signal <- struct{}{}:

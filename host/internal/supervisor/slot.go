@@ -14,7 +14,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/task"
 )
 
-// A slot is one task of this worker's, through its restarts.
+// A slot holds one of this worker's tasks, and outlasts the task's restarts.
 type slot struct {
 	id    int
 	log   hclog.Logger
@@ -28,7 +28,7 @@ type slot struct {
 
 	failure error
 	due     time.Time     // of its restart, if the policy makes one
-	delay   time.Duration // the last that it has waited
+	delay   time.Duration // its last wait before a restart
 }
 
 func (t *slot) hasEnded() bool { return t.task != nil && len(t.ended) > 0 }
@@ -112,7 +112,7 @@ func (s *supervisor) failAll(slots []*slot) {
 
 func (s *supervisor) failTask(t *slot, err error) {
 	if t.task == nil && s.run.ctx.Err() != nil {
-		wake(s.changed) // It was only cut short.
+		wake(s.changed) // The start was interrupted, which is no failure.
 		return
 	}
 	t.fail(s.hidden(err), s.connector.Restart)
@@ -123,7 +123,7 @@ func (s *supervisor) failTask(t *slot, err error) {
 	}
 }
 
-// stop has the tasks drain side by side, and waits for them. The run ends with its last task.
+// stop stops the tasks, which drain at the same time, and waits for them. The run ends with its last task.
 func (s *supervisor) stop(slots []*slot) {
 	for _, t := range slots {
 		if t.task != nil {

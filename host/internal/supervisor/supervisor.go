@@ -33,7 +33,7 @@ type supervisor struct {
 	changed, pluginsChanged chan struct{}
 
 	// These belong to serve.
-	order       order // the last that it has acted on
+	order       order // the last order that it has acted on
 	slots       []*slot
 	keeper      *keeper.Keeper
 	connector   *config.Connector // as it was last read
@@ -83,8 +83,8 @@ func (s *supervisor) held() []int {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.wanted.IDs, s.taken))))
 }
 
-// take returns the latest order, and a context that ends with the next.
-func (s *supervisor) take() (order, context.Context) {
+// takeOrder returns the latest order, and a context that the next order cancels.
+func (s *supervisor) takeOrder() (order, context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.interrupt()
@@ -105,8 +105,8 @@ func (s *supervisor) serve() {
 	defer func() { s.stopKeeping() }()
 	defer func() { s.stop(s.slots) }()
 	for s.set.ctx.Err() == nil {
-		next, ctx := s.take()
-		s.obey(ctx, next)
+		next, ctx := s.takeOrder()
+		s.applyOrder(ctx, next)
 		s.startIdleTasks(ctx)
 		s.keepOffsets()
 		s.publish()
@@ -120,8 +120,8 @@ func (s *supervisor) serve() {
 	}
 }
 
-// obey stops what an order ends, and leaves ready to start what it asks for.
-func (s *supervisor) obey(ctx context.Context, next order) {
+// applyOrder stops the tasks that the order ends, and makes a slot ready for each task that it asks for.
+func (s *supervisor) applyOrder(ctx context.Context, next order) {
 	last := s.order
 	anew := next.Revision != last.Revision || next.Restarts != last.Restarts && s.run == nil && (s.failure != nil || s.missing != nil)
 	halted := next.Target != cluster.Running || s.run != nil && s.run.ctx.Err() != nil
@@ -202,7 +202,7 @@ func (s *supervisor) wait() {
 	}
 }
 
-// reconfigure stops the tasks, to start them again, if the providers' values have changed and are good.
+// reconfigure stops the tasks if the providers' values have changed and are valid, and reports whether it did. The caller starts them again.
 func (s *supervisor) reconfigure(ctx context.Context) bool {
 	now := s.set.Config.Resolve(s.order.Config).Config
 	if maps.Equal(now, s.lastSeen) {
@@ -228,7 +228,7 @@ func (s *supervisor) reconfigure(ctx context.Context) bool {
 	return true
 }
 
-// resize tells the cluster of a number of tasks that has changed with a provider's value.
+// resize tells the cluster that a provider's value has changed the number of tasks.
 func (s *supervisor) resize(ctx context.Context) {
 	errOutdated := errors.New("the connector has changed")
 	err := s.set.Cluster.Update(ctx, s.name, func(d *cluster.Definition) (*cluster.Definition, error) {
