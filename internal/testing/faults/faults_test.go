@@ -52,6 +52,8 @@ var faults = []fault{
 	{name: "pause", weight: 24, inject: (*suite).pause, stops: 1},
 	// The task that fails leaves its partitions to the other, which fails too.
 	{name: "dead letters refused", weight: 12, inject: (*suite).refuseDeadLetters, interruptions: 2},
+	{name: "input topic recreated", weight: 5, inject: (*suite).recreateInput, interruptions: 1, quick: true},
+	{name: "output topics recreated", weight: 5, inject: (*suite).recreateOutputs, interruptions: 1, quick: true},
 }
 
 // randomDuration returns a duration between a quarter of the limit and the limit.
