@@ -188,42 +188,46 @@ func (k *kafkaInput) Read(ctx context.Context) (*delivery.Batch, error) {
 	fetches := m.client.PollRecords(m.reading, k.task.Connector.Consumer.MaxPollRecords)
 	// A rebalance waits only until each record is tied to its partition's stream. If the
 	// partition is revoked after that, the stream ends, and the tracker leaves the record out.
-	var batch *delivery.Batch
+	var read []kgo.FetchTopicPartition
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-		if len(fetched.Records) == 0 {
-			return
+		if len(fetched.Records) > 0 {
+			read = append(read, fetched)
 		}
-		if batch == nil {
-			batch = delivery.NewBatch()
-		}
-		k.add(batch, fetched)
 	})
+	batch := k.batchOf(read)
 	m.client.AllowRebalance()
 	return batch, k.checkErrors(m, fetches)
 }
 
-// add appends one partition's records to the batch.
-func (k *kafkaInput) add(batch *delivery.Batch, fetched kgo.FetchTopicPartition) {
-	p := partition{fetched.Topic, fetched.Partition}
-	first, next := fetched.Records[0].Offset, fetched.Records[len(fetched.Records)-1].Offset+1
-	if first < k.processed[p] {
-		batch.Rewound = true
+// batchOf returns nil if nothing was read.
+func (k *kafkaInput) batchOf(read []kgo.FetchTopicPartition) *delivery.Batch {
+	if len(read) == 0 {
+		return nil
+	}
+	batch := delivery.NewBatch()
+	batch.Rewound = slices.ContainsFunc(read, func(fetched kgo.FetchTopicPartition) bool {
+		return fetched.Records[0].Offset < k.processed[partition{fetched.Topic, fetched.Partition}]
+	})
+	if batch.Rewound {
 		clear(k.processed)
 	}
-	k.processed[p] = next
-	k.task.Stats.Used(p.topic)
-
-	c := k.claimOf(p)
-	if c.next >= 0 && c.next < fetched.LogStartOffset {
-		k.noteSkipped(p, c.next, min(first, fetched.LogStartOffset))
+	for _, fetched := range read {
+		p := partition{fetched.Topic, fetched.Partition}
+		c := k.claimOf(p)
+		if c.next != unknown {
+			k.noteSkipped(p, c.next, min(fetched.Records[0].Offset, fetched.LogStartOffset))
+		}
+		c.next = fetched.Records[len(fetched.Records)-1].Offset + 1
+		k.processed[p] = c.next
+		k.task.Stats.Used(p.topic)
+		for _, r := range fetched.Records {
+			batch.Records = append(batch.Records, delivery.Record{Stream: c.stream, Kafka: r})
+		}
 	}
-	c.next = next
-	for _, r := range fetched.Records {
-		batch.Records = append(batch.Records, delivery.Record{Stream: c.stream, Kafka: r})
-	}
+	return batch
 }
 
-// noteSkipped reports that the offsets from one up to another were deleted before the task read them.
+// noteSkipped reports the offsets from one up to another, if there are any, as deleted before the task read them.
 func (k *kafkaInput) noteSkipped(p partition, from, to int64) {
 	if from < to {
 		reason := fmt.Sprintf("the offsets %d to %d of %v were deleted before they were read; give the topic a longer retention", from, to-1, p)

@@ -69,10 +69,16 @@ func (r *readAhead) options() []kgo.Opt {
 	return []kgo.Opt{kgo.WithDecompressor(r), kgo.WithHooks(r), kgo.FetchMaxBytes(int32(min(firstFetchBytes, r.maxFetch)))}
 }
 
-// adapt sets the size of the client's next fetches.
+// adapt is called before each poll. It sets the size of the client's next fetches.
 func (r *readAhead) adapt(client *kgo.Client) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if client.BufferedFetchRecords() == 0 {
+		// A broker that no longer leads any of the task's partitions gets no next fetch.
+		for broker := range r.held {
+			r.held[broker] = 0
+		}
+	}
 	if r.fetched == 0 {
 		return
 	}

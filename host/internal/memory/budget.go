@@ -100,7 +100,7 @@ func (a *Account) Evicted() error {
 }
 
 // Take adds bytes to the account. If the guests' memory is used up, it evicts the largest guest,
-// which may be the caller, and waits until that guest's memory is free or ctx ends.
+// which may be the caller, and waits until that guest's memory is free. If ctx ends first, the caller counts as evicted.
 func (a *Account) Take(ctx context.Context, bytes int64) error {
 	for a.Evicted() == nil {
 		granted, victim, freed := a.request(bytes)
@@ -113,7 +113,7 @@ func (a *Account) Take(ctx context.Context, bytes int64) error {
 			select {
 			case <-freed:
 			case <-ctx.Done():
-				return ctx.Err()
+				a.evicted.Store(new(fmt.Errorf("%w, and no memory was freed in time", ErrExhausted)))
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -104,7 +105,7 @@ func (in *Instance) Close() {
 // MemoryBytes returns the size of the instance's memory. Any goroutine may call it.
 func (in *Instance) MemoryBytes() int64 { return in.memory.used.Load() }
 
-// use calls f, unless the instance has been evicted. An eviction during the call replaces f's error, because it is the cause.
+// use calls f, unless the instance has been evicted. A lack of the worker's memory replaces f's error, because it is the cause.
 func (in *Instance) use(f func() error) error {
 	in.busy.Lock()
 	defer in.busy.Unlock()
@@ -113,10 +114,7 @@ func (in *Instance) use(f func() error) error {
 	}
 	err := f()
 	in.memory.sweep(false)
-	if evicted := in.memory.account.Evicted(); evicted != nil {
-		return evicted
-	}
-	return err
+	return cmp.Or(in.memory.account.Evicted(), in.memory.failure, err)
 }
 
 // evict frees the instance as soon as no call is in progress. A call notices the eviction at its next look at the clock.

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -22,6 +23,7 @@ type allocator struct {
 	limit    int64
 	used     atomic.Int64
 	refused  bool
+	failure  error // of the system, for which no record may be blamed
 	all      []*linearMemory
 	next     *linearMemory // if set, what the next module to start gets
 }
@@ -94,6 +96,7 @@ func (m *linearMemory) grow(size int64) bool {
 	}
 	if err != nil {
 		a.account.Give(growth)
+		a.failure = fmt.Errorf("the system has no memory for an instance: %w", err)
 		return false
 	}
 	m.bytes = m.reserved[:size:size]
