@@ -20,14 +20,14 @@ const listTimeout = 15 * time.Second
 
 var providerReference = regexp.MustCompile(`\$\{[^}:]*:[^}]*\}`)
 
-// listTopics returns the topics of a worker's Kafka, less those that Kafka and the worker keep for themselves.
+// listTopics returns the topics of a worker's Kafka, except the internal topics of Kafka and of the worker.
 func listTopics(ctx context.Context, file *configfile.File) ([]string, error) {
 	if file.Place("bootstrap.servers").Line == 0 {
 		return nil, fmt.Errorf("%s: bootstrap.servers: is required", file.Path)
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.Config)) {
-		isAdmins := kafka.IsWorkerSetting(name) && !strings.HasPrefix(name, "consumer.") && !strings.HasPrefix(name, "producer.")
-		if isAdmins && providerReference.MatchString(file.Config[name]) {
+		forAdminClient := kafka.IsWorkerSetting(name) && !strings.HasPrefix(name, "consumer.") && !strings.HasPrefix(name, "producer.")
+		if forAdminClient && providerReference.MatchString(file.Config[name]) {
 			return nil, fmt.Errorf("%s: %s: scan does not fill in references; give it a worker's file with the value, or stream documents", file.Where(name), name)
 		}
 	}
@@ -56,7 +56,7 @@ func listTopics(ctx context.Context, file *configfile.File) ([]string, error) {
 	return slices.DeleteFunc(topics.Names(), func(name string) bool { return strings.HasPrefix(name, "_") || slices.Contains(own, name) }), nil
 }
 
-// ownTopics returns those in which a worker with this config keeps its state.
+// ownTopics returns the topics in which a worker with this config keeps its state.
 func ownTopics(config map[string]string) []string {
 	setting := func(name, fallback string) string { return cmp.Or(strings.TrimSpace(config[name]), fallback) }
 	own := []string{setting("starting.state.topic", "ferrule-starting-states")}

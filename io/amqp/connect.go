@@ -44,11 +44,11 @@ func (s *source) connect(ctx context.Context, container string) (*connection, ti
 	}
 
 	// The library ignores a limit of exactly 512, which is the least that the protocol allows.
-	frameSize := int(min(max(s.Int("amqp.max.frame.size"), 513), maxFrame))
+	frameSize := int(min(max(s.settings.Int("amqp.max.frame.size"), 513), maxFrame))
 	corked := &corkedConn{Conn: socket}
 	conn, err := amqp.NewConn(ctx, newRawConn(corked, s.maxMessage), &amqp.ConnOptions{
 		ContainerID:  container,
-		HostName:     cmp.Or(s.String("amqp.virtual.host"), s.String("amqp.host")),
+		HostName:     cmp.Or(s.settings.String("amqp.virtual.host"), s.settings.String("amqp.host")),
 		SASLType:     sasl,
 		IdleTimeout:  min(s.duration("amqp.idle.timeout"), (1<<31-1)*time.Millisecond),
 		MaxFrameSize: uint32(frameSize),
@@ -66,10 +66,10 @@ func (s *source) attach(ctx context.Context, conn *connection, task int) (*amqp.
 	options := &amqp.ReceiverOptions{
 		Name:               s.nameFor(task, "amqp.consumer.link.name", "amqp.consumer.link.name.prefix"),
 		Credit:             -1,
-		SourceCapabilities: s.List("amqp.source.capabilities"),
+		SourceCapabilities: s.settings.List("amqp.source.capabilities"),
 		SourceExpiryPolicy: amqp.ExpiryPolicyLinkDetach,
 	}
-	if s.Bool("amqp.consumer.durable") {
+	if s.settings.Bool("amqp.consumer.durable") {
 		options.SourceDurability = amqp.DurabilityConfiguration
 		options.SourceExpiryPolicy = amqp.ExpiryPolicyNever
 	}
@@ -86,12 +86,12 @@ func (s *source) attach(ctx context.Context, conn *connection, task int) (*amqp.
 	if err != nil {
 		return nil, nil, s.classify(err)
 	}
-	receiver, err := session.NewReceiver(ctx, s.String("amqp.source"), options)
+	receiver, err := session.NewReceiver(ctx, s.settings.String("amqp.source"), options)
 	if err == nil {
 		err = receiver.IssueCredit(uint32(s.credit))
 	}
 	if err != nil {
-		return nil, nil, s.classify(fmt.Errorf("attaching to %s: %w", s.String("amqp.source"), err))
+		return nil, nil, s.classify(fmt.Errorf("attaching to %s: %w", s.settings.String("amqp.source"), err))
 	}
 	return session, receiver, nil
 }

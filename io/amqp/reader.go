@@ -31,7 +31,7 @@ const (
 
 // A reader reads a task's messages, and opens a new link whenever the current one closes.
 type reader struct {
-	*source
+	source   *source
 	task     connector.Task
 	refusals hclog.Logger
 	dropped  atomic.Int64
@@ -66,7 +66,7 @@ func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 }
 
 func (r *reader) open(ctx context.Context) error {
-	link, expiry, err := r.openLink(ctx, r.task)
+	link, expiry, err := r.source.openLink(ctx, r.task)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (r *reader) open(ctx context.Context) error {
 		renewAfter := time.Duration(float64(time.Until(expiry)) * renewShare)
 		r.renewAt = time.Now().Add(max(renewAfter, minRenewal))
 	}
-	r.task.Log.Info("attached", "broker", r.address, "source", r.String("amqp.source"))
+	r.task.Log.Info("attached", "broker", r.source.address, "source", r.source.settings.String("amqp.source"))
 	return nil
 }
 
@@ -107,7 +107,7 @@ func (r *reader) receive(ctx context.Context) ([]*amqp.Message, error) {
 		return nil, nil
 	default:
 		l.end(err)
-		return nil, &connector.TemporaryError{Err: fmt.Errorf("broker %s: %w", r.address, context.Cause(l.alive))}
+		return nil, &connector.TemporaryError{Err: fmt.Errorf("broker %s: %w", r.source.address, context.Cause(l.alive))}
 	}
 
 	messages := []*amqp.Message{m}
@@ -127,49 +127,52 @@ func (r *reader) receive(ctx context.Context) ([]*amqp.Message, error) {
 func (r *reader) inputs(messages []*amqp.Message) []connector.Input {
 	inputs := make([]connector.Input, len(messages))
 	deliveries := r.link.track(messages)
-	prefix := r.String("amqp.source") + "#"
+	prefix := r.source.settings.String("amqp.source") + "#"
 	for i, m := range messages {
 		r.count++
 		raw, whole := unwrap(m)
 		m.Data = nil
 		inputs[i] = connector.Input{Raw: raw, Origin: prefix + strconv.FormatInt(r.count, 10), Handle: &deliveries[i]}
 		if !whole {
-			inputs[i].Err = fmt.Errorf("the message is larger than %d bytes (record.max.bytes), and is rejected", r.maxMessage)
+			inputs[i].Err = fmt.Errorf("the message is larger than %d bytes (record.max.bytes), and is rejected", r.source.maxMessage)
 		}
 	}
 	return inputs
 }
 
 // Judge implements [connector.Settler].
-func (r *reader) Judge(in *connector.Input, f connector.Failure) (goOn bool) {
-	rejectOnError := r.Bool("amqp.consumer.reject.on.error")
-	fate, goOn := accept, f.Tolerated
+func (r *reader) Judge(in *connector.Input, f connector.Failure) (proceed bool) {
+	rejectOnError := r.source.settings.Bool("amqp.consumer.reject.on.error")
+	result := accept
+	proceed = f.Tolerated
 	if f.Declared {
-		goOn = r.onRefusal != fail
+		proceed = r.source.onRefusal != fail
 	}
 	switch {
 	case in.Err != nil:
-		// Its bytes were not kept, so only the broker can save it, and it would never get through.
-		fate, goOn = reject, true
+		// The message is too large. Its bytes were not kept, so only the broker can save it, and a redelivery would fail
+		// again.
+		result = reject
+		proceed = true
 		r.task.Log.Warn("message rejected", "message", in.Origin, "error", f.Err)
-	case f.Declared && r.onRefusal == drop:
+	case f.Declared && r.source.onRefusal == drop:
 		r.dropped.Add(1)
-	case f.Declared && r.onRefusal == brokerReject, rejectOnError:
-		fate = reject
-	case !goOn:
-		fate = release
+	case f.Declared && r.source.onRefusal == brokerReject, rejectOnError:
+		result = reject
+	case !proceed:
+		result = release
 	}
 	reason := f.Err.Error()
-	in.Handle.(*delivery).decide(fate, strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
+	in.Handle.(*delivery).decide(result, strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
 
-	if f.Declared && r.Bool("amqp.unsupported.type.log") {
-		args := []any{"message", in.Origin, "handling", r.onRefusal, "dropped_so_far", r.dropped.Load(), "error", f.Err}
-		if r.Bool("amqp.unsupported.type.log.include.body") {
+	if f.Declared && r.source.settings.Bool("amqp.unsupported.type.log") {
+		args := []any{"message", in.Origin, "handling", r.source.onRefusal, "dropped_so_far", r.dropped.Load(), "error", f.Err}
+		if r.source.settings.Bool("amqp.unsupported.type.log.include.body") {
 			args = append(args, "base64", base64.StdEncoding.EncodeToString(in.Raw[:min(len(in.Raw), maxLogged)]))
 		}
 		r.refusals.Warn("message cannot be converted", args...)
 	}
-	return goOn
+	return proceed
 }
 
 // Settle implements [connector.Settler].

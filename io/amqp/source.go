@@ -20,7 +20,7 @@ import (
 
 // A source holds a validated config.
 type source struct {
-	abi.Settings
+	settings             abi.Settings
 	name, topic, address string
 	tls                  *tls.Config // nil for plaintext
 	login                login
@@ -32,7 +32,7 @@ type source struct {
 func newSource(c connector.Config, newLogin func(connector.Config) (login, error)) (connector.Source, error) {
 	given := c.Settings
 	s := &source{
-		Settings:   given,
+		settings:   given,
 		name:       c.Name,
 		topic:      given.String("topic"),
 		address:    net.JoinHostPort(strings.Trim(given.String("amqp.host"), "[]"), strconv.FormatInt(given.Int("amqp.port"), 10)),
@@ -45,11 +45,11 @@ func newSource(c connector.Config, newLogin func(connector.Config) (login, error
 	if err := kafka.CheckTopic(s.topic); err != nil && s.topic != "" {
 		problems.Errorf("topic", "%v", err)
 	}
-	if host := s.String("amqp.host"); strings.ContainsAny(host, "/@ ") || strings.Count(host, ":") == 1 {
+	if host := s.settings.String("amqp.host"); strings.ContainsAny(host, "/@ ") || strings.Count(host, ":") == 1 {
 		problems.Errorf("amqp.host", "must be a host name alone; the port, TLS and the login have settings of their own")
 	}
 	for _, name := range ignoredSettings {
-		if s.Has(name) {
+		if s.settings.Has(name) {
 			problems.Warnf(name, "has no effect in Ferrule")
 		}
 	}
@@ -70,7 +70,7 @@ func newSource(c connector.Config, newLogin func(connector.Config) (login, error
 func (s *source) checkDelivery(problems *settings.Problems) {
 	if s.onRefusal == "" {
 		s.onRefusal = drop
-		if s.Has("amqp.unsupported.type.ignore") && !s.Bool("amqp.unsupported.type.ignore") {
+		if s.settings.Has("amqp.unsupported.type.ignore") && !s.settings.Bool("amqp.unsupported.type.ignore") {
 			s.onRefusal = fail
 		}
 	}
@@ -79,9 +79,9 @@ func (s *source) checkDelivery(problems *settings.Problems) {
 	}
 	const early = "amqp.consumer.auto.acknowledge"
 	switch {
-	case s.qos == exactlyOnce && s.Bool(early):
+	case s.qos == exactlyOnce && s.settings.Bool(early):
 		problems.Errorf(early, "cannot be used with EXACTLY_ONCE, which accepts a message only after its transaction; remove one of them")
-	case s.qos == atLeastOnce && s.Bool(early):
+	case s.qos == atLeastOnce && s.settings.Bool(early):
 		problems.Warnf(early, "accepts messages before Kafka has them, so a crash loses some")
 	case s.qos == atMostOnce && s.onRefusal != drop:
 		problems.Warnf("amqp.error.handling", "cannot give a message back at AT_MOST_ONCE, because the broker has already settled it")
@@ -90,8 +90,8 @@ func (s *source) checkDelivery(problems *settings.Problems) {
 		return
 	}
 	s.ledger = &connector.Ledger{
-		IDHeader: "msg.message-id", Topic: cmp.Or(s.String("amqp.exactly.once.topic"), "connect-"+s.name+"-ids"),
-		Window: s.duration("amqp.exactly.once.window.ms"), MaxIDs: int(s.Int("amqp.exactly.once.max.ids")),
+		IDHeader: "msg.message-id", Topic: cmp.Or(s.settings.String("amqp.exactly.once.topic"), "connect-"+s.name+"-ids"),
+		Window: s.duration("amqp.exactly.once.window.ms"), MaxIDs: int(s.settings.Int("amqp.exactly.once.max.ids")),
 	}
 	if err := kafka.CheckTopic(s.ledger.Topic); err != nil {
 		problems.Errorf("amqp.exactly.once.topic", "%q: %v", s.ledger.Topic, err)
@@ -100,7 +100,7 @@ func (s *source) checkDelivery(problems *settings.Problems) {
 	}
 }
 
-func (s *source) duration(name string) time.Duration { return settings.Millis(s.Settings, name) }
+func (s *source) duration(name string) time.Duration { return settings.Millis(s.settings, name) }
 
 // parseTLS returns nil when there are no settings under prefix.
 func parseTLS(c connector.Config, prefix string) (*tls.Config, error) {
@@ -110,11 +110,11 @@ func parseTLS(c connector.Config, prefix string) (*tls.Config, error) {
 
 // nameFor returns a task's link name or container id.
 func (s *source) nameFor(task int, setting, prefixSetting string) string {
-	return cmp.Or(s.String(setting), fmt.Sprintf("%s-%d", cmp.Or(s.String(prefixSetting), s.name), task))
+	return cmp.Or(s.settings.String(setting), fmt.Sprintf("%s-%d", cmp.Or(s.settings.String(prefixSetting), s.name), task))
 }
 
 func (s *source) Plan() connector.SourcePlan {
-	return connector.SourcePlan{SettleEarly: s.Bool("amqp.consumer.auto.acknowledge"), ExactlyOnce: s.ledger}
+	return connector.SourcePlan{SettleEarly: s.settings.Bool("amqp.consumer.auto.acknowledge"), ExactlyOnce: s.ledger}
 }
 
 func (s *source) Prepare(raw []byte) (abi.Record, error) {
@@ -123,7 +123,7 @@ func (s *source) Prepare(raw []byte) (abi.Record, error) {
 
 func (s *source) Open(task connector.Task, _ map[string]string) (connector.Reader, error) {
 	r := &reader{source: s, task: task, refusals: task.Log}
-	if name := s.String("amqp.unsupported.type.log.name"); name != "" {
+	if name := s.settings.String("amqp.unsupported.type.log.name"); name != "" {
 		r.refusals = task.Log.ResetNamed(name)
 	}
 	return r, nil
@@ -131,7 +131,7 @@ func (s *source) Open(task connector.Task, _ map[string]string) (connector.Reade
 
 // Probe only logs in: attaching could create a queue or a subscription.
 func (s *source) Probe(ctx context.Context) error {
-	if !s.Bool("amqp.validate.connection") {
+	if !s.settings.Bool("amqp.validate.connection") {
 		return nil
 	}
 	conn, _, err := s.connect(ctx, s.name+"-validation")

@@ -69,7 +69,7 @@ func (b *builder) add(c change) error {
 		if c.op == 'd' {
 			return nil
 		}
-		value, err := b.out.value.AppendRow(nil, b.valueOf(c.after))
+		value, err := b.out.encoders.value.AppendRow(nil, b.valueOf(c.after))
 		b.out.records = append(b.out.records, &kgo.Record{Key: newKey, Value: value})
 		return err
 	case c.op == 'u' && b.formats.singleUpdate && !keyChanged:
@@ -85,14 +85,14 @@ func (b *builder) add(c change) error {
 }
 
 func (b *builder) event(key []byte, c change) error {
-	value, err := b.out.value.AppendChange(nil, c.op, b.valueOf(c.before), b.valueOf(c.after))
+	value, err := b.out.encoders.value.AppendChange(nil, c.op, b.valueOf(c.before), b.valueOf(c.after))
 	b.out.records = append(b.out.records, &kgo.Record{Key: key, Value: value})
 	return err
 }
 
 // keyOf returns nil when there is no row, or the stream has no key.
 func (b *builder) keyOf(row abi.Data) ([]byte, error) {
-	if row.IsNull() || b.out.key == nil {
+	if row.IsNull() || b.out.encoders.key == nil {
 		return nil, nil
 	}
 	if b.schemaless {
@@ -105,7 +105,7 @@ func (b *builder) keyOf(row abi.Data) ([]byte, error) {
 		}
 		row = abi.Data{Value: abi.Map(entries...)}
 	}
-	return b.out.key.AppendRow(nil, row)
+	return b.out.encoders.key.AppendRow(nil, row)
 }
 
 func (b *builder) valueOf(row abi.Data) abi.Data {

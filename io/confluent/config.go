@@ -21,7 +21,7 @@ import (
 
 // A sink holds a validated config.
 type sink struct {
-	formats
+	formats  formats
 	streams  map[string]*stream
 	others   *stream // the declaration for the streams that only topics.regex matches
 	template string
@@ -137,7 +137,7 @@ func (s *sink) parseStart(given abi.Settings, problems *settings.Problems) {
 }
 
 func (s *sink) parseRegistry(c connector.Config, problems *settings.Problems) {
-	if !s.key.UsesRegistry() && !s.value.UsesRegistry() {
+	if !s.formats.key.UsesRegistry() && !s.formats.value.UsesRegistry() {
 		return
 	}
 	const name = "confluent-registry.url"

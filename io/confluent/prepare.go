@@ -17,9 +17,9 @@ import (
 // An output is what one record of a stream becomes: no message, one, or two for an update.
 // Keys and values that use a registry hold the schema id 0 until they are written.
 type output struct {
-	*encoders
-	topic   string
-	records []*kgo.Record
+	encoders *encoders
+	topic    string
+	records  []*kgo.Record
 }
 
 // Records returns the messages, for `ferrule try` to show.
@@ -51,7 +51,7 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 		err = fmt.Errorf("an append stream holds rows, but this is %v; filter such records out, or check value.converter", value.Kind())
 	}
 	if err == nil {
-		out.encoders, err = s.encodersFor(st, schema)
+		out.encoders, err = s.formats.encodersFor(st, schema)
 	}
 	if err == nil {
 		b := builder{formats: &s.formats, stream: st, out: out, schemaless: st.declared == nil && schema == nil}

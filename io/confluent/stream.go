@@ -120,13 +120,13 @@ func (s *sink) parseStream(name string, own, defaults map[string]string, problem
 		problems.Errorf(setting("topic"), "%v", err)
 	}
 	switch keyed := len(st.key) > 0; {
-	case keyed && s.key == "":
+	case keyed && s.formats.key == "":
 		problems.Errorf("key.format", "is required, since %s has a key", which)
 		return st
-	case !keyed && s.exceptKey:
+	case !keyed && s.formats.exceptKey:
 		problems.Errorf("value.fields-include", "is EXCEPT_KEY, but %s has no primary or partition key; give it one, or use ALL", which)
-	case st.change && !st.primary && !s.value.IsChangelog():
-		problems.Errorf("value.format", "%s is written as upserts and tombstones, which need a primary key, and %s has none; give it one, or use a Debezium format", s.value, which)
+	case st.change && !st.primary && !s.formats.value.IsChangelog():
+		problems.Errorf("value.format", "%s is written as upserts and tombstones, which need a primary key, and %s has none; give it one, or use a Debezium format", s.formats.value, which)
 	}
 	schema := given.String("schema")
 	if schema == "" {
@@ -141,7 +141,7 @@ func (s *sink) parseStream(name string, own, defaults map[string]string, problem
 		problems.Errorf(keySetting, "%v", err)
 		return st
 	}
-	st.declared, err = s.newEncoders(st, columns)
+	st.declared, err = s.formats.newEncoders(st, columns)
 	if err != nil {
 		problems.Errorf(setting("schema"), "%v", err)
 	}

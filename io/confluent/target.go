@@ -23,9 +23,9 @@ import (
 )
 
 const (
-	// recheck is how often a writer checks again that the cluster is the right one, and has a topic.
-	recheck = time.Minute
-	// adminTimeout bounds one attempt at finding that out.
+	// recheckInterval is how often a writer checks again that the cluster is the right one, and has a topic.
+	recheckInterval = time.Minute
+	// adminTimeout limits one attempt at that check.
 	adminTimeout = 30 * time.Second
 	maxTopics    = 10_000
 )
@@ -54,14 +54,16 @@ func (s *sink) Start(ctx context.Context, startup connector.Startup) error {
 	}
 	s.home = startup.IsHome(cluster, topics)
 	for _, name := range slices.Sorted(maps.Keys(s.streams)) {
-		// Where a transform may change the topic, it is not known before the first record.
-		if st := s.streams[name]; st.topic != "" || !s.routed {
-			if s.home && s.reads(s.topicOf(st, name)) {
-				return fmt.Errorf("the connector would read its own output, since the target is the cluster that it reads; give the stream %s another topic", name)
-			}
-			if err := w.ready(ctx, &output{encoders: st.declared, topic: s.topicOf(st, name)}); err != nil {
-				return err
-			}
+		st := s.streams[name]
+		if st.topic == "" && s.routed {
+			continue // A transform may change the topic, so it is not known before the first record.
+		}
+		topic := s.topicOf(st, name)
+		if s.home && s.reads(topic) {
+			return fmt.Errorf("the connector would read its own output, since the target is the cluster that it reads; give the stream %s another topic", name)
+		}
+		if err := w.prepareOutput(ctx, &output{encoders: st.declared, topic: topic}); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -71,11 +73,11 @@ func (s *sink) Open(task connector.Task) (connector.Writer, error) { return s.ne
 
 // A writer is one task's connection to the target.
 type writer struct {
-	*sink
+	sink     *sink
 	log      hclog.Logger
 	producer *kafka.Writer
 	admin    *kadm.Client
-	checked  *lru.Cache[string, time.Time] // by topic
+	checked  *lru.Cache[string, time.Time] // when each topic was last checked
 }
 
 func (s *sink) newWriter(task connector.Task) (*writer, error) {
@@ -89,7 +91,7 @@ func (s *sink) newWriter(task connector.Task) (*writer, error) {
 		return nil, err
 	}
 	checked, _ := lru.New[string, time.Time](maxTopics) // Only a size under 1 is an error.
-	return &writer{s, task.Log, producer, admin, checked}, nil
+	return &writer{sink: s, log: task.Log, producer: producer, admin: admin, checked: checked}, nil
 }
 
 func (w *writer) Close() error {
@@ -105,7 +107,7 @@ func (w *writer) Write(ctx context.Context, messages []connector.Message) error 
 		if len(out.records) == 0 {
 			continue
 		}
-		if err := w.ready(ctx, out); err != nil {
+		if err := w.prepareOutput(ctx, out); err != nil {
 			return err
 		}
 		records = append(records, out.records...)
@@ -117,9 +119,10 @@ func (w *writer) Write(ctx context.Context, messages []connector.Message) error 
 	return explain(err)
 }
 
-// ready makes sure of an output's topic and schemas, and gives its records their ids.
-func (w *writer) ready(ctx context.Context, out *output) error {
-	if at, _ := w.checked.Get(out.topic); time.Since(at) > recheck {
+// prepareOutput makes sure that an output's topic exists and its schemas are registered, and writes the schema ids into
+// its records.
+func (w *writer) prepareOutput(ctx context.Context, out *output) error {
+	if at, _ := w.checked.Get(out.topic); time.Since(at) > recheckInterval {
 		if err := w.ensureTopic(ctx, out.topic); err != nil {
 			return err
 		}
@@ -128,20 +131,20 @@ func (w *writer) ready(ctx context.Context, out *output) error {
 	if out.encoders == nil {
 		return nil
 	}
-	if out.key != nil && w.key.UsesRegistry() {
-		if err := w.stamp(ctx, out, out.key, "key", func(r *kgo.Record) []byte { return r.Key }); err != nil {
+	if out.encoders.key != nil && w.sink.formats.key.UsesRegistry() {
+		if err := w.setSchemaID(ctx, out, out.encoders.key, "key", func(r *kgo.Record) []byte { return r.Key }); err != nil {
 			return err
 		}
 	}
-	if w.value.UsesRegistry() {
-		return w.stamp(ctx, out, out.value, "value", func(r *kgo.Record) []byte { return r.Value })
+	if w.sink.formats.value.UsesRegistry() {
+		return w.setSchemaID(ctx, out, out.encoders.value, "value", func(r *kgo.Record) []byte { return r.Value })
 	}
 	return nil
 }
 
-func (w *writer) stamp(ctx context.Context, out *output, e *rows.Encoder, side string, part func(*kgo.Record) []byte) error {
+func (w *writer) setSchemaID(ctx context.Context, out *output, e *rows.Encoder, side string, part func(*kgo.Record) []byte) error {
 	subject := out.topic + "-" + side
-	registered, err := w.target.registry.Register(ctx, subject, e.Schema())
+	registered, err := w.sink.target.registry.Register(ctx, subject, e.Schema())
 	switch {
 	case failure.IsTemporary(err) || errors.Is(err, schemaregistry.ErrRefused):
 		return err
@@ -149,7 +152,8 @@ func (w *writer) stamp(ctx context.Context, out *output, e *rows.Encoder, side s
 		return fmt.Errorf("the schema cannot be registered under the subject %s: %w; the stream's schema and avro.record.name decide what is registered", subject, err)
 	}
 	for _, r := range out.records {
-		// A record that is tried again may still be with the producer, and has its id already.
+		// A record that is retried already has its id. It must not be written to, because the producer may still be
+		// reading it.
 		if framed := part(r); framed != nil && binary.BigEndian.Uint32(framed[1:]) != uint32(registered.ID) {
 			binary.BigEndian.PutUint32(framed[1:], uint32(registered.ID))
 		}
@@ -171,9 +175,9 @@ func (w *writer) identify(ctx context.Context, topics ...string) (kadm.TopicDeta
 	if err != nil {
 		return nil, explain(kafka.Classify(err))
 	}
-	if metadata.Cluster != w.target.clusterID {
+	if metadata.Cluster != w.sink.target.clusterID {
 		return nil, fmt.Errorf("cluster.id: it is %s, but the cluster at %s says that it is %s; correct the id or the address",
-			w.target.clusterID, w.target.client.Brokers[0], metadata.Cluster)
+			w.sink.target.clusterID, w.sink.target.client.Brokers[0], metadata.Cluster)
 	}
 	return metadata.Topics, nil
 }
@@ -185,7 +189,7 @@ func (w *writer) ensureTopic(ctx context.Context, topic string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
-	if err := kafka.CreateTopic(ctx, w.admin, topic, w.target.partitions, -1, nil); err != nil {
+	if err := kafka.CreateTopic(ctx, w.admin, topic, w.sink.target.partitions, -1, nil); err != nil {
 		return explain(kafka.Classify(fmt.Errorf("creating the topic %s: %w", topic, err)))
 	}
 	w.log.Info("topic created in the target", "topic", topic)

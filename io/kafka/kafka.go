@@ -45,14 +45,20 @@ type sink struct {
 	keepPartition bool
 	exactlyOnce   bool
 	remote        *kafka.Config // nil for the worker's cluster
-	loops         bool          // whether it is known to write to a topic of a name that it reads
+	loops         bool          // whether the target topic is known to have the name of an input topic
 	home          bool          // whether it writes to the cluster that it reads
 	reads         func(topic string) bool
 	lastLane      atomic.Pointer[lane]
 }
 
 func newSink(c connector.Config) (connector.Sink, error) {
-	s := &sink{topic: c.Settings.String(targetTopic), keepPartition: c.Settings.Bool(keepPartition), exactlyOnce: c.Settings.String(guarantee) == exactlyOnce, home: true, reads: c.Reads}
+	s := &sink{
+		topic:         c.Settings.String(targetTopic),
+		keepPartition: c.Settings.Bool(keepPartition),
+		exactlyOnce:   c.Settings.String(guarantee) == exactlyOnce,
+		home:          true,
+		reads:         c.Reads,
+	}
 	var errs []error
 	refuse := func(setting, message string) {
 		errs = append(errs, &abi.SettingError{Setting: setting, Message: message})
@@ -61,13 +67,16 @@ func newSink(c connector.Config) (connector.Sink, error) {
 	if len(c.Prefixed) > 0 {
 		client, problems := kafka.Parse(kafka.Producer, settings.Section(c.Prefixed, producer), c.TokenFiles...)
 		errs = append(errs, problems.Hand(producer, c.Warn))
-		s.remote, s.home = client, slices.ContainsFunc(client.Brokers, func(b string) bool { return slices.Contains(c.Brokers, b) })
+		s.remote = client
+		s.home = slices.ContainsFunc(client.Brokers, func(b string) bool { return slices.Contains(c.Brokers, b) })
 		if s.exactlyOnce {
 			refuse(guarantee, "a transaction cannot span two clusters; use at-least-once, or remove the "+producer+" settings")
 		}
 	}
 
-	s.loops = !strings.Contains(s.topic, placeholder) && s.reads(s.topic) || s.topic == placeholder && !c.HasTransforms
+	readsFixedTarget := !strings.Contains(s.topic, placeholder) && s.reads(s.topic)
+	keepsInputTopic := s.topic == placeholder && !c.HasTransforms
+	s.loops = readsFixedTarget || keepsInputTopic
 	if err := kafka.CheckTopic(strings.ReplaceAll(s.topic, placeholder, "t")); err != nil {
 		refuse(targetTopic, err.Error())
 	} else if s.home && s.loops {
@@ -84,7 +93,8 @@ func (s *sink) Plan() connector.SinkPlan {
 }
 
 func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
-	topic, partition := r.Topic, int32(abi.None)
+	topic := r.Topic
+	partition := int32(abi.None)
 	if s.keepPartition {
 		partition = r.Partition
 	}
@@ -103,7 +113,8 @@ type lane struct {
 	name      string
 }
 
-// laneOf makes a name only where a run of one partition's records starts.
+// laneOf returns the lane for a record's input partition. Records come in runs from one partition, so it reuses the last
+// name to avoid an allocation.
 func (s *sink) laneOf(origin connector.Position) string {
 	last := s.lastLane.Load()
 	if last == nil || last.partition != origin.Partition || last.topic != origin.Topic {
@@ -113,7 +124,7 @@ func (s *sink) laneOf(origin connector.Position) string {
 	return last.name
 }
 
-// Start implements [connector.Starter]. Another address does not make another cluster.
+// Start implements [connector.Starter]. It checks whether the target is the worker's own cluster under another address.
 func (s *sink) Start(ctx context.Context, startup connector.Startup) error {
 	if s.remote == nil {
 		return nil
