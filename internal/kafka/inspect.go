@@ -82,32 +82,70 @@ func (t *Transactor) openAmongWritten(ctx context.Context, producerID int64, par
 }
 
 // blockedPartitions returns the partitions in the scope on which any producer has a transaction open.
-// A partition with no leader is an error, because that is just where a marker may have been skipped.
-func (t *Transactor) blockedPartitions(ctx context.Context) (kadm.TopicsSet, error) {
-	admin := kadm.NewClient(t.client)
-	topics := t.scope.Topics
-	if topics == nil {
-		visible, err := admin.ListTopics(ctx)
-		if err != nil {
-			return nil, err
-		}
-		topics = visible.Names()
-	}
-	stable, err := ListOffsets(ctx, admin.ListCommittedOffsets, topics...)
-	if err != nil {
-		return nil, fmt.Errorf("looking for open transactions, which needs a leader for every partition: %w", err)
-	}
-	ends, err := ListOffsets(ctx, admin.ListEndOffsets, topics...)
+// A partition with no leader is just where a marker may have been skipped, so it is an error if its topic is in doubt.
+func (t *Transactor) blockedPartitions(ctx context.Context, inDoubt func(topic string) bool) (kadm.TopicsSet, error) {
+	topics, err := kadm.NewClient(t.client).ListTopics(ctx, t.scope.Topics...)
 	if err != nil {
 		return nil, err
 	}
+	reachable := kadm.TopicsSet{}
+	for _, topic := range topics.Sorted() {
+		for _, p := range topic.Partitions.Sorted() {
+			if p.Leader >= 0 {
+				reachable.Add(p.Topic, p.Partition)
+			} else if inDoubt(p.Topic) {
+				return nil, fmt.Errorf("the last transaction may still be open on %s[%d], which has no leader", p.Topic, p.Partition)
+			}
+		}
+	}
+	stable, err := t.listEnds(ctx, reachable, readCommitted)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := t.listEnds(ctx, reachable, readUncommitted)
 	blocked := kadm.TopicsSet{}
-	ends.Each(func(end kadm.ListedOffset) {
-		if stable[end.Topic][end.Partition].Offset < end.Offset {
+	ends.Each(func(end kadm.Offset) {
+		if stable[end.Topic][end.Partition].At < end.At {
 			blocked.Add(end.Topic, end.Partition)
 		}
 	})
-	return blocked, nil
+	return blocked, err
+}
+
+// The isolation levels of a request.
+const (
+	readUncommitted = 0
+	readCommitted   = 1
+)
+
+// listEnds lists where the partitions end. kadm can only list whole topics.
+func (t *Transactor) listEnds(ctx context.Context, partitions kadm.TopicsSet, isolation int8) (kadm.Offsets, error) {
+	if len(partitions) == 0 {
+		return nil, nil
+	}
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.IsolationLevel = isolation
+	for _, topic := range partitions.Sorted() {
+		requested := kmsg.ListOffsetsRequestTopic{Topic: topic.Topic}
+		for _, number := range topic.Partitions {
+			requested.Partitions = append(requested.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: number, CurrentLeaderEpoch: -1, Timestamp: -1})
+		}
+		request.Topics = append(request.Topics, requested)
+	}
+	response, err := request.RequestWith(ctx, t.client)
+	if err != nil {
+		return nil, err
+	}
+	ends := kadm.Offsets{}
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+				return nil, fmt.Errorf("%s[%d]: %w", topic.Topic, p.Partition, err)
+			}
+			ends.AddOffset(topic.Topic, p.Partition, p.Offset, -1)
+		}
+	}
+	return ends, nil
 }
 
 // unstableOffsets returns the partitions whose offset in the scope's group is part of an open transaction.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -82,13 +83,19 @@ func (t *Transactor) recover(ctx context.Context, log hclog.Logger) error {
 	if err != nil || len(claims) == 0 {
 		return err
 	}
+	inDoubt := func(topic string) bool {
+		if t.scope.written != nil {
+			return t.scope.written[topic]
+		}
+		return slices.ContainsFunc(claims, func(c claim) bool { return c.last != unknown })
+	}
 	// The second pass checks the repairs of the first, whose markers may have been skipped too.
 	for pass := 1; ; pass++ {
 		unstable, err := t.lastinglyUnstableOffsets(ctx)
 		if err != nil {
 			return err
 		}
-		suspects, err := t.blockedPartitions(ctx)
+		suspects, err := t.blockedPartitions(ctx, inDoubt)
 		if err != nil {
 			return err
 		}

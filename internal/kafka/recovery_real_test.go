@@ -40,7 +40,7 @@ func (h holdBeforeEnd) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, _ kgo.Broker
 
 func (d *doomed) open(config *Config) (transactor *Transactor, err error) {
 	kafkatest.Eventually(d.t, "the id is taken, or refused", func() bool {
-		transactor, err = config.OpenTransactor(d.t.Context(), Owner{}, d.scope)
+		transactor, err = config.OpenTransactor(d.t.Context(), Owner{}, new(d.scope))
 		return !failure.IsTemporary(err)
 	})
 	if err == nil {
@@ -51,7 +51,7 @@ func (d *doomed) open(config *Config) (transactor *Transactor, err error) {
 
 // interrupted does the first steps of recovery, as a worker does that then dies.
 func (d *doomed) interrupted(addPartitions bool) claim {
-	t := &Transactor{scope: d.scope, client: d.cluster.Client}
+	t := &Transactor{scope: &d.scope, client: d.cluster.Client}
 	c, err := t.claim(d.t.Context(), d.scope.ID)
 	if err == nil && addPartitions {
 		err = t.addPartitions(d.t.Context(), c, []openPartition{{topic: d.topic}})
@@ -73,7 +73,7 @@ func (d *doomed) forget() int64 {
 
 // abortOffsets checks that recovery waits for the group's offsets, and then aborts their transaction with Kafka's own tool.
 func (d *doomed) abortOffsets(producerID int64) {
-	if _, err := d.config.OpenTransactor(d.t.Context(), Owner{}, d.scope); !failure.IsTemporary(err) || !strings.Contains(err.Error(), "offsets of the group") {
+	if _, err := d.config.OpenTransactor(d.t.Context(), Owner{}, new(d.scope)); !failure.IsTemporary(err) || !strings.Contains(err.Error(), "offsets of the group") {
 		d.t.Fatalf("got %v", err)
 	}
 	described, _ := d.cluster.Admin.DescribeProducers(d.t.Context(), kadm.TopicsSet{"__consumer_offsets": {0: {}, 1: {}}})
@@ -168,6 +168,7 @@ func TestRealSkippedMarkersAreWrittenAfterAll(t *testing.T) {
 	brokers.Brokers[flaky-1].Stop(t)
 	close(down)
 	ended.Wait()
+	checkWhoWaitsForAnUnrelatedPartition(t, cluster)
 	brokers.Brokers[flaky-1].Start(t)
 	brokers.AwaitInSync(t)
 
@@ -232,6 +233,7 @@ func (d *doomed) end(transactor *Transactor, abort bool, down <-chan struct{}) {
 
 	var err error
 	if abort {
+		transactor.broken = true // as in Commit
 		producerID, epoch, _ := transactor.client.ProducerID(ctx)
 		_ = transactor.client.BeginTransaction() // A failure here shows as a marker that is not skipped.
 		_ = Send(ctx, transactor.client, []*kgo.Record{d.record("first")})
@@ -263,4 +265,27 @@ func groupOn(t *testing.T, admin *kadm.Client, prefix string, broker int32) (gro
 		return admin.FindGroupCoordinators(t.Context(), group)[group].NodeID == broker
 	})
 	return group
+}
+
+// checkWhoWaitsForAnUnrelatedPartition is called while some partitions have no leader.
+func checkWhoWaitsForAnUnrelatedPartition(t *testing.T, cluster *kafkatest.Cluster) {
+	config := mustParse(t, Producer, props{"bootstrap.servers": cluster.Addr})
+	newScope := func() *TransactionScope { return &TransactionScope{ID: "bystander", Timeout: time.Minute} }
+	commit := func(who string, scope *TransactionScope) *Transactor {
+		transactor, err := config.OpenTransactor(t.Context(), Owner{}, scope)
+		if err == nil {
+			err = transactor.Commit(t.Context(), []*kgo.Record{{Topic: "in"}}, nil)
+		}
+		if err != nil {
+			t.Fatalf("%s: %v", who, err)
+		}
+		return transactor
+	}
+	commit("a new task", newScope()).Close()
+	scope := newScope()
+	commit("a task after a clean stop", scope).client.Close()
+	commit("the same task after a failure", scope).client.Close()
+	if _, err := config.OpenTransactor(t.Context(), Owner{}, newScope()); !failure.IsTemporary(err) || !strings.Contains(err.Error(), "[0], which has no leader") {
+		t.Errorf("a task after a kill got %v", err)
+	}
 }

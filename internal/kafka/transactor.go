@@ -15,10 +15,14 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/failure"
 )
 
+// closeTimeout bounds the last request of a Transactor.
+const closeTimeout = time.Second
+
 // ErrInputDeleted says that a transaction has offsets of a topic that no longer exists.
 var ErrInputDeleted = errors.New("a topic whose offsets were to be committed has been deleted")
 
 // A TransactionScope says which transactional id a [Transactor] takes, and what its transactions may touch.
+// A task gives the same scope to each of its Transactors.
 type TransactionScope struct {
 	// ID is stable, so that the broker at once aborts and fences what a killed or frozen worker has left open.
 	ID string
@@ -30,6 +34,9 @@ type TransactionScope struct {
 	Group string
 	// Retired, if set, returns the nth of the ids that were used on the same group by tasks which no longer exist.
 	Retired func(n int) string
+
+	// written are the topics that this process has written to. It is nil until the process has recovered the id once.
+	written map[string]bool
 }
 
 // A Transactor commits one transaction after another. It is not safe for concurrent use.
@@ -45,7 +52,7 @@ type TransactionScope struct {
 // Whatever is left open then belongs to the last transaction, and the coordinator knows the outcome of that one.
 // [Config.OpenTransactor] finishes it; see recovery.go.
 type Transactor struct {
-	scope   TransactionScope
+	scope   *TransactionScope
 	client  *kgo.Client
 	refused context.Context // ends when a broker refuses the connection
 	// readable are the topics whose producers the client is known to be allowed to describe.
@@ -63,7 +70,7 @@ type MemberOffsets struct {
 }
 
 // OpenTransactor takes the transactional id, which fences whoever had it, and finishes what that producer has left open.
-func (c *Config) OpenTransactor(ctx context.Context, owner Owner, scope TransactionScope) (*Transactor, error) {
+func (c *Config) OpenTransactor(ctx context.Context, owner Owner, scope *TransactionScope) (*Transactor, error) {
 	refused, refuse := context.WithCancelCause(context.Background())
 	owner.Refused = refuse
 	client, err := c.NewClient(owner, kgo.TransactionalID(scope.ID), kgo.TransactionTimeout(scope.Timeout))
@@ -79,8 +86,11 @@ func (c *Config) OpenTransactor(ctx context.Context, owner Owner, scope Transact
 		return err
 	})
 	if err != nil {
-		t.Close()
+		client.Close()
 		return nil, fmt.Errorf("taking the transactional id %s: %w", scope.ID, err)
+	}
+	if scope.written == nil {
+		scope.written = map[string]bool{}
 	}
 	return t, nil
 }
@@ -107,7 +117,22 @@ func (t *Transactor) attempt(ctx context.Context, f func(context.Context) error)
 func (t *Transactor) Broken() bool { return t.broken }
 
 // Close leaves an open transaction for the next owner of the id, or for its timeout, to abort.
-func (t *Transactor) Close() { t.client.Close() }
+func (t *Transactor) Close() {
+	defer t.client.Close()
+	if t.broken || t.scope.Topics != nil {
+		return
+	}
+	// Taking the id once more makes the coordinator forget the last outcome. That tells the next owner that nothing
+	// is left to finish, so it need not wait for every partition of the cluster. Kafka refuses this if the id has a new owner.
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	request := kmsg.InitProducerIDRequest{TransactionalID: &t.scope.ID, TransactionTimeoutMillis: int32(t.scope.Timeout.Milliseconds())}
+	var err error
+	request.ProducerID, request.ProducerEpoch, err = t.client.ProducerID(ctx)
+	if err == nil {
+		_, _ = request.RequestWith(ctx, t.client) // If it fails, the next owner only checks more.
+	}
+}
 
 // Commit writes the records, of which there must be at least one, and the offsets, which may be nil, in one transaction.
 // After a [failure.RecordError] nothing is committed. After any other error the outcome is unknown.
@@ -121,8 +146,11 @@ func (t *Transactor) Commit(ctx context.Context, records []*kgo.Record, offsets 
 		if err != nil {
 			return err
 		}
-		for _, r := range records {
+		for i, r := range records {
 			r.Context = nil // It may have been written in a transaction that was aborted.
+			if i == 0 || r.Topic != records[i-1].Topic {
+				t.scope.written[r.Topic] = true
+			}
 		}
 		reached := kadm.TopicsSet{}
 		err = sender{client: t.client, pace: atOnce{t.client}, reached: reached}.send(ctx, records)
@@ -136,9 +164,14 @@ func (t *Transactor) Commit(ctx context.Context, records []*kgo.Record, offsets 
 		if err == nil && offsets != nil {
 			err = t.addOffsets(ctx, producerID, epoch, offsets)
 		}
-		if err == nil {
-			err = t.end(ctx, kgo.TryCommit, producerID, reached, offsets)
+		if err != nil {
+			if isPermanent(err) {
+				// The task is about to fail, and readers would wait for the transaction's timeout.
+				_ = t.client.EndTransaction(ctx, kgo.TryAbort)
+			}
+			return err
 		}
+		err = t.end(ctx, kgo.TryCommit, producerID, reached, offsets)
 		t.broken = err != nil
 		return err
 	})

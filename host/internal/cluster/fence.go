@@ -16,7 +16,7 @@ import (
 const transactionTimeout = 10 * time.Second
 
 func (t *topic) openTransactor(ctx context.Context, id string) (*kafka.Transactor, error) {
-	scope := kafka.TransactionScope{ID: id, Timeout: transactionTimeout, Topics: []string{t.Name}}
+	scope := &kafka.TransactionScope{ID: id, Timeout: transactionTimeout, Topics: []string{t.Name}}
 	return t.Client.OpenTransactor(ctx, kafka.Owner{Log: t.log}, scope)
 }
 

@@ -87,7 +87,7 @@ func (t *Task) openQueue(owner delivery.Task) (_ delivery.Delivery, err error) {
 }
 
 func (t *Task) openTransactions(owner delivery.Task, journal delivery.Journal) delivery.Delivery {
-	scope := kafka.TransactionScope{ID: "connect-" + t.connector.Name + "-source", Timeout: transactionTimeout}
+	scope := &kafka.TransactionScope{ID: "connect-" + t.connector.Name + "-source", Timeout: transactionTimeout}
 	var interval time.Duration
 	if t.connector.Sink != nil {
 		group := t.connector.Consumer.Group

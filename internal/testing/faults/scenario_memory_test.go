@@ -68,6 +68,31 @@ func (s *scenario) testCompressedBacklog(compressedBytes int64, value func(n int
 	}
 }
 
+// testGrowingRecords has one stage pad each of 500 tiny records to 50 kB, and the next to 1 MB.
+// With two builds of the plugin, the stages run in different instances. With one, they share a call.
+func (s *scenario) testGrowingRecords(secondVersion string) {
+	const records = 500
+	s.kafka.createTopics(s.input, s.target)
+	s.send(0, slices.Repeat([]string{`{"do":"pad","n":50000}`}, records)...)
+	s.startWorker(s.installPlugins(guesttest.Probe(s.t, "1"), guesttest.Probe(s.t, "2")))
+	s.createConnector(config{
+		"value.converter": "JsonConverter", "value.converter.schemas.enable": "false", "producer.override.compression.type": "lz4",
+		"transforms": "a,b", "transforms.a.type": "Probe", "transforms.a.plugin.version": "1",
+		"transforms.b.type": "Probe", "transforms.b.plugin.version": secondVersion,
+	})
+	s.awaitCommitted(records)
+	s.expectPeakBelow(300 * mebibyte)
+	arrived := 0
+	s.kafka.scan([]string{s.target.name}, func(r *kgo.Record) {
+		if len(r.Value) > 1_000_000 {
+			arrived++
+		}
+	})
+	if arrived != records {
+		s.t.Errorf("%d of %d records have arrived with their padding", arrived, records)
+	}
+}
+
 // writtenBytes is a hook that adds up the sizes of the batches that a client produces.
 type writtenBytes struct {
 	compressed   atomic.Int64

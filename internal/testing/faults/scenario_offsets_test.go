@@ -31,6 +31,15 @@ func (s *scenario) testStartOffsetsAreCommitted() {
 	s.expectValues(s.target, append(before, "while paused")...)
 }
 
+func (s *scenario) testOffsetsOutliveAStop() {
+	s.kafka.createTopics(s.input, s.target)
+	s.start()
+	s.send(0, numbers(0, 10)...)
+	s.awaitCommitted(10)
+	s.worker.api.Want(http.StatusNoContent, "PUT /connectors/"+s.name+"/stop", nil)
+	s.expectOffsetsOutliveRetention()
+}
+
 func (s *scenario) testOffsetsOutliveAPause() {
 	s.kafka.createTopics(s.input, s.target)
 	s.start()

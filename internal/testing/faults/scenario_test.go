@@ -39,6 +39,7 @@ func TestRealScenarios(t *testing.T) {
 		"DLQ topic recreated":       shared.forEachGuarantee((*scenario).testDLQRecreated),
 		"start offsets":             shared.forEachGuarantee((*scenario).testStartOffsetsAreCommitted),
 		"offsets outlive a pause":   shared.forEachGuarantee((*scenario).testOffsetsOutliveAPause),
+		"offsets outlive a stop":    shared.once((*scenario).testOffsetsOutliveAStop),
 		"offsets outlive a failure": shared.forEachGuarantee((*scenario).testOffsetsOutliveAFailure),
 		"records deleted in pause":  shared.forEachGuarantee((*scenario).testRecordsDeletedWhilePaused),
 		"records deleted in outage": shared.forEachGuarantee((*scenario).testRecordsDeletedWhileRunning),
@@ -51,6 +52,8 @@ func TestRealScenarios(t *testing.T) {
 		"memory": func(t *testing.T) {
 			t.Run("compressed JSON", shared.once((*scenario).testCompressedJSONBacklog))
 			t.Run("compressed padding", shared.once((*scenario).testCompressedPaddingBacklog))
+			t.Run("growing records", shared.once(func(s *scenario) { s.testGrowingRecords("2") }))
+			t.Run("growing records in one call", shared.once(func(s *scenario) { s.testGrowingRecords("1") }))
 			t.Run("large guests", shared.once((*scenario).testLargeGuests))
 			t.Run("leaking guest", shared.once((*scenario).testLeakingGuest))
 		},
