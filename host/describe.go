@@ -10,7 +10,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/provider"
 )
 
-// A Description is something that has settings, in its own words.
+// A Description documents something that has settings.
 type Description struct {
 	// Kind is "settings" for a group of the host's own, "connector", "converter", or a plugin's role.
 	Kind     string

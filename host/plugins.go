@@ -28,7 +28,7 @@ func (w *Worker) PluginFiles() []PluginFile {
 	return files
 }
 
-// ForgetPlugins removes the memory of which plugins a connector ran, and which were rolled back, so that its next
+// ForgetPlugins removes the record of which plugins a connector ran, and which were rolled back, so that its next
 // start takes those in the folders. It reports whether there was any. The connector must not be running.
 func (w *Worker) ForgetPlugins(connector string) (bool, error) {
 	return keeper.Forget(w.config.StateDir, connector)

@@ -67,14 +67,14 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 }
 
 func (w *Worker) environment() supervisor.Environment {
-	return supervisor.Environment{Config: w.config, Plugins: w.plugins, Log: w.options.Log}
+	return supervisor.Environment{Config: w.config, Plugins: w.plugins, Levels: w.levels}
 }
 
 // prepare checks every config, before any record is read.
 func (w *Worker) prepare(ctx context.Context, connectors []map[string]string) (map[string]cluster.Definition, error) {
 	all := map[string]cluster.Definition{}
 	for _, raw := range connectors {
-		c, problems := w.environment().Parse(ctx, raw)
+		c, problems, _ := w.environment().Parse(ctx, raw)
 		if _, taken := all[c.Name]; taken {
 			problems.Errorf("name", "another connector has this name too")
 		}

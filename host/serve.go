@@ -16,17 +16,18 @@ func (w *Worker) serve(listeners *rest.Listeners, c *cluster.Cluster, metrics ht
 	log := w.options.Log.Named(loglevel.REST)
 	return listeners.Serve(rest.New(rest.Options{
 		Config: w.config, Cluster: c, Plugins: w.plugins, Levels: w.levels, Metrics: metrics, Log: log,
-		Check: w.check, Rehearse: w.parseForTry, Started: started, Stopping: stopping,
+		Check: w.check, ParseForTry: w.parseForTry, Started: started, Stopping: stopping,
 	}), log)
 }
 
-// check is [Worker.Probe]. A config in a request may not name a plugin that has yet to arrive, because the caller can be told at once.
+// check is [Worker.Probe], and also returns the connector.
+// A config in a request may not name a plugin that has yet to arrive, because the caller can be told at once.
 func (w *Worker) check(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
 	c, problems := w.parse(ctx, raw)
 	return c, probe(ctx, c, problems)
 }
 
-// setLogLevel acts on what any worker of the cluster has been asked.
+// setLogLevel applies a log level that was set for the whole cluster.
 func (w *Worker) setLogLevel(logger, level string) {
 	if err := w.levels.Set(logger, level); err != nil {
 		w.options.Log.Warn("a log level stays as it was", "logger", logger, "error", err)

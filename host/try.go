@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/ferrule-connect/ferrule/host/internal/config"
@@ -43,5 +44,6 @@ func (w *Worker) dryConfig() *config.Worker {
 func (w *Worker) parseForTry(ctx context.Context, raw map[string]string) (*config.Connector, error) {
 	e := w.environment()
 	e.Config = w.dryConfig()
-	return e.ParseWhole(ctx, raw)
+	c, problems, missing := e.Parse(ctx, raw)
+	return c, errors.Join(problems.Err(), missing)
 }

@@ -69,7 +69,7 @@ func (w *Worker) Probe(ctx context.Context, raw map[string]string) []Problem {
 // Preflight is Probe with the plugins that [Worker.Run] would take: it knows which the connector
 // ran last, and only warns of one that is missing. It changes nothing.
 func (w *Worker) Preflight(ctx context.Context, raw map[string]string) []Problem {
-	c, problems := w.environment().Parse(ctx, raw)
+	c, problems, _ := w.environment().Parse(ctx, raw)
 	return probe(ctx, c, problems)
 }
 

@@ -11,6 +11,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/ferrule-connect/ferrule/host/internal/tick"
 )
 
 // A Runner runs this worker's tasks. None of its methods waits for a task.
@@ -29,8 +31,8 @@ type Runner interface {
 type Work struct {
 	Definition
 	IDs []int
-	// Caretaker says that the connector is stopped, and that this worker is to look after its offsets.
-	Caretaker bool
+	// RenewsOffsets says that the connector is stopped, and that this worker keeps its offsets from expiring.
+	RenewsOffsets bool
 }
 
 // A Worker is one member of the cluster.
@@ -60,29 +62,19 @@ type Cluster struct {
 	group             *member // nil when standalone
 
 	ready                                     chan struct{} // closed once the tables are read, and may be written
-	workChanged, reportsChanged, tasksChanged signal
+	workChanged, reportsChanged, tasksChanged tick.Signal
 
 	mu   sync.Mutex
 	plan plan // has no workers while this one is out of the group
-}
-
-// A signal wakes one goroutine, which then looks at everything that may have changed.
-type signal chan struct{}
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }
 
 // New returns a Cluster. It makes no connections until [Cluster.Run] is called.
 func New(o Options) *Cluster {
 	c := &Cluster{
 		options: o, self: Worker{ID: rand.Text(), Name: o.Name}, ready: make(chan struct{}),
-		workChanged: make(signal, 1), reportsChanged: make(signal, 1), tasksChanged: make(signal, 1),
+		workChanged: make(tick.Signal, 1), reportsChanged: make(tick.Signal, 1), tasksChanged: make(tick.Signal, 1),
 	}
-	c.configs, c.statuses = newTable(c.workChanged.send), newTable(func() {})
+	c.configs, c.statuses = newTable(c.workChanged.Send), newTable(func() {})
 	if o.Group == nil {
 		c.offsets = &fileOffsets{path: o.OffsetFile}
 		return c
@@ -162,7 +154,7 @@ func (c *Cluster) assign() {
 	leads := len(c.plan.Workers) > 0 && c.plan.Workers[0].ID == c.self.ID
 	work := map[string]Work{}
 	for name, d := range definitions {
-		w := Work{Definition: d, Caretaker: leads && d.Target == Stopped}
+		w := Work{Definition: d, RenewsOffsets: leads && d.Target == Stopped}
 		for id := range d.Tasks() {
 			if c.plan.owner(name, id).ID == c.self.ID {
 				w.IDs = append(w.IDs, id)
@@ -190,8 +182,8 @@ func (c *Cluster) currentPlan() plan {
 
 // NoteChange tells the cluster that a task has changed its state. The runner calls it.
 func (c *Cluster) NoteChange() {
-	c.reportsChanged.send()
-	c.tasksChanged.send()
+	c.reportsChanged.Send()
+	c.tasksChanged.Send()
 }
 
 // Ready is closed once the connectors are known. Until then, only [Cluster.Health] may be called.
@@ -213,7 +205,7 @@ func (c *Cluster) Health() error {
 		return ErrStarting
 	}
 	if c.group != nil && len(c.currentPlan().Workers) == 0 {
-		return c.group.whyOut()
+		return c.group.cutOffReason()
 	}
 	return nil
 }

@@ -20,8 +20,8 @@ const (
 	protocolName = "tasks"
 )
 
-// takePart joins the group, and joins again whenever a new plan is needed.
-func (m *member) takePart(ctx context.Context) error {
+// stayInGroup joins the group, and joins again whenever a new plan is needed.
+func (m *member) stayInGroup(ctx context.Context) error {
 	select {
 	case <-m.ready:
 	case <-ctx.Done():

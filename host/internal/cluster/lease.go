@@ -12,17 +12,16 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
-// beat sends heartbeats. It also does so during a join, which may have to wait for a dead worker's session to expire.
-func (m *member) beat(ctx context.Context) error {
-	ticker := time.NewTicker(m.HeartbeatInterval)
-	defer ticker.Stop()
+// sendHeartbeats keeps the session alive. It also runs during a join, which may have to wait for a dead worker's session to expire.
+func (m *member) sendHeartbeats(ctx context.Context) error {
+	ticks := time.Tick(m.HeartbeatInterval)
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case err := <-m.refused:
 			return err
-		case <-ticker.C:
+		case <-ticks:
 		}
 		request := kmsg.NewPtrHeartbeatRequest()
 		request.Group = m.ID
@@ -45,9 +44,9 @@ func (m *member) beat(ctx context.Context) error {
 			m.renew(sent)
 		case errors.Is(err, kerr.RebalanceInProgress):
 			m.renew(sent)
-			m.rejoin.send()
+			m.rejoin.Send()
 		case errors.Is(err, kerr.IllegalGeneration):
-			m.rejoin.send()
+			m.rejoin.Send()
 		case errors.Is(err, kerr.UnknownMemberID):
 			m.expelled(request.MemberID)
 		case kafka.Refused(err):
@@ -98,17 +97,17 @@ func (m *member) expelled(id string) {
 
 func (m *member) cutOff(why error) {
 	m.mu.Lock()
-	m.out = fmt.Errorf("the worker is cut off from its group: %w", why)
+	m.cutOffErr = fmt.Errorf("the worker is cut off from its group: %w", why)
 	m.mu.Unlock()
 	if len(m.currentPlan().Workers) > 0 {
 		m.options.Log.Error("cut off from the group; stopping all tasks until it is back", "reason", why)
 		m.follow(plan{})
 	}
-	m.rejoin.send()
+	m.rejoin.Send()
 }
 
-func (m *member) whyOut() error {
+func (m *member) cutOffReason() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.out
+	return m.cutOffErr
 }

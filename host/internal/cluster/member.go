@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ferrule-connect/ferrule/host/internal/outage"
+	"github.com/ferrule-connect/ferrule/host/internal/tick"
 	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
@@ -25,7 +26,7 @@ type member struct {
 	*Group
 	tables  []*table
 	client  *kgo.Client
-	rejoin  signal
+	rejoin  tick.Signal
 	refused chan error
 
 	mu         sync.Mutex
@@ -33,14 +34,14 @@ type member struct {
 	generation int32
 	lease      *time.Timer // stops the tasks once the coordinator may have given them to others
 	renewed    time.Time
-	out        error // why it has no plan
+	cutOffErr  error // why it has no plan
 }
 
-// open makes the clients, and checks all that is there before it creates anything.
+// open makes the clients. It checks the group and the existing topics before it creates a topic.
 func (m *member) open(ctx context.Context) (err error) {
-	m.rejoin = make(signal, 1)
+	m.rejoin = make(tick.Signal, 1)
 	m.refused = make(chan error, 1)
-	m.out = ErrStarting
+	m.cutOffErr = ErrStarting
 	m.lease = time.AfterFunc(m.SessionTimeout, func() { m.cutOff(errors.New("no heartbeat was answered for session.timeout.ms")) })
 	m.lease.Stop()
 	m.client, err = m.Client.NewClient(kafka.Owner{Log: m.options.Log, Refused: func(err error) {
@@ -88,14 +89,14 @@ func (m *member) start(ctx context.Context, parts *errgroup.Group) {
 	for _, t := range m.tables {
 		parts.Go(func() error { return t.topic.read(ctx, t.apply) })
 	}
-	parts.Go(func() error { return unlessStopped(ctx, m.beat(ctx)) })
-	parts.Go(func() error { return unlessStopped(ctx, m.takePart(ctx)) })
+	parts.Go(func() error { return unlessStopped(ctx, m.sendHeartbeats(ctx)) })
+	parts.Go(func() error { return unlessStopped(ctx, m.stayInGroup(ctx)) })
 }
 
-// load returns once the tables are read, and known to be the group's.
+// load reads the tables, and checks that their topics belong to this group.
 func (m *member) load(ctx context.Context) error {
 	brokers := outage.New(m.options.Log, "kafka")
-	// All are read before any is written, so that nothing is added to another program's topics.
+	// All tables are read before any is written, so that nothing is added to another program's topics.
 	for _, t := range m.tables {
 		if err := brokers.Retry(ctx, func() error { return t.sync(ctx) }); err != nil {
 			return err

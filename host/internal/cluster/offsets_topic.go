@@ -40,14 +40,14 @@ type topicCursor struct {
 }
 
 func (c topicCursor) Put(ctx context.Context, offsets map[string]string) error {
-	news := changes{}
+	updates := changes{}
 	for partition, offset := range offsets {
-		news[c.prefix+partition] = offset
+		updates[c.prefix+partition] = offset
 		if offset == "" {
-			news[c.prefix+partition] = nil
+			updates[c.prefix+partition] = nil
 		}
 	}
-	return c.writer.Commit(ctx, c.topic.records(news), nil)
+	return c.writer.Commit(ctx, c.topic.records(updates), nil)
 }
 
 func (c topicCursor) Close() { c.writer.Close() }

@@ -1,10 +1,14 @@
 package cluster
 
-import "time"
+import (
+	"time"
 
-// A Report is one worker's account of its share of a connector. Its times are in UTC.
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
+)
+
+// A Report is the status of one worker's tasks of a connector. Its times are in UTC.
 type Report struct {
-	// Revision and Restarts are those of the [Definition] that it has acted on.
+	// Revision and Restarts are those of the [Definition] that the worker has acted on.
 	Revision string `json:"revision"`
 	Restarts int    `json:"restarts,omitempty"`
 	// State and Trace are the connector's own: Failed when it cannot start, and Unassigned while it waits for a plugin.
@@ -16,23 +20,23 @@ type Report struct {
 	Reloads []Reload `json:"reloads,omitempty"` // the latest, oldest first
 }
 
-// A Task is how one task is doing. None of its text holds a secret.
+// A Task is the status of one task. None of its text holds a secret.
 type Task struct {
 	ID    int    `json:"id"`
 	State State  `json:"state"`
 	Trace string `json:"trace,omitempty"` // why it has failed, or does not run yet
-	// Asked is the count in [Definition.TaskRestarts] that it has acted on.
+	// Asked is the count in [Definition.TaskRestarts] that the worker has acted on.
 	Asked int `json:"asked,omitempty"`
-	// Restarts counts its restarts on this worker, and NextRestart is when the restart policy makes the next.
+	// Restarts counts its restarts on this worker, and NextRestart is when the restart policy restarts it next.
 	Restarts    int64     `json:"restarts,omitempty"`
 	NextRestart time.Time `json:"nextRestart,omitzero"`
 	// Started is when it last started.
 	Started time.Time `json:"started,omitzero"`
 
-	Outage           *Outage   `json:"outage,omitempty"`
-	Stall            *Stall    `json:"stall,omitempty"`
-	Skipped          *Skipped  `json:"skipped,omitempty"`
-	LastAcknowledged time.Time `json:"lastAcknowledged,omitzero"`
+	Outage           *Outage          `json:"outage,omitempty"`
+	Stall            *metrics.Stall   `json:"stall,omitempty"`
+	Skipped          *metrics.Skipped `json:"skipped,omitempty"`
+	LastAcknowledged time.Time        `json:"lastAcknowledged,omitzero"`
 	// LastError is the latest failure of any kind: a record's, an outage, or the task's own.
 	LastError   string    `json:"lastError,omitempty"`
 	LastErrorAt time.Time `json:"lastErrorAt,omitzero"`
@@ -43,12 +47,12 @@ type Task struct {
 	Dropped     int64 `json:"dropped"`
 	Errors      int64 `json:"errors"`
 	DeadLetters int64 `json:"deadLetters"`
-	// Rate is the records read a second, over the last few.
+	// Rate is the results acknowledged per second, over the last few seconds.
 	Rate float64 `json:"rate"`
 	// Lag is the records in a sink's partitions that are not committed, or -1 when that is not known.
 	Lag int64 `json:"lag"`
 
-	// Worker is the name of the one that it is assigned to. [Cluster.Status] fills it in.
+	// Worker names the worker that the task is assigned to. [Cluster.Status] fills it in.
 	Worker string `json:"-"`
 }
 
@@ -57,19 +61,6 @@ type Outage struct {
 	Service string    `json:"service"`
 	Since   time.Time `json:"since"`
 	Error   string    `json:"error"`
-}
-
-// A Stall says that a task has work and makes no progress.
-type Stall struct {
-	Since  time.Time `json:"since"`
-	Reason string    `json:"reason"`
-}
-
-// Skipped counts the offsets that Kafka deleted before the task had read them. At and Reason are about the last time.
-type Skipped struct {
-	Records int64     `json:"records"`
-	At      time.Time `json:"at"`
-	Reason  string    `json:"reason"`
 }
 
 // A Plugin is what serves one stage.
@@ -100,9 +91,9 @@ type Result string
 // The results.
 const (
 	Swapped    Result = "swapped"
-	Passed     Result = "passed" // its trial
+	Passed     Result = "passed" // It has passed its trial.
 	Refused    Result = "refused"
 	RolledBack Result = "rolled_back"
 	Held       Result = "held"
-	Kept       Result = "kept" // It serves on, though its file is gone or holds a build that was turned down.
+	Kept       Result = "kept" // It still serves, though its file is gone or holds a build that was refused.
 )

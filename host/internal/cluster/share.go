@@ -44,14 +44,13 @@ func (c *Cluster) ResetTopics(ctx context.Context, name string) error {
 
 // share keeps the status table up to date with this worker until ctx ends.
 func (c *Cluster) share(ctx context.Context) {
-	ticker := time.NewTicker(reportInterval)
-	defer ticker.Stop()
+	ticks := time.Tick(reportInterval)
 	written := map[string]Report{}
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 		case <-c.reportsChanged:
 		}
 		updates := changes{}

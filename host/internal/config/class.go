@@ -169,7 +169,7 @@ func (p *classParser) warnUnknown(more []abi.Setting) {
 	sections := slices.Concat(p.sections, converterPrefixes(""), []string{"transforms.", "predicates."})
 	for _, name := range slices.Sorted(maps.Keys(p.raw)) {
 		switch {
-		case matches(name, idleConnectorSettings):
+		case matches(name, ignoredConnectorSettings):
 			p.problems.Warnf(name, "has no effect in Ferrule")
 		case !slices.Contains(known, name) && !kafka.IsConnectorSetting(name) && !matches(name, sections):
 			p.problems.Unknown(name, known)

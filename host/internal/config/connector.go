@@ -18,7 +18,7 @@ import (
 
 const deadLetterSetting = "errors.deadletterqueue.topic.name"
 
-// maxResultBytes is the most of one stage's results that a task holds, however much memory the worker has.
+// maxResultBytes limits the results of one stage that a task holds, however much memory the worker has.
 const maxResultBytes = 4 << 20
 
 // ConnectorSettings are those that every connector has.
@@ -47,8 +47,8 @@ var ConnectorSettings = []abi.Setting{
 	{Name: "errors.deadletterqueue.context.headers.enable", Type: abi.TypeBoolean, Default: "false", Doc: "Adds the `__connect.errors.` headers, which say where and why the record failed."},
 }
 
-// idleConnectorSettings are Kafka Connect's, and have no effect here.
-var idleConnectorSettings = []string{
+// ignoredConnectorSettings are Kafka Connect's, and have no effect here.
+var ignoredConnectorSettings = []string{
 	"tasks.max.enforce", "connector.plugin.version", "topic.creation.", "offsets.storage.topic", "transaction.boundary", "transaction.boundary.interval.ms",
 	"key.converter.plugin.version", "value.converter.plugin.version", "header.converter.plugin.version",
 }
@@ -62,7 +62,7 @@ type Connector struct {
 	Restart RestartPolicy
 	Spec    *pipeline.Spec
 	Program *pipeline.Program // nil until UsePlugins
-	// TrialRecords and Hold are for plugins that are swapped in.
+	// TrialRecords and Hold control the trial of a plugin that is swapped in.
 	TrialRecords int64
 	Hold         bool
 
@@ -94,7 +94,7 @@ type ErrorPolicy struct {
 	ContextHeaders    bool
 }
 
-// Resolve returns a connector's config as it is read.
+// Resolve applies Adjust to a connector's config, and fills in its references.
 func (w *Worker) Resolve(raw map[string]string) *provider.Resolved {
 	var err error
 	if w.Adjust != nil {

@@ -19,7 +19,7 @@ const minHidden = 4
 
 var secretName = regexp.MustCompile(`(?i)(password|passwd|secret|token|credentials?|\.jaas\.config|user\.info|keystore\.key|private\.?key|\.jwk|\.pem|api[._-]?key)$`)
 
-// IsSecret reports whether a setting's name says that its value is one.
+// IsSecret reports whether a setting's name says that its value is a secret.
 func IsSecret(name string) bool { return secretName.MatchString(name) }
 
 func (c *Connector) notePasswords(prefix string, declared []abi.Setting) {
@@ -42,7 +42,7 @@ func (c *Connector) Report(found settings.Problems) settings.Problems {
 	return all
 }
 
-// hider looks for the secrets once, for many texts.
+// hider collects the secrets once, and returns a function that hides them in a text.
 func (c *Connector) hider() func(text string) string {
 	var secrets []string
 	for name, value := range c.Resolved.Config {
@@ -54,7 +54,7 @@ func (c *Connector) hider() func(text string) string {
 			secrets = append(secrets, value, quoted[1:len(quoted)-1])
 		}
 	}
-	// One may be part of another.
+	// The longest secret goes first, because one secret may be part of another.
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	return func(text string) string {
 		for _, secret := range secrets {

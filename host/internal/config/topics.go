@@ -38,7 +38,7 @@ type match struct {
 	err      error
 }
 
-// matchTimeout stops a pattern that backtracks without end. A sound one needs microseconds.
+// matchTimeout stops a pattern that backtracks without end. A normal pattern needs microseconds.
 const matchTimeout = 2 * time.Second
 
 // Match reports whether the sink reads the topic. It fails if the pattern takes too long to say.

@@ -55,8 +55,8 @@ var WorkerSettings = []abi.Setting{
 	{Name: "task.shutdown.graceful.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 0, Max: day, Doc: "How long pending work may drain at a rebalance or a stop, before the rest is cancelled."},
 }
 
-// idleWorkerSettings are Kafka Connect's, and have no effect here. A name that ends in a dot is a prefix.
-var idleWorkerSettings = []string{
+// ignoredWorkerSettings are Kafka Connect's, and have no effect here. A name that ends in a dot is a prefix.
+var ignoredWorkerSettings = []string{
 	"rest.host.name", "rest.port", "admin.listeners.", "response.http.headers.config",
 	"plugin.discovery", "offset.storage.partitions", "status.storage.partitions", "topic.creation.enable",
 	"metrics.", "metric.reporters", "auto.include.jmx.reporter", "internal.key.converter", "internal.key.converter.",
@@ -65,7 +65,7 @@ var idleWorkerSettings = []string{
 	"key.converter.plugin.version", "value.converter.plugin.version", "header.converter.plugin.version",
 }
 
-// A Context is what configs are read for.
+// A Context holds what reading a config depends on, apart from the settings.
 type Context struct {
 	Classes []connector.Class
 	Log     hclog.Logger
@@ -177,7 +177,7 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	}
 	for _, name := range slices.Sorted(maps.Keys(raw)) {
 		switch {
-		case matches(name, idleWorkerSettings):
+		case matches(name, ignoredWorkerSettings):
 			problems.Warnf(name, "has no effect in Ferrule")
 		case !slices.Contains(known, name) && !kafka.IsWorkerSetting(name) && !isRESTSetting(name) && !matches(name, slices.Concat(converterPrefixes(""), storagePrefixes, []string{"config.providers."})):
 			problems.Unknown(name, known)
@@ -186,7 +186,7 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	return w, problems
 }
 
-// stateDir by default keeps apart the connectors of different clusters, which may have the same names.
+// stateDir returns state.dir. The default differs for each Kafka cluster, because their connectors may have the same names.
 func stateDir(s abi.Settings, cluster string) string {
 	if s.Has("state.dir") {
 		return s.String("state.dir")

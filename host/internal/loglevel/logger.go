@@ -12,6 +12,7 @@ type logger struct {
 	hclog.Logger
 	levels *Levels
 	name   string
+	hide   func(error) error // may be nil; see [Levels.HidingLogger]
 }
 
 func (l logger) With(args ...any) hclog.Logger {
@@ -27,14 +28,23 @@ func (l logger) With(args ...any) hclog.Logger {
 	return l
 }
 
-func (l logger) Named(name string) hclog.Logger { return logger{l.Logger.Named(name), l.levels, name} }
+func (l logger) Named(name string) hclog.Logger {
+	return logger{l.Logger.Named(name), l.levels, name, l.hide}
+}
 
 func (l logger) GetLevel() hclog.Level { return l.levels.Get(l.name).level }
 
 func (l logger) Log(level hclog.Level, msg string, args ...any) {
-	if level >= l.GetLevel() {
-		l.Logger.Log(level, msg, args...)
+	if level < l.GetLevel() {
+		return
 	}
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if err, ok := arg.(error); ok && l.hide != nil {
+			args[i] = l.hide(err)
+		}
+	}
+	l.Logger.Log(level, msg, args...)
 }
 
 func (l logger) Trace(msg string, args ...any) { l.Log(hclog.Trace, msg, args...) }

@@ -61,7 +61,12 @@ func New(base hclog.Logger) *Levels {
 }
 
 // Logger returns the root logger. Calling Named on it, or With with the key "connector" or "plugin", selects another logger.
-func (l *Levels) Logger() hclog.Logger { return logger{l.base, l, Root} }
+func (l *Levels) Logger() hclog.Logger { return l.HidingLogger(nil) }
+
+// HidingLogger is [Levels.Logger] for lines whose errors may quote a secret, as a server's answer may. Each error goes through hide.
+func (l *Levels) HidingLogger(hide func(error) error) hclog.Logger {
+	return logger{l.base, l, Root, hide}
+}
 
 // Get returns a logger's own setting, or else the one that it inherits.
 func (l *Levels) Get(name string) Setting {

@@ -74,15 +74,8 @@ var (
 
 type taskCollector struct{ registry *Registry }
 
-func (taskCollector) Describe(out chan<- *prometheus.Desc) {
-	out <- stateDesc
-	for _, s := range taskSeries {
-		out <- s.desc
-	}
-	for _, s := range pluginSeries {
-		out <- s.desc
-	}
-}
+// Describe sends nothing, because the series come and go with the tasks. The registry checks them as it collects them.
+func (taskCollector) Describe(chan<- *prometheus.Desc) {}
 
 func (c taskCollector) Collect(out chan<- prometheus.Metric) {
 	for _, t := range c.registry.allTasks() {

@@ -77,7 +77,8 @@ func (r *Registry) RemoveTask(t *Task) {
 	delete(r.tasks, t)
 }
 
-// Reloads returns the count of a plugin's builds with one result. A series that starts at 1 would show no increase, so ask early.
+// Reloads returns the counter of a plugin's builds with one result. Call it before the first reload,
+// because a series that starts at 1 shows no increase.
 func (r *Registry) Reloads(connector, plugin, result string) prometheus.Counter {
 	return r.reloads.WithLabelValues(connector, plugin, result)
 }

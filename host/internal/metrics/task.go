@@ -38,22 +38,23 @@ type Task struct {
 type Latest struct {
 	Acknowledged, Committed, Failed time.Time
 	Error                           error   // at Failed
-	Rate                            float64 // of results acknowledged, a second
+	Rate                            float64 // results acknowledged per second
 	Stall                           Stall
 	Skipped                         Skipped
 }
 
-// A Stall says that a task has work and makes no progress. Since is zero when it does not.
+// A Stall says that a task has work and makes no progress. Since is zero when there is no stall.
+// Its JSON form, like that of [Skipped], is stored in the status topic and shown by the REST API.
 type Stall struct {
-	Since  time.Time
-	Reason string
+	Since  time.Time `json:"since"`
+	Reason string    `json:"reason"`
 }
 
-// Skipped counts the offsets that Kafka deleted before the task had read them. At and Reason are about the last time.
+// Skipped counts the offsets that Kafka deleted before the task had read them. At and Reason describe the latest gap.
 type Skipped struct {
-	Records int64
-	At      time.Time
-	Reason  string
+	Records int64     `json:"records"`
+	At      time.Time `json:"at"`
+	Reason  string    `json:"reason"`
 }
 
 type plugin struct {
@@ -82,7 +83,7 @@ func (t *Task) Acknowledged(results int, readAt, sentAt time.Time) {
 	t.latest.Acknowledged = now
 }
 
-// SetStall takes the watchdog's verdict.
+// SetStall records the stall that the watchdog has found. A zero Stall clears it.
 func (t *Task) SetStall(stall Stall) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -154,14 +155,14 @@ func (t *Task) TakeTopics() []string {
 	return slices.Collect(maps.Keys(t.topics))
 }
 
-// SetState takes one of Connect's states.
+// SetState records the task's state, which is one of Connect's.
 func (t *Task) SetState(state string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.state = state
 }
 
-// Ended drops what holds only while the task runs.
+// Ended clears the metrics that apply only while the task runs.
 func (t *Task) Ended() {
 	t.SetStall(Stall{})
 	t.Outages.Clear()

@@ -23,7 +23,7 @@ type Board struct {
 	causeAt time.Time
 }
 
-// NewBoard returns a board that tells failed, unless that is nil, of each failure.
+// NewBoard returns a board that calls failed with each failure. failed may be nil.
 func NewBoard(log hclog.Logger, failed func(error)) *Board {
 	return &Board{log: log, failed: failed, outages: map[string]*Outage{}}
 }
@@ -38,7 +38,7 @@ func (b *Board) For(service string) *Outage {
 	return b.outages[service]
 }
 
-// Retrying is told of a failure that a client retries by itself. That failure explains a write with no answer; see [Outage.Await].
+// Retrying records a failure that a client retries by itself. That failure explains a write with no answer; see [Outage.Await].
 func (b *Board) Retrying(err error) {
 	b.retries.Add(1)
 	b.mu.Lock()

@@ -1,4 +1,4 @@
-// Package outage waits out temporary failures, and keeps account of them for status and metrics.
+// Package outage waits out temporary failures, and records them for status and metrics.
 package outage
 
 import (
@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// reminder is how often an outage that goes on is logged.
+	// reminder is how often a continuing outage is logged.
 	reminder = 10 * time.Second
 	// silenceLimit is how long a write may go unanswered before that counts as an outage.
 	silenceLimit = 5 * time.Second
@@ -109,7 +109,7 @@ func (o *Outage) leave(answered bool) {
 	}
 }
 
-// Note is told of a failure that someone else retries. Call [Outage.Over] once that has worked.
+// Note records a failure that someone else retries. Call [Outage.Over] once that has worked.
 func (o *Outage) Note(err error) { o.note(err, time.Now()) }
 
 func (o *Outage) note(err error, since time.Time) {

@@ -34,9 +34,7 @@ func (r *Registry) Watch(ctx context.Context, changed func()) {
 		}
 	}
 
-	quiet, poll := time.NewTimer(0), time.NewTicker(pollInterval)
-	defer quiet.Stop()
-	defer poll.Stop()
+	quiet, poll := time.NewTimer(0), time.Tick(pollInterval)
 	touched := map[string]bool{}
 	var previous fsnotify.Event
 	var settled time.Time // when the last plugin that was written in place has been quiet for long enough
@@ -63,7 +61,7 @@ func (r *Registry) Watch(ctx context.Context, changed func()) {
 		case err := <-overflows:
 			r.log.Debug("events from the plugin folders were lost", "error", err)
 		case <-quiet.C:
-		case <-poll.C:
+		case <-poll:
 		}
 		if r.scan(ctx, r.engine.Background(), touched) {
 			changed()

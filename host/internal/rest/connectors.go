@@ -38,6 +38,17 @@ func (a *api) find(r *request) (cluster.Status, error) {
 	return s, nil
 }
 
+// withConnector returns a handler that passes h the connector that the path names, or answers 404.
+func (a *api) withConnector(h func(*request, cluster.Status) (any, error)) handler {
+	return func(r *request) (any, error) {
+		s, err := a.find(r)
+		if err != nil {
+			return nil, err
+		}
+		return h(r, s)
+	}
+}
+
 // names returns the connectors' names, sorted. The result is never nil, so it encodes as a JSON array.
 func (a *api) names() []string {
 	return append([]string{}, slices.Sorted(maps.Keys(a.Cluster.Definitions()))...)
@@ -65,25 +76,22 @@ func (a *api) list(r *request) (any, error) {
 	return all, nil
 }
 
-func (a *api) info(r *request) (any, error) {
-	s, err := a.find(r)
-	return a.infoOf(r.name(), s.Definition), err
+func (a *api) info(r *request, s cluster.Status) (any, error) {
+	return a.infoOf(r.name(), s.Definition), nil
 }
 
-func (a *api) config(r *request) (any, error) {
-	s, err := a.find(r)
-	return a.shown(s.Config), err
+func (a *api) config(_ *request, s cluster.Status) (any, error) {
+	return a.shown(s.Config), nil
 }
 
 // tasks lists the connector's tasks. Each task's config is the connector's own.
-func (a *api) tasks(r *request) (any, error) {
-	s, err := a.find(r)
+func (a *api) tasks(r *request, s cluster.Status) (any, error) {
 	info := a.infoOf(r.name(), s.Definition)
 	tasks := []any{}
 	for _, id := range info.Tasks {
 		tasks = append(tasks, map[string]any{"id": id, "config": info.Config})
 	}
-	return tasks, err
+	return tasks, nil
 }
 
 // change updates the connector that the path names, which must exist, and logs message if that succeeds.
@@ -117,11 +125,7 @@ func (a *api) setTarget(target cluster.State, status int) handler {
 }
 
 // restart returns the status from before the restart, with the restarted parts set to RESTARTING.
-func (a *api) restart(r *request) (any, error) {
-	s, err := a.find(r)
-	if err != nil {
-		return nil, err
-	}
+func (a *api) restart(r *request, s cluster.Status) (any, error) {
 	includeTasks, onlyFailed := r.flag("includeTasks"), r.flag("onlyFailed")
 	restartConnector := !onlyFailed || s.State == cluster.Failed
 	if restartConnector {
@@ -134,6 +138,7 @@ func (a *api) restart(r *request) (any, error) {
 			s.Tasks[i].State = cluster.Restarting
 		}
 	}
+	var err error
 	if restartConnector || len(tasks) > 0 {
 		err = a.change(r, "restart requested", func(d *cluster.Definition) (*cluster.Definition, error) {
 			if restartConnector {

@@ -8,7 +8,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 )
 
-// An overviewBody is all that is known of a connector, less its config. Its lists are never null.
+// An overviewBody holds everything that is known about a connector, except its config. Its lists are never null.
 type overviewBody struct {
 	Name          string         `json:"name"`
 	Class         string         `json:"class"`
@@ -92,9 +92,8 @@ func (a *api) overviewOf(name string, s cluster.Status) overviewBody {
 	return o
 }
 
-func (a *api) overview(r *request) (any, error) {
-	s, err := a.find(r)
-	return a.overviewOf(r.name(), s), err
+func (a *api) overview(r *request, s cluster.Status) (any, error) {
+	return a.overviewOf(r.name(), s), nil
 }
 
 func (a *api) overviews(*request) (any, error) {

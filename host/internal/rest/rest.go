@@ -40,8 +40,8 @@ type Options struct {
 	Log     hclog.Logger
 	// Check finds a config's problems.
 	Check func(context.Context, map[string]string) (*config.Connector, settings.Problems)
-	// Rehearse parses a config for a dry run. It returns the connector even with an error, so that secrets can be hidden.
-	Rehearse func(context.Context, map[string]string) (*config.Connector, error)
+	// ParseForTry parses a config for a dry run. It returns the connector even with an error, so that secrets can be hidden.
+	ParseForTry func(context.Context, map[string]string) (*config.Connector, error)
 	// Started is closed once all connectors are known, including those in the worker's files. Stopping is closed at shutdown.
 	Started, Stopping <-chan struct{}
 }
@@ -77,18 +77,18 @@ func New(o Options) http.Handler {
 	for pattern, h := range map[string]handler{
 		"GET /connectors":                              a.list,
 		"POST /connectors":                             a.create,
-		"GET /connectors/{name}":                       a.info,
+		"GET /connectors/{name}":                       a.withConnector(a.info),
 		"DELETE /connectors/{name}":                    a.remove,
-		"GET /connectors/{name}/config":                a.config,
+		"GET /connectors/{name}/config":                a.withConnector(a.config),
 		"PUT /connectors/{name}/config":                a.putConfig,
 		"PATCH /connectors/{name}/config":              a.patchConfig,
-		"GET /connectors/{name}/status":                a.status,
+		"GET /connectors/{name}/status":                a.withConnector(a.status),
 		"PUT /connectors/{name}/pause":                 a.setTarget(cluster.Paused, http.StatusAccepted),
 		"PUT /connectors/{name}/resume":                a.setTarget(cluster.Running, http.StatusAccepted),
 		"PUT /connectors/{name}/stop":                  a.setTarget(cluster.Stopped, http.StatusNoContent),
-		"POST /connectors/{name}/restart":              a.restart,
-		"GET /connectors/{name}/tasks":                 a.tasks,
-		"GET /connectors/{name}/tasks/{task}/status":   a.taskStatus,
+		"POST /connectors/{name}/restart":              a.withConnector(a.restart),
+		"GET /connectors/{name}/tasks":                 a.withConnector(a.tasks),
+		"GET /connectors/{name}/tasks/{task}/status":   a.withConnector(a.taskStatus),
 		"POST /connectors/{name}/tasks/{task}/restart": a.restartTask,
 		"GET /connectors/{name}/topics":                a.topics,
 		"PUT /connectors/{name}/topics/reset":          a.resetTopics,
@@ -101,8 +101,8 @@ func New(o Options) http.Handler {
 		"PUT /admin/loggers/{logger}": a.setLogger,
 
 		"GET /ferrule/connectors":             a.overviews,
-		"GET /ferrule/connectors/{name}":      a.overview,
-		"POST /ferrule/connectors/{name}/try": a.try,
+		"GET /ferrule/connectors/{name}":      a.withConnector(a.overview),
+		"POST /ferrule/connectors/{name}/try": a.withConnector(a.try),
 		"GET /ferrule/workers":                a.workers,
 	} {
 		if o.Config.REST.Admin || !strings.Contains(pattern, " /admin/") {

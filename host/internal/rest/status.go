@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 )
 
 type statusBody struct {
@@ -23,13 +24,13 @@ type stateBody struct {
 	Version string        `json:"version"`
 }
 
-// A taskState has fields that Connect's lacks only when there is trouble.
+// A taskState is a task's status. The fields that Connect lacks appear only when something is wrong.
 type taskState struct {
 	ID int `json:"id"`
 	stateBody
 	Outage      *outageBody      `json:"outage,omitempty"`
-	Stall       *cluster.Stall   `json:"stall,omitempty"`
-	Skipped     *cluster.Skipped `json:"skipped,omitempty"`
+	Stall       *metrics.Stall   `json:"stall,omitempty"`
+	Skipped     *metrics.Skipped `json:"skipped,omitempty"`
 	NextRestart time.Time        `json:"next_restart,omitzero"`
 }
 
@@ -77,16 +78,11 @@ func stateOf(t cluster.Task) taskState {
 
 func clock(t time.Time) string { return t.Format(time.RFC3339) }
 
-func (a *api) status(r *request) (any, error) {
-	s, err := a.find(r)
-	return statusOf(r.name(), s), err
+func (a *api) status(r *request, s cluster.Status) (any, error) {
+	return statusOf(r.name(), s), nil
 }
 
-func (a *api) taskStatus(r *request) (any, error) {
-	s, err := a.find(r)
-	if err != nil {
-		return nil, err
-	}
+func (a *api) taskStatus(r *request, s cluster.Status) (any, error) {
 	id, err := r.task(s.Definition)
 	if err != nil {
 		return nil, err

@@ -4,15 +4,12 @@ import (
 	"encoding/json"
 	"regexp"
 
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/dryrun"
 )
 
 // try shows one record after each stage of a connector.
-func (a *api) try(r *request) (any, error) {
-	s, err := a.find(r)
-	if err != nil {
-		return nil, err
-	}
+func (a *api) try(r *request, s cluster.Status) (any, error) {
 	var given struct {
 		Record   *string `json:"record"`
 		Envelope bool    `json:"envelope"`
@@ -27,7 +24,7 @@ func (a *api) try(r *request) (any, error) {
 	}
 	defer a.checking.Release(1)
 
-	c, err := a.Rehearse(r.Context(), s.Config)
+	c, err := a.ParseForTry(r.Context(), s.Config)
 	if err != nil {
 		return nil, badRequest("this worker cannot run the connector: %s", c.Hide(err.Error()))
 	}

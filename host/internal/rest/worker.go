@@ -11,7 +11,7 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
-// version is that of the Kafka Connect whose API this is. Clients read its first two numbers to learn what they may call.
+// version is the release of Kafka Connect whose API is served. Clients read its first two numbers to learn what they may call.
 const version = "4.4.0-ferrule"
 
 func (a *api) root(r *request) (any, error) {
@@ -35,7 +35,7 @@ func commit() string {
 	return "unknown"
 }
 
-// kafkaClusterID is nil until Kafka has answered.
+// kafkaClusterID returns nil until Kafka has answered.
 func (a *api) kafkaClusterID(ctx context.Context) *string {
 	if id := a.clusterID.Load(); id != nil {
 		return id

@@ -89,7 +89,7 @@ func (g *nativeGuest) Process(ctx context.Context, call *Call, records []abi.Rec
 	// The next call may overwrite or move the guest's memory.
 	arena.bytes = append(arena.bytes, reply...)
 	if at, err := g.decode(call, arena.bytes[len(arena.bytes)-len(reply):], answers[:n], arena); err != nil {
-		crash := breach("%v", err)
+		crash := abiViolation("%v", err)
 		crash.Record = at
 		return n, crash
 	}
@@ -98,7 +98,7 @@ func (g *nativeGuest) Process(ctx context.Context, call *Call, records []abi.Rec
 
 func checkAnswerSize(size, sent int) error {
 	if limit := maxAnswer + maxGrowth*sent; size > limit {
-		return breach("its answer has %d bytes, and the limit for %d bytes of records is %d", size, sent, limit)
+		return abiViolation("its answer has %d bytes, and the limit for %d bytes of records is %d", size, sent, limit)
 	}
 	return nil
 }

@@ -1,20 +1,21 @@
 package sandbox
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"time"
+
+	"github.com/ferrule-connect/ferrule/internal/atomicfile"
 )
 
-// entryName tells the cache's own folders from whatever else is beside them, which is never removed.
+// entryName matches the cache's own folders. Nothing else in the cache's directory is ever removed.
 var entryName = regexp.MustCompile(`^[0-9a-f]{64}-\d+$`)
 
-// A diskCache has one folder a module, with its metered Wasm and wazero's machine code.
-// Workers may share one: each file arrives by a rename.
+// A diskCache has a folder for each module, with its metered Wasm and wazero's machine code.
+// Workers may share a cache, because each file is written atomically.
 type diskCache struct {
 	dir  string
 	size int64
@@ -46,16 +47,7 @@ func (e cacheEntry) write(metered []byte) error {
 	if err := os.MkdirAll(e.dir, 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(e.dir, "*.tmp")
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(metered)
-	err = errors.Join(err, f.Close())
-	if err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), e.wasm())
+	return atomicfile.Write(e.wasm(), metered)
 }
 
 func (e cacheEntry) remove() { _ = os.RemoveAll(e.dir) } // What stays is overwritten or trimmed later.
@@ -72,7 +64,7 @@ func (e cacheEntry) size() (total int64) {
 	return total
 }
 
-// trim removes the entries that were used longest ago, until the rest fit. It spares keep.
+// trim removes the entries that were used longest ago, until the rest fit. It never removes keep.
 func (c *diskCache) trim(keep cacheEntry) {
 	children, _ := os.ReadDir(c.dir)
 	var entries []fs.FileInfo

@@ -15,17 +15,17 @@ import (
 // maxCallers is how many functions a crash's reason names.
 const maxCallers = 3
 
-// A Crash is a call that trapped, hung, ran out of memory or broke the ABI. The instance is of no more use.
+// A Crash is a call that trapped, hung, ran out of memory or broke the ABI. The instance cannot be used again.
 type Crash struct {
 	Reason string
-	Trace  string // the guest's own account and its call stack, when there is one
+	Trace  string // the guest's own output and its call stack, when there is one
 	// Record and Step are where in its batch the guest says it was, or -1. They are hints.
 	Record, Step int
 }
 
 func (c *Crash) Error() string { return c.Reason }
 
-func breach(format string, args ...any) *Crash {
+func abiViolation(format string, args ...any) *Crash {
 	return &Crash{Reason: "it broke the ABI: " + fmt.Sprintf(format, args...), Record: -1, Step: -1}
 }
 
@@ -35,7 +35,7 @@ func (in *Instance) halt(format string, args ...any) {
 	panic(errors.New(in.halted))
 }
 
-// end turns what wazero made of a call into a [Crash], or the context's error.
+// end turns wazero's error from a call into a [Crash], or the context's error.
 func (in *Instance) end(err error) error {
 	in.stdout.flush(in, levelInfo)
 	if err == nil {
@@ -64,7 +64,7 @@ func (in *Instance) end(err error) error {
 	return crash
 }
 
-// panicMessage finds where a language's runtime says why it gave up.
+// panicMessage returns the line in which a language's runtime reports a panic.
 func panicMessage(stderr []byte) string {
 	lines := slices.Collect(bytes.Lines(stderr))
 	for i, line := range lines {
@@ -82,15 +82,15 @@ func panicMessage(stderr []byte) string {
 var (
 	// A frame is a line of Go's traceback, or of wazero's, where the module's name comes first and a function with no name is a number.
 	frame = regexp.MustCompile(`(?m)^(?:([\w./-]+\.[^\s{]+)|\t[^.\s]*(?:\.wasm)?\.([^\s].*))\([^()]*\)(?: \S+)?$`)
-	// plumbing is the functions through which a language gets from a panic to a trap.
-	plumbing = regexp.MustCompile(`^(\$|runtime\.|<?(core|std|alloc)::|_*rust_|__rustc|abort$|proc_exit$)`)
+	// runtimeFunction matches the functions through which a language gets from a panic to a trap.
+	runtimeFunction = regexp.MustCompile(`^(\$|runtime\.|<?(core|std|alloc)::|_*rust_|__rustc|abort$|proc_exit$)`)
 )
 
 // callers names the innermost of the plugin's own functions in a trace.
 func callers(trace string) string {
 	var names []string
 	for _, match := range frame.FindAllStringSubmatch(trace, -1) {
-		if name := demangle.Filter(match[1]+match[2], demangle.NoParams); !plumbing.MatchString(name) && !slices.Contains(names, name) {
+		if name := demangle.Filter(match[1]+match[2], demangle.NoParams); !runtimeFunction.MatchString(name) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

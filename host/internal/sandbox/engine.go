@@ -100,10 +100,10 @@ func (e *Engine) loadNative(ctx context.Context, m *Module, imports []meter.Impo
 	return m.describe(ctx)
 }
 
-// A compiler makes machine code of a metered module, in a runtime of that config.
+// A compiler compiles a metered module in a runtime that has the given config.
 type compiler func(ctx context.Context, config wazero.RuntimeConfig, metered []byte) error
 
-// compile goes by way of the cache where it can. The cache only saves time, so no fault in it stops a module.
+// compile uses the cache where it can. The cache only saves time, so no fault in it stops a module.
 func (e *Engine) compile(ctx context.Context, m *Module, compile compiler) error {
 	ctx = experimental.WithCompilationWorkers(ctx, e.workers)
 	entry := e.cache.entry(fmt.Sprintf("%s-%d", m.Hash, meter.Version))

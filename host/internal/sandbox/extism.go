@@ -17,7 +17,7 @@ import (
 
 const (
 	extismModule = "extism:host/env"
-	// extismConfigure is the export that may judge the settings. The others are named for their roles.
+	// extismConfigure is the export that may check the settings. The others are named for their roles.
 	extismConfigure = "configure"
 
 	extismDoc = "An Extism plugin. It declares no settings, and gets each that is given as Extism config."

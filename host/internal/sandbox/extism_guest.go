@@ -46,7 +46,7 @@ func (x *extismGuest) Close() {
 func (x *extismGuest) start(ctx context.Context, config map[string]string) (*extismStage, error) {
 	in := x.instance
 	// The SDK starts its kernel first. It would go on after a failed allocation, and write over the kernel's own fields.
-	stage := &extismStage{kernel: kernel{memory: linearMemory{vital: true}}}
+	stage := &extismStage{kernel: kernel{memory: linearMemory{mustGrow: true}}}
 	x.running = stage
 	in.memory.next = &stage.kernel.memory
 	err := in.start(ctx, func() (err error) {
@@ -75,7 +75,7 @@ func (x *extismGuest) Configure(ctx context.Context, role abi.Role, _ string, se
 	case stage.plugin.FunctionExists(extismConfigure):
 		_, refusal, err = x.invoke(ctx, stage, extismConfigure, nil)
 	case stage.plugin.FunctionExists(exportInitialize):
-		// The SDK runs this in a copy's first call, where a crash would pass for a record's fault. So it is rehearsed.
+		// The SDK runs this in a copy's first call, where a crash would be blamed on a record. So it is tried first.
 		_, _, err = x.invoke(ctx, stage, exportInitialize, nil)
 		if err != nil {
 			err = fmt.Errorf("while it started, %w", err)

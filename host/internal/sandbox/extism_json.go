@@ -52,19 +52,19 @@ func (j *recordJSON) write(r *abi.Record) []byte {
 
 // read returns the answer that output gives for the last record written. It may have as many results as there is room for.
 func (j *recordJSON) read(role abi.Role, input *abi.Record, output []byte, arena *Arena, room int) (Answer, error) {
-	// Were this to mean no change, a masking step that lost its output would let the record through.
+	// If this meant no change, a masking step that lost its output would let the record through.
 	if len(bytes.TrimSpace(output)) == 0 {
-		return Answer{}, breach("it set no output, or one that lies outside Extism's memory")
+		return Answer{}, abiViolation("it set no output, or one that lies outside Extism's memory")
 	}
 	start := len(arena.bytes)
 	if err := j.reader.Read((*abi.Builder)(&arena.bytes), output); err != nil {
-		return Answer{}, breach("its output: %v", err)
+		return Answer{}, abiViolation("its output: %v", err)
 	}
 	answer := abi.Value(slices.Clip(arena.bytes[start:]))
 	results := slices.Values([]abi.Value{answer})
 	switch {
 	case role == abi.Predicate && answer.Kind() != abi.KindBoolean:
-		return Answer{}, breach("a predicate's output must be true or false")
+		return Answer{}, abiViolation("a predicate's output must be true or false")
 	case role == abi.Predicate && answer.Bool():
 		return Answer{Verdict: abi.Unchanged}, nil
 	case role == abi.Predicate || answer.IsNull():
@@ -73,7 +73,7 @@ func (j *recordJSON) read(role abi.Role, input *abi.Record, output []byte, arena
 		if n := answer.Len(); n == 0 {
 			return Answer{Verdict: abi.Dropped}, nil
 		} else if n > room {
-			return Answer{}, breach("a record has %d results, and one call may have %d", n, maxResults)
+			return Answer{}, abiViolation("a record has %d results, and one call may have %d", n, maxResults)
 		}
 		results = answer.Items()
 	}
@@ -81,14 +81,14 @@ func (j *recordJSON) read(role abi.Role, input *abi.Record, output []byte, arena
 	for v := range results {
 		result, err := j.result(v, input, arena)
 		if err != nil {
-			return Answer{}, breach("%v", err)
+			return Answer{}, abiViolation("%v", err)
 		}
 		arena.results = append(arena.results, result)
 	}
 	return Answer{Verdict: abi.Replaced, Results: arena.results[first:]}, nil
 }
 
-// result leaves out each part that has come back as it went, which so keeps its schema and its bytes.
+// result leaves out each part that has come back unchanged, so that the part keeps its schema and its bytes.
 func (j *recordJSON) result(record abi.Value, input *abi.Record, arena *Arena) (r Result, err error) {
 	if record.Kind() != abi.KindMap {
 		return r, errors.New("its output must be a record, an array of records, or null")
@@ -138,7 +138,7 @@ func (j *recordJSON) readHeaders(list abi.Value, sent []abi.Header, arena *Arena
 			return nil, false
 		}
 		h := abi.Header{Name: name.Text(), Data: abi.Data{Value: value}}
-		// The search goes on from the last match and not far, so that its time does not grow as the square.
+		// The search starts after the last match and is limited, so that it does not take quadratic time.
 		for i := next; i < min(len(sent), next+64); i++ {
 			if sent[i].Name == h.Name && j.echoes(value, j.headers[i]) {
 				h, next = sent[i], i+1

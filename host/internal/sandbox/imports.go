@@ -11,7 +11,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/meter"
 )
 
-// fuel is how much a guest may do between two looks at the clock: well under a millisecond's worth.
+// fuel is how much work a guest may do between two checks of its deadline. That takes well under a millisecond.
 const fuel = 100_000
 
 // instanceKey finds the calling instance in the context that wazero hands to a host function.
@@ -27,8 +27,8 @@ func refill(ctx context.Context, stack []uint64) {
 // A check looks at a call of a host function before it is made, and may halt the guest.
 type check func(in *Instance, params []uint64)
 
-// withChecks has each host function that is defined under the context check the deadline first, since
-// a call of one costs next to no fuel however long it takes. Those in more, by name, get that check too.
+// withChecks makes each host function that is defined under the context check the deadline first, since
+// a call of one costs next to no fuel however long it takes. A function that is named in more also gets that check.
 func withChecks(ctx context.Context, more map[string]check) context.Context {
 	return experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(func(f api.FunctionDefinition) experimental.FunctionListener {
 		if f.GoFunction() == nil {

@@ -120,7 +120,7 @@ func (in *Instance) use(f func() error) error {
 // evict frees the instance as soon as no call is in progress. A call notices the eviction at its next look at the clock.
 func (in *Instance) evict() { go in.Close() }
 
-// config is all that a guest has of the world.
+// config gives a guest its output, randomness and clocks, and nothing else.
 func (in *Instance) config() wazero.ModuleConfig {
 	return wazero.NewModuleConfig().WithStdout(&in.stdout).WithStderr(&in.stderr).
 		WithRandSource(rand.Reader).WithSysWalltime().WithSysNanotime().WithNanosleep(in.sleep)
@@ -162,10 +162,8 @@ func (in *Instance) checkDeadline() {
 }
 
 func (in *Instance) sleep(nanoseconds int64) {
-	timer := time.NewTimer(min(time.Duration(nanoseconds), time.Until(in.deadline)))
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(min(time.Duration(nanoseconds), time.Until(in.deadline))):
 	case <-in.call.Done():
 	}
 	in.checkDeadline()

@@ -61,8 +61,8 @@ type linearMemory struct {
 	reserved  []byte
 	bytes     []byte // the start of reserved that the guest may use
 	freed     bool
-	// vital says that its module cannot cope with a refusal, which therefore stops the call.
-	vital bool
+	// mustGrow says that its module cannot cope with a refusal, which therefore stops the call.
+	mustGrow bool
 }
 
 func (m *linearMemory) Reallocate(size uint64) []byte {
@@ -70,7 +70,7 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 		return m.bytes
 	}
 	m.allocator.refused = true
-	if m.vital || m.bytes == nil {
+	if m.mustGrow || m.bytes == nil {
 		panic(errNoMemory)
 	}
 	return nil

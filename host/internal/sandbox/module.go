@@ -43,7 +43,7 @@ type Module struct {
 	limits      Limits
 	log         *guestLog
 	newGuest    func(context.Context, *Instance) (Guest, error)
-	// starting has instances start a few at a time. A hundred that shared the processors would all miss the deadline.
+	// starting limits how many instances start at once. If a hundred shared the processors, all would miss the deadline.
 	starting *semaphore.Weighted
 }
 

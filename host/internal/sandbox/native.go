@@ -58,7 +58,7 @@ func (g *nativeGuest) exchange(ctx context.Context, f api.Function, request []by
 			return nil, in.end(err)
 		}
 		if !g.module.Memory().Write(uint32(stack[0]), request) {
-			return nil, breach("its buffer lies outside its memory")
+			return nil, abiViolation("its buffer lies outside its memory")
 		}
 		g.requestAt = uint32(stack[0])
 		stack[0] = uint64(len(request))
@@ -68,7 +68,7 @@ func (g *nativeGuest) exchange(ctx context.Context, f api.Function, request []by
 	}
 	answer, ok := g.module.Memory().Read(uint32(stack[0]>>32), uint32(stack[0]))
 	if !ok {
-		return nil, breach("its answer lies outside its memory")
+		return nil, abiViolation("its answer lies outside its memory")
 	}
 	return answer, nil
 }
@@ -80,10 +80,10 @@ func (g *nativeGuest) callForValue(ctx context.Context, f api.Function, request 
 		return nil, err
 	}
 	if len(answer) > maxDescription {
-		return nil, breach("its answer is longer than %d bytes", maxDescription)
+		return nil, abiViolation("its answer is longer than %d bytes", maxDescription)
 	}
 	if err := abi.Value(answer).Check(16); err != nil {
-		return nil, breach("%v", err)
+		return nil, abiViolation("%v", err)
 	}
 	return bytes.Clone(answer), nil
 }
@@ -114,10 +114,10 @@ func (g *nativeGuest) Configure(ctx context.Context, role abi.Role, typeName str
 	switch stage.Needs.Form {
 	case abi.FormValue, abi.FormDocument, abi.FormJSON, abi.FormBytes:
 	default:
-		return Stage{}, breach("there is no form %.40q", stage.Needs.Form)
+		return Stage{}, abiViolation("there is no form %.40q", stage.Needs.Form)
 	}
 	if stage.Handle == 0 {
-		return Stage{}, breach("it answered its settings with neither a handle nor errors")
+		return Stage{}, abiViolation("it answered its settings with neither a handle nor errors")
 	}
 	return stage, nil
 }

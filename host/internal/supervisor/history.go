@@ -30,7 +30,7 @@ func describe(program, other *pipeline.Program, each func(*pipeline.Stage, *clus
 	return all
 }
 
-// notePlugins brings s.plugins up to date with the run. They stay as they were while there is none.
+// notePlugins brings s.plugins up to date with the run. It leaves them unchanged while there is no run.
 func (s *supervisor) notePlugins() {
 	if s.run == nil {
 		return

@@ -1,18 +1,17 @@
 package supervisor
 
 import (
-	"context"
 	"slices"
-	"sync"
 
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/groups"
+	"github.com/ferrule-connect/ferrule/host/internal/tick"
 )
 
 // keepOffsets renews a sink's offsets in the background for as long as its group may have no member.
 // One worker does that: the one whose task 0 does not run, or the leader if the connector is stopped and has no tasks.
 func (s *supervisor) keepOffsets() {
-	idle := s.order.Caretaker || slices.ContainsFunc(s.slots, func(t *slot) bool { return t.id == 0 && t.task == nil })
+	idle := s.order.RenewsOffsets || slices.ContainsFunc(s.slots, func(t *slot) bool { return t.id == 0 && t.task == nil })
 	var c *config.Connector
 	if idle && s.observed != nil && s.observed.Sink != nil {
 		c = s.observed
@@ -22,14 +21,7 @@ func (s *supervisor) keepOffsets() {
 	}
 	s.stopKeeping()
 	s.kept = c
-	if c == nil {
-		return
-	}
-	ctx, cancel := context.WithCancel(s.set.ctx)
-	var keeping sync.WaitGroup
-	keeping.Go(func() { groups.Of(s.set.Config, c, s.log).KeepOffsets(ctx) })
-	s.stopKeeping = func() {
-		cancel()
-		keeping.Wait()
+	if c != nil {
+		s.stopKeeping = tick.Go(s.set.ctx, groups.Of(s.set.Config, c, s.log).KeepOffsets)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// Load reads a config, chooses its plugins with lookup, and lets each of them judge its settings.
+// Load reads a config, chooses its plugins with lookup, and lets each plugin check its settings.
 func Load(ctx context.Context, w *config.Worker, raw map[string]string, lookup pipeline.Lookup) (*config.Connector, settings.Problems) {
 	c := w.ParseConnector(raw)
 	program, problems := c.Spec.Bind(ctx, lookup)
@@ -26,28 +26,18 @@ func Load(ctx context.Context, w *config.Worker, raw map[string]string, lookup p
 }
 
 // Parse reads a config with the plugins that a supervisor would take. It changes nothing.
-func (e Environment) Parse(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
-	c, problems, _ := e.parseAside(ctx, raw)
-	return c, problems
-}
-
-// ParseWhole is Parse for a connector that is to be used at once, so that a missing plugin is an error.
-func (e Environment) ParseWhole(ctx context.Context, raw map[string]string) (*config.Connector, error) {
-	c, problems, missing := e.parseAside(ctx, raw)
-	return c, errors.Join(problems.Err(), missing)
-}
-
-func (e Environment) parseAside(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems, error) {
+// A plugin that is missing, and may yet arrive, is a warning among the problems. missing joins those warnings.
+func (e Environment) Parse(ctx context.Context, raw map[string]string) (c *config.Connector, problems settings.Problems, missing error) {
 	name := strings.TrimSpace(e.Config.Resolve(raw).Config["name"])
 	k, err := keeper.Open(e.Config.StateDir, name, e.Plugins, e.Config.Query, hclog.NewNullLogger())
-	c, problems, missing := e.parse(ctx, raw, k)
+	c, problems, missing = e.parse(ctx, raw, k)
 	if err != nil {
 		problems.Errorf("", "%v", err)
 	}
 	return c, problems, missing
 }
 
-// parse reports a plugin that is missing, and may yet arrive, as a warning. It also returns those warnings as missing.
+// parse is [Environment.Parse] with the keeper that chooses the plugins.
 func (e Environment) parse(ctx context.Context, raw map[string]string, k *keeper.Keeper) (c *config.Connector, problems settings.Problems, missing error) {
 	var awaited []string
 	lookup := func(ctx context.Context, stage *pipeline.Stage) (plugins.Plugin, error) {

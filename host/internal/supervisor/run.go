@@ -19,7 +19,7 @@ type run struct {
 	holding bool              // the trial has failed, and the tasks wait for another build
 }
 
-// begin starts a run, unless it fails or a plugin is missing. Outages show in stats meanwhile.
+// begin starts a run, unless the config is refused or a plugin is missing. It reports outages in stats while it waits.
 func (s *supervisor) begin(ctx context.Context, stats *metrics.Task) error {
 	if s.keeper == nil {
 		k, err := keeper.Open(s.set.Config.StateDir, s.name, s.set.Plugins, s.set.Config.Query, s.log)
@@ -73,7 +73,7 @@ func (s *supervisor) launch(ctx context.Context, stats *metrics.Task) error {
 }
 
 func (s *supervisor) end() {
-	s.conclude()
+	s.endTrial()
 	s.mu.Lock()
 	s.abandon(nil)
 	s.mu.Unlock()
@@ -93,7 +93,7 @@ func (s *supervisor) serveWith(program *pipeline.Program) {
 	}
 }
 
-// install gives every running task a chain of the program. After an error, no task has got one.
+// install gives every running task a chain of the program. If it fails, every task keeps its old chain.
 func (s *supervisor) install(program *pipeline.Program) error {
 	slots := s.runningSlots()
 	chains := make([]*pipeline.Chain, 0, len(slots))
@@ -122,8 +122,8 @@ func (r *run) verdict() <-chan struct{} {
 	return r.trial.Over()
 }
 
-// conclude acts on the trial's verdict, if there is one. The tasks have acted on it already.
-func (s *supervisor) conclude() {
+// endTrial acts on the trial's verdict, if there is one. The tasks have acted on it already.
+func (s *supervisor) endTrial() {
 	r := s.run
 	select {
 	case <-r.verdict():
@@ -150,7 +150,7 @@ func (s *supervisor) conclude() {
 
 // reload moves the connector to the plugins that have arrived, if they take its settings.
 func (s *supervisor) reload() {
-	s.conclude()
+	s.endTrial()
 	ctx, old := s.run.ctx, s.run.program
 	next, problems := old.Spec.Bind(ctx, s.keeper.Choose)
 	changes := next.Changes(old)

@@ -9,10 +9,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/loglevel"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 )
@@ -21,7 +20,7 @@ import (
 type Environment struct {
 	Config  *config.Worker
 	Plugins *plugins.Registry
-	Log     hclog.Logger
+	Levels  *loglevel.Levels
 }
 
 // A Set is a worker's supervisors, one for each connector. It is a [cluster.Runner].
@@ -118,10 +117,10 @@ func (s *Set) TakeTopics() map[string][]string {
 	return topics
 }
 
-// NotePlugins has every connector look at the plugin folders again.
+// NotePlugins makes every connector look at the plugin folders again.
 func (s *Set) NotePlugins() {
 	for _, one := range s.supervisors() {
-		wake(one.pluginsChanged)
+		one.pluginsChanged.Send()
 	}
 }
 
@@ -152,12 +151,4 @@ func (s *Set) Err() error {
 		errs = append(errs, all[name].errors()...)
 	}
 	return errors.Join(errs...)
-}
-
-// wake sends a signal without waiting. If the last signal is still unread, its reader will see this change too.
-func wake(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

@@ -33,11 +33,11 @@ type slot struct {
 
 func (t *slot) hasEnded() bool { return t.task != nil && len(t.ended) > 0 }
 
-// revive lets a task start again. A change or a request also takes it back to the shortest wait.
-func (t *slot) revive(fresh bool) {
+// clearFailure lets a task start again. If resetDelay is true, its next failure is followed by the shortest wait.
+func (t *slot) clearFailure(resetDelay bool) {
 	t.failure = nil
 	t.due = time.Time{}
-	if fresh {
+	if resetDelay {
 		t.delay = 0
 	}
 }
@@ -91,7 +91,7 @@ func (s *supervisor) startIdleTasks(ctx context.Context) {
 		t.task, t.ended = running, ended
 		go func() {
 			ended <- running.Run(ctx)
-			wake(s.changed)
+			s.changed.Send()
 		}()
 		t.log.Debug("task started")
 	}
@@ -112,7 +112,7 @@ func (s *supervisor) failAll(slots []*slot) {
 
 func (s *supervisor) failTask(t *slot, err error) {
 	if t.task == nil && s.run.ctx.Err() != nil {
-		wake(s.changed) // The start was interrupted, which is no failure.
+		s.changed.Send() // The start was interrupted, which is no failure.
 		return
 	}
 	t.fail(s.hidden(err), s.connector.Restart)

@@ -39,7 +39,7 @@ func TestHowLongAFailedTaskWaits(t *testing.T) {
 				} else {
 					got = append(got, int(time.Until(task.due).Minutes()))
 				}
-				task.revive(c.requested)
+				task.clearFailure(c.requested)
 			}
 			if !slices.Equal(got, c.want) {
 				t.Errorf("%s: it waits for %v minutes, want %v", c.name, got, c.want)

@@ -15,10 +15,11 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/keeper"
 	"github.com/ferrule-connect/ferrule/host/internal/task"
+	"github.com/ferrule-connect/ferrule/host/internal/tick"
 	"github.com/ferrule-connect/ferrule/host/internal/watchdog"
 )
 
-// An order is what the cluster wants of a supervisor.
+// An order is the work that the cluster has assigned to a supervisor.
 type order struct {
 	cluster.Work
 	deleted bool
@@ -30,9 +31,9 @@ type supervisor struct {
 	name string
 	log  hclog.Logger
 
-	changed, pluginsChanged chan struct{}
+	changed, pluginsChanged tick.Signal
 
-	// These belong to serve.
+	// Only the goroutine that runs serve uses these fields.
 	order       order // the last order that it has acted on
 	slots       []*slot
 	keeper      *keeper.Keeper
@@ -57,10 +58,11 @@ type supervisor struct {
 
 func newSupervisor(set *Set, name string) *supervisor {
 	s := &supervisor{
-		set: set, name: name, changed: make(chan struct{}, 1), pluginsChanged: make(chan struct{}, 1),
+		set: set, name: name, changed: make(tick.Signal, 1), pluginsChanged: make(tick.Signal, 1),
 		interrupt: func() {}, abandon: func(error) {}, stopKeeping: func() {},
 	}
-	s.log = hidingLog{set.Log.With("connector", name), func(err error) error { return hide(s.currentView().connector, err) }}
+	hideSecrets := func(err error) error { return hide(s.currentView().connector, err) }
+	s.log = set.Levels.HidingLogger(hideSecrets).With("connector", name)
 	return s
 }
 
@@ -73,7 +75,7 @@ func (s *supervisor) assign(next order, cutOff bool) {
 	if !reflect.DeepEqual(next, s.wanted) {
 		s.wanted = next
 		s.interrupt()
-		wake(s.changed)
+		s.changed.Send()
 	}
 }
 
@@ -96,12 +98,8 @@ func (s *supervisor) takeOrder() (order, context.Context) {
 
 // serve returns when the worker stops, or the connector is deleted.
 func (s *supervisor) serve() {
-	watching, stopWatching := context.WithCancel(s.set.ctx)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
+	stopWatching := tick.Go(s.set.ctx, func(ctx context.Context) { watchdog.Run(ctx, s.set.Config, s.log, s.watched) })
 	defer stopWatching()
-	watcher.Go(func() { watchdog.Run(watching, s.set.Config, s.log, s.watched) })
-
 	defer func() { s.stopKeeping() }()
 	defer func() { s.stop(s.slots) }()
 	for s.set.ctx.Err() == nil {
@@ -123,11 +121,11 @@ func (s *supervisor) serve() {
 // applyOrder stops the tasks that the order ends, and makes a slot ready for each task that it asks for.
 func (s *supervisor) applyOrder(ctx context.Context, next order) {
 	last := s.order
-	anew := next.Revision != last.Revision || next.Restarts != last.Restarts && s.run == nil && (s.failure != nil || s.missing != nil)
+	restartAll := next.Revision != last.Revision || next.Restarts != last.Restarts && s.run == nil && (s.failure != nil || s.missing != nil)
 	halted := next.Target != cluster.Running || s.run != nil && s.run.ctx.Err() != nil
 	gone := func(t *slot) bool { return !slices.Contains(next.IDs, t.id) }
 	asked := func(t *slot) bool { return t.asked != next.TaskRestarts[t.id] }
-	s.stop(slices.DeleteFunc(slices.Clone(s.slots), func(t *slot) bool { return !anew && !halted && !gone(t) && !asked(t) && !t.hasEnded() }))
+	s.stop(slices.DeleteFunc(slices.Clone(s.slots), func(t *slot) bool { return !restartAll && !halted && !gone(t) && !asked(t) && !t.hasEnded() }))
 
 	s.order = next
 	s.slots = slices.DeleteFunc(s.slots, func(t *slot) bool {
@@ -139,9 +137,9 @@ func (s *supervisor) applyOrder(ctx context.Context, next order) {
 	for _, t := range s.slots {
 		if asked(t) || !t.due.IsZero() && !t.due.After(time.Now()) {
 			t.stats.Restarts.Add(1)
-			t.revive(asked(t))
-		} else if anew {
-			t.revive(true)
+			t.clearFailure(asked(t))
+		} else if restartAll {
+			t.clearFailure(true)
 		}
 		t.asked = next.TaskRestarts[t.id]
 	}
@@ -154,10 +152,10 @@ func (s *supervisor) applyOrder(ctx context.Context, next order) {
 	if next.Revision != last.Revision {
 		s.observed = nil
 	}
-	if s.observed == nil && (len(s.slots) > 0 || next.Caretaker) && next.Target != cluster.Running {
+	if s.observed == nil && (len(s.slots) > 0 || next.RenewsOffsets) && next.Target != cluster.Running {
 		s.observed = s.set.Config.ParseConnector(next.Config)
 	}
-	if anew || len(s.slots) == 0 {
+	if restartAll || len(s.slots) == 0 {
 		s.failure, s.missing = nil, nil
 	}
 	if next.Revision != last.Revision && s.keeper != nil {
@@ -190,7 +188,7 @@ func (s *supervisor) wait() {
 				return
 			}
 		case <-s.run.verdict():
-			s.conclude()
+			s.endTrial()
 			s.publish()
 		case <-s.pluginsChanged:
 			if s.run == nil {
@@ -223,7 +221,7 @@ func (s *supervisor) reconfigure(ctx context.Context) bool {
 	s.log.Info("values from config providers have changed; restarting")
 	s.stop(s.slots)
 	for _, t := range s.slots {
-		t.revive(true)
+		t.clearFailure(true)
 	}
 	return true
 }

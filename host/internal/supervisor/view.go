@@ -1,11 +1,13 @@
 package supervisor
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/host/internal/watchdog"
 )
@@ -76,6 +78,18 @@ func (v view) text(err error) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxText)], "")
 }
 
+// hide returns err itself, unless its text holds a secret of the connector. Either may be nil.
+func hide(c *config.Connector, err error) error {
+	if c != nil && err != nil {
+		if text := c.Hide(err.Error()); text != err.Error() {
+			return errors.New(text)
+		}
+	}
+	return err
+}
+
+func (s *supervisor) hidden(err error) error { return hide(s.connector, err) }
+
 func (v view) allFailed() bool {
 	return len(v.report.Tasks) > 0 && !slices.ContainsFunc(v.report.Tasks, func(t cluster.Task) bool { return t.State != cluster.Failed || !t.NextRestart.IsZero() })
 }
@@ -91,10 +105,10 @@ func (v view) withMetrics(files []plugins.File) cluster.Report {
 		t.Rate, t.Lag, t.Restarts = last.Rate, stats.Lag.Load(), stats.Restarts.Load()
 		t.LastAcknowledged, t.LastError, t.LastErrorAt = last.Acknowledged.UTC(), v.text(last.Error), last.Failed.UTC()
 		if !last.Stall.Since.IsZero() && t.State == cluster.Running {
-			t.Stall = &cluster.Stall{Since: last.Stall.Since.UTC(), Reason: last.Stall.Reason}
+			t.Stall = &metrics.Stall{Since: last.Stall.Since.UTC(), Reason: last.Stall.Reason}
 		}
 		if last.Skipped.Records > 0 {
-			t.Skipped = &cluster.Skipped{Records: last.Skipped.Records, At: last.Skipped.At.UTC(), Reason: last.Skipped.Reason}
+			t.Skipped = &metrics.Skipped{Records: last.Skipped.Records, At: last.Skipped.At.UTC(), Reason: last.Skipped.Reason}
 		}
 		if service, since, err := stats.Outages.Oldest(); !since.IsZero() {
 			t.Outage = &cluster.Outage{Service: service, Since: since.UTC(), Error: v.text(err)}

@@ -1,7 +1,6 @@
-package offsetfile
+package cluster
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,19 +19,21 @@ const format1 = `{
 }
 `
 
-func TestFormat1(t *testing.T) {
+func TestOffsetsFileFormat1(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "offsets")
 	for _, offsets := range []map[string]string{{"/var/log/b": "old"}, {"/var/log/a": "byte=4 line=1 head=f817a89f"}, {"/var/log/b": "x"}} {
-		s, err := Open(path)
+		file := &fileOffsets{path: path}
+		cursor, err := file.open(t.Context(), "logs", 0)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := Open(path); err == nil {
+		if err := (&fileOffsets{path: path}).load(); err == nil {
 			t.Error("the file was opened twice")
 		}
-		if err := errors.Join(s.Put("logs", offsets), s.Close()); err != nil {
+		if err := cursor.Put(t.Context(), offsets); err != nil {
 			t.Fatal(err)
 		}
+		file.close()
 	}
 	if got, _ := os.ReadFile(path); string(got) != format1 {
 		t.Errorf("got %s", got)
@@ -47,7 +48,7 @@ func TestOtherFilesAreRefusedAndLeftAlone(t *testing.T) {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		_, err := Open(path)
+		err := (&fileOffsets{path: path}).load()
 		if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), want) || string(after) != text {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
