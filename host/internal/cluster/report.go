@@ -47,9 +47,9 @@ type Task struct {
 	Dropped     int64 `json:"dropped"`
 	Errors      int64 `json:"errors"`
 	DeadLetters int64 `json:"deadLetters"`
-	// Rate is the results acknowledged per second, over the last few seconds.
+	// Rate is the number of results acknowledged per second, over the last few seconds.
 	Rate float64 `json:"rate"`
-	// Lag is the records in a sink's partitions that are not committed, or -1 when that is not known.
+	// Lag is the number of records in a sink's partitions that are not committed, or -1 when that is not known.
 	Lag int64 `json:"lag"`
 
 	// Worker names the worker that the task is assigned to. [Cluster.Status] fills it in.

@@ -25,7 +25,7 @@ type Share struct {
 	Report
 }
 
-// Status returns how a connector is doing, and false if there is none of that name.
+// Status returns a connector's status, and false if there is none of that name.
 func (c *Cluster) Status(name string) (Status, bool) {
 	d, ok := c.Definition(name)
 	if !ok {

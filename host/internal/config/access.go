@@ -16,7 +16,7 @@ import (
 
 // Access says who may call the API.
 type Access struct {
-	Users            map[string]string // their passwords
+	Users            map[string]string // passwords by user name
 	Tokens           []string
 	Hosts            []string // in lower case
 	Origins, Methods []string

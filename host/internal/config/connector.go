@@ -79,7 +79,7 @@ type Connector struct {
 
 	problems  settings.Problems
 	class     *classParser
-	passwords []string // the settings that are declared as such
+	passwords []string // the names of the settings that are declared as passwords
 }
 
 // A RestartPolicy says how long a failed task waits. Min is 0 when it is never restarted.

@@ -42,16 +42,16 @@ var RESTSettings = []abi.Setting{
 	{Name: "topic.tracking.allow.reset", Type: abi.TypeBoolean, Default: "true", Doc: "Whether it lets a client empty that list."},
 }
 
-// REST is the checked settings of the REST API.
+// REST holds the checked settings of the REST API.
 type REST struct {
 	Listeners []Listener
-	TLS       *tls.Config // for those that are https
+	TLS       *tls.Config // for the https listeners
 	Access
 
 	MaskSecrets                bool
 	Admin, Topics, ResetTopics bool // whether those routes are served
 
-	advertised Listener // whatever is set of it
+	advertised Listener // the rest.advertised settings
 }
 
 // A Listener is one of the API's addresses. Without a host, it is on every interface.

@@ -99,7 +99,7 @@ type Worker struct {
 	CommitTimeout  time.Duration
 	DrainTimeout   time.Duration
 
-	aliases       map[string]string // for type names
+	aliases       map[string]string // type names by alias
 	converters    pipeline.Converters
 	policy        pipeline.Policy
 	classSettings map[string]abi.Settings // by the first name of the class

@@ -1,5 +1,5 @@
-// Package keeper remembers which plugins a connector runs, and which were the last good ones. It holds
-// on to them when their files go, also across a restart: a masking step must never vanish, or fall back
+// Package keeper remembers which plugins a connector runs, and which were the last good ones. It keeps
+// them when their files are removed, also across a restart: a masking step must never vanish, or fall back
 // to other code, because a file was deleted or a bad build took its place.
 package keeper
 

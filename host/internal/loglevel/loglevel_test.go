@@ -1,6 +1,7 @@
 package loglevel
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,5 +80,18 @@ func TestTheNumberOfSettingsIsLimitedUntilRootIsSet(t *testing.T) {
 	want := []string{Connectors, "connectors.a", Plugins, REST, Root}
 	if got := levels.Names([]string{"a"}); !slices.Equal(got, want) {
 		t.Errorf("got %d names, want %v", len(got), want)
+	}
+}
+
+func TestAHidingLoggerHidesErrorsInEveryDerivedLogger(t *testing.T) {
+	var out strings.Builder
+	levels := New(hclog.New(&hclog.LoggerOptions{Output: &out}))
+	log := levels.HidingLogger(func(error) error { return errors.New("hidden") })
+	for _, derived := range []hclog.Logger{log, log.With("connector", "a"), log.Named(REST)} {
+		out.Reset()
+		derived.Warn("failed", "error", errors.New("s3cret"))
+		if line := out.String(); !strings.Contains(line, "error=hidden") || strings.Contains(line, "s3cret") {
+			t.Errorf("got %q", line)
+		}
 	}
 }

@@ -37,7 +37,7 @@ type Task struct {
 // Latest is what a task has last done.
 type Latest struct {
 	Acknowledged, Committed, Failed time.Time
-	Error                           error   // at Failed
+	Error                           error   // the error at the time Failed
 	Rate                            float64 // results acknowledged per second
 	Stall                           Stall
 	Skipped                         Skipped

@@ -28,7 +28,7 @@ type Outage struct {
 	service string
 
 	mu       sync.Mutex
-	since    time.Time // zero while all is well
+	since    time.Time // zero while there is no outage
 	last     error
 	waiting  int // callers that are waiting for it to end
 	loggedAt time.Time

@@ -16,7 +16,7 @@ var extismChecks = map[string]check{
 
 	// The SDK refuses this too, but quotes the address, which may be a record's content.
 	"http_request": func(in *Instance, _ []uint64) { in.halt("it made an HTTP request, and a plugin has no network") },
-	// The SDK takes an exit with status 0 for a call that went well.
+	// The SDK treats an exit with status 0 as a successful call.
 	"proc_exit": func(in *Instance, params []uint64) {
 		if uint32(params[0]) == 0 {
 			in.halt("it exited with status 0")
@@ -45,7 +45,7 @@ type kernel struct {
 	last uint64
 }
 
-// from returns what there is of a block's data from an address on, which is nothing outside a block.
+// from returns a block's data from an address to the block's end. It returns nil for an address outside every block.
 func (k *kernel) from(at uint64) []byte {
 	word := func(at uint64) uint64 { return uint64(binary.LittleEndian.Uint32(k.memory.bytes[at:])) }
 	if k.last == 0 || at < k.last {

@@ -117,7 +117,7 @@ func (in *Instance) use(f func() error) error {
 	return cmp.Or(in.memory.account.Evicted(), in.memory.failure, err)
 }
 
-// evict frees the instance as soon as no call is in progress. A call notices the eviction at its next look at the clock.
+// evict frees the instance as soon as no call is in progress. A call notices the eviction at its next check of the deadline.
 func (in *Instance) evict() { go in.Close() }
 
 // config gives a guest its output, randomness and clocks, and nothing else.

@@ -49,7 +49,7 @@ func (in *Instance) log(guestLevel uint32, text []byte) {
 	if in.Hide != nil {
 		said = in.Hide(said)
 	}
-	// The text is a field, which hclog quotes, so it cannot pass for a line of the host's.
+	// The text is a field, which hclog quotes, so it cannot be mistaken for one of the host's lines.
 	args := []any{"plugin", g.name, "text", said}
 	if n := g.skipped.Swap(0); n > 0 {
 		args = append(args, "lines_skipped", n)

@@ -23,7 +23,7 @@ type allocator struct {
 	limit    int64
 	used     atomic.Int64
 	refused  bool
-	failure  error // of the system, for which no record may be blamed
+	failure  error // the operating system's error, for which no record may be blamed
 	all      []*linearMemory
 	next     *linearMemory // if set, what the next module to start gets
 }
@@ -61,7 +61,7 @@ type linearMemory struct {
 	reserved  []byte
 	bytes     []byte // the start of reserved that the guest may use
 	freed     bool
-	// mustGrow says that its module cannot cope with a refusal, which therefore stops the call.
+	// mustGrow says that the module cannot handle a refusal of memory, so a refusal stops the call.
 	mustGrow bool
 }
 

@@ -50,8 +50,8 @@ func (s *supervisor) notePlugins() {
 	})
 }
 
-// remember adds to the history what became of the plugins in which a program differs from another.
-func (s *supervisor) remember(result cluster.Result, program, other *pipeline.Program, reason error) {
+// recordReloads adds an entry to the history for each plugin in which program differs from other.
+func (s *supervisor) recordReloads(result cluster.Result, program, other *pipeline.Program, reason error) {
 	for _, p := range describe(program, other, nil) {
 		s.addReload(cluster.Reload{Result: result, Plugin: p, Reason: view{connector: s.connector}.text(reason)})
 	}

@@ -16,12 +16,12 @@ func (s *supervisor) keepOffsets() {
 	if idle && s.observed != nil && s.observed.Sink != nil {
 		c = s.observed
 	}
-	if c == s.kept {
+	if c == s.renewing {
 		return
 	}
-	s.stopKeeping()
-	s.kept = c
+	s.stopRenewing()
+	s.renewing = c
 	if c != nil {
-		s.stopKeeping = tick.Go(s.set.ctx, groups.Of(s.set.Config, c, s.log).KeepOffsets)
+		s.stopRenewing = tick.Go(s.set.ctx, groups.Of(s.set.Config, c, s.log).KeepOffsets)
 	}
 }

@@ -15,7 +15,7 @@ import (
 type run struct {
 	ctx     context.Context
 	program *pipeline.Program // the one that the tasks were last given
-	trial   *pipeline.Trial   // of that program, until it has passed or is rolled back
+	trial   *pipeline.Trial   // the program's trial, until it passes or is rolled back
 	holding bool              // the trial has failed, and the tasks wait for another build
 }
 
@@ -133,16 +133,16 @@ func (s *supervisor) endTrial() {
 	switch failure := r.trial.Failure(); {
 	case failure == nil:
 		s.keeper.Approve()
-		s.remember(cluster.Passed, r.program, r.trial.Good, nil)
+		s.recordReloads(cluster.Passed, r.program, r.trial.Good, nil)
 		s.log.Info("the new plugin has passed its trial")
 		r.trial = nil
 	case s.connector.Hold:
-		s.remember(cluster.Held, r.program, r.trial.Good, failure)
+		s.recordReloads(cluster.Held, r.program, r.trial.Good, failure)
 		s.log.Error("the new plugin crashes; holding, with nothing committed, until another arrives", "reason", failure)
 		r.holding = true
 	default:
 		s.keeper.RollBack(s.hidden(failure))
-		s.remember(cluster.RolledBack, r.program, r.trial.Good, failure)
+		s.recordReloads(cluster.RolledBack, r.program, r.trial.Good, failure)
 		s.log.Error("the new plugin crashes; rolled back to the last good one", "reason", failure)
 		r.program, r.trial = r.trial.Good, nil
 	}
@@ -167,10 +167,10 @@ func (s *supervisor) reload() {
 	case ctx.Err() != nil:
 	case err != nil:
 		s.keeper.Refuse(next, err)
-		s.remember(cluster.Refused, next, old, err)
+		s.recordReloads(cluster.Refused, next, old, err)
 		s.log.Error("new plugin refused; the running one stays", "reason", err)
 	default:
-		s.remember(cluster.Swapped, next, old, nil)
+		s.recordReloads(cluster.Swapped, next, old, nil)
 		for _, change := range changes {
 			s.log.Info("plugin swapped", "now", change)
 		}

@@ -27,7 +27,7 @@ type slot struct {
 	started time.Time
 
 	failure error
-	due     time.Time     // of its restart, if the policy makes one
+	due     time.Time     // when the policy restarts it, or zero
 	delay   time.Duration // its last wait before a restart
 }
 

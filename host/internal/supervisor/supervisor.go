@@ -34,19 +34,19 @@ type supervisor struct {
 	changed, pluginsChanged tick.Signal
 
 	// Only the goroutine that runs serve uses these fields.
-	order       order // the last order that it has acted on
-	slots       []*slot
-	keeper      *keeper.Keeper
-	connector   *config.Connector // as it was last read
-	observed    *config.Connector // what the watchdog goes by; read even while the connector is paused
-	lastSeen    map[string]string // the config as the providers last filled it in
-	run         *run              // nil while no task runs
-	failure     error             // why it could not start
-	missing     error             // the plugin that it waits for
-	plugins     []cluster.Plugin
-	reloads     []cluster.Reload
-	kept        *config.Connector // whose offsets are being renewed
-	stopKeeping func()
+	order        order // the last order that it has acted on
+	slots        []*slot
+	keeper       *keeper.Keeper
+	connector    *config.Connector // as it was last read
+	observed     *config.Connector // what the watchdog goes by; read even while the connector is paused
+	lastSeen     map[string]string // the config as the providers last filled it in
+	run          *run              // nil while no task runs
+	failure      error             // why it could not start
+	missing      error             // the plugin that it waits for
+	plugins      []cluster.Plugin
+	reloads      []cluster.Reload
+	renewing     *config.Connector // whose offsets are being renewed
+	stopRenewing func()
 
 	mu        sync.Mutex
 	wanted    order
@@ -59,7 +59,7 @@ type supervisor struct {
 func newSupervisor(set *Set, name string) *supervisor {
 	s := &supervisor{
 		set: set, name: name, changed: make(tick.Signal, 1), pluginsChanged: make(tick.Signal, 1),
-		interrupt: func() {}, abandon: func(error) {}, stopKeeping: func() {},
+		interrupt: func() {}, abandon: func(error) {}, stopRenewing: func() {},
 	}
 	hideSecrets := func(err error) error { return hide(s.currentView().connector, err) }
 	s.log = set.Levels.HidingLogger(hideSecrets).With("connector", name)
@@ -100,7 +100,7 @@ func (s *supervisor) takeOrder() (order, context.Context) {
 func (s *supervisor) serve() {
 	stopWatching := tick.Go(s.set.ctx, func(ctx context.Context) { watchdog.Run(ctx, s.set.Config, s.log, s.watched) })
 	defer stopWatching()
-	defer func() { s.stopKeeping() }()
+	defer func() { s.stopRenewing() }()
 	defer func() { s.stop(s.slots) }()
 	for s.set.ctx.Err() == nil {
 		next, ctx := s.takeOrder()
@@ -122,10 +122,10 @@ func (s *supervisor) serve() {
 func (s *supervisor) applyOrder(ctx context.Context, next order) {
 	last := s.order
 	restartAll := next.Revision != last.Revision || next.Restarts != last.Restarts && s.run == nil && (s.failure != nil || s.missing != nil)
-	halted := next.Target != cluster.Running || s.run != nil && s.run.ctx.Err() != nil
+	stopAll := next.Target != cluster.Running || s.run != nil && s.run.ctx.Err() != nil
 	gone := func(t *slot) bool { return !slices.Contains(next.IDs, t.id) }
 	asked := func(t *slot) bool { return t.asked != next.TaskRestarts[t.id] }
-	s.stop(slices.DeleteFunc(slices.Clone(s.slots), func(t *slot) bool { return !restartAll && !halted && !gone(t) && !asked(t) && !t.hasEnded() }))
+	s.stop(slices.DeleteFunc(slices.Clone(s.slots), func(t *slot) bool { return !restartAll && !stopAll && !gone(t) && !asked(t) && !t.hasEnded() }))
 
 	s.order = next
 	s.slots = slices.DeleteFunc(s.slots, func(t *slot) bool {
