@@ -303,3 +303,18 @@ func TestExactlyOnceGoesOnWhenAnInputIsDeletedUnderItsRecords(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestAPartitionThatIsAddedIsReadFromItsStart(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil)
+	// The client would not look for partitions by itself within the test's time.
+	s.run(s.sink("consumer.override.auto.offset.reset=latest", "consumer.override.metadata.max.age.ms=3600000"))
+	s.awaitLog("partitions assigned")
+	if _, err := s.Admin.CreatePartitions(t.Context(), 1, "in"); err != nil {
+		t.Fatal(err)
+	}
+	kafkatest.Connect(t, s.Addr).Produce(&kgo.Record{Topic: "in", Partition: 1, Value: []byte(`{"k":"a"}`)})
+	if got := ids(s.messages(1)); got != "in:1:0" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -28,6 +28,8 @@ type Input interface {
 	Commit()
 	// Delivered returns the offsets up to which each of the task's partitions is safe. A source has none.
 	Delivered() kadm.Offsets
+	// Refresh has a sink look for new partitions now, rather than after metadata.max.age.ms.
+	Refresh()
 	// Journal returns the input's part in transactions, or nil if its records are delivered at least once.
 	Journal() delivery.Journal
 	// Close lets pending records finish, commits, and disconnects.

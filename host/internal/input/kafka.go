@@ -260,6 +260,12 @@ func (k *kafkaInput) checkErrors(m *member, fetches kgo.Fetches) error {
 	return nil
 }
 
+func (k *kafkaInput) Refresh() {
+	if m := k.member.Load(); m != nil {
+		m.client.ForceMetadataRefresh()
+	}
+}
+
 func (*kafkaInput) Judge(_ *delivery.Record, f connector.Failure) bool { return f.Tolerated }
 
 func (*kafkaInput) Settle(*delivery.Record) {}

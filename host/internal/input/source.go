@@ -144,6 +144,8 @@ func (s *sourceInput) closeCursor() {
 
 func (*sourceInput) Delivered() kadm.Offsets { return nil }
 
+func (*sourceInput) Refresh() {}
+
 func (s *sourceInput) Journal() delivery.Journal { return s.ledger }
 
 func (s *sourceInput) Close() {

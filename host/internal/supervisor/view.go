@@ -57,7 +57,7 @@ func (s *supervisor) publish() {
 		t.stats.SetState(string(report.State))
 		watched := watchdog.Task{ID: t.id, Stats: t.stats, Log: t.log, Running: report.State == cluster.Running, Started: t.started}
 		if t.task != nil {
-			watched.Progress = t.task.Progress
+			watched.Loop = t.task
 		}
 		v.report.Tasks = append(v.report.Tasks, report)
 		v.tasks = append(v.tasks, watched)

@@ -90,6 +90,13 @@ func (t *Task) Progress() (read, finished int64, delivered kadm.Offsets) {
 	return t.read.Load(), t.tracker.Finished(), delivered
 }
 
+// Refresh has a sink look for new partitions. Any goroutine may call it.
+func (t *Task) Refresh() {
+	if t.opened.Load() {
+		t.input.Refresh()
+	}
+}
+
 // Run works until ctx ends, which is no error, or until the task fails. Either way it drains and commits first.
 func (t *Task) Run(ctx context.Context) error {
 	defer t.worker.Memory.AddTask()()

@@ -3,6 +3,7 @@ package watchdog
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -58,12 +59,17 @@ func newSinkWatch(worker *config.Worker, c *config.Connector, log hclog.Logger) 
 // look sets the tasks' lag, and returns the longest wait among each task's partitions.
 func (s *sinkWatch) look(ctx context.Context, tasks []Task, delivered kadm.Offsets, now time.Time) map[int]metrics.Stall {
 	before := s.readings
-	err := s.measure(ctx)
-	lags := map[int]int64{}
+	// While a task is down, someone else may move its offsets.
+	err := s.measure(ctx, !slices.ContainsFunc(tasks, func(t Task) bool { return t.Loop == nil }))
+	lags, unassigned := map[int]int64{}, false
 	for _, r := range s.readings {
 		lags[r.task] += max(0, r.end-r.committed)
+		unassigned = unassigned || !r.assigned && r.committed < r.end
 	}
 	for _, t := range tasks {
+		if unassigned && t.Loop != nil {
+			t.Loop.Refresh()
+		}
 		if err != nil && t.Running && ctx.Err() == nil {
 			t.Stats.Outages.For(outage.Brokers).Note(err)
 		} else {
@@ -106,13 +112,14 @@ func findStalls(was map[partition]waiting, before, readings map[partition]readin
 }
 
 // measure brings s.readings up to date. After an error, they stay as they were.
-func (s *sinkWatch) measure(ctx context.Context) error {
+// With mayIdle, it asks no more than where the partitions end, unless that has changed.
+func (s *sinkWatch) measure(ctx context.Context, mayIdle bool) error {
 	asking, cancel := context.WithTimeout(ctx, interval)
 	defer cancel()
 	s.lastError.Store(nil)
 	topics, err := s.group.Topics(asking, s.admin)
 	if err == nil {
-		err = s.read(asking, topics.Names())
+		err = s.read(asking, topics.Names(), mayIdle)
 	}
 	if cause := s.lastError.Load(); err != nil && cause != nil {
 		return *cause
@@ -123,9 +130,9 @@ func (s *sinkWatch) measure(ctx context.Context) error {
 	return err
 }
 
-func (s *sinkWatch) read(ctx context.Context, topics []string) error {
+func (s *sinkWatch) read(ctx context.Context, topics []string, mayIdle bool) error {
 	ends, err := kafka.ListOffsets(ctx, s.admin.ListEndOffsets, topics...)
-	if err != nil || s.isIdle(ends) {
+	if err != nil || mayIdle && s.isIdle(ends) {
 		return err
 	}
 	starts, err := kafka.ListOffsets(ctx, s.admin.ListStartOffsets, topics...)
@@ -154,7 +161,7 @@ func (s *sinkWatch) read(ctx context.Context, topics []string) error {
 		r := reading{committed: starts[p.topic][p.number].Offset, readable: min(end.Offset, readable[p.topic][p.number].Offset), end: end.Offset}
 		if offset, ok := committed.Lookup(p.topic, p.number); ok {
 			r.committed = max(r.committed, offset.At)
-		} else if s.connector.Consumer.Reset.Latest {
+		} else if s.connector.Consumer.Reset.Latest && len(committed) == 0 {
 			r.committed = end.Offset
 		}
 		r.task, r.assigned = owners[p]

@@ -31,8 +31,15 @@ type Task struct {
 	// Running says that the task should be making progress, as it has since Started.
 	Running bool
 	Started time.Time
-	// Progress is nil while the task has no loop.
-	Progress func() (read, finished int64, delivered kadm.Offsets)
+	// Loop is nil while the task does not run.
+	Loop Loop
+}
+
+// A Loop is a task that runs.
+type Loop interface {
+	Progress() (read, finished int64, delivered kadm.Offsets)
+	// Refresh is called when a partition has records, and no member of the group has it.
+	Refresh()
 }
 
 // A watchdog watches one connector.
@@ -90,10 +97,10 @@ func (w *watchdog) look(ctx context.Context, tasks []Task) {
 	now := time.Now()
 	stalls, pending, delivered := map[int]metrics.Stall{}, map[int]waiting{}, kadm.Offsets{}
 	for _, t := range tasks {
-		if t.Progress == nil {
+		if t.Loop == nil {
 			continue
 		}
-		read, finished, offsets := t.Progress()
+		read, finished, offsets := t.Loop.Progress()
 		offsets.Each(delivered.Add)
 		pending[t.ID] = w.pending[t.ID].update(finished, read > finished, now)
 		stalls[t.ID] = metrics.Stall{Since: pending[t.ID].since, Reason: fmt.Sprintf("%d records have been read, and none of them gets through", read-finished)}
