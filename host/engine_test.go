@@ -276,6 +276,9 @@ func TestTransactionsUseTheProducersLogin(t *testing.T) {
 		return s.run(copier(guarantees[1]))
 	}
 	wantError(t, run("blind").wait(), "topic out: the producer needs Read access")
+	if stable, _ := s.Admin.ListCommittedOffsets(t.Context(), "out"); stable["out"][0].Offset == 0 {
+		t.Error("the failed task has left its transaction open")
+	}
 	run("writer")
 	s.AwaitCommitted("connect-c", 1)
 }

@@ -42,6 +42,9 @@ const (
 	stateCompleteAbort  = "CompleteAbort"
 )
 
+// repairTimeout bounds the few requests of one repair.
+const repairTimeout = 10 * time.Second
+
 // A claim is a transactional id that recovery has taken.
 type claim struct {
 	id         string
@@ -200,6 +203,9 @@ func (t *Transactor) repair(ctx context.Context, c claim, open []openPartition, 
 	if c.last == unknown || len(open) == 0 && !withGroup {
 		return nil
 	}
+	// A stop does not interrupt the repair, because one that is left open would be aborted when it times out.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), repairTimeout)
+	defer cancel()
 	if err := t.addPartitions(ctx, c, open); err != nil {
 		return err
 	}

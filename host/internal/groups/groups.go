@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -51,7 +52,7 @@ func (g Group) withAdmin(f func(*kadm.Client) error) error {
 func (g Group) Topics(ctx context.Context, admin *kadm.Client) (kadm.TopicDetails, error) {
 	listed, err := admin.ListTopics(ctx, g.connector.Topics.Names...)
 	if err != nil {
-		return nil, kafka.Classify(fmt.Errorf("listing topics: %w", err))
+		return nil, kafka.Classify(fmt.Errorf("listing the topics %s: %w", cmp.Or(strings.Join(g.connector.Topics.Names, ", "), "for topics.regex"), err))
 	}
 	topics := kadm.TopicDetails{}
 	for name, topic := range listed {

@@ -109,8 +109,9 @@ func (k *kafkaInput) Journal() delivery.Journal { return k.journal }
 // generation, which Kafka checks, is always one in which the task has owned those partitions.
 type offsetJournal struct {
 	input *kafkaInput
-	// loaded are the group's offsets as they were when the producer was opened.
-	loaded kadm.Offsets
+	// attempted are the offsets of the last transaction, and loaded are the group's when the producer was opened.
+	// A transaction in doubt has been committed if they are equal. The group's may be higher after an input has been truncated.
+	attempted, loaded kadm.Offsets
 }
 
 func (j *offsetJournal) Load(ctx context.Context) (err error) {
@@ -124,7 +125,10 @@ func (j *offsetJournal) Commit(ctx context.Context, producer delivery.Producer, 
 	offsets.MemberID, offsets.Generation = m.client.GroupMetadata()
 	for i, r := range records {
 		p := partition{r.Kafka.Topic, r.Kafka.Partition}
-		r.Duplicate = r.InDoubt && r.Kafka.Offset < j.loaded[p.topic][p.number].At
+		if r.InDoubt && !r.Duplicate {
+			committed := j.loaded[p.topic][p.number].At
+			r.Duplicate = committed == j.attempted[p.topic][p.number].At && r.Kafka.Offset < committed
+		}
 		endsRun := i+1 == len(records) || records[i+1].Stream != r.Stream || records[i+1].Fatal
 		if endsRun && !r.Duplicate && !r.Fatal {
 			c := k.claimOf(p)
@@ -132,6 +136,7 @@ func (j *offsetJournal) Commit(ctx context.Context, producer delivery.Producer, 
 			offsets.TopicIDs[p.topic] = c.topicID
 		}
 	}
+	j.attempted = offsets.Offsets
 
 	var err error
 	switch output := delivery.Output(records); {

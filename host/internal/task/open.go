@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
 	"github.com/ferrule-connect/ferrule/host/internal/input"
@@ -55,6 +57,9 @@ func (t *Task) ensureDeadLetterTopic(ctx context.Context) error {
 	err := t.stats.Outages.For("kafka").Retry(ctx, func() error {
 		return t.connector.Admin.EnsureTopic(ctx, t.self.KafkaOwner(), policy.DeadLetterTopic, policy.ReplicationFactor, nil)
 	})
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return fmt.Errorf("the dead letter topic %s: %w; grant Write on it, and Create if it does not exist", policy.DeadLetterTopic, err)
+	}
 	if err != nil {
 		return fmt.Errorf("the dead letter topic %s cannot be created: %w; create it, or check errors.deadletterqueue.topic.replication.factor", policy.DeadLetterTopic, err)
 	}
