@@ -117,6 +117,23 @@ func TestAStallShowsWhateverItsCause(t *testing.T) {
 	wantFields(t, api.Call("GET /connectors/well/status", nil), "tasks/0/stall/reason=", "tasks/0/trace=")
 }
 
+func TestAStallNamesARebalance(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil)
+	api := s.serve()
+	// The member joins, and the broker never answers its request for an assignment.
+	s.broker.ControlKey(kmsg.SyncGroup.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		s.broker.KeepControl()
+		return nil, nil, true
+	})
+	s.Values("in", `{"k":"a"}`)
+	api.Want(http.StatusCreated, "PUT /connectors/c/config", s.sink())
+
+	status := api.Await("/connectors/c/status", "tasks/0/stall/reason", "in[0] stays at offset 0, though it has records up to 1; "+
+		"no member of the consumer group has that partition; the consumer group is rebalancing, which waits up to max.poll.interval.ms for each member")
+	wantFields(t, status, "tasks/0/state=RUNNING")
+}
+
 func TestASourceWithSeveralPartitionsWritesFullBatches(t *testing.T) {
 	t.Parallel()
 	const inputs = 100

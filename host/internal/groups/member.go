@@ -28,7 +28,8 @@ func IsOfOtherTopic(metadata, clusterID string, topicID [16]byte) bool {
 }
 
 // Fetched returns the offsets in the answer that a member gets when it is assigned partitions. New brokers name topics by id alone.
-func Fetched(response *kmsg.OffsetFetchResponse, topics kadm.TopicDetails) kadm.Offsets {
+// An id that is not among topics is an error, because its partition would otherwise seem to have no offset.
+func Fetched(response *kmsg.OffsetFetchResponse, topics kadm.TopicDetails) (kadm.Offsets, error) {
 	names := map[[16]byte]string{}
 	for name, topic := range topics {
 		names[topic.ID] = name
@@ -40,13 +41,16 @@ func Fetched(response *kmsg.OffsetFetchResponse, topics kadm.TopicDetails) kadm.
 				continue
 			}
 			offset := kadm.Offset{Topic: cmp.Or(topic.Topic, names[topic.TopicID]), Partition: p.Partition, At: p.Offset, LeaderEpoch: p.LeaderEpoch}
+			if offset.Topic == "" {
+				return nil, fmt.Errorf("the brokers do not describe a topic that the group has offsets for: %w", kerr.UnknownTopicOrPartition)
+			}
 			if p.Metadata != nil {
 				offset.Metadata = *p.Metadata
 			}
 			offsets.Add(offset)
 		}
 	}
-	return offsets
+	return offsets, nil
 }
 
 // Commit commits offsets, with their metadata, as the member of the group that client is.

@@ -1,6 +1,26 @@
 package groups
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func TestAnOffsetOfATopicThatIsNotDescribedIsAnError(t *testing.T) {
+	id := [16]byte{1}
+	response := &kmsg.OffsetFetchResponse{Groups: []kmsg.OffsetFetchResponseGroup{{Topics: []kmsg.OffsetFetchResponseGroupTopic{
+		{TopicID: id, Partitions: []kmsg.OffsetFetchResponseGroupTopicPartition{{Offset: 7}}},
+	}}}}
+	offsets, err := Fetched(response, kadm.TopicDetails{"in": {ID: id}})
+	if err != nil || offsets["in"][0].At != 7 {
+		t.Errorf("with the topic described, got %v and %v", offsets, err)
+	}
+	offsets, err = Fetched(response, kadm.TopicDetails{"in": {}})
+	if err == nil {
+		t.Errorf("without the topic's id, got %v and no error", offsets)
+	}
+}
 
 func TestAnOffsetIsTiedToItsTopicWithinOneCluster(t *testing.T) {
 	old, current, none := [16]byte{1}, [16]byte{2}, [16]byte{}

@@ -84,7 +84,11 @@ func (g Group) renew(ctx context.Context) error {
 		kgo.DisableAutoCommit(),
 		kgo.ConsumeTopics(topics.Names()...),
 		kgo.OnOffsetsFetched(func(ctx context.Context, client *kgo.Client, fetched *kmsg.OffsetFetchResponse) error {
-			done(cmp.Or(Commit(ctx, client, Fetched(fetched, topics)), errRenewed))
+			offsets, err := Fetched(fetched, topics)
+			if err == nil {
+				err = Commit(ctx, client, offsets)
+			}
+			done(cmp.Or(err, errRenewed))
 			return nil
 		}),
 		// It reads nothing.

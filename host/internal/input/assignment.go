@@ -101,6 +101,10 @@ func (a *assignment) describe(ctx context.Context, topics []string) (description
 	if err != nil {
 		return description{}, err
 	}
+	committed, err := groups.Fetched(a.fetched, metadata.Topics)
+	if err != nil {
+		return description{}, err
+	}
 	// A partition that has no leader must not hold up the others, so errors only leave its offsets unknown.
 	list := func(list func(context.Context, ...string) (kadm.ListedOffsets, error)) kadm.ListedOffsets {
 		ctx, cancel := context.WithTimeout(ctx, listTimeout)
@@ -108,7 +112,7 @@ func (a *assignment) describe(ctx context.Context, topics []string) (description
 		listed, _ := list(ctx, topics...)
 		return listed
 	}
-	d := description{metadata: metadata, committed: groups.Fetched(a.fetched, metadata.Topics), starts: list(admin.ListStartOffsets), ends: list(admin.ListEndOffsets)}
+	d := description{metadata: metadata, committed: committed, starts: list(admin.ListStartOffsets), ends: list(admin.ListEndOffsets)}
 	switch {
 	case consumer.Reset.Latest && consumer.ReadCommitted:
 		// What an open transaction commits later is new, though it stands before the end.

@@ -20,6 +20,9 @@ import (
 // backlog is how many records a partition must be behind for its task to count as catching up.
 const backlog = 10_000
 
+// rebalancingStates are Kafka's names for a group whose partitions are on the move, under both of its protocols.
+var rebalancingStates = []string{"PreparingRebalance", "CompletingRebalance", "Assigning", "Reconciling"}
+
 type partition struct {
 	topic  string
 	number int32
@@ -41,8 +44,9 @@ type sinkWatch struct {
 	admin     *kadm.Client
 	lastError atomic.Pointer[error] // of connecting
 
-	readings map[partition]reading
-	waiting  map[partition]waiting
+	rebalancing bool
+	readings    map[partition]reading
+	waiting     map[partition]waiting
 }
 
 func newSinkWatch(worker *config.Worker, c *config.Connector, log hclog.Logger) *sinkWatch {
@@ -81,6 +85,12 @@ func (s *sinkWatch) look(ctx context.Context, tasks []Task, delivered kadm.Offse
 	}
 	var stalls map[int]metrics.Stall
 	s.waiting, stalls = findStalls(s.waiting, before, s.readings, delivered, now)
+	if s.rebalancing {
+		for id, stall := range stalls {
+			stall.Reason += "; the consumer group is rebalancing, which waits up to max.poll.interval.ms for each member"
+			stalls[id] = stall
+		}
+	}
 	return stalls
 }
 
@@ -182,7 +192,7 @@ func (s *sinkWatch) isIdle(ends kadm.ListedOffsets) bool {
 	return idle && count == len(s.readings)
 }
 
-// owners returns the task that has each partition. A member that is not one of the connector's counts as task 0.
+// owners returns the task that has each partition, and sets s.rebalancing. A member that is not one of the connector's counts as task 0.
 func (s *sinkWatch) owners(ctx context.Context) (map[partition]int, error) {
 	consumer := s.connector.Consumer
 	owners := map[partition]int{}
@@ -193,12 +203,14 @@ func (s *sinkWatch) owners(ctx context.Context) (map[partition]int, error) {
 	}
 	if consumer.ServerAssigns {
 		described, err := s.admin.DescribeConsumerGroups(ctx, consumer.Group)
+		s.rebalancing = slices.Contains(rebalancingStates, described[consumer.Group].State)
 		for _, member := range described[consumer.Group].Members {
 			member.Assignment.Each(func(topic string, number int32) { add(member.ClientID, topic, number) })
 		}
 		return owners, err
 	}
 	described, err := s.admin.DescribeGroups(ctx, consumer.Group)
+	s.rebalancing = slices.Contains(rebalancingStates, described[consumer.Group].State)
 	for _, member := range described[consumer.Group].Members {
 		if assignment, ok := member.Assigned.AsConsumer(); ok {
 			for _, topic := range assignment.Topics {
