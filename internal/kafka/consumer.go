@@ -15,13 +15,19 @@ func (r *reader) consumer(c *Config) {
 	c.AutoCreateTopics = r.boolean("allow.auto.create.topics", true)
 	c.FetchMaxBytes = r.number("fetch.max.bytes", 50*mebibyte, 1, maxWireBytes-usualWireBytes)
 	c.FetchPartitionBytes = r.number("max.partition.fetch.bytes", mebibyte, 1, math.MaxInt32)
+	minBytes := r.number("fetch.min.bytes", 1, 0, math.MaxInt32)
+	maxWait := int32(500)
+	if minBytes <= 1 {
+		// The broker answers as soon as there is a record, so a longer wait delays nothing, and an idle task asks less often.
+		maxWait = 1000
+	}
 	c.add(
-		kgo.FetchMinBytes(r.number("fetch.min.bytes", 1, 0, math.MaxInt32)),
+		kgo.FetchMinBytes(minBytes),
 		kgo.FetchMaxBytes(c.FetchMaxBytes),
 		// A broker goes past the limit rather than hold back a large first batch.
 		kgo.BrokerMaxReadBytes(c.FetchMaxBytes+usualWireBytes),
 		kgo.FetchMaxPartitionBytes(c.FetchPartitionBytes),
-		kgo.FetchMaxWait(r.millis("fetch.max.wait.ms", 500, 10, math.MaxInt32)),
+		kgo.FetchMaxWait(r.millis("fetch.max.wait.ms", maxWait, 10, math.MaxInt32)),
 		kgo.Rack(r.text("client.rack")),
 	)
 	// Java reads uncommitted records by default. Ferrule does not, because a sink would act on transactions that are aborted.

@@ -58,16 +58,21 @@ func (h *harness) growth(b *testing.B) {
 	h.reportGrowth("record size", large, base)
 }
 
+// idlePercent returns the share of a core that a worker takes once its work is done.
+func idlePercent(b *testing.B, worker process) float64 {
+	time.Sleep(idleFor / 5) // for the last commits
+	before := cpu(b, worker)
+	time.Sleep(idleFor)
+	return 100 * (cpu(b, worker) - before).Seconds() / idleFor.Seconds()
+}
+
 func (h *harness) connectors(b *testing.B) {
 	ten, hundred := h.newJob(b, *records/100, 10, plainJSON), h.newJob(b, *records/100, 100, plainJSON)
 	var idle []float64
 	for range *rounds {
 		h.run(b, ten).Stop(b)
 		worker := h.run(b, hundred)
-		time.Sleep(idleFor / 5) // for the last commits
-		before := cpu(b, worker)
-		time.Sleep(idleFor)
-		idle = append(idle, 100*(cpu(b, worker)-before).Seconds()/idleFor.Seconds())
+		idle = append(idle, idlePercent(b, worker))
 		worker.Stop(b)
 	}
 	h.reportGrowth("connectors, 10 to 100", hundred, ten)

@@ -77,15 +77,18 @@ func buildPrograms(b *testing.B, brokers string) programs {
 	services := filepath.Join(p.sink, "META-INF", "services")
 	check(b, os.MkdirAll(services, 0o700))
 	check(b, os.WriteFile(filepath.Join(services, "org.apache.kafka.connect.sink.SinkConnector"), []byte("TopicSink\n"), 0o600))
+	p.fillCache(b)
+	return p
+}
 
-	// This fills the compile cache.
+// fillCache has Ferrule compile the plugins that the workloads use.
+func (p programs) fillCache(b *testing.B) {
 	for _, connector := range []config{merged(kafkaSink, chain), zeebeSink} {
 		connector = merged(connector, config{"name": "first", "topics": "in", "target.topic": "out"})
 		if out, err := exec.CommandContext(b.Context(), p.ferrule, "validate", "--worker", p.workerFile(b), writeJSON(b, connector)).CombinedOutput(); err != nil {
 			b.Fatalf("%v\n%s", err, out)
 		}
 	}
-	return p
 }
 
 // producer has the settings that both workers write with.
