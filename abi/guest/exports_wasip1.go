@@ -10,6 +10,9 @@ import (
 //go:wasmimport ferrule_v1 log
 func hostLog(level uint32, message string)
 
+//go:wasmimport ferrule_v1 notice
+func hostNotice(step uint32, message string)
+
 //go:wasmexport ferrule_v1_describe
 func describe() uint64 { return reply(self.manifest.Encode()) }
 

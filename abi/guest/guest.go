@@ -9,6 +9,7 @@
 package guest
 
 import (
+	"encoding/binary"
 	"errors"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -69,6 +70,16 @@ const (
 	Warn
 	Error
 )
+
+// Notice tells the operator something about the stage that is running, in the task's status and metrics. It stays
+// until the stage raises another, or an empty one. Each call is counted. Keep the record's content out of the message.
+func Notice(message string) {
+	var step uint32
+	if self.cursor != nil {
+		step = binary.LittleEndian.Uint32(self.cursor[:])
+	}
+	hostNotice(step, message)
+}
 
 // Log writes a line to the worker's log.
 func Log(level Level, message string) { hostLog(uint32(level), message) }

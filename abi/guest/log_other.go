@@ -6,3 +6,10 @@ import "os"
 
 // hostLog stands in for the host when a plugin's own tests run natively.
 func hostLog(_ uint32, message string) { _, _ = os.Stderr.WriteString(message + "\n") }
+
+// hostNotice does the same for notices.
+func hostNotice(_ uint32, message string) {
+	if message != "" {
+		hostLog(0, message)
+	}
+}

@@ -36,6 +36,7 @@ type Task struct {
 	Outage           *Outage          `json:"outage,omitempty"`
 	Stall            *metrics.Stall   `json:"stall,omitempty"`
 	Skipped          *metrics.Skipped `json:"skipped,omitempty"`
+	Notices          []metrics.Notice `json:"notices,omitempty"`
 	LastAcknowledged time.Time        `json:"lastAcknowledged,omitzero"`
 	// LastError is the latest failure of any kind: a record's, an outage, or the task's own.
 	LastError   string    `json:"lastError,omitempty"`

@@ -68,8 +68,9 @@ var pluginSeries = []series[*plugin]{
 }
 
 var (
-	stateDesc = prometheus.NewDesc("ferrule_task_state", "1 for the state that a task is in, and 0 for the others.", slices.Concat(taskLabels, []string{"state"}), nil)
-	states    = []string{"RUNNING", "PAUSED", "FAILED", "UNASSIGNED"}
+	stateDesc   = prometheus.NewDesc("ferrule_task_state", "1 for the state that a task is in, and 0 for the others.", slices.Concat(taskLabels, []string{"state"}), nil)
+	noticesDesc = prometheus.NewDesc("ferrule_task_notices_total", "Notices that a stage or a setting has raised.", slices.Concat(taskLabels, []string{"source"}), nil)
+	states      = []string{"RUNNING", "PAUSED", "FAILED", "UNASSIGNED"}
 )
 
 type taskCollector struct{ registry *Registry }
@@ -99,6 +100,9 @@ func (t *Task) collect() (all []prometheus.Metric) {
 	defer t.mu.Unlock()
 	for _, state := range states {
 		add(stateDesc, prometheus.GaugeValue, map[bool]float64{true: 1}[state == t.state], state)
+	}
+	for source, notice := range t.notices {
+		add(noticesDesc, prometheus.CounterValue, float64(notice.Count), source)
 	}
 	for name, p := range t.plugins {
 		for _, s := range pluginSeries {

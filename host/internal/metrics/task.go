@@ -30,6 +30,7 @@ type Task struct {
 	state      string
 	plugins    map[string]*plugin // by the module's name
 	topics     map[string]bool
+	notices    map[string]Notice // by source
 	sampled    time.Time
 	wasWritten int64
 }
@@ -64,7 +65,7 @@ type plugin struct {
 
 // NewTask returns metrics that no registry shows; see [Registry.AddTask].
 func NewTask(log hclog.Logger) *Task {
-	t := &Task{plugins: map[string]*plugin{}, topics: map[string]bool{}, sampled: time.Now()}
+	t := &Task{plugins: map[string]*plugin{}, topics: map[string]bool{}, notices: map[string]Notice{}, sampled: time.Now()}
 	t.Outages = outage.NewBoard(log, t.Failed)
 	t.Lag.Store(UnknownLag)
 	return t

@@ -99,7 +99,23 @@ func (p *Program) start(ctx context.Context, stats *metrics.Task, join func(last
 
 func (c *Chain) newCall(stage *Stage) *call {
 	g := c.guests[slices.IndexFunc(c.guests, func(g *guest) bool { return slices.Contains(g.stages, stage) })]
-	return &call{guest: g, steps: []Step{{Stage: stage}}, request: sandbox.Call{Needs: g.configured[stage].Needs}, limit: firstLimit}
+	k := &call{guest: g, steps: []Step{{Stage: stage}}, request: sandbox.Call{Needs: g.configured[stage].Needs}, limit: firstLimit}
+	if c.stats != nil {
+		k.request.Notice = func(step int, text string) { c.notice(k.steps[step].Stage, text) }
+	}
+	return k
+}
+
+// notice shows a stage's notice in the task's status, and logs its first. An empty text clears the notice.
+func (c *Chain) notice(stage *Stage, text string) {
+	if text == "" {
+		c.stats.ClearNotice(stage.String())
+		return
+	}
+	first := c.stats.Notice(stage.String(), text)
+	if spec := c.program.Spec; first {
+		spec.Log.Warn("a stage has raised a notice", "stage", stage.String(), "notice", spec.Hide(text))
+	}
 }
 
 // formed is the parts that a form applies to.
@@ -133,6 +149,11 @@ func (c *Chain) Restart() {
 func (c *Chain) Close() {
 	for _, g := range c.guests {
 		g.stop()
+	}
+	if c.stats != nil {
+		for _, stage := range c.program.stages {
+			c.stats.ClearNotice(stage.String())
+		}
 	}
 }
 

@@ -31,6 +31,7 @@ type taskState struct {
 	Outage      *outageBody      `json:"outage,omitempty"`
 	Stall       *metrics.Stall   `json:"stall,omitempty"`
 	Skipped     *metrics.Skipped `json:"skipped,omitempty"`
+	Notices     []metrics.Notice `json:"notices,omitempty"`
 	NextRestart time.Time        `json:"next_restart,omitzero"`
 }
 
@@ -51,7 +52,7 @@ func statusOf(name string, s cluster.Status) statusBody {
 
 // stateOf repeats in the trace what the further fields say, because the trace is what Connect's clients show.
 func stateOf(t cluster.Task) taskState {
-	s := taskState{ID: t.ID, stateBody: stateBody{t.State, t.Worker, t.Trace, version}, Stall: t.Stall, Skipped: t.Skipped}
+	s := taskState{ID: t.ID, stateBody: stateBody{t.State, t.Worker, t.Trace, version}, Stall: t.Stall, Skipped: t.Skipped, Notices: t.Notices}
 	lines := []string{t.Trace}
 	if t.State == cluster.Failed && !t.NextRestart.IsZero() {
 		s.NextRestart = t.NextRestart
@@ -71,6 +72,9 @@ func stateOf(t cluster.Task) taskState {
 	}
 	if t.Skipped != nil {
 		lines = append(lines, fmt.Sprintf("The task has skipped %d records, last at %s: %s.", t.Skipped.Records, clock(t.Skipped.At), t.Skipped.Reason))
+	}
+	for _, notice := range t.Notices {
+		lines = append(lines, fmt.Sprintf("A notice from the %s: %s.", notice.Source, notice.Message))
 	}
 	s.Trace = strings.TrimPrefix(strings.Join(lines, "\n"), "\n")
 	return s

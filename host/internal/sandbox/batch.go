@@ -33,6 +33,8 @@ type Step struct {
 type Call struct {
 	Steps []Step
 	Needs Needs // of all the steps together
+	// Notice, if set, is told of each notice that a step raises. An empty text clears the step's notice.
+	Notice func(step int, text string)
 }
 
 // An Answer is what became of one record.

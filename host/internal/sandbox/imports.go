@@ -14,6 +14,9 @@ import (
 // fuel is how much work a guest may do between two checks of its deadline. That takes well under a millisecond.
 const fuel = 100_000
 
+// maxNotice is the length at which a notice is cut.
+const maxNotice = 1 << 10
+
 // instanceKey finds the calling instance in the context that wazero hands to a host function.
 type instanceKey struct{}
 
@@ -22,6 +25,14 @@ func caller(ctx context.Context) *Instance { return ctx.Value(instanceKey{}).(*I
 func refill(ctx context.Context, stack []uint64) {
 	caller(ctx).checkDeadline()
 	stack[0] = fuel
+}
+
+func notice(ctx context.Context, m api.Module, stack []uint64) {
+	step, at, size := api.DecodeU32(stack[0]), api.DecodeU32(stack[1]), api.DecodeU32(stack[2])
+	text, ok := m.Memory().Read(at, min(size, maxNotice))
+	if call := caller(ctx).batch; ok && call != nil && call.Notice != nil && int64(step) < int64(len(call.Steps)) {
+		call.Notice(int(step), printable(text))
+	}
 }
 
 // A check looks at a call of a host function before it is made, and may halt the guest.
@@ -60,7 +71,11 @@ func linkHost(ctx context.Context, rt wazero.Runtime) error {
 			caller(ctx).log(level, text)
 		}
 	}
-	if _, err := rt.NewHostModuleBuilder(hostModule).NewFunctionBuilder().WithFunc(log).Export("log").Instantiate(ctx); err != nil {
+	host := rt.NewHostModuleBuilder(hostModule)
+	host.NewFunctionBuilder().WithFunc(log).Export("log")
+	// A stage may raise a notice for each record, so this function does without reflection.
+	host.NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(notice), []api.ValueType{api.ValueTypeI32, api.ValueTypeI32, api.ValueTypeI32}, nil).Export("notice")
+	if _, err := host.Instantiate(ctx); err != nil {
 		return err
 	}
 	_, err = wasi_snapshot_preview1.Instantiate(ctx, rt)

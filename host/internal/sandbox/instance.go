@@ -51,6 +51,7 @@ type Instance struct {
 
 	inside   context.Context // what wazero hands to host functions
 	call     context.Context // of the call in progress
+	batch    *Call           // that the guest is working on, if any
 	deadline time.Time
 	halted   string // why the host stopped the call
 }
@@ -82,6 +83,8 @@ func (in *Instance) Configure(ctx context.Context, role abi.Role, typeName strin
 
 // Process implements [Guest].
 func (in *Instance) Process(ctx context.Context, call *Call, records []abi.Record, answers []Answer, arena *Arena) (n int, err error) {
+	in.batch = call
+	defer func() { in.batch = nil }()
 	n = 1
 	err = in.use(func() error {
 		n, err = in.guest.Process(ctx, call, records, answers, arena)

@@ -110,6 +110,10 @@ func (v view) withMetrics(files []plugins.File) cluster.Report {
 		if last.Skipped.Records > 0 {
 			t.Skipped = &metrics.Skipped{Records: last.Skipped.Records, At: last.Skipped.At.UTC(), Reason: last.Skipped.Reason}
 		}
+		t.Notices = stats.Notices()
+		for j, notice := range t.Notices {
+			t.Notices[j].Message = v.text(errors.New(notice.Message))
+		}
 		if service, since, err := stats.Outages.Oldest(); !since.IsZero() {
 			t.Outage = &cluster.Outage{Service: service, Since: since.UTC(), Error: v.text(err)}
 		}
