@@ -43,6 +43,8 @@ type reader struct {
 	// ofWorker says that the values are the worker's, but for the overrides. A connector's may name only tokenFiles.
 	ofWorker   bool
 	tokenFiles []string
+	// otherBrokers and otherTokenServer say that the overrides name addresses which the worker's file does not.
+	otherBrokers, otherTokenServer bool
 }
 
 func (r *reader) key(name string) string {

@@ -99,6 +99,7 @@ func (r *reader) mechanism() sasl.Mechanism {
 		r.errorf(jaasConfig, "%v", err)
 		return nil
 	}
+	r.keepLoginAtHome(name == "OAUTHBEARER", options)
 	if name == "OAUTHBEARER" {
 		return r.oauthBearer(options)
 	}

@@ -99,6 +99,8 @@ func Parse(role Role, props map[string]string, tokenFiles ...string) (*Config, s
 func (w *Worker) reader(role Role, defaults map[string]string, overrides values) *reader {
 	own := under("", defaults)
 	maps.Copy(own, under(role.workerPrefix(), w.props))
+	workers := under("", w.props)
+	maps.Copy(workers, own)
 	maps.Copy(own, overrides)
 
 	all := under("", w.props)
@@ -115,5 +117,9 @@ func (w *Worker) reader(role Role, defaults map[string]string, overrides values)
 	}
 	maps.DeleteFunc(all, func(name string, _ value) bool { return !slices.Contains(inherited, name) })
 	maps.Copy(all, own)
-	return &reader{values: all, ofWorker: true, tokenFiles: w.TokenFiles()}
+	return &reader{
+		values: all, ofWorker: true, tokenFiles: w.TokenFiles(),
+		otherBrokers:     namesOtherBrokers(overrides, workers),
+		otherTokenServer: overrides[tokenURL].text != "" && overrides[tokenURL].text != workers[tokenURL].text,
+	}
 }

@@ -143,6 +143,53 @@ func TestWorkersSecurityIsAFallback(t *testing.T) {
 	}
 }
 
+func TestTheWorkersLoginGoesOnlyToTheWorkersAddresses(t *testing.T) {
+	const (
+		otherBroker            = "127.0.0.1:2"
+		ownServer, otherServer = "http://127.0.0.1:3/token", "http://127.0.0.1:4/token"
+		ownLogin               = `M required username=a password=b;`
+	)
+	password := passwordProps("PLAIN", "alice", "hunter2")
+	oauth := props{securityProtocol: "SASL_PLAINTEXT", saslMechanism: "OAUTHBEARER"}
+	secret := merge(oauth, props{oauthClientID: "id", oauthClientSecret: "hunter2"})
+	forProducers := props{}
+	for name, value := range password {
+		forProducers["producer."+name] = value
+	}
+	for _, c := range []struct {
+		name              string
+		role              Role
+		worker, overrides props
+		refused           string
+	}{
+		{"an admin client elsewhere", Admin, password, props{bootstrapServers: otherBroker}, bootstrapServers},
+		{"one more broker", Admin, password, props{bootstrapServers: unused + "," + otherBroker}, bootstrapServers},
+		{"a producer's login", Producer, forProducers, props{bootstrapServers: otherBroker}, bootstrapServers},
+		{"a token from the worker's secret", Admin, merge(secret, props{tokenURL: ownServer}), props{bootstrapServers: otherBroker}, bootstrapServers},
+		{"a token file", Admin, merge(oauth, props{tokenURL: "file:///token"}), props{bootstrapServers: otherBroker}, bootstrapServers},
+		{"another token server", Producer, merge(secret, props{tokenURL: ownServer}), props{tokenURL: otherServer}, tokenURL},
+		{"one among the JAAS options", Producer, secret, props{jaasConfig: `M required oauth.token.endpoint.uri="` + otherServer + `";`}, jaasConfig},
+		{"the same broker", Producer, forProducers, props{bootstrapServers: " " + unused + ","}, ""},
+		{"the same token server", Producer, merge(secret, props{tokenURL: ownServer}), props{tokenURL: ownServer}, ""},
+		{"a login of its own", Admin, password, props{bootstrapServers: otherBroker, jaasConfig: ownLogin}, ""},
+		{"a secret of its own", Producer, merge(secret, props{tokenURL: ownServer}), props{tokenURL: otherServer, oauthClientSecret: "own"}, ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w, _ := ParseWorker(merge(c.worker, props{bootstrapServers: unused}))
+			connector := props{}
+			for name, value := range c.overrides {
+				connector[c.role.overridePrefix()+name] = value
+			}
+			_, problems := w.Client(c.role, nil, connector)
+			if c.refused == "" {
+				expect(t, problems)
+			} else {
+				expect(t, problems, c.role.overridePrefix()+c.refused+": has an address that the worker's file does not")
+			}
+		})
+	}
+}
+
 func TestWorkerMayLeaveTheLoginToConnectors(t *testing.T) {
 	w, problems := ParseWorker(props{
 		bootstrapServers: unused, "consumer.security.protocol": "SASL_SSL", "consumer.sasl.mechanism": "PLAIN",

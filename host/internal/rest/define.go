@@ -74,7 +74,7 @@ func (a *api) patchConfig(r *request) (any, error) {
 		if old == nil {
 			return nil, noConnector(r.name())
 		}
-		raw := maps.Clone(old.Config)
+		raw := maps.Clone(a.shown(old.Config)) // A secret that the client cannot read is treated as if it had sent it back masked.
 		maps.Copy(raw, patch)
 		for _, name := range removed {
 			delete(raw, name)

@@ -42,14 +42,41 @@ func (a *api) shown(raw map[string]string) map[string]string {
 	return raw
 }
 
+// routeName matches the settings that decide where a connector's secrets are sent, or how well they are protected on the way.
+var routeName = regexp.MustCompile(`(?i)^connector\.class$|(host|ur[li]s?|address|servers|endpoint|contactPoint|region|cluster\.?id|plaintext|security\.protocol|certpath)$|` +
+	`(^|[._-])(port|proxy|tls|ssl\.truststore|ssl\.endpoint)($|[._-])`)
+
+// changedRoute returns a setting that sends secrets elsewhere than the stored config does, or "" if there is none.
+func changedRoute(stored, raw map[string]string) string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(stored)), maps.Keys(raw))
+	slices.Sort(names)
+	for _, name := range names {
+		before, after := stored[name], raw[name]
+		// A login's options may name a token server.
+		isRoute := routeName.MatchString(name) && !config.IsSecret(name) || strings.Contains(after, "token.endpoint")
+		if isRoute && after != config.Hidden && strings.TrimSpace(after) != strings.TrimSpace(before) {
+			return name
+		}
+	}
+	return ""
+}
+
 // unmask restores the stored value of each secret that the client sent back masked. It does so even on a worker
 // that does not mask, because the client may have got the config from another worker or from a validation.
+// A client that does not know a secret must not be able to have it sent to an address of its choice.
 func (a *api) unmask(raw map[string]string) (problems settings.Problems) {
 	stored, _ := a.Cluster.Definition(raw["name"])
+	changed := changedRoute(stored.Config, raw)
 	for _, name := range slices.Sorted(maps.Keys(raw)) {
-		if value, ok := stored.Config[name]; ok && raw[name] == config.Hidden {
+		if raw[name] != config.Hidden {
+			continue
+		}
+		switch value, isStored := stored.Config[name]; {
+		case isStored && changed != "" && value != config.Hidden:
+			problems.Errorf(name, "must be sent again, because %s has changed; a stored secret goes only to the address that it was given for", changed)
+		case isStored:
 			raw[name] = value
-		} else if raw[name] == config.Hidden && a.mask(map[string]string{name: "any"})[name] == config.Hidden {
+		case a.mask(map[string]string{name: "any"})[name] == config.Hidden:
 			problems.Errorf(name, "is %s, which stands for the stored value, but there is none; send the real one", config.Hidden)
 		}
 	}
