@@ -51,6 +51,7 @@ linters:
             - github.com/ferrule-connect/ferrule/abi
             - github.com/ferrule-connect/ferrule/plugins/internal
             - github.com/ferrule-connect/ferrule/internal/java
+            - github.com/ferrule-connect/ferrule/internal/jsonvalue
           deny:
             - pkg: github.com/ferrule-connect/ferrule
               desc: a plugin builds on the SDK alone

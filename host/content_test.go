@@ -2,6 +2,8 @@ package host_test
 
 import (
 	"encoding/json"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -165,12 +167,20 @@ func TestBadContentSettingsAreNamed(t *testing.T) {
 	}
 }
 
-func TestAnEventWithNoSchemaIsWarnedOfOnce(t *testing.T) {
+func TestAMaskThatMatchesNothingShowsInStatus(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	const event = `{"after":{"id":1},"op":"c"}`
-	s.try(s.newWorker(), copier("transforms=u", "transforms.u.type=ExtractNewRecordState", "value.converter=JsonConverter", "value.converter.schemas.enable=false"), false, event, event)
-	if log := s.log.String(); strings.Count(log, "unwrap.schemaless=true") != 1 {
-		t.Errorf("the log:\n%s", log)
-	}
+	s := newSite(t).startServices(1, nil)
+	api := s.serve()
+	api.Want(http.StatusCreated, "PUT /connectors/c/config", s.sink("transforms=mask", "transforms.mask.type=MaskField$Value", "transforms.mask.fields=card,ssn"))
+	s.Values("in", slices.Repeat([]string{`{"k":"a","card":"4111"}`}, 999)...)
+	s.AwaitCommitted("connect-c", 999)
+	wantFields(t, api.Call("GET /connectors/c/status", nil), "tasks/0/notices=")
+
+	s.Values("in", `{"k":"a"}`, `{"k":"a"}`)
+	status := api.Await("/connectors/c/status", "tasks/0/notices/0/count", "2")
+	wantFields(t, status, `tasks/0/notices/0/source=transform "mask"`, `tasks/0/trace=A notice from the transform "mask": "ssn" in fields has matched no record; check the name\.`)
+	awaitMetrics(t, api, `task_notices_total{cluster="standalone",connector="c",source="transform \"mask\"",task="0"} 2`)
+
+	s.Values("in", `{"k":"a","ssn":"1"}`)
+	api.Await("/connectors/c/status", "tasks/0/trace", "")
 }

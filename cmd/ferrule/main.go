@@ -56,7 +56,7 @@ type cli struct {
 const gcPercent = 40
 
 // ballastBytes is the size of a buffer that is never touched, and so takes no memory. The collector counts it as live, and so leaves 26 MiB more room
-// for garbage. Without it, a worker whose heap is small collects after every few fetches, and is a fifth slower.
+// for garbage. Without it, a worker whose heap is small collects after every few fetches, and is much slower.
 const ballastBytes = 64 << 20
 
 func main() {

@@ -2,7 +2,6 @@ package jsonvalue
 
 import (
 	"errors"
-	"fmt"
 	"strconv"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -70,14 +69,14 @@ func (r *Reader) number(out abi.Builder, start int) (abi.Builder, int) {
 		out, err = r.unusualNumber(out, text[start:at], scale > 0, hasExponent)
 	}
 	if err != nil {
-		return r.fail(fmt.Errorf("the number that ends at byte %d %w", at, err))
+		return r.fail(errors.New("the number that ends at byte " + strconv.Itoa(at) + " " + err.Error()))
 	}
 	return out, at
 }
 
 func (r *Reader) unusualNumber(out abi.Builder, literal []byte, hasFraction, hasExponent bool) (abi.Builder, error) {
 	if len(literal) > java.MaxDigits {
-		return nil, fmt.Errorf("is longer than %d characters", java.MaxDigits)
+		return nil, errors.New("is longer than " + strconv.Itoa(java.MaxDigits) + " characters")
 	}
 	if !hasFraction && !hasExponent {
 		if n, err := strconv.ParseInt(string(literal), 10, 64); err == nil {

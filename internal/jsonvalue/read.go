@@ -1,11 +1,12 @@
 // Package jsonvalue turns JSON text straight into the ABI's values and back, with no tree in between.
+// A bundled plugin links it too, so it leaves out fmt, as package abi does.
 package jsonvalue
 
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"math"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -13,6 +14,15 @@ import (
 
 // ErrTooDeep is wrapped by the error for a document that nests past the limit.
 var ErrTooDeep = errors.New("nests too deeply")
+
+// tooDeep is that error, and holds the limit.
+type tooDeep int
+
+func (limit tooDeep) Error() string {
+	return "the document " + ErrTooDeep.Error() + ": more than " + strconv.Itoa(int(limit)) + " levels"
+}
+
+func (tooDeep) Unwrap() error { return ErrTooDeep }
 
 var errNotUTF8 = errors.New("not JSON: it is not UTF-8 text")
 
@@ -87,7 +97,7 @@ func unexpected(text []byte, at int) error {
 	if at >= len(text) {
 		return errors.New("not JSON: it ends in the middle of a value")
 	}
-	return fmt.Errorf("not JSON: unexpected text near byte %d", at+1)
+	return errors.New("not JSON: unexpected text near byte " + strconv.Itoa(at+1))
 }
 
 // fail keeps the first error.
@@ -108,7 +118,7 @@ func (r *Reader) value(out abi.Builder, at, depth int) (abi.Builder, int) {
 	case c != '{' && c != '[':
 		return r.word(out, at)
 	case depth <= 0:
-		return r.fail(fmt.Errorf("the document %w: more than %d levels", ErrTooDeep, r.MaxDepth))
+		return r.fail(tooDeep(r.MaxDepth))
 	case c == '{':
 		return r.object(out, at, depth-1)
 	default:

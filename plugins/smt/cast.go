@@ -99,7 +99,7 @@ func castValue(v abi.Value, to abi.Kind) (abi.Value, error) {
 	case from == to:
 		return v, nil
 	case from >= abi.KindArray:
-		return nil, errors.New("is " + from.String() + ", which cannot be cast; name a field inside it")
+		return nil, errors.New("is " + from.String() + ", which cannot be cast; name what is inside it, as in a.b or a[*], with field.syntax.version=V2")
 	case to == abi.KindString:
 		start := b.Open(abi.KindString)
 		b = values.AppendString(b, abi.Data{Value: v})
@@ -107,10 +107,18 @@ func castValue(v abi.Value, to abi.Kind) (abi.Value, error) {
 	case from == abi.KindBytes:
 		return nil, errors.New("is bytes, which can be cast only to string")
 	case to == abi.KindBoolean && from == abi.KindString:
-		b.Bool(strings.EqualFold(v.Text(), "true"))
+		isTrue := strings.EqualFold(v.Text(), "true")
+		if !isTrue && !strings.EqualFold(v.Text(), "false") {
+			return nil, errors.New(`is a string that is neither true nor false; if it is "0" or "1", cast it to int8 first`)
+		}
+		b.Bool(isTrue)
 	case to == abi.KindBoolean:
 		n, ok := wholePart(v)
-		b.Bool(n != 0 || !ok && !math.IsNaN(v.Float()))
+		f, _ := nearestFloat(v, 64)
+		if math.IsNaN(f) || ok && n == 0 && f != 0 {
+			return nil, errors.New("is a number that is neither true nor false, such as 0.5; cast it to an integer first")
+		}
+		b.Bool(n != 0 || !ok)
 	case to.IsFloat():
 		var f float64
 		f, fits = nearestFloat(v, 32<<(to-abi.KindFloat32))

@@ -24,6 +24,10 @@ func base64Form(suffix string, part abi.Parts) guest.Provider {
 				Name: "decoded.format", Default: "text", Choices: []string{"text", "json", "bytes"},
 				Doc: "What the field becomes: a string; the JSON document that it held, within JSON text; or bytes, within a map or a struct.",
 			},
+			{
+				Name: fieldSyntax.Name, Default: fieldSyntax.Default, Choices: fieldSyntax.Choices,
+				Doc: "With V2, field.path may also have [N] or [*] after an array's name, and backticks round a name that has dots or brackets.",
+			},
 		},
 		configure: newBase64Field,
 	}.form(suffix, part)
@@ -40,8 +44,11 @@ type base64Field struct {
 
 func newBase64Field(s abi.Settings, operand *operand) (apply, error) {
 	text := s.String("field.path")
-	f := &base64Field{path: path{text, strings.Split(text, ".")}, format: s.String("decoded.format"), kind: abi.KindString}
-	if slices.Contains(f.path.steps, "") {
+	f := &base64Field{path: plainPath(text, strings.Split(text, ".")...), format: s.String("decoded.format"), kind: abi.KindString}
+	if operand.nested {
+		f.path = operand.path("field.path", text)
+	}
+	if slices.Contains(f.path.steps, step{}) {
 		return nil, settingError("field.path", "needs a name before and after each dot")
 	}
 	if f.format == "bytes" {
@@ -72,30 +79,52 @@ func (f *base64Field) inText(d *abi.Data) error {
 	} else if err := jsontext.Check(doc); err != nil {
 		return errors.New("cannot be found in text that " + err.Error())
 	}
-	start, end := jsontext.Find(doc, f.path.steps)
-	if start == end || doc[start] == 'n' {
-		return nil
-	} else if doc[start] != '"' {
-		return errors.New("is not a string, so it holds no Base64")
-	}
-	decoded, err := f.decode(jsontext.Unquote(doc[start:end]))
-	if err != nil {
-		return err
-	}
 	b := guest.Scratch(len(doc))
 	b.Open(d.Kind())
-	b = append(b, doc[:start]...)
-	if f.format == "text" {
-		b = jsontext.AppendQuoted(b, decoded.Bytes())
-	} else if err := jsontext.Check(decoded.Bytes()); err == nil {
-		b = append(b, decoded.Bytes()...)
-	} else {
-		return errors.New("decodes to text that " + err.Error())
+	copied := 0
+	for _, field := range findInText(nil, doc, jsontext.Root(doc), f.path.steps) {
+		if doc[field.Start] == 'n' {
+			continue
+		} else if doc[field.Start] != '"' {
+			return errors.New("is not a string, so it holds no Base64")
+		}
+		decoded, err := f.decode(jsontext.Unquote(doc[field.Start:field.End]))
+		if err != nil {
+			return err
+		}
+		b = append(b, doc[copied:field.Start]...)
+		copied = field.End
+		if f.format == "text" {
+			b = jsontext.AppendQuoted(b, decoded.Bytes())
+		} else if err := jsontext.Check(decoded.Bytes()); err == nil {
+			b = append(b, decoded.Bytes()...)
+		} else {
+			return errors.New("decodes to text that " + err.Error())
+		}
 	}
-	b = append(b, doc[end:]...)
+	b = append(b, doc[copied:]...)
 	b.Close(0)
 	d.Value = abi.Value(b)
 	return nil
+}
+
+// findInText appends, in order, the values that the steps lead to from one value of doc.
+func findInText(found []jsontext.Span, doc []byte, from jsontext.Span, steps []step) []jsontext.Span {
+	if len(steps) == 0 {
+		return append(found, from)
+	}
+	if !steps[0].isSubscript {
+		if field, ok := jsontext.Member(doc, from, steps[0].name); ok {
+			found = findInText(found, doc, field, steps[1:])
+		}
+		return found
+	}
+	for index, element := range jsontext.Elements(doc, from) {
+		if steps[0].selects(index) {
+			found = findInText(found, doc, element, steps[1:])
+		}
+	}
+	return found
 }
 
 func (f *base64Field) inObject(d *abi.Data) (err error) {
@@ -108,20 +137,19 @@ func (f *base64Field) inObject(d *abi.Data) (err error) {
 			return err
 		}
 	}
-	v := d.Value
-	for _, step := range f.path.steps {
-		v = v.Field(step)
-	}
+	u := update{path: f.path, skipsBlocked: true, to: f.decodeValue}
+	d.Value, err = u.from(0, d.Value)
+	return err
+}
+
+func (f *base64Field) decodeValue(v abi.Value) (abi.Value, error) {
 	if v.IsNull() {
-		return nil
-	} else if v.Kind() != abi.KindString && v.Kind() != abi.KindBytes {
-		return errors.New("is " + v.Kind().String() + ", so it holds no Base64")
+		return v, nil
 	}
-	v, err = f.decode(v.Bytes())
-	if err != nil {
-		return err
+	if v.Kind() != abi.KindString && v.Kind() != abi.KindBytes {
+		return nil, errors.New("is " + v.Kind().String() + ", so it holds no Base64")
 	}
-	return f.path.put(&d.Value, v)
+	return f.decode(v.Bytes())
 }
 
 // decode accepts Base64 with or without padding and line breaks.
@@ -140,7 +168,7 @@ func (f *base64Field) decode(encoded []byte) (_ abi.Value, err error) {
 }
 
 // retype returns s with the decoded field's type at the end of the steps, or s itself where that changes nothing.
-func (f *base64Field) retype(s *abi.Schema, steps []string) (*abi.Schema, error) {
+func (f *base64Field) retype(s *abi.Schema, steps []step) (*abi.Schema, error) {
 	var to *abi.Schema
 	if len(steps) == 0 {
 		if s.Kind() == f.kind || s.Kind() != abi.KindString && s.Kind() != abi.KindBytes {
@@ -148,11 +176,11 @@ func (f *base64Field) retype(s *abi.Schema, steps []string) (*abi.Schema, error)
 		}
 		to = &abi.Schema{Type: f.kind, Doc: s.Doc}
 	} else {
-		from := s.Field(steps[0])
+		from := steps[0].inSchema(s)
 		if s.Type == abi.KindMap {
 			from = s.Values
 		}
-		if from == nil {
+		if from == nil || !steps[0].enters(s.Type) {
 			return s, nil
 		}
 		field, err := f.retype(from, steps[1:])
@@ -160,9 +188,16 @@ func (f *base64Field) retype(s *abi.Schema, steps []string) (*abi.Schema, error)
 			return s, err
 		} else if s.Type == abi.KindMap {
 			return s, errors.New("cannot become " + f.kind.String() + " in a map whose values share one schema; change decoded.format")
+		} else if steps[0].isSubscript && steps[0].index != every {
+			return s, errors.New("cannot become " + f.kind.String() + " in one element of an array, whose elements share one schema; write [*]")
 		}
-		to = copied(s)
-		to.Fields[slices.IndexFunc(s.Fields, func(field abi.Field) bool { return field.Name == steps[0] })].Schema = field
+		to = s.Clone()
+		to.Default = nil
+		if steps[0].isSubscript {
+			to.Values = field
+		} else {
+			to.Fields[slices.IndexFunc(s.Fields, func(field abi.Field) bool { return field.Name == steps[0].name })].Schema = field
+		}
 	}
 	// The default no longer has the right type and is dropped, so a field that had one becomes optional.
 	to.Optional = s.Optional || !s.Default.IsNull()

@@ -14,9 +14,13 @@ import (
 // decodeBase64 runs both forms of the transform, each on its own part of a record.
 func decodeBase64(t *testing.T, fieldPath, format string, d abi.Data) (abi.Data, error) {
 	t.Helper()
+	syntax := "V1"
+	if strings.Contains(fieldPath, "[") {
+		syntax = "V2"
+	}
 	r := abi.Record{Key: d, Value: d}
 	for i, provider := range decodeBase64Field {
-		s, _ := settings.Parse(provider.Settings, map[string]string{"field.path": fieldPath, "decoded.format": format})
+		s, _ := settings.Parse(provider.Settings, map[string]string{"field.path": fieldPath, "decoded.format": format, "field.syntax.version": syntax})
 		stage, err := provider.New(s)
 		if err == nil {
 			err = stage.Apply(&r)
@@ -41,6 +45,9 @@ func TestDecodeBase64FieldInText(t *testing.T) {
 		{"a", "text", `{"a":"IgoAXA"}`, `{"a":"\"\n\u0000\\"}`, ""},
 		{"a", "text", `{"a":"eyJiIjogMX0="}`, `{"a":"{\"b\": 1}"}`, ""},
 		{"a", "json", `{"a":"eyJiIjogMX0="}`, `{"a":{"b": 1}}`, ""},
+		{"a[*].b", "text", `{"a":[ {"b":"eA=="} ,null,{},{"b":"eQ=="}]}`, `{"a":[ {"b":"x"} ,null,{},{"b":"y"}]}`, ""},
+		{"a[1]", "text", `{"a":["eA==","eQ=="]}`, `{"a":["eA==","y"]}`, ""},
+		{"a[*]", "text", `{"a":[]}`, same, ""},
 		{"a", "text", `{"a":""}`, same, ""},
 		{"a", "text", `{"a":null}`, same, ""},
 		{"a", "text", `[{"a":"eA=="}]`, same, ""},

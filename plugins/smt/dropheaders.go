@@ -17,6 +17,6 @@ var dropHeaders = guest.Provider{
 		return guest.Stage{Writes: abi.PartHeaders, Apply: func(r *abi.Record) error {
 			r.Headers = slices.DeleteFunc(r.Headers, named)
 			return nil
-		}}, nil
+		}}, checkHeaderNames("headers", names...)
 	},
 }

@@ -9,7 +9,7 @@ var extractField = keyAndValue(transform{
 	doc:      "Replaces the key or value with one of its fields. Null stays null; so does a field that a map with no schema lacks.",
 	settings: []abi.Setting{{Name: "field", Required: true, Doc: "The field to extract."}, fieldSyntax, replaceNullWithDefault},
 	configure: func(s abi.Settings, operand *operand) (apply, error) {
-		field := operand.path("field", s.String("field"))
+		field := operand.pathToOne("field", s.String("field"))
 		return func(r *abi.Record) (err error) {
 			d := operand.of(r)
 			if !d.IsNull() {

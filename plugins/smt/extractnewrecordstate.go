@@ -27,7 +27,7 @@ var extractNewRecordState = guest.Provider{
 		{Name: "drop.fields.from.key", Type: abi.TypeBoolean, Default: "false", Doc: "Whether they are taken out of the key too."},
 		{Name: "drop.fields.keep.schema.compatible", Type: abi.TypeBoolean, Default: "true", Doc: "Whether fields that the schema requires stay."},
 		{Name: replaceNullWithDefault.Name, Type: abi.TypeBoolean, Default: "true", Doc: "Whether the rewrite modes give a null field its schema's default."},
-		{Name: "unwrap.schemaless", Type: abi.TypeBoolean, Default: "false", Doc: "Whether events with no schema are unwrapped too. Debezium leaves them unchanged."},
+		{Name: "unwrap.schemaless", Type: abi.TypeBoolean, Default: "true", Doc: "Whether events with no schema are unwrapped too. With false they pass unchanged, as in Debezium."},
 		{Name: "drop.tombstones", Type: abi.TypeBoolean, Deprecated: deleteMode, Doc: "Whether tombstones are dropped; true when only delete.handling.mode is given."},
 		{
 			Name: "delete.handling.mode", Choices: []string{"drop", "none", "rewrite"}, Deprecated: deleteMode,
@@ -50,13 +50,15 @@ var extractNewRecordState = guest.Provider{
 		if len(headers.list) > 0 {
 			stage.Writes |= abi.PartHeaders
 		}
+		var dropErr error
 		if u.dropper.header != "" {
+			dropErr = checkHeaderNames("drop.fields.header.name", u.dropper.header)
 			stage.Reads = abi.PartHeaders
 			if u.dropper.fromKey {
 				stage.Writes |= abi.PartKey
 			}
 		}
-		return stage, errors.Join(fieldsErr, headersErr)
+		return stage, errors.Join(fieldsErr, headersErr, dropErr)
 	},
 }
 
@@ -96,14 +98,14 @@ func deleteHandling(s abi.Settings) (_ deletion, keepsTombstones bool) {
 }
 
 type unwrapper struct {
-	deletes            deletion
-	keepsTombstones    bool
-	schemaless, warned bool
-	routeBy            string
-	rows               *operand
-	fields, headers    *additions
-	dropper            *dropper
-	marked             func(*abi.Schema) (*abi.Schema, error)
+	deletes         deletion
+	keepsTombstones bool
+	schemaless      bool
+	routeBy         string
+	rows            *operand
+	fields, headers *additions
+	dropper         *dropper
+	marked          func(*abi.Schema) (*abi.Schema, error)
 }
 
 func (u *unwrapper) apply(r *abi.Record) error {
@@ -115,7 +117,7 @@ func (u *unwrapper) apply(r *abi.Record) error {
 		u.headers.toTombstone(r)
 		return nil
 	case !u.isEvent(event):
-		return nil
+		return u.checkNotWrapped(event)
 	}
 	if err := u.headers.toHeaders(r, event); err != nil {
 		return err
@@ -168,18 +170,26 @@ func (u *unwrapper) unwrapDelete(r *abi.Record, event abi.Data, rowSchema *abi.S
 	return u.fields.toRow(&r.Value, event)
 }
 
+// isEvent goes by the schema's name, as Debezium does. It also knows an event that has no schema, or one of another name,
+// by its fields. Such an event would otherwise pass whole, and the transforms after this one would miss its row.
 func (u *unwrapper) isEvent(d abi.Data) bool {
-	if d.Schema != nil {
-		return strings.HasSuffix(d.Schema.Name, ".Envelope")
+	if d.Schema == nil {
+		return u.schemaless && hasEventFields(d.Value)
 	}
-	if d.Field("op").Kind() != abi.KindString || d.Field("after") == nil && d.Field("before") == nil {
-		return false
+	hasRows := d.Schema.Field("before") != nil && d.Schema.Field("after") != nil
+	return strings.HasSuffix(d.Schema.Name, ".Envelope") || hasRows && d.Schema.Field("source") != nil && hasEventFields(d.Value)
+}
+
+func hasEventFields(v abi.Value) bool {
+	return v.Kind().IsObject() && v.Field("op").Kind() == abi.KindString && (v.Field("after") != nil || v.Field("before") != nil)
+}
+
+// checkNotWrapped returns an error for an event that the converter has left in JsonConverter's envelope.
+func (u *unwrapper) checkNotWrapped(d abi.Data) error {
+	if u.schemaless && d.Schema == nil && d.Kind() == abi.KindMap && d.Field("schema") != nil && hasEventFields(d.Field("payload")) {
+		return errors.New(`the change event is inside "schema" and "payload"; set value.converter.schemas.enable=true, or put ExtractField with field=payload first`)
 	}
-	if !u.schemaless && !u.warned {
-		u.warned = true
-		guest.Log(guest.Warn, "ExtractNewRecordState leaves a change event with no schema unchanged, as Debezium does; to unwrap these set unwrap.schemaless=true")
-	}
-	return u.schemaless
+	return nil
 }
 
 // rowOf returns the event's before or after.

@@ -31,7 +31,7 @@ func routerBy(suffix string, part abi.Parts) guest.Provider {
 		},
 		New: func(s abi.Settings) (guest.Stage, error) {
 			operand := newOperand(part, s)
-			field := operand.path("field", s.String("field"))
+			field := operand.pathToOne("field", s.String("field"))
 			keeps := s.String("on.missing.field") == "keep"
 			route, err := topicFormat(s.String("topic.format"))
 			return guest.Stage{Reads: part, Writes: abi.PartMeta, Form: abi.FormDocument, Apply: func(r *abi.Record) error {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strconv"
+
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/abi/guest"
 	"github.com/ferrule-connect/ferrule/internal/java"
@@ -18,12 +20,18 @@ var headerFrom = keyAndValue(transform{
 	writes: abi.PartHeaders,
 	table:  java.CopiedTable,
 	configure: func(s abi.Settings, operand *operand) (apply, error) {
+		moves := s.String("operation") == "move"
 		var fields []path
 		for _, name := range s.List("fields") {
-			fields = append(fields, operand.path("fields", name))
+			field := operand.pathToOne("fields", name)
+			if moves && field.endsInSubscript() {
+				operand.refuse("fields", strconv.Quote(name)+" is an element of an array, which cannot be moved; copy it, and remove it with ReplaceField")
+			} else if moves {
+				operand.hide("fields", field)
+			}
+			fields = append(fields, field)
 		}
 		headers := s.List("headers")
-		moves := s.String("operation") == "move"
 		if len(headers) != len(fields) {
 			return nil, settingError("headers", "must name one header for each of fields")
 		}

@@ -14,6 +14,9 @@ var hoistField = keyAndValue(transform{
 	settings: []abi.Setting{{Name: "field", Required: true, Doc: "The field's name."}, fieldSyntax},
 	configure: func(s abi.Settings, operand *operand) (apply, error) {
 		field := operand.path("field", s.String("field"))
+		if hasSubscript(field.steps) {
+			return nil, settingError("field", "has a subscript, but a value is wrapped only in fields; if the brackets are part of the name, put it in backticks")
+		}
 		wrap := guest.Derive(func(from *abi.Schema) (*abi.Schema, error) {
 			to := &abi.Schema{Type: abi.KindStruct}
 			return to, field.putSchema(to, from)
@@ -28,10 +31,10 @@ var hoistField = keyAndValue(transform{
 				kind = abi.KindStruct
 				d.Schema, err = wrap(d.Schema)
 			}
-			for _, name := range slices.Backward(field.steps) {
-				b := guest.Scratch(len(name) + len(d.Value))
+			for _, step := range slices.Backward(field.steps) {
+				b := guest.Scratch(len(step.name) + len(d.Value))
 				start := b.Open(kind)
-				b.Field(name, d.Value)
+				b.Field(step.name, d.Value)
 				b.Close(start)
 				d.Value = abi.Value(b)
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -80,7 +81,11 @@ func insertionsOf(s abi.Settings, operand *operand) (all []insertion, err error)
 			if !required {
 				name = strings.TrimSuffix(name, "?")
 			}
-			all = append(all, insertion{operand.path(setting, name), kind, required, value})
+			field := operand.path(setting, name)
+			if field.endsInSubscript() {
+				operand.refuse(setting, strconv.Quote(name)+" ends in a subscript; end it with the new field's name, as in items[*].source")
+			}
+			all = append(all, insertion{field, kind, required, value})
 		}
 	}
 	static := abi.String(s.String("static.value"))

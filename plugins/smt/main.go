@@ -11,7 +11,7 @@ func init() {
 	guest.Register("smt", "1.0.0", slices.Concat(
 		cast, extractField, flatten, headerFrom, hoistField, insertField, maskField, replaceField, setSchemaMetadata, timestampConverter,
 		[]guest.Provider{dropHeaders, filter, insertHeader, regexRouter, timestampRouter, valueToKey},
-		[]guest.Provider{extractNewRecordState}, fieldRouter, decodeBase64Field,
+		[]guest.Provider{extractNewRecordState}, fieldRouter, decodeBase64Field, parseJSON,
 		[]guest.Provider{hasHeaderKey, recordIsTombstone, topicNameMatches}, matchesJSONPath,
 	)...)
 }

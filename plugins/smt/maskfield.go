@@ -19,7 +19,7 @@ var maskField = keyAndValue(transform{
 	},
 	table: java.CopiedTable,
 	configure: func(s abi.Settings, operand *operand) (apply, error) {
-		fields := hashOrdered(operand.pathList("fields", s.List("fields")), java.DefaultTable)
+		fields := hashOrdered(operand.hidden("fields", s.List("fields")), java.DefaultTable)
 		masks := emptyValues()
 		if s.Has("replacement") {
 			if s.String("replacement") == "" {
@@ -37,7 +37,7 @@ var maskField = keyAndValue(transform{
 			for i := range fields {
 				// A top-level field is the common case, and this fast path makes the fewest calls.
 				if steps := fields[i].steps; len(steps) == 1 {
-					if field, ok := guest.Find(&d.Value, steps[0]); ok {
+					if field, ok := guest.Find(&d.Value, steps[0].name); ok {
 						if v := masks[field.Value().Kind()]; v != nil {
 							field.Replace(v)
 							continue

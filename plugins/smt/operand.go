@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/abi/guest"
@@ -11,12 +13,13 @@ import (
 
 // An operand is the part of a record that a transform works on: its key or its value.
 type operand struct {
-	isKey       bool
-	useDefaults bool
-	nested      bool   // whether names are V2 paths
-	paths       []path // the fields that the settings name
-	err         error  // the errors from parsing those paths
-	defaults    func(*abi.Schema) (defaults, error)
+	isKey        bool
+	useDefaults  bool
+	nested       bool   // whether names are V2 paths
+	paths        []path // the fields that the settings name
+	err          error  // the errors from parsing those paths
+	hiddenFields hiddenFields
+	defaults     func(*abi.Schema) (defaults, error)
 }
 
 // defaults describes the default values that replace a struct's null fields.
@@ -45,10 +48,28 @@ func newOperand(part abi.Parts, s abi.Settings) *operand {
 func (o *operand) path(setting, text string) path {
 	p, err := parsePath(text, o.nested)
 	if err != nil {
-		o.err = errors.Join(o.err, settingError(setting, err.Error()))
+		o.refuse(setting, err.Error())
 	}
 	o.paths = append(o.paths, p)
 	return p
+}
+
+// pathToOne is like path, for a setting that reads one value.
+func (o *operand) pathToOne(setting, text string) path {
+	p := o.path(setting, text)
+	o.wantOne(setting, p)
+	return p
+}
+
+func (o *operand) wantOne(setting string, p path) {
+	if p.leadsToMany() {
+		o.refuse(setting, strconv.Quote(p.text)+" leads to many values, and this setting takes one; write [N] for one element, or name the array")
+	}
+}
+
+// refuse notes a problem with a setting.
+func (o *operand) refuse(setting, problem string) {
+	o.err = errors.Join(o.err, settingError(setting, problem))
 }
 
 // pathList reads a list of names, and leaves out repeats.
@@ -86,6 +107,11 @@ func (o *operand) of(r *abi.Record) *abi.Data {
 // open prepares d for a transform that changes fields. d must be a struct or a map with no schema.
 // If the settings ask for it, open replaces a struct's null fields with their defaults.
 func (o *operand) open(d *abi.Data) error {
+	if len(o.hiddenFields.watched) > 0 && d.Kind().IsObject() {
+		if err := o.hiddenFields.check(d.Value); err != nil {
+			return err
+		}
+	}
 	if d.Schema == nil && d.Kind().IsObject() {
 		return nil
 	}
@@ -97,12 +123,17 @@ func (o *operand) open(d *abi.Data) error {
 		fillDefaults(d)
 	}
 	for _, f := range defaults.nested {
-		// The schema has shown that the path leads through structs.
-		if v, _ := f.path.get(d.Value); v != nil && v.IsNull() {
-			_ = f.path.put(&d.Value, f.value)
-		}
+		u := update{path: f.path, to: f.replaceNull}
+		d.Value, _ = u.from(0, d.Value) // The schema has shown that the path can be followed.
 	}
 	return err
+}
+
+func (f fieldDefault) replaceNull(v abi.Value) (abi.Value, error) {
+	if v != nil && v.IsNull() {
+		return f.value, nil
+	}
+	return v, nil
 }
 
 // fillDefaults replaces the struct's null fields with their defaults, in one pass.
@@ -129,7 +160,7 @@ func hasFields(d *abi.Data) error {
 	case kind == abi.KindNull:
 		return errors.New("it is null; to pass tombstones through, guard the transform with a negated RecordIsTombstone")
 	case kind == abi.KindString || kind == abi.KindBytes:
-		return errors.New("it is " + kind.String() + ", which has no fields; to read JSON, set the converter to JsonConverter")
+		return errors.New("it is " + kind.String() + ", which has no fields; if it is JSON text, put the transform ParseJson first, and write the result with JsonConverter")
 	default:
 		return errors.New("it is " + kind.String() + ", and only a struct, or a map with no schema, has fields; wrap it with HoistField")
 	}
@@ -140,12 +171,13 @@ func (o *operand) defaultsOf(s *abi.Schema) (all defaults, _ error) {
 	all.own = slices.ContainsFunc(s.Fields, func(f abi.Field) bool { return has(f.Schema) })
 	for _, p := range o.paths {
 		for n := 2; n <= len(p.steps); n++ {
-			field, err := path{p.text, p.steps[:n]}.schema(s)
+			start := path{p.text, p.steps[:n]}
+			field, err := start.schema(s)
 			if err != nil {
 				return defaults{}, err
 			}
 			if has(field) {
-				all.nested = append(all.nested, fieldDefault{path{steps: p.steps[:n]}, field.Default})
+				all.nested = append(all.nested, fieldDefault{start, field.Default})
 			}
 		}
 	}
@@ -161,11 +193,12 @@ func (o *operand) read(d *abi.Data, p path) (field abi.Data, err error) {
 	if s, err := p.schema(d.Schema); err != nil {
 		return field, err
 	} else if s == nil {
-		return field, fieldError(p.text, "is not in the schema; check its name"+p.hint())
+		_, err := p.get(d.Value) // It notices brackets that are part of a name.
+		return field, cmp.Or(err, fieldError(p.text, "is not in the schema; check its name"+p.hint()))
 	}
 	field = *d
-	for i, step := range p.steps {
-		field = abi.Data{Value: field.Field(step), Schema: field.Schema.Field(step)}
+	for i, s := range p.steps {
+		field = abi.Data{Value: s.in(field.Value), Schema: s.inSchema(field.Schema)}
 		// As in Connect, a null parent takes its default whatever the setting, and a missing one gives null.
 		if field.Value != nil && field.IsNull() && (o.useDefaults || i+1 < len(p.steps)) {
 			field.Value = field.Schema.Default

@@ -10,156 +10,182 @@ import (
 	"github.com/ferrule-connect/ferrule/abi/guest"
 )
 
-var fieldSyntax = abi.Setting{
-	Name: "field.syntax.version", Default: "V1", Choices: []string{"V1", "V2"},
-	Doc: "With V2, a field's name is a path: dots separate its steps, and backticks enclose a name that has dots. With V1 it is one name.",
-}
-
-// A path names a field, perhaps a nested one. It leads through structs, and maps with no schema.
-type path struct {
-	text  string
-	steps []string // at least one
-}
-
-func parsePath(text string, nested bool) (path, error) {
-	if !nested {
-		return path{text, []string{text}}, nil
+// enters reports whether the step can be taken from a value of this kind.
+func (s step) enters(kind abi.Kind) bool {
+	if s.isSubscript {
+		return kind == abi.KindArray
 	}
-	p := path{text: text}
-	for rest, more := text, true; more; {
-		var step string
-		if quoted, ok := strings.CutPrefix(rest, "`"); ok {
-			step, rest, ok = cutQuoted(quoted + ".")
-			if !ok {
-				return path{text, []string{text}}, errors.New(strconv.Quote(text) + " has a backtick that is not closed before a dot or the end")
-			}
-			rest, more = strings.CutSuffix(rest, ".")
-		} else {
-			step, rest, more = strings.Cut(rest, ".")
+	return kind.IsObject()
+}
+
+// in returns the field or element that the step leads to, or nil. The step must not be [*].
+func (s step) in(v abi.Value) abi.Value {
+	if !s.isSubscript {
+		return v.Field(s.name)
+	}
+	index := 0
+	for element := range v.Items() {
+		if index == s.index {
+			return element
 		}
-		p.steps = append(p.steps, step)
+		index++
 	}
-	return p, nil
+	return nil
 }
 
-// cutQuoted cuts s at the first backtick and dot that no backslash escapes.
-func cutQuoted(s string) (name, rest string, closed bool) {
-	for {
-		part, after, found := strings.Cut(s, "`.")
-		part, escaped := strings.CutSuffix(part, `\`)
-		name += part
-		s = after
-		if !found || !escaped {
-			return name, s, found
-		}
-		name += "`."
+// inSchema returns the schema of what the step leads to, or nil.
+func (s step) inSchema(of *abi.Schema) *abi.Schema {
+	if s.isSubscript {
+		return of.Values
 	}
+	return of.Field(s.name)
 }
 
-// get returns the field, or nil when it is missing, or one of its parents is missing or null.
+// get returns the field, or nil when it is missing, or one of its parents is missing or null. The path must not have [*].
 func (p path) get(v abi.Value) (abi.Value, error) {
-	for _, step := range p.steps {
-		if !v.Kind().IsObject() && !v.IsNull() {
-			return nil, p.blocked(v.Kind())
+	for i, s := range p.steps {
+		if v.IsNull() {
+			return nil, nil
 		}
-		v = v.Field(step)
+		if !s.enters(v.Kind()) {
+			return nil, p.blocked(i, v.Kind())
+		}
+		parent := v
+		v = s.in(parent)
+		if v == nil {
+			return nil, p.checkBrackets(i, parent)
+		}
 	}
 	return v, nil
 }
 
+// checkBrackets is called when object lacks the field of step i. It returns an error if
+// the subscripts after that step are really part of a field's name, as in a field called "tags[0]".
+func (p path) checkBrackets(i int, object abi.Value) error {
+	name := p.steps[i].name
+	for end := i + 1; end < len(p.steps) && p.steps[end].isSubscript; end++ {
+		name += spell(p.steps[end : end+1])
+		if object.Field(name) != nil {
+			meant := slices.Concat(p.steps[:i], []step{{name: name}}, p.steps[end+1:])
+			return fieldError(p.text, "has brackets that are part of a field's name; write "+spell(meant))
+		}
+	}
+	return nil
+}
+
+// An update replaces each value that a path leads to.
+type update struct {
+	path path
+	// addsParents adds the objects that are missing on the way, unless an array would have to be added too.
+	addsParents bool
+	// skipsBlocked takes a step that cannot be taken, such as into a string, for a missing field.
+	skipsBlocked bool
+	// to is given nil for a field that is missing, and returns nil to remove the value, or to leave it missing.
+	to func(abi.Value) (abi.Value, error)
+}
+
+// from returns a copy of v, which step i starts from, with the update made. Nothing happens under a null.
+func (u *update) from(i int, v abi.Value) (abi.Value, error) {
+	steps := u.path.steps
+	switch {
+	case i == len(steps):
+		return u.to(v)
+	case v.IsNull() || u.skipsBlocked && !steps[i].enters(v.Kind()):
+		return v, nil
+	case !steps[i].enters(v.Kind()):
+		return nil, u.path.blocked(i, v.Kind())
+	case steps[i].isSubscript:
+		return u.elements(i, v)
+	}
+	field := v.Field(steps[i].name)
+	if field == nil {
+		if err := u.path.checkBrackets(i, v); err != nil {
+			return nil, err
+		}
+		if rest := steps[i+1:]; u.addsParents && len(rest) > 0 && !hasSubscript(rest) {
+			b := guest.Scratch(0)
+			b.Open(v.Kind())
+			field = abi.Value(b)
+		}
+	}
+	field, err := u.from(i+1, field)
+	if err != nil {
+		return nil, err
+	}
+	guest.Put(&v, steps[i].name, field)
+	return v, nil
+}
+
+func (u *update) elements(i int, array abi.Value) (_ abi.Value, err error) {
+	b := guest.Scratch(len(array))
+	start := b.Open(abi.KindArray)
+	index := 0
+	for element := range array.Items() {
+		if u.path.steps[i].selects(index) {
+			element, err = u.from(i+1, element)
+			if err != nil {
+				return nil, err
+			}
+		}
+		b = append(b, element...)
+		index++
+	}
+	b.Close(start)
+	return abi.Value(b), nil
+}
+
 // put makes object a copy that holds v in the field, or lacks the field when v is nil.
 // It adds parents that are missing, and does nothing under one that is null.
-func (p path) put(object *abi.Value, v abi.Value) error {
-	if len(p.steps) > 1 {
-		parent := object.Field(p.steps[0])
-		switch {
-		case parent == nil && v != nil:
-			b := guest.Scratch(0)
-			b.Open(object.Kind())
-			parent = abi.Value(b)
-		case parent.IsNull():
-			return nil
-		case !parent.Kind().IsObject():
-			return p.blocked(parent.Kind())
-		}
-		if err := (path{p.text, p.steps[1:]}).put(&parent, v); err != nil {
-			return err
-		}
-		v = parent
+func (p path) put(object *abi.Value, v abi.Value) (err error) {
+	if len(p.steps) == 1 {
+		guest.Put(object, p.steps[0].name, v)
+		return nil
 	}
-	guest.Put(object, p.steps[0], v)
-	return nil
+	u := update{path: p, addsParents: v != nil, to: func(abi.Value) (abi.Value, error) { return v, nil }}
+	*object, err = u.from(0, *object)
+	return err
 }
 
 // change replaces the field with the result of to, unless the field is null.
 // As in Connect, a map with no schema gains a null in place of a missing top-level field.
-func (p path) change(d *abi.Data, to func(abi.Value) (abi.Value, error)) error {
-	v, err := p.get(d.Value)
-	switch {
-	case err != nil:
-		return err
-	case v == nil && d.Schema == nil && len(p.steps) == 1:
-		v = abi.Null()
-	case v.IsNull():
-		return nil
-	default:
-		v, err = to(v)
+func (p path) change(d *abi.Data, to func(abi.Value) (abi.Value, error)) (err error) {
+	gainsNull := d.Schema == nil && len(p.steps) == 1
+	u := update{path: p, to: func(v abi.Value) (abi.Value, error) {
+		if v == nil && gainsNull {
+			return null, nil
+		}
+		if v.IsNull() {
+			return v, nil
+		}
+		v, err := to(v)
 		if err != nil {
-			return fieldError(p.text, err.Error())
+			return nil, fieldError(p.text, err.Error())
 		}
-	}
-	return p.put(&d.Value, v)
+		return v, nil
+	}}
+	d.Value, err = u.from(0, d.Value)
+	return err
 }
 
-// schema returns the field's schema, or nil when s has no such field.
-func (p path) schema(s *abi.Schema) (*abi.Schema, error) {
-	for _, step := range p.steps {
-		if s != nil && s.Type != abi.KindStruct {
-			return nil, p.blocked(s.Kind())
-		}
-		s = s.Field(step)
-	}
-	return s, nil
-}
+var null = abi.Null()
 
-// putSchema is like put, for a struct's schema, which it changes in place. Parent schemas are copied, and lose their defaults.
-func (p path) putSchema(s, field *abi.Schema) error {
-	name := p.steps[0]
-	if len(p.steps) > 1 {
-		parent := s.Field(name)
-		switch {
-		case parent == nil && field == nil:
-			return nil
-		case parent == nil:
-			parent = &abi.Schema{Type: abi.KindStruct}
-		case parent.Type != abi.KindStruct:
-			return p.blocked(parent.Kind())
-		}
-		parent = parent.Clone()
-		parent.Default = nil
-		if err := (path{p.text, p.steps[1:]}).putSchema(parent, field); err != nil {
-			return err
-		}
-		field = parent
+// blocked is the error for step i, which cannot be taken from a value of this kind.
+func (p path) blocked(i int, kind abi.Kind) error {
+	problem := "cannot be reached through " + kind.String() + "; "
+	switch {
+	case p.steps[i].isSubscript:
+		problem += spell(p.steps[:i]) + " is not an array, so leave out its subscript"
+	case kind == abi.KindArray:
+		problem += "for its elements write " + spell(slices.Concat(p.steps[:i], []step{{isSubscript: true, index: every}}, p.steps[i:]))
+	default:
+		problem += "a path leads through structs, arrays, and maps with no schema"
 	}
-	switch i := slices.IndexFunc(s.Fields, func(f abi.Field) bool { return f.Name == name }); {
-	case i >= 0 && field == nil:
-		s.Fields = slices.Delete(s.Fields, i, i+1)
-	case i >= 0:
-		s.Fields[i].Schema = field
-	case field != nil:
-		s.Fields = append(s.Fields, abi.Field{Name: name, Schema: field})
-	}
-	return nil
-}
-
-func (p path) blocked(kind abi.Kind) error {
-	return fieldError(p.text, "cannot be reached through "+kind.String()+"; a path leads through structs, and maps with no schema")
+	return fieldError(p.text, problem)
 }
 
 // hint returns advice to append to the error for a field that was not found.
 func (p path) hint() string {
-	if len(p.steps) == 1 && p.steps[0] == p.text && strings.Contains(p.text, ".") {
+	if len(p.steps) == 1 && p.steps[0].name == p.text && strings.ContainsAny(p.text, ".[") {
 		return ", or for a nested field set field.syntax.version=V2"
 	}
 	return ""

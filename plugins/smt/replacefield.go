@@ -44,26 +44,28 @@ var replaceField = keyAndValue(transform{
 	},
 })
 
-// A rule says what happens to one field that the settings name, and to the fields inside it.
+// A rule says what happens to one field or element that the settings name, and to what is inside it.
 type rule struct {
 	path               path   // a path from the settings that leads through this field, for errors
+	depth              int    // the index in that path of the step that leads on from this field
 	name               string // after renaming
 	included, excluded bool
-	narrowed           bool // only the fields inside that are included, or narrowed, stay
-	inside             map[string]*rule
+	narrowed           bool             // only the fields inside that are included, or narrowed, stay
+	inside             map[string]*rule // for an object's fields
+	elements           map[int]*rule    // for an array's elements, by subscript
 	fast               fastPath
 }
 
 func rulesOf(s abi.Settings, operand *operand) (*rule, error) {
 	root := &rule{}
 	for _, setting := range []string{"include", "whitelist"} {
-		for _, p := range operand.pathList(setting, s.List(setting)) {
+		for _, p := range operand.hidden(setting, s.List(setting)) {
 			root.at(p).included = true
 		}
 	}
 	root.narrow()
 	for _, setting := range []string{"exclude", "blacklist"} {
-		for _, p := range operand.pathList(setting, s.List(setting)) {
+		for _, p := range operand.hidden(setting, s.List(setting)) {
 			root.at(p).excluded = true
 		}
 	}
@@ -76,33 +78,53 @@ func rulesOf(s abi.Settings, operand *operand) (*rule, error) {
 		if err != nil || len(name.steps) > 1 {
 			return root, settingError("renames", strconv.Quote(to)+" is not one name; a field is renamed within its parent, as in a.b:c")
 		}
-		root.at(operand.path("renames", from)).name = name.steps[0]
+		field := operand.path("renames", from)
+		if field.endsInSubscript() {
+			return root, settingError("renames", strconv.Quote(from)+" is an element of an array, which has no name")
+		}
+		root.at(field).name = name.steps[0].name
 	}
-	root.prepare()
-	return root, nil
+	return root, root.prepare()
 }
 
+// at returns the rule for a path, which it adds if there is none.
 func (r *rule) at(p path) *rule {
-	for _, step := range p.steps {
-		if r.inside == nil {
-			r.path = p
-			r.inside = map[string]*rule{}
+	for i, s := range p.steps {
+		if !r.isParent() {
+			r.path, r.depth = p, i
 		}
-		if r.inside[step] == nil {
-			r.inside[step] = &rule{name: step}
+		if s.isSubscript {
+			r = ruleIn(&r.elements, s.index, "")
+		} else {
+			r = ruleIn(&r.inside, s.name, s.name)
 		}
-		r = r.inside[step]
 	}
 	return r
 }
 
+func ruleIn[K comparable](rules *map[K]*rule, key K, name string) *rule {
+	if *rules == nil {
+		*rules = map[K]*rule{}
+	}
+	if (*rules)[key] == nil {
+		(*rules)[key] = &rule{name: name}
+	}
+	return (*rules)[key]
+}
+
+func (r *rule) isParent() bool { return r.inside != nil || r.elements != nil }
+
 // narrow sets narrowed throughout the tree. Call it while the tree holds only the included fields.
 func (r *rule) narrow() {
-	r.narrowed = !r.included && r.inside != nil
-	if r.narrowed {
-		for _, inner := range r.inside {
-			inner.narrow()
-		}
+	r.narrowed = !r.included && r.isParent()
+	if !r.narrowed {
+		return
+	}
+	for _, inner := range r.inside {
+		inner.narrow()
+	}
+	for _, inner := range r.elements {
+		inner.narrow()
 	}
 }
 
@@ -115,8 +137,11 @@ func (r *rule) keeps(inner *rule) bool {
 }
 
 func (r *rule) reshape(from *abi.Schema) (_ *abi.Schema, err error) {
+	if r.elements != nil {
+		return r.reshapeArray(from)
+	}
 	if from.Type != abi.KindStruct {
-		return nil, r.path.blocked(from.Kind())
+		return nil, r.path.blocked(r.depth, from.Kind())
 	}
 	to := basics(from)
 	taken := map[string]bool{}
@@ -127,13 +152,9 @@ func (r *rule) reshape(from *abi.Schema) (_ *abi.Schema, err error) {
 		}
 		if inner != nil {
 			field.Name = inner.name
-			if inner.inside != nil {
-				optional := field.Schema.Optional
-				field.Schema, err = inner.reshape(field.Schema)
-				if err != nil {
-					return nil, err
-				}
-				field.Schema.Optional = optional
+			field.Schema, err = inner.reshapeInner(field.Schema)
+			if err != nil {
+				return nil, err
 			}
 		}
 		if taken[field.Name] {
@@ -141,6 +162,37 @@ func (r *rule) reshape(from *abi.Schema) (_ *abi.Schema, err error) {
 		}
 		to.Fields = append(to.Fields, field)
 		taken[field.Name] = true
+	}
+	return to, nil
+}
+
+// reshapeInner is reshape for a field or an element, which stays optional if it was.
+func (r *rule) reshapeInner(from *abi.Schema) (*abi.Schema, error) {
+	if !r.isParent() {
+		return from, nil
+	}
+	to, err := r.reshape(from)
+	if err != nil {
+		return nil, err
+	}
+	to.Optional = from.Optional
+	return to, nil
+}
+
+func (r *rule) reshapeArray(from *abi.Schema) (_ *abi.Schema, err error) {
+	if from.Type != abi.KindArray {
+		return nil, r.path.blocked(r.depth, from.Kind())
+	}
+	to := from.Clone()
+	to.Default = nil
+	for index, inner := range r.elements {
+		if index != every && inner.isParent() {
+			return nil, inner.path.sharedSchema()
+		}
+		to.Values, err = inner.reshapeInner(to.Values)
+		if err != nil {
+			return nil, err
+		}
 	}
 	return to, nil
 }

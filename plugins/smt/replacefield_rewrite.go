@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/ferrule-connect/ferrule/abi"
 )
@@ -31,17 +33,20 @@ type place struct{ key, value, end int }
 // hint is a cheap hash of an encoded name, which is never empty.
 func hint(key abi.Value) uint8 { return uint8(len(key))*29 + key[len(key)-1]*7 + key[len(key)*3/4] }
 
-// prepare fills in the fastPath of each rule. Call it once the tree is complete.
-func (r *rule) prepare() {
+// prepare checks each rule, and fills in its fastPath. Call it once the tree is complete.
+func (r *rule) prepare() error {
+	if r.elements != nil {
+		return r.prepareArray()
+	}
 	if r.inside == nil {
-		return
+		return nil
 	}
 	claims := map[string]*int{}
 	for _, name := range slices.Collect(maps.Keys(r.inside)) {
 		if inner := r.inside[name]; inner.name != name {
 			inner.fast.renamed = abi.String(inner.name)
 			claims[inner.name] = new(int)
-			r.at(path{steps: []string{inner.name}}) // This detects a field that already has the new name.
+			r.at(plainPath(inner.name, inner.name)) // This detects a field that already has the new name.
 		}
 	}
 	r.fast.hints = new([256]*rule)
@@ -53,8 +58,27 @@ func (r *rule) prepare() {
 		} else {
 			*hinted = ambiguous
 		}
-		inner.prepare()
+		if err := inner.prepare(); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (r *rule) prepareArray() error {
+	name := strconv.Quote(spell(r.path.steps[:r.depth]))
+	if r.inside != nil {
+		return errors.New(name + " has a subscript in one path, and none in another; give each the subscript if it is an array")
+	}
+	if r.elements[every] != nil && len(r.elements) > 1 {
+		return errors.New(name + " has [*] in one path, and [N] in another; use a ReplaceField for each")
+	}
+	for _, inner := range r.elements {
+		if err := inner.prepare(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *rule) find(object abi.Value) []place {
@@ -85,8 +109,11 @@ func (r *rule) of(key abi.Value) *rule {
 
 // rewrite adds the object to b with the rules applied. It copies each run of fields that have no rule in one piece.
 func (r *rule) rewrite(b *abi.Builder, object abi.Value) error {
+	if r.elements != nil {
+		return r.rewriteArray(b, object)
+	}
 	if !object.Kind().IsObject() {
-		return r.path.blocked(object.Kind())
+		return r.path.blocked(r.depth, object.Kind())
 	}
 	if r.inside == nil {
 		b.Add(object)
@@ -118,7 +145,7 @@ func (r *rule) rewrite(b *abi.Builder, object abi.Value) error {
 			key = inner.fast.renamed
 		}
 		*b = append(*b, key...)
-		if inner.inside == nil || value.IsNull() {
+		if !inner.isParent() || value.IsNull() {
 			*b = append(*b, value...)
 		} else if err := inner.rewrite(b, value); err != nil {
 			return err
@@ -126,6 +153,32 @@ func (r *rule) rewrite(b *abi.Builder, object abi.Value) error {
 	}
 	if !r.narrowed {
 		*b = append(*b, object[done:]...)
+	}
+	b.Close(start)
+	return nil
+}
+
+func (r *rule) rewriteArray(b *abi.Builder, array abi.Value) error {
+	if array.Kind() != abi.KindArray {
+		return r.path.blocked(r.depth, array.Kind())
+	}
+	start := b.Open(abi.KindArray)
+	ofEvery := r.elements[every]
+	index := 0
+	for element := range array.Items() {
+		inner := ofEvery
+		if inner == nil {
+			inner = r.elements[index]
+		}
+		index++
+		if !r.keeps(inner) {
+			continue
+		}
+		if inner == nil || !inner.isParent() || element.IsNull() {
+			b.Add(element)
+		} else if err := inner.rewrite(b, element); err != nil {
+			return err
+		}
 	}
 	b.Close(start)
 	return nil

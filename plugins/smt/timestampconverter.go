@@ -17,7 +17,7 @@ var timestampConverter = keyAndValue(transform{
 		{Name: "target.type", Required: true, Choices: []string{"string", "unix", "Date", "Time", "Timestamp"}, Doc: "The type to convert to."},
 		{Name: "field", Doc: "The field to convert; without it, the whole key or value."},
 		{Name: "format", Doc: "A pattern of Java's SimpleDateFormat, by which strings are read and written."},
-		{Name: "unix.precision", Default: "milliseconds", Choices: []string{"seconds", "milliseconds", "microseconds", "nanoseconds"}, Doc: "The unit in which Unix times are read and written."},
+		{Name: "unix.precision", Default: "milliseconds", Choices: []string{"days", "seconds", "milliseconds", "microseconds", "nanoseconds"}, Doc: "The unit in which Unix times are read and written. A value whose schema gives its unit, as Debezium's and Avro's time types do, is read in that unit."},
 		fieldSyntax, replaceNullWithDefault,
 	},
 	table: java.CopiedTable,
@@ -31,16 +31,22 @@ var timestampConverter = keyAndValue(transform{
 		} else if c.target == abi.KindString {
 			return nil, settingError("format", "is required when target.type is string")
 		}
-		if s.String("field") == "" {
-			convert := convertWhole(conversion{value: c.convert, schema: c.checkedSchema})
-			return func(r *abi.Record) error { return convert(operand.of(r)) }, nil
+		var field path // It has no steps when the whole operand is converted.
+		convert := convertWhole(conversion{value: c.convert, schema: c.checkedSchema})
+		convertNull := convert
+		if s.String("field") != "" {
+			field = operand.path("field", s.String("field"))
+			convert = operand.convertFields(conversion{field, c.convert, c.checkedSchema})
+			// A tombstone passes whatever type its schema gives the field.
+			convertNull = operand.convertFields(conversion{field, c.convert, c.schema})
 		}
-		field := operand.path("field", s.String("field"))
-		convert := operand.convertFields(conversion{field, c.convert, c.checkedSchema})
-		// A tombstone passes whatever type its schema gives the field.
-		convertNull := operand.convertFields(conversion{field, c.convert, c.schema})
+		typeOfField := guest.Derive(func(s *abi.Schema) (timeType, error) {
+			s, _ = field.schema(s) // The conversion reports a path that cannot be followed.
+			return timeTypeOf(s), nil
+		})
 		return func(r *abi.Record) error {
 			d := operand.of(r)
+			c.source, _ = typeOfField(d.Schema)
 			if d.IsNull() {
 				return convertNull(d)
 			}
@@ -49,11 +55,9 @@ var timestampConverter = keyAndValue(transform{
 	},
 })
 
-const nanosPerMilli = 1e6
-
 var (
 	timeTypes = map[string]abi.Kind{"string": abi.KindString, "unix": abi.KindInt64, "Date": abi.KindDate, "Time": abi.KindTime, "Timestamp": abi.KindTimestamp}
-	unitNanos = map[string]int64{"seconds": 1e9, "milliseconds": 1e6, "microseconds": 1e3, "nanoseconds": 1}
+	unitNanos = map[string]int64{"days": nanosPerDay, "seconds": nanosPerSecond, "milliseconds": nanosPerMilli, "microseconds": nanosPerMicro, "nanoseconds": 1}
 
 	errTimeRange = errors.New("is too far from 1970 for target.type; check unix.precision")
 )
@@ -63,6 +67,7 @@ type clock struct {
 	target abi.Kind
 	unit   int64              // of a Unix time, in nanoseconds
 	format *dateformat.Format // nil when there is none
+	source timeType           // of the current record
 }
 
 func checkTimeType(kind abi.Kind) error {
@@ -72,7 +77,13 @@ func checkTimeType(kind abi.Kind) error {
 	if kind.IsObject() {
 		return errors.New("is " + kind.String() + ", not a point in time; set field to one of its fields")
 	}
-	return errors.New("is " + kind.String() + ", not a point in time; Cast it to int64 or string first")
+	if kind.IsInt() {
+		return errors.New("is " + kind.String() + ", and nothing says what it counts; Cast it to int64, and set unix.precision to its unit, such as days or seconds")
+	}
+	if kind == abi.KindArray {
+		return errors.New("is array, not a point in time; for its elements put [*] after its name, with field.syntax.version=V2")
+	}
+	return errors.New("is " + kind.String() + ", not a point in time; only an int64, a string, a Date, a Time and a Timestamp can be converted")
 }
 
 func (c *clock) schema(from *abi.Schema) (*abi.Schema, error) {
@@ -80,7 +91,7 @@ func (c *clock) schema(from *abi.Schema) (*abi.Schema, error) {
 }
 
 func (c *clock) checkedSchema(from *abi.Schema) (*abi.Schema, error) {
-	if err := checkTimeType(from.Kind()); err != nil {
+	if err := checkTimeType(from.Kind()); err != nil && timeTypeOf(from) == (timeType{}) {
 		return nil, err
 	}
 	return c.schema(from)
@@ -105,9 +116,12 @@ func (c *clock) convert(v abi.Value) (abi.Value, error) {
 	case abi.KindTime:
 		_, n = java.FloorDiv(n, java.MillisPerDay)
 	case abi.KindInt64:
-		if c.unit > nanosPerMilli {
-			n /= c.unit / nanosPerMilli
-		} else {
+		switch c.unit {
+		case nanosPerDay:
+			n, _ = java.FloorDiv(n, java.MillisPerDay)
+		case nanosPerSecond:
+			n /= 1000
+		default:
 			// The calculation may overflow midway and still give the right result, so check by converting back.
 			n = n*(nanosPerMilli/c.unit) + t.Nanos/c.unit
 			millis, _ := java.FloorDiv(n, nanosPerMilli/c.unit)
@@ -122,24 +136,29 @@ func (c *clock) convert(v abi.Value) (abi.Value, error) {
 
 func (c *clock) read(v abi.Value) (t dateformat.Instant, err error) {
 	switch kind := v.Kind(); {
+	case c.source != timeType{}:
+		return c.source.read(v)
 	case kind == abi.KindString && c.format == nil:
 		return t, errors.New("is a string; set format to its pattern")
 	case kind == abi.KindString:
-		t, ok := c.format.Parse(v.Text())
-		if !ok {
-			return t, errors.New("is a string that does not match format; correct the data or the pattern")
-		}
-		return t, nil
+		return c.parse(v.Text())
 	case kind != abi.KindInt64:
 		return dateformat.Instant{Millis: java.Millis(v)}, checkTimeType(kind)
-	case c.unit > nanosPerMilli:
-		t.Millis = v.Int() * (c.unit / nanosPerMilli)
-		if t.Millis/(c.unit/nanosPerMilli) != v.Int() {
-			return t, errTimeRange
-		}
-		return t, nil
 	default:
-		millis, rest := java.FloorDiv(v.Int(), nanosPerMilli/c.unit)
-		return dateformat.Instant{Millis: millis, Nanos: rest * c.unit}, nil
+		return sinceEpoch(v.Int(), c.unit)
+	}
+}
+
+func (c *clock) parse(text string) (dateformat.Instant, error) {
+	t, err := c.format.Parse(text)
+	switch {
+	case err == nil:
+		return t, nil
+	case errors.Is(err, dateformat.ErrOutOfRange):
+		return t, errors.New("is, by format, a date or time that does not exist; correct the data, or the order of the pattern's fields")
+	case errors.Is(err, dateformat.ErrTextLeft):
+		return t, errors.New("has text after what format reads, which may change the time; add it to the pattern, such as XXX for +02:00, or a for PM")
+	default:
+		return t, errors.New("is a string that does not match format; correct the data or the pattern")
 	}
 }

@@ -16,6 +16,9 @@ var valueToKey = guest.Provider{
 	New: func(s abi.Settings) (guest.Stage, error) {
 		value := newOperand(abi.PartValue, s)
 		fields := value.pathList("fields", s.List("fields"))
+		for _, p := range fields {
+			value.wantOne("fields", p)
+		}
 		keySchema := guest.Derive(func(from *abi.Schema) (*abi.Schema, error) {
 			to := &abi.Schema{Type: abi.KindStruct}
 			for _, p := range fields {

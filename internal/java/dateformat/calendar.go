@@ -13,6 +13,7 @@ type calendar struct {
 	stamp     ['z']int32 // when each was set; 0 if it was not
 	lastStamp int32
 	offset    int64 // the zone's, in minutes
+	hasZone   bool
 	nanos     int64
 }
 
@@ -35,6 +36,32 @@ func (c *calendar) both(a, b byte) int32 {
 		return 0
 	}
 	return max(c.stamp[a], c.stamp[b])
+}
+
+// isInRange is false of a date or time that does not exist, such as 30 February. Java rolls those over into the next field.
+func (c *calendar) isInRange() bool {
+	within := func(letter byte, least, most int64) bool {
+		return c.stamp[letter] == 0 || c.value[letter] >= least && c.value[letter] <= most
+	}
+	year, month := c.or('y', 1970), c.or('M', 1)
+	if c.or('G', 1) == 0 {
+		year = 1 - year
+	}
+	lastHour, lastHalfDayHour := int64(23), int64(11)
+	if c.value['m'] == 0 && c.value['s'] == 0 && c.value['S'] == 0 {
+		lastHour = 24 // ISO 8601 allows 24:00 for the end of a day.
+	}
+	if c.stamp['a'] == 0 {
+		lastHalfDayHour = 23 // Many patterns have hh for HH.
+	}
+	lastDay := int64(31)
+	// A month of a week-based year may lie in another calendar year.
+	if month >= 1 && month <= 12 && c.stamp['Y'] == 0 && (year != 1582 || month != 10) {
+		lastDay = java.Days(year, month+1, 1) - java.Days(year, month, 1)
+	}
+	const leapSecond = 60
+	return within('M', 1, 12) && within('d', 1, lastDay) && within('D', 1, 366) && within('w', 1, 53) &&
+		within('H', 0, lastHour) && within('K', 0, lastHalfDayHour) && within('m', 0, 59) && within('s', 0, leapSecond) && within('S', 0, 999)
 }
 
 func (c *calendar) instant() (Instant, bool) {

@@ -1,7 +1,8 @@
 // Package dateformat formats and parses by the patterns of Java's SimpleDateFormat,
-// in UTC and US English: leniently, with weeks from Sunday, and Julian before 1582.
+// in UTC and US English, with weeks from Sunday, and Julian before 1582.
 //
-// It differs from Java in two ways. Three or more S after the seconds are a
+// It differs from Java in three ways. It refuses a date that does not exist, and one that is
+// followed by text which would change it, such as a zone that the pattern lacks. Three or more S after the seconds are a
 // fraction of a second, as are more than three digits there; Java counts
 // milliseconds, and so reads .123456 as two minutes. And of the zones' names it
 // reads only the common few, whose offset does not depend on the date.

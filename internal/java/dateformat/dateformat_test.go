@@ -1,6 +1,7 @@
 package dateformat
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -23,7 +24,7 @@ func TestInstantsComeBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := Instant{rapid.Int64Range(-1e17, 1e17).Draw(t, "millis"), rapid.Int64Range(0, nanosPerMilli-1).Draw(t, "nanos")}
 		text := string(f.Append(nil, want))
-		if got, ok := f.Parse(text); !ok || got != want {
+		if got, err := f.Parse(text); err != nil || got != want {
 			t.Fatalf("%v is written as %s, and read as %v", want, text, got)
 		}
 	})
@@ -33,8 +34,42 @@ func TestTwoDigitYears(t *testing.T) {
 	f := compile(t, "yy-MM")
 	f.century = time.Date(1946, 6, 15, 0, 0, 0, 0, time.UTC)
 	for text, want := range map[string]int{"45-01": 2045, "46-06": 2046, "46-07": 1946, "47-01": 1947, "00-01": 2000, "1900-01": 1900} {
-		if got, ok := f.Parse(text); !ok || time.UnixMilli(got.Millis).UTC().Year() != want {
+		if got, err := f.Parse(text); err != nil || time.UnixMilli(got.Millis).UTC().Year() != want {
 			t.Errorf("%s is read as %v", text, time.UnixMilli(got.Millis).UTC())
+		}
+	}
+}
+
+func TestNoInstantIsMadeUp(t *testing.T) {
+	const date, seconds = "yyyy-MM-dd", "yyyy-MM-dd'T'HH:mm:ss"
+	for _, c := range []struct {
+		pattern, text string
+		want          error
+	}{
+		{date, "2024-13-01", ErrOutOfRange},
+		{date, "2023-02-29", ErrOutOfRange},
+		{date, "0000-00-00", ErrOutOfRange},
+		{date, "06-05-2024", ErrOutOfRange},
+		{date, "2024-02-29", nil},
+		{seconds, "2024-05-06T24:01:00", ErrOutOfRange},
+		{seconds, "2024-05-06T24:00:00", nil},
+		{seconds, "2016-12-31T23:59:60", nil},
+		{"h:mm a", "13:00 PM", ErrOutOfRange},
+		{"hh:mm", "13:00", nil},
+		{date, "2024-05-06T23:00:00-05:00", nil},
+		{"yyyy-MM", "2024-05-06", nil},
+		{date, "2024-05-06 BC", ErrTextLeft},
+		{seconds, "2024-05-06T07:08:09.123Z", nil},
+		{seconds, "2024-05-06T07:08:09+00:00", nil},
+		{seconds, "2024-05-06T07:08:09.123+02:00", ErrTextLeft},
+		{seconds, "2024-05-06T07:08:09-05:00", ErrTextLeft},
+		{seconds, "2024-05-06T07:08:09 PM", ErrTextLeft},
+		{seconds + "X", "2024-05-06T07:08:09+05:30", ErrTextLeft},
+		{seconds + "X", "2024-05-06T07:08:09+05:00", nil},
+		{seconds + "XXX", "2024-05-06T07:08:09+02:00[Europe/Amsterdam]", nil},
+	} {
+		if _, err := compile(t, c.pattern).Parse(c.text); !errors.Is(err, c.want) {
+			t.Errorf("%s by %s: got %v, want %v", c.text, c.pattern, err, c.want)
 		}
 	}
 }
@@ -46,7 +81,7 @@ func TestAnyTextIsReadOrRefused(t *testing.T) {
 			return
 		}
 		text := rapid.StringMatching(`([0-9]{1,12}|[-+:. Zé]|GMT|Jan){0,6}`).Draw(t, "text")
-		if got, ok := f.Parse(text); ok && (got.Nanos < 0 || got.Nanos >= nanosPerMilli) {
+		if got, err := f.Parse(text); err == nil && (got.Nanos < 0 || got.Nanos >= nanosPerMilli) {
 			t.Fatalf("%q is read as %v", text, got)
 		}
 	})

@@ -1,7 +1,9 @@
 package dateformat
 
 import (
+	"errors"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -14,14 +16,20 @@ type parser struct {
 	ambiguous bool  // the year has two digits, and is that first year
 }
 
-// Parse reads an instant from the start of text. As in Java, it ignores what
-// follows, and a field that is out of range rolls over into the next.
-func (f *Format) Parse(text string) (Instant, bool) {
+// These are the errors of [Format.Parse]. Java has only the first, and makes up an instant in the other cases.
+var (
+	ErrMismatch   = errors.New("the text does not match the pattern")
+	ErrOutOfRange = errors.New("a field is out of its range")
+	ErrTextLeft   = errors.New("text that may change the instant follows the pattern")
+)
+
+// Parse reads an instant from the start of text. What follows may only make that instant more exact.
+func (f *Format) Parse(text string) (Instant, error) {
 	p := parser{text: text, century: int64(f.century.Year())}
 	for i, e := range f.elements {
 		if e.letter == 0 {
 			if !strings.HasPrefix(text[p.at:], e.text) {
-				return Instant{}, false
+				return Instant{}, ErrMismatch
 			}
 			p.at += len(e.text)
 			continue
@@ -35,7 +43,7 @@ func (f *Format) Parse(text string) (Instant, bool) {
 			p.at++
 		}
 		if end > len(text) || p.at >= end || !p.field(e, end) {
-			return Instant{}, false
+			return Instant{}, ErrMismatch
 		}
 	}
 	t, ok := p.calendar.instant()
@@ -44,7 +52,37 @@ func (f *Format) Parse(text string) (Instant, bool) {
 		p.calendar.value['Y'] += 100
 		t, ok = p.calendar.instant()
 	}
-	return t, ok && p.at > 0
+	switch {
+	case !ok || p.at == 0:
+		return Instant{}, ErrMismatch
+	case !p.calendar.isInRange():
+		return Instant{}, ErrOutOfRange
+	case !p.restIsDetail():
+		return Instant{}, ErrTextLeft
+	}
+	return t, nil
+}
+
+// restIsDetail reports whether the text after the pattern is no more than the time after a date, or
+// the seconds or the fraction after a time, and the zone UTC. Another zone, or PM, would change the instant.
+func (p *parser) restIsDetail() bool {
+	rest := p.text[p.at:]
+	hasHour := p.calendar.stamp['H'] != 0 || p.calendar.stamp['K'] != 0
+	if !hasHour && len(rest) > 1 && (rest[0] == 'T' || rest[0] == ' ') && rest[1] >= '0' && rest[1] <= '9' {
+		return true
+	}
+	if p.calendar.hasZone && strings.HasPrefix(rest, "[") && strings.HasSuffix(rest, "]") {
+		return true // Java's ZonedDateTime prints the zone's name after its offset.
+	}
+	if p.calendar.hasZone {
+		return strings.Trim(rest, ":0 ") == "" // A single X reads only the hours of an offset.
+	}
+	detail := ":.,0123456789"
+	if !hasHour {
+		detail += "-/" // After a time, a hyphen is the sign of an offset.
+	}
+	zone := strings.TrimSpace(strings.TrimLeft(rest, detail))
+	return slices.Contains([]string{"", "Z", "UTC", "GMT", "+00", "+0000", "+00:00", "-0000", "-00:00"}, zone)
 }
 
 func (e element) isNumber() bool {
@@ -71,9 +109,11 @@ func (p *parser) field(e element, end int) bool {
 	case e.letter == 'M' || e.letter == 'L':
 		return p.name('M', months, 1)
 	case e.letter == 'X':
+		p.calendar.hasZone = true
 		p.calendar.offset = 0
 		return p.at < len(p.text) && p.text[p.at] == 'Z' && p.take("Z") || p.zoneOffset(e.count == 1, e.count == 3, 2)
 	default:
+		p.calendar.hasZone = true
 		return p.zone()
 	}
 }

@@ -10,13 +10,16 @@ import (
 // Debezium has no answer for these: it leaves every event with no schema unchanged.
 func TestUnwrappingWithoutSchemas(t *testing.T) {
 	const (
-		on      = "ExtractNewRecordState; unwrap.schemaless=true"
+		on      = "ExtractNewRecordState"
 		update  = `{"before":{"id":1,"a":"x"},"after":{"id":1,"a":"y"},"source":{"table":"t"},"op":"u","transaction":null}`
 		deleted = `{"before":{"id":1},"after":null,"op":"d"}`
 		listed  = "InsertHeader; header=h; value.literal=[\"a\"] | "
 	)
 	checkExamples(t, []example{
-		{"off by default", "ExtractNewRecordState", update, update},
+		{"turned off", on + "; unwrap.schemaless=false", update, update},
+		{"a mask after it", on + " | MaskField$Value; fields=a", update, `{"id":1,"a":""}`},
+		{"still in the converter's envelope", on, `{"schema":{},"payload":` + update + "}", "error: set value.converter.schemas.enable=true"},
+		{"taken out of it", "ExtractField$Value; field=payload | " + on, `{"schema":{},"payload":` + update + "}", `{"id":1,"a":"y"}`},
 		{"an update", on, update, `{"id":1,"a":"y"}`},
 		{"a delete", on, deleted, "(null)"},
 		{"a rewritten delete", on + "; delete.handling.mode=rewrite", deleted, `{"id":1,"__deleted":"true"}`},
@@ -31,6 +34,15 @@ func TestUnwrappingWithoutSchemas(t *testing.T) {
 		{"a clash", on + "; add.fields=op:a; add.fields.prefix=", update, `error: field "a" would be there twice`},
 		{"a route by a number", on + "; route.by.field=id", update, "error: route.by.field needs a string"},
 		{"a bad item", on + "; add.headers=op:a:b", update, "error: transforms.t0.add.headers: "},
+	})
+}
+
+func TestAnEventWhoseSchemaHasAnotherNameIsUnwrapped(t *testing.T) {
+	id := scalarField("id", "int64")
+	row := optional(structOf(id))
+	event := structOf(field{"before", row}, field{"after", row}, scalarField("source", "string"), scalarField("op", "string"))
+	checkExamples(t, []example{
+		{"no name", envelopes + "ExtractNewRecordState", enveloped(event, `{"before":null,"after":{"id":1},"source":"s","op":"c"}`), enveloped(structOf(id), `{"id":1}`)},
 	})
 }
 

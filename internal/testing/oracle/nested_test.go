@@ -11,7 +11,7 @@ func TestNestedPathsWithoutSchemas(t *testing.T) {
 	checkExamples(t, []example{
 		{"mask", "MaskField$Value; fields=a.b,a.`c.d`" + v2, in, with(`{"b":"","c.d":0}`)},
 		{"mask what is not there", "MaskField$Value; fields=a.x,n.b,x.y" + v2, in, in},
-		{"mask through an array", "MaskField$Value; fields=z.b" + v2, in, `error: field "z.b" cannot be reached through array`},
+		{"mask through an array", "MaskField$Value; fields=z.b" + v2, in, `error: field "z.b" cannot be reached through array; for its elements write z[*].b`},
 		{"an escaped backtick", "MaskField$Value; fields=`a\\`.b`.c" + v2, "{\"a`.b\":{\"c\":1}}", "{\"a`.b\":{\"c\":0}}"},
 		{"cast", "Cast$Value; spec=a.b:int8,n.b:string" + v2, in, with(`{"b":7,"c.d":1}`)},
 		{"timestamp", "TimestampConverter$Value; field=a.b; format=s; target.type=unix" + v2, in, with(`{"b":7000,"c.d":1}`)},

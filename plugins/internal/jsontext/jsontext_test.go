@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -15,7 +16,7 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 		``, ` `, `{}`, ` [ ] `, `{} {}`, `1 2`, `1,`, `]`, `:`, `[}`, `{]`, `[1,]`, `[,1]`, `[1 2]`, `["a":1]`, `{"a"}`, `{"a":}`, `{"a":1,}`, `{1:2}`, `{"a"::1}`,
 		`0`, `-0`, `-`, `01`, `1.`, `.5`, `1.e3`, `1e`, `1e+`, `-1.5E-10`, `+1`, `true`, `tru`, `nullx`, `NaN`, "\uFEFF{}",
 		`"`, `"\`, `"\x"`, `"\u12"`, `"\u+123"`, "\"\n\"", "\"\xff\"", "\"\x7f\"", `"é\/\"\b\u0000\ud83d\ude00\ud83d\u0041\udc00"`,
-		`{"b":[{"a":0},"}"], "\u0061" : {"x":null} ,"a":2}`, `{"b":{"a":1}}`, `[{"a":1}]`,
+		`{"b":[{"a":0},"}"], "\u0061" : {"x":null} ,"a":2}`, `{"b":{"a":1}}`, `[{"a":1}]`, `[ 1 , [] ,"]" ]`,
 		strings.Repeat(`{"a":[`, 70) + strings.Repeat(`]}`, 70),
 	} {
 		f.Add([]byte(seed))
@@ -28,8 +29,16 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if start, end := Find(p, []string{"a"}); !bytes.Equal(p[start:end], first(p, "a")) {
-			t.Errorf("%q: found %q", p, p[start:end])
+		if found, _ := Member(p, Root(p), "a"); !bytes.Equal(p[found.Start:found.End], first(p, "a")) {
+			t.Errorf("%q: found %q", p, p[found.Start:found.End])
+		}
+		var elements, wantElements []json.RawMessage
+		_ = json.Unmarshal(p, &wantElements) // Anything but an array has none.
+		for _, element := range Elements(p, Root(p)) {
+			elements = append(elements, p[element.Start:element.End])
+		}
+		if !slices.EqualFunc(elements, wantElements, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) }) {
+			t.Errorf("%q: found the elements %q", p, elements)
 		}
 		var want, back string
 		p = bytes.TrimSpace(p)

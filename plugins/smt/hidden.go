@@ -1,0 +1,160 @@
+package main
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/abi/guest"
+)
+
+// recordsBeforeNotice is how many records a name may fail to match before the task's status says so.
+const recordsBeforeNotice = 1000
+
+// hiddenFields are the fields that a transform masks or removes. In Connect, a name that matches nothing is
+// ignored, and the field goes out in clear. So a record fails here when it has the field under another
+// reading of that name, and the status shows the names that have never matched.
+type hiddenFields struct {
+	// watched are the fields that have not matched yet, or that can be misread. It is soon empty for most configs.
+	watched   []hiddenField
+	unmatched int // how many of those have not matched
+	records   int
+	notice    string
+}
+
+type hiddenField struct {
+	setting string
+	path    path
+	matched bool
+	// meant is another reading of the name, if it has one. isV1 says that this needs field.syntax.version=V2.
+	meant []step
+	isV1  bool
+}
+
+// hidden is like pathList, for a setting whose names must not fail to match unseen.
+func (o *operand) hidden(setting string, names []string) []path {
+	paths := o.pathList(setting, names)
+	for _, p := range paths {
+		o.hide(setting, p)
+	}
+	return paths
+}
+
+func (o *operand) hide(setting string, p path) {
+	if mistake := pathMistake(p, o.nested); mistake != "" {
+		o.refuse(setting, strconv.Quote(p.text)+" "+mistake)
+	}
+	f := hiddenField{setting: setting, path: p, isV1: !o.nested}
+	if nested, _ := parsePath(p.text, true); len(nested.steps) > 1 {
+		f.meant = nested.steps
+		if o.nested {
+			f.meant = []step{{name: p.text}}
+		}
+	}
+	o.hiddenFields.watched = append(o.hiddenFields.watched, f)
+	o.hiddenFields.unmatched++
+}
+
+// check is given each object before the transform changes it.
+func (h *hiddenFields) check(object abi.Value) error {
+	h.records++
+	unmatchedBefore := h.unmatched
+	for i := range h.watched {
+		f := &h.watched[i]
+		if has(object, f.path.steps) {
+			if !f.matched {
+				h.unmatched--
+			}
+			f.matched = true
+		} else if found := search(object, f.meant); f.meant != nil && found != nil {
+			return f.misread(found)
+		}
+	}
+	if h.unmatched != unmatchedBefore {
+		h.watched = slices.DeleteFunc(h.watched, func(f hiddenField) bool { return f.matched && f.meant == nil })
+		h.notice = ""
+		if h.unmatched == 0 {
+			guest.Notice("") // An earlier instance may have raised one.
+		}
+	}
+	if h.unmatched > 0 && h.records >= recordsBeforeNotice {
+		h.raiseNotice()
+	}
+	return nil
+}
+
+func (f *hiddenField) misread(found []step) error {
+	if f.isV1 {
+		return fieldError(f.path.text, "is there only as a nested field; set field.syntax.version=V2, and write "+spell(found))
+	}
+	return fieldError(f.path.text, "is there only as one field of that whole name; write "+spell(found))
+}
+
+func (h *hiddenFields) raiseNotice() {
+	if h.notice == "" {
+		var names []string
+		for _, f := range h.watched {
+			if !f.matched {
+				names = append(names, strconv.Quote(f.path.text)+" in "+f.setting+" has matched no record")
+			}
+		}
+		h.notice = strings.Join(names, ", and ") + "; check the name"
+	}
+	guest.Notice(h.notice)
+}
+
+// has reports whether the steps lead to a value, which may be null.
+func has(v abi.Value, steps []step) bool {
+	switch {
+	case len(steps) == 0 || v == nil:
+		return v != nil
+	case !steps[0].enters(v.Kind()):
+		return false
+	case !steps[0].isSubscript || steps[0].index != every:
+		return has(steps[0].in(v), steps[1:])
+	}
+	for element := range v.Items() {
+		if has(element, steps[1:]) {
+			return true
+		}
+	}
+	return false
+}
+
+// search is like has, but also looks into the arrays that have no subscript in steps. It returns
+// the steps that lead to a value, with [*] for those arrays, or nil if there is no such value.
+func search(v abi.Value, steps []step) []step {
+	switch {
+	case v == nil:
+		return nil
+	case len(steps) == 0:
+		return []step{}
+	case v.Kind() != abi.KindArray && !steps[0].enters(v.Kind()):
+		return nil
+	}
+	here, rest := steps[0], steps[1:]
+	if v.Kind() != abi.KindArray {
+		return prepend(here, search(here.in(v), rest))
+	}
+	if !here.isSubscript {
+		here, rest = step{isSubscript: true, index: every}, steps
+	}
+	index := 0
+	for element := range v.Items() {
+		if here.selects(index) {
+			if found := search(element, rest); found != nil {
+				return prepend(here, found)
+			}
+		}
+		index++
+	}
+	return nil
+}
+
+func prepend(first step, found []step) []step {
+	if found == nil {
+		return nil
+	}
+	return append([]step{first}, found...)
+}
