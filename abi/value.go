@@ -76,9 +76,35 @@ func (k Kind) IsObject() bool { return k == KindMap || k == KindStruct }
 // share memory, so they are never changed in place. The nil Value stands for
 // something absent, and reads as null.
 //
-// An accessor returns its zero value if the Value is of another kind. Accessors
-// trust the encoding, so run [Value.Check] first on bytes from outside.
+// An accessor returns its zero value for null. In a plugin, it panics if the Value is of any other
+// kind than it reads; see [StrictReaders]. Accessors trust the encoding, so run [Value.Check] first on bytes from outside.
 type Value []byte
+
+// StrictReaders makes an accessor panic on a value of the wrong kind, where it would otherwise return its zero value.
+// So a plugin cannot take 249.99 for 0, or JSON text for an object with no fields. Package guest sets it in
+// WebAssembly. A plugin that tries accessors on values of any kind, and expects the zero value, clears it in its init.
+var StrictReaders bool
+
+// A misreading is what an accessor panics with.
+type misreading struct {
+	accessor string
+	kind     Kind
+}
+
+func (m misreading) Error() string {
+	advice := "check Kind first"
+	if m.kind.IsInt() || m.kind.IsFloat() || m.kind == KindDecimal {
+		advice += ", or read any number with Number"
+	}
+	return m.accessor + " cannot read " + m.kind.String() + "; " + advice
+}
+
+// misread is called by an accessor that cannot read the kind. It is small enough that the accessors are still inlined.
+func (k Kind) misread(accessor string) {
+	if StrictReaders && k != KindNull {
+		panic(misreading{accessor, k})
+	}
+}
 
 // Kind returns the value's type.
 func (v Value) Kind() Kind {
@@ -92,9 +118,15 @@ func (v Value) Kind() Kind {
 func (v Value) IsNull() bool { return len(v) == 0 || v[0] == byte(KindNull) }
 
 // Bool reads a boolean.
-func (v Value) Bool() bool { return v.Kind() == KindBoolean && v[1] != 0 }
+func (v Value) Bool() bool {
+	if k := v.Kind(); k != KindBoolean {
+		k.misread("Bool")
+		return false
+	}
+	return v[1] != 0
+}
 
-// Int reads an integer of any width, or the number behind a date, time or timestamp.
+// Int reads an integer of any width, or the number behind a date, time or timestamp. For an amount, see [Value.Number].
 func (v Value) Int() int64 {
 	switch v.Kind() {
 	case KindInt8:
@@ -106,6 +138,7 @@ func (v Value) Int() int64 {
 	case KindInt64, KindTimestamp:
 		return int64(binary.LittleEndian.Uint64(v[1:]))
 	default:
+		v.Kind().misread("Int")
 		return 0
 	}
 }
@@ -118,6 +151,7 @@ func (v Value) Float() float64 {
 	case KindFloat64:
 		return math.Float64frombits(binary.LittleEndian.Uint64(v[1:]))
 	default:
+		v.Kind().misread("Float")
 		return 0
 	}
 }
@@ -125,6 +159,7 @@ func (v Value) Float() float64 {
 // Bytes reads bytes or a string, without copying.
 func (v Value) Bytes() []byte {
 	if k := v.Kind(); k != KindString && k != KindBytes {
+		k.misread("Text or Bytes")
 		return nil
 	}
 	return v[headSize:]
@@ -136,6 +171,7 @@ func (v Value) Text() string { return string(v.Bytes()) }
 // Decimal reads the number unscaled × 10^-scale; unscaled is big-endian two's complement.
 func (v Value) Decimal() (unscaled []byte, scale int32) {
 	if v.Kind() != KindDecimal {
+		v.Kind().misread("Decimal")
 		return nil, 0
 	}
 	return v[headSize+4:], int32(binary.LittleEndian.Uint32(v[headSize:]))
@@ -145,6 +181,7 @@ func (v Value) Decimal() (unscaled []byte, scale int32) {
 func (v Value) Items() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		if v.Kind() != KindArray {
+			v.Kind().misread("Items")
 			return
 		}
 		for at := headSize; at < len(v); {
@@ -161,6 +198,7 @@ func (v Value) Items() iter.Seq[Value] {
 func (v Value) Entries() iter.Seq2[Value, Value] {
 	return func(yield func(Value, Value) bool) {
 		if !v.Kind().IsObject() {
+			v.Kind().misread("Entries")
 			return
 		}
 		for at := headSize; at < len(v); {
@@ -177,6 +215,7 @@ func (v Value) Entries() iter.Seq2[Value, Value] {
 // Len counts the elements of an array, or the entries of a map or struct.
 func (v Value) Len() int {
 	if v.Kind() < KindArray {
+		v.Kind().misread("Len")
 		return 0
 	}
 	n := 0
@@ -201,13 +240,15 @@ func (v Value) Field(name string) Value {
 // Locate returns where in v the value of the entry called name starts and ends.
 // Both are the end of v when there is no such entry.
 func (v Value) Locate(name string) (start, end int) {
-	if v.Kind().IsObject() {
-		for key := headSize; key < len(v); key = end {
-			start = v.skip(key)
-			end = v.skip(start)
-			if start-key == headSize+len(name) && v.isString(key, name) {
-				return start, end
-			}
+	if !v.Kind().IsObject() {
+		v.Kind().misread("Field")
+		return len(v), len(v)
+	}
+	for key := headSize; key < len(v); key = end {
+		start = v.skip(key)
+		end = v.skip(start)
+		if start-key == headSize+len(name) && v.isString(key, name) {
+			return start, end
 		}
 	}
 	return len(v), len(v)

@@ -41,13 +41,15 @@ func awaitMetrics(t *testing.T, api *resttest.Client, lines ...string) (page str
 	return page
 }
 
-// haveABadDay takes the connector c through a drop, a dead letter, and a build that is rolled back, and leaves a file that is refused.
+// haveABadDay takes the connector c through a drop, a notice, a dead letter, and a build that is rolled back, and leaves a file that is refused.
 func (s *site) haveABadDay(api *resttest.Client) {
-	s.Values("in", `{"k":"a"}`, `{"k":"a","do":"drop"}`, `{"k":"a","do":"fail"}`)
+	s.Values("in", `{"k":"a"}`, `{"k":"a","do":"drop","notice":"look"}`, `{"k":"a","do":"fail"}`)
 	s.AwaitCommitted("connect-c", 3)
+	api.Await("/connectors/c/status", "tasks/0/notices/0/message", "look")
 	s.installProbe("2").awaitLog("plugin swapped")
 	s.Values("in", inVersion2("panic"))
 	api.Await("/ferrule/connectors/c", "reloads/1/result", "rolled_back")
+	api.Await("/connectors/c/status", "tasks/0/notices/0/message", "")
 	guesttest.Install(s.t, filepath.Join(s.plugins, "half.wasm"), []byte("\x00asm"))
 }
 

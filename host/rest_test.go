@@ -299,10 +299,10 @@ func TestAStoredSecretDoesNotFollowAChangedAddress(t *testing.T) {
 	config := s.sink(secret + "=open-sesame")
 	api.Want(http.StatusCreated, "POST /connectors", map[string]any{"name": "c", "config": config, "initial_state": "STOPPED"})
 	for name, value := range map[string]string{
-		"zeebe.client.gateway.address":                "127.0.0.1:1",
-		"zeebe.client.cloud.authorization.server.url": "http://127.0.0.1:1",
-		"consumer.override.bootstrap.servers":         "127.0.0.1:1",
-		"value.converter.schema.registry.url":         "http://127.0.0.1:1",
+		"zeebe.client.gateway.address":                "127.0.0.1:2",
+		"zeebe.client.cloud.authorization.server.url": "http://127.0.0.1:2",
+		"consumer.override.bootstrap.servers":         "127.0.0.1:2",
+		"value.converter.schema.registry.url":         "http://127.0.0.1:2",
 		"amqp.port":                                   "1",
 	} {
 		refusal := "message=(?s).*" + secret + ": must be sent again, because " + name + " has changed.*"
@@ -310,7 +310,7 @@ func TestAStoredSecretDoesNotFollowAChangedAddress(t *testing.T) {
 		wantFields(t, api.Want(http.StatusBadRequest, "PATCH /connectors/c/config", map[string]string{name: value}), refusal)
 	}
 	api.Want(http.StatusOK, "PATCH /connectors/c/config", map[string]string{"tasks.max": "2"})
-	api.Want(http.StatusOK, "PATCH /connectors/c/config", map[string]string{"consumer.override.bootstrap.servers": "127.0.0.1:1", secret: "another"})
+	api.Want(http.StatusOK, "PATCH /connectors/c/config", map[string]string{"consumer.override.bootstrap.servers": "127.0.0.1:2", secret: "another"})
 }
 
 func TestPatchesAtTheSameTimeLoseNoSetting(t *testing.T) {

@@ -38,7 +38,8 @@ class Schemas {
     if (value && value.kind >= Kind.Array)
       return fits(from.field("fields").field(name), value) ? id : misfit(name, value);
 
-    const edit = value ? `${id} ${value.kind} ${value.scale} ${name}` : `${id} - ${name}`;
+    const scale = value !== null && value.kind === Kind.Decimal ? value.scale : 0;
+    const edit = value ? `${id} ${value.kind} ${scale} ${name}` : `${id} - ${name}`;
     if (this.edits.has(edit)) return this.edits.get(edit);
     if (value !== null && value.isNull && !from.field("fields").has(name)) return misfit(name, Value.NULL);
     const fields = retype(from.field("fields"), name, value);
@@ -92,10 +93,13 @@ function fits(schema: Value, value: Value): bool {
   if (logical >= 0 && type === LOGICAL_TYPES[logical]) return value.kind === LOGICAL_KINDS[logical];
   if (type !== kindName(value.kind)) return false;
 
-  const items = value.items();
-  for (let i = 0; i < items.length; i++) {
-    if (!fits(schema.field("values"), items[i])) return false;
+  if (value.kind === Kind.Array) {
+    const items = value.items();
+    for (let i = 0; i < items.length; i++) {
+      if (!fits(schema.field("values"), items[i])) return false;
+    }
   }
+  if (!value.isObject) return true;
   const entries = value.entries();
   const fields = schema.field("fields").entries();
   if (value.kind === Kind.Struct && entries.length !== fields.length) return false;

@@ -51,8 +51,9 @@ export class Entry {
 }
 
 /**
- * One encoded value of Kafka Connect's data model, which never changes. A reader of the wrong kind gives
- * zero, false or nothing. One from a record is valid until the stage returns; `copy` what must live longer.
+ * One encoded value of Kafka Connect's data model, which never changes. A reader gives zero, false or nothing
+ * for null, and crashes on a value of any other kind than it reads.
+ * A value from a record is valid until the stage returns; `copy` what must live longer.
  */
 export class Value {
   static readonly NULL: Value = new Value(memory.data<u8>([0]), null);
@@ -124,13 +125,38 @@ export class Value {
     return this.kind >= Kind.Map;
   }
 
+  /** Whether it is an integer, a floating-point number or a decimal. */
+  get isNumber(): bool {
+    return (this.kind >= Kind.Int8 && this.kind <= Kind.Float64) || this.kind === Kind.Decimal;
+  }
+
+  /** Returns `fits`, which says whether the reader can read it. A made-up zero would go unseen, so only null may not fit. */
+  private canRead(reader: string, fits: bool): bool {
+    if (fits || this.isNull) return fits;
+    throw new Error(`${reader} cannot read ${kindName(this.kind)}; check kind first, or read any number with asNumber`);
+  }
+
+  /** Reads any number, rounded to an f64. It crashes on anything else, also null, so ask `isNumber` first. */
+  asNumber(): f64 {
+    if (!this.isNumber) throw new Error(`asNumber cannot read ${kindName(this.kind)}; check isNumber first`);
+    if (isInt(this.kind)) return <f64>this.asInt();
+    if (this.kind !== Kind.Decimal) return this.asFloat();
+    const unscaled = this.asBytes();
+    let n = <f64>(<i8>unscaled[0]);
+    for (let i = 1; i < unscaled.length; i++) n = n * 256 + <f64>unscaled[i];
+    const power = Math.pow(10, Math.abs(<f64>this.scale));
+    n = this.scale > 0 ? n / power : n * power;
+    if (!isFinite(n)) throw new Error("asNumber cannot read a decimal that is too large for an f64");
+    return n;
+  }
+
   asBool(): bool {
-    return this.kind === Kind.Boolean && load<bool>(this.at, 1);
+    return this.canRead("asBool", this.kind === Kind.Boolean) && load<bool>(this.at, 1);
   }
 
   /** Reads an integer of any width, or the number behind a date, time or timestamp. */
   asInt(): i64 {
-    if (!isInt(this.kind)) return 0;
+    if (!this.canRead("asInt", isInt(this.kind))) return 0;
     if (this.size === 2) return load<i8>(this.at, 1);
     if (this.size === 3) return load<i16>(this.at, 1);
     return this.size === 5 ? <i64>load<i32>(this.at, 1) : load<i64>(this.at, 1);
@@ -139,18 +165,18 @@ export class Value {
   /** Reads a floating-point number of either width. */
   asFloat(): f64 {
     if (this.kind === Kind.Float32) return load<f32>(this.at, 1);
-    return this.kind === Kind.Float64 ? load<f64>(this.at, 1) : 0;
+    return this.canRead("asFloat", this.kind === Kind.Float64) ? load<f64>(this.at, 1) : 0;
   }
 
   /** Reads a string, or bytes as UTF-8. */
   asString(): string {
-    if (this.kind !== Kind.String && this.kind !== Kind.Bytes) return "";
+    if (!this.canRead("asString", this.kind === Kind.String || this.kind === Kind.Bytes)) return "";
     return String.UTF8.decodeUnsafe(this.at + HEAD, this.size - HEAD);
   }
 
   /** Copies bytes, those of a string, or a decimal's unscaled number. */
   asBytes(): Uint8Array {
-    if (this.kind < Kind.String || this.kind > Kind.Decimal) return new Uint8Array(0);
+    if (!this.canRead("asBytes", this.kind >= Kind.String && this.kind <= Kind.Decimal)) return new Uint8Array(0);
     const start = this.kind === Kind.Decimal ? HEAD + 4 : HEAD;
     const bytes = new Uint8Array(<i32>(this.size - start));
     memory.copy(bytes.dataStart, this.at + start, bytes.length);
@@ -159,13 +185,13 @@ export class Value {
 
   /** A decimal's scale. */
   get scale(): i32 {
-    return this.kind === Kind.Decimal ? load<i32>(this.at + HEAD) : 0;
+    return this.canRead("scale", this.kind === Kind.Decimal) ? load<i32>(this.at + HEAD) : 0;
   }
 
   /** Returns the elements of an array. */
   items(): Value[] {
     const items: Value[] = [];
-    if (this.kind !== Kind.Array) return items;
+    if (!this.canRead("items", this.kind === Kind.Array)) return items;
     for (let at = this.at + HEAD; at < skip(this.at); at = skip(at)) items.push(new Value(at, this.owner));
     return items;
   }
@@ -173,7 +199,7 @@ export class Value {
   /** Returns the entries of a map or the fields of a struct, in order. */
   entries(): Entry[] {
     const entries: Entry[] = [];
-    if (!this.isObject) return entries;
+    if (!this.canRead("entries", this.isObject)) return entries;
     for (let at = this.at + HEAD; at < skip(this.at); at = skip(skip(at))) {
       entries.push(new Entry(new Value(at, this.owner), new Value(skip(at), this.owner)));
     }
@@ -181,12 +207,12 @@ export class Value {
   }
 
   has(name: string): bool {
-    return locate(this, name) !== 0;
+    return this.canRead("has", this.isObject) && locate(this, name) !== 0;
   }
 
   /** Returns what a map or struct holds under a name. A missing field reads as null. */
   field(name: string): Value {
-    const key = locate(this, name);
+    const key = this.canRead("field", this.isObject) ? locate(this, name) : 0;
     return key ? new Value(skip(key), this.owner) : Value.NULL;
   }
 

@@ -78,6 +78,7 @@ static bool fits(fr_value schema, fr_value v) {
     if (fr_is(name, logical[i].name) && fr_is(type, logical[i].type)) return kind == logical[i].kind;
   }
   if (!fr_is(type, fr_kind_name(kind))) return false;
+  if (kind < FR_ARRAY) return true;
 
   fr_value keys = fr_field(schema, "keys"), values = fr_field(schema, "values"), fields = fr_field(schema, "fields");
   fr_value expected = fr_next(fields, NULL); // a struct's field names and their schemas, in turn
@@ -139,7 +140,8 @@ uint32_t fr_edit_schema(uint32_t id, const char *name, fr_value v) {
   if (values) return fits(values, v) ? id : misfit(name, v);
   if (fr_kind_of(v) >= FR_ARRAY) return fits(fr_field(fr_field(from, "fields"), name), v) ? id : misfit(name, v);
 
-  edit key = {.from = id, .kind = v ? (int)fr_kind_of(v) : -1, .scale = fr_scale(v), .size = strlen(name)};
+  int32_t scale = fr_kind_of(v) == FR_DECIMAL ? fr_scale(v) : 0;
+  edit key = {.from = id, .kind = v ? (int)fr_kind_of(v) : -1, .scale = scale, .size = strlen(name)};
   uint32_t hash = id;
   for (const char *c = name; *c; c++) hash = hash * 31 + (uint8_t)*c;
   edit **bucket = &edits[hash % BUCKETS];

@@ -14,10 +14,19 @@ static bool is_int(fr_kind kind) {
 
 fr_kind fr_kind_of(fr_value v) { return (fr_kind)*fr_start(v); }
 
-bool fr_as_bool(fr_value v) { return fr_kind_of(v) == FR_BOOLEAN && fr_start(v)[1]; }
+// Returns fits, which says whether the reader can read v. A made-up zero would go unseen, so only null may not fit.
+static bool can_read(const char *reader, fr_value v, bool fits) {
+  if (fits || fr_kind_of(v) == FR_NULL) return fits;
+  const char *problem = fr_concat(fr_concat(reader, " cannot read "), fr_kind_name(fr_kind_of(v)));
+  fr_panic(fr_concat(problem, "; check fr_kind_of first, or read any number with fr_as_number"));
+}
+
+static bool is_float(fr_kind kind) { return kind == FR_FLOAT32 || kind == FR_FLOAT64; }
+
+bool fr_as_bool(fr_value v) { return can_read("fr_as_bool", v, fr_kind_of(v) == FR_BOOLEAN) && fr_start(v)[1]; }
 
 int64_t fr_as_int(fr_value v) {
-  if (!is_int(fr_kind_of(v))) return 0;
+  if (!can_read("fr_as_int", v, is_int(fr_kind_of(v)))) return 0;
   const uint8_t *at = fr_end(v) - 1;
   int64_t n = *at < 128 ? *at : *at - 256;
   while (--at > fr_start(v)) n = n * 256 + *at;
@@ -25,6 +34,7 @@ int64_t fr_as_int(fr_value v) {
 }
 
 double fr_as_float(fr_value v) {
+  if (!can_read("fr_as_float", v, is_float(fr_kind_of(v)))) return 0;
   float narrow = 0;
   double wide = 0;
   if (fr_kind_of(v) == FR_FLOAT32) __builtin_memcpy(&narrow, fr_start(v) + 1, sizeof narrow);
@@ -34,17 +44,41 @@ double fr_as_float(fr_value v) {
 
 fr_span fr_as_bytes(fr_value v) {
   fr_kind kind = fr_kind_of(v);
-  if (kind < FR_STRING || kind > FR_DECIMAL) return (fr_span){fr_start(v), 0};
+  if (!can_read("fr_as_bytes", v, kind >= FR_STRING && kind <= FR_DECIMAL)) return (fr_span){fr_start(v), 0};
   size_t head = kind == FR_DECIMAL ? FR_HEAD + 4 : FR_HEAD;
   return (fr_span){fr_start(v) + head, fr_size(v) - head};
 }
 
 const char *fr_as_string(fr_value v) {
-  fr_span text = fr_as_bytes(fr_kind_of(v) == FR_DECIMAL ? NULL : v);
+  can_read("fr_as_string", v, fr_kind_of(v) == FR_STRING || fr_kind_of(v) == FR_BYTES);
+  fr_span text = fr_as_bytes(v);
   return memcpy(fr_alloc(text.size + 1), text.data, text.size);
 }
 
-int32_t fr_scale(fr_value v) { return fr_kind_of(v) == FR_DECIMAL ? (int32_t)fr_load(fr_start(v) + FR_HEAD) : 0; }
+int32_t fr_scale(fr_value v) {
+  return can_read("fr_scale", v, fr_kind_of(v) == FR_DECIMAL) ? (int32_t)fr_load(fr_start(v) + FR_HEAD) : 0;
+}
+
+static double decimal_as_double(fr_value v) {
+  fr_span unscaled = fr_as_bytes(v);
+  double number = unscaled.data[0] < 128 ? unscaled.data[0] : unscaled.data[0] - 256;
+  for (size_t i = 1; i < unscaled.size; i++) number = number * 256 + unscaled.data[i];
+  int64_t scale = fr_scale(v);
+  double power = 1;
+  for (int64_t i = 0; i < __builtin_llabs(scale) && __builtin_isfinite(power); i++) power *= 10;
+  return scale > 0 ? number / power : number * power;
+}
+
+bool fr_as_number(fr_value v, double *number) {
+  fr_kind kind = fr_kind_of(v);
+  if (kind == FR_DECIMAL) {
+    *number = decimal_as_double(v);
+    return __builtin_isfinite(*number);
+  }
+  if (kind < FR_INT8 || kind > FR_FLOAT64) return false;
+  *number = is_float(kind) ? fr_as_float(v) : (double)fr_as_int(v);
+  return true;
+}
 
 static bool spells(fr_value v, const char *string, size_t size) {
   return fr_kind_of(v) == FR_STRING && fr_size(v) == FR_HEAD + size && memcmp(fr_start(v) + FR_HEAD, string, size) == 0;
@@ -53,7 +87,7 @@ static bool spells(fr_value v, const char *string, size_t size) {
 bool fr_is(fr_value v, const char *string) { return spells(v, string, strlen(string)); }
 
 fr_value fr_next(fr_value container, fr_value element) {
-  if (fr_kind_of(container) < FR_ARRAY) return NULL;
+  if (!can_read("fr_next", container, fr_kind_of(container) >= FR_ARRAY)) return NULL;
   const uint8_t *next = element ? fr_end(element) : fr_start(container) + FR_HEAD;
   return next < fr_end(container) ? (fr_value)next : NULL;
 }
@@ -70,6 +104,7 @@ static fr_value locate(fr_value object, const char *name) {
 }
 
 fr_value fr_field(fr_value object, const char *name) {
+  can_read("fr_field", object, fr_kind_of(object) >= FR_MAP);
   fr_value key = locate(object, name);
   return key ? (fr_value)fr_end(key) : NULL;
 }

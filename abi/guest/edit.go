@@ -62,16 +62,19 @@ func (e Entry) Replace(v abi.Value) {
 // Put sets object, a map or struct, to a copy that holds v under name. A new entry goes last, and a nil v
 // removes the entry. An object of any other kind is treated as an empty map. To update a schema too, use [Set].
 func Put(object *abi.Value, name string, v abi.Value) {
+	if !object.Kind().IsObject() {
+		if v != nil {
+			*object = abi.Map(abi.String(name), v)
+		}
+		return
+	}
 	switch e, ok := Find(object, name); {
 	case ok && v == nil:
 		e.start -= headSize + len(name)
 		e.Replace(abi.Value{})
 	case ok:
 		e.Replace(v)
-	case v == nil:
-	case !object.Kind().IsObject():
-		*object = abi.Map(abi.String(name), v)
-	default:
+	case v != nil:
 		b := append(Scratch(len(*object)+len(name)+len(v)), *object...)
 		b.Field(name, v)
 		b.Close(0)
@@ -130,7 +133,10 @@ var retyped = map[retyping]*abi.Schema{}
 
 // retype returns the schema of a struct whose field called name holds v, or is gone when v is nil.
 func retype(from *abi.Schema, name string, v abi.Value) (*abi.Schema, error) {
-	_, scale := v.Decimal()
+	var scale int32
+	if v.Kind() == abi.KindDecimal {
+		_, scale = v.Decimal()
+	}
 	key := retyping{from, name, v == nil, v.Kind(), scale}
 	if to := retyped[key]; to != nil {
 		return to, nil

@@ -7,6 +7,8 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 )
 
+func init() { abi.StrictReaders = true }
+
 //go:wasmimport ferrule_v1 log
 func hostLog(level uint32, message string)
 

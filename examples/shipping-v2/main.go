@@ -12,12 +12,16 @@ func init() {
 		Doc:   "Chooses the shipping method for an order.",
 		Settings: []abi.Setting{
 			{Name: "field", Default: "shipping", Doc: "The field to add."},
-			{Name: "express.from", Type: abi.TypeInt, Default: "100", Doc: "The least amount that goes by express."},
+			{Name: "express.from", Type: abi.TypeDouble, Default: "100", Doc: "The least amount that goes by express."},
 		},
 		New: func(s abi.Settings) (guest.Stage, error) {
-			field, threshold := s.String("field"), s.Int("express.from")
+			field, threshold := s.String("field"), s.Float("express.from")
 			return guest.Stage{Writes: abi.PartValue, Apply: func(r *abi.Record) error {
-				if r.Value.Field("amount").Int() >= threshold {
+				amount, err := r.Value.Field("amount").Number()
+				if err != nil {
+					return err
+				}
+				if amount >= threshold {
 					return guest.Set(&r.Value, field, abi.String("express"))
 				}
 				return guest.Set(&r.Value, field, abi.String("economy"))

@@ -45,6 +45,9 @@ var provider = guest.Provider{
 }
 
 // A reactor module never runs main.
-func init() { guest.Register("amqp-decoder", "1.0.0", provider) }
+func init() {
+	abi.StrictReaders = false // This plugin takes values of any kind, and tells them apart by the zero values.
+	guest.Register("amqp-decoder", "1.0.0", provider)
+}
 
 func main() {}

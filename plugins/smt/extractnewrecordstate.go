@@ -27,7 +27,7 @@ var extractNewRecordState = guest.Provider{
 		{Name: "drop.fields.from.key", Type: abi.TypeBoolean, Default: "false", Doc: "Whether they are taken out of the key too."},
 		{Name: "drop.fields.keep.schema.compatible", Type: abi.TypeBoolean, Default: "true", Doc: "Whether fields that the schema requires stay."},
 		{Name: replaceNullWithDefault.Name, Type: abi.TypeBoolean, Default: "true", Doc: "Whether the rewrite modes give a null field its schema's default."},
-		{Name: "unwrap.schemaless", Type: abi.TypeBoolean, Default: "true", Doc: "Whether events with no schema are unwrapped too. With false they pass unchanged, as in Debezium."},
+		{Name: "unwrap.schemaless", Type: abi.TypeBoolean, Default: "true", Doc: "Whether events with no schema, or with one whose name does not end in .Envelope, are unwrapped too. With false they pass unchanged, as in Debezium."},
 		{Name: "drop.tombstones", Type: abi.TypeBoolean, Deprecated: deleteMode, Doc: "Whether tombstones are dropped; true when only delete.handling.mode is given."},
 		{
 			Name: "delete.handling.mode", Choices: []string{"drop", "none", "rewrite"}, Deprecated: deleteMode,
@@ -173,11 +173,14 @@ func (u *unwrapper) unwrapDelete(r *abi.Record, event abi.Data, rowSchema *abi.S
 // isEvent goes by the schema's name, as Debezium does. It also knows an event that has no schema, or one of another name,
 // by its fields. Such an event would otherwise pass whole, and the transforms after this one would miss its row.
 func (u *unwrapper) isEvent(d abi.Data) bool {
-	if d.Schema == nil {
+	switch {
+	case d.Schema != nil && strings.HasSuffix(d.Schema.Name, ".Envelope"):
+		return true
+	case d.Schema != nil && (d.Schema.Field("before") == nil || d.Schema.Field("after") == nil || d.Schema.Field("source") == nil):
+		return false
+	default:
 		return u.schemaless && hasEventFields(d.Value)
 	}
-	hasRows := d.Schema.Field("before") != nil && d.Schema.Field("after") != nil
-	return strings.HasSuffix(d.Schema.Name, ".Envelope") || hasRows && d.Schema.Field("source") != nil && hasEventFields(d.Value)
 }
 
 func hasEventFields(v abi.Value) bool {

@@ -4,10 +4,12 @@ package main
 import (
 	"slices"
 
+	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/abi/guest"
 )
 
 func init() {
+	abi.StrictReaders = false // This plugin takes values of any kind, and tells them apart by the zero values.
 	guest.Register("smt", "1.0.0", slices.Concat(
 		cast, extractField, flatten, headerFrom, hoistField, insertField, maskField, replaceField, setSchemaMetadata, timestampConverter,
 		[]guest.Provider{dropHeaders, filter, insertHeader, regexRouter, timestampRouter, valueToKey},

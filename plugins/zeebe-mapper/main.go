@@ -40,6 +40,9 @@ var provider = guest.Provider{
 }
 
 // A reactor module never runs main.
-func init() { guest.Register("zeebe-mapper", "1.0.0", provider) }
+func init() {
+	abi.StrictReaders = false // This plugin takes values of any kind, and tells them apart by the zero values.
+	guest.Register("zeebe-mapper", "1.0.0", provider)
+}
 
 func main() {}

@@ -110,6 +110,22 @@ impl Value {
         }
     }
 
+    /// Reads an integer, a floating-point number or a decimal, rounded to an `f64`. This is the way to read an amount.
+    pub fn as_number(&self) -> Option<f64> {
+        match self.kind() {
+            Kind::Int8 | Kind::Int16 | Kind::Int32 | Kind::Int64 => self.as_i64().map(|n| n as f64),
+            Kind::Decimal => {
+                let (unscaled, scale) = self.as_decimal()?;
+                let (first, rest) = unscaled.split_first()?;
+                let whole = rest.iter().fold(f64::from(*first as i8), |n, &byte| n * 256.0 + f64::from(byte));
+                let power = 10f64.powi(scale.saturating_abs());
+                let number = if scale > 0 { whole / power } else { whole * power };
+                number.is_finite().then_some(number)
+            }
+            _ => self.as_f64(),
+        }
+    }
+
     /// Reads a string.
     pub fn as_str(&self) -> Option<&str> {
         // SAFETY: a well-formed string is UTF-8.
@@ -126,13 +142,16 @@ impl Value {
         (self.kind() == Kind::Decimal).then(|| (&self.0[HEAD + 4..], Reader(&self.0[HEAD..]).word() as i32))
     }
 
-    /// Yields the elements of an array.
+    /// Yields the elements of an array, and none for null. It panics on anything else.
     pub fn items(&self) -> impl Iterator<Item = &Value> {
+        self.check_reader("items", self.kind() == Kind::Array);
         self.body(self.kind() == Kind::Array)
     }
 
     /// Yields the keys and values of a map, or the field names and values of a struct, in order.
+    /// It yields none for null, and panics on anything else.
     pub fn entries(&self) -> impl Iterator<Item = (&Value, &Value)> {
+        self.check_reader("entries", self.is_object());
         let mut body = self.body(self.is_object());
         std::iter::from_fn(move || Some((body.next()?, body.value())))
     }
@@ -143,7 +162,9 @@ impl Value {
     }
 
     /// Is [`get`](Value::get) with null for a missing field, so that calls chain.
+    /// It panics unless the value is a map, a struct or null.
     pub fn field(&self, name: &str) -> &Value {
+        self.check_reader("field", self.is_object());
         self.get(name).unwrap_or(Value::NULL)
     }
 
@@ -157,6 +178,11 @@ impl Value {
                 return Some(end - value.0.len()..end);
             }
         }
+    }
+
+    /// Is for the readers that return no `Option`, whose empty result would go unseen.
+    fn check_reader(&self, reader: &str, fits: bool) {
+        assert!(fits || self.is_null(), "{reader} cannot read {}; check kind first", self.kind());
     }
 
     fn body(&self, wanted: bool) -> Reader<'_> {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -47,11 +48,15 @@ func (c candidate) followsSteps(t *testing.T) {
 	}
 	plain := func(topic string) abi.Record { return command(topic, why, nil) }
 	split := func(keep bool, topics ...string) abi.Record {
+		var key abi.Value
+		if keep {
+			key = abi.String("kept")
+		}
 		var items []abi.Value
 		for _, topic := range topics {
 			items = append(items, abi.String(topic))
 		}
-		return command("split", abi.Bool(keep), abi.Array(items...))
+		return command("split", key, abi.Array(items...))
 	}
 	isDrop, twice := topicIs("drop"), []Step{obey, obey}
 	for _, test := range []struct {
@@ -66,7 +71,7 @@ func (c candidate) followsSteps(t *testing.T) {
 		{twice, split(false, "a", "drop", "b"), "a+part b+part"},
 		{twice, split(false), "dropped at 0"},
 		{twice, split(false, "drop", "drop"), "dropped at 1"},
-		{twice, split(true, "a", "fail", "retry"), "failed at 1: failed"},
+		{twice, split(true, "a", "fail", "retry"), "failed at 1: failed kept"},
 		{twice, split(false, "split", "a"), "split+part+part a+part+part a+part"},
 		{[]Step{{Stage: isDrop}}, plain("drop"), "unchanged"},
 		{[]Step{obey, {Stage: isDrop}}, plain("other"), "dropped at 1"},
@@ -166,4 +171,35 @@ func (c candidate) addsUp(t *testing.T) {
 		sum += int64(min(b, 200))
 	}
 	s.want(s.run([]Step{s.obey()}, command("sum", nil, abi.Bytes(data)))[0], command("sum", nil, abi.Int(abi.KindInt64, sum)))
+}
+
+func (c candidate) readsAnyNumber(t *testing.T) {
+	decimal := func(scale int32, unscaled ...byte) abi.Value {
+		var b abi.Builder
+		b.Decimal(unscaled, scale)
+		return abi.Value(b)
+	}
+	s := c.start(t)
+	for want, v := range map[float64]abi.Value{
+		-7: abi.Int(abi.KindInt8, -7), 1 << 40: abi.Int(abi.KindInt64, 1<<40), 0.5: abi.Float(abi.KindFloat32, 0.5), 249.99: abi.Float(abi.KindFloat64, 249.99),
+		-12.34: decimal(2, 0xfb, 0x2e), 25500: decimal(-2, 0, 0xff),
+	} {
+		s.want(s.run([]Step{s.obey()}, command("number", nil, v))[0], command("number", nil, abi.Float(abi.KindFloat64, want)))
+	}
+	for _, v := range []abi.Value{nil, abi.String("7"), abi.Bool(true), abi.Int(abi.KindDate, 7)} {
+		if answer := s.run([]Step{s.obey()}, command("number", nil, v))[0]; answer.Verdict != abi.Failed {
+			t.Errorf("%v is read as a number: %v", v.Kind(), answer)
+		}
+	}
+}
+
+func (c candidate) makesUpNoValue(t *testing.T) {
+	for name, v := range map[string]abi.Value{"int": abi.Float(abi.KindFloat64, 249.99), "move": abi.String(`{"customer":{"id":"7"}}`), "split": abi.Bool(true)} {
+		s := c.start(t)
+		call := &Call{Steps: []Step{s.obey()}, Needs: Needs{Reads: abi.AllParts}}
+		_, err := process(t.Context(), s.Instance, call, command(name, nil, v))
+		if crash, ok := errors.AsType[*Crash](err); !ok || !strings.Contains(crash.Reason, "cannot read "+v.Kind().String()) {
+			t.Errorf("%s of %v: got %v", name, v.Kind(), err)
+		}
+	}
 }

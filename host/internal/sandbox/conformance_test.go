@@ -52,7 +52,7 @@ func conform(t *testing.T, wasm []byte) {
 		for name, check := range map[string]func(*testing.T){
 			"manifest": c.describesItself, "settings": c.takesSettings, "log and clock": c.logsAndTellsTime, "panic": c.reportsPanics,
 			"parts": c.changesEveryPart, "steps": c.followsSteps, "values": c.rebuildsValues, "sum": c.addsUp,
-			"fields": c.editsFields, "schema reset": c.forgetsSchemas,
+			"numbers": c.readsAnyNumber, "wrong kinds": c.makesUpNoValue, "fields": c.editsFields, "schema reset": c.forgetsSchemas,
 		} {
 			t.Run(way+"/"+name, check)
 		}

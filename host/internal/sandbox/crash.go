@@ -82,8 +82,8 @@ func panicMessage(stderr []byte) string {
 var (
 	// A frame is a line of Go's traceback, or of wazero's, where the module's name comes first and a function with no name is a number.
 	frame = regexp.MustCompile(`(?m)^(?:([\w./-]+\.[^\s{]+)|\t[^.\s]*(?:\.wasm)?\.([^\s].*))\([^()]*\)(?: \S+)?$`)
-	// runtimeFunction matches the functions through which a language gets from a panic to a trap.
-	runtimeFunction = regexp.MustCompile(`^(\$|runtime\.|<?(core|std|alloc)::|_*rust_|__rustc|abort$|proc_exit$)`)
+	// runtimeFunction matches the functions through which a language gets from a panic to a trap, and the Go SDK's readers.
+	runtimeFunction = regexp.MustCompile(`^(\$|runtime\.|.*/ferrule/abi\.|<?(core|std|alloc)::|_*rust_|__rustc|abort$|proc_exit$)`)
 )
 
 // callers names the innermost of the plugin's own functions in a trace.

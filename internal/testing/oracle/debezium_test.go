@@ -97,6 +97,12 @@ func judgeChanges(t *testing.T, groups []oracle.Group) oracle.Report {
 			allowed = append(allowed, rule)
 		}
 	}
+	// Debezium knows an event only by its schema's name. The examples cover what Ferrule does with the others by default.
+	groups = slices.Clone(groups)
+	for i := range groups {
+		groups[i].Config = maps.Clone(groups[i].Config)
+		groups[i].Config[unwrap+"unwrap.schemaless"] = "false"
+	}
 	return oracle.Judge(t, groups, allowed)
 }
 

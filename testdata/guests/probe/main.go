@@ -76,6 +76,9 @@ func probe(r *abi.Record) error {
 	if r.Value.Field("except").Text() == version {
 		do = ""
 	}
+	if notice := r.Value.Field("notice").Text(); notice != "" {
+		guest.Notice(notice)
+	}
 	if id := r.Value.Field("id").Text(); id != "" {
 		if ids[id] {
 			return guest.ErrDrop

@@ -108,8 +108,15 @@ class Obey extends Transform {
     if (command === "log") log(Level.Warn, key.content.asString());
     if (command === "now") r.timestamp = Math.random() < 1 ? now() : 0;
     if (command === "panic") notInlined[0](key.content.asString());
+    if (command === "number") readNumber(r);
+    if (command === "int") r.value = new Data(Value.int(r.value.content.asInt()));
     if (command === "sum") r.value = new Data(Value.int(sum(r.value.content.asBytes())));
   }
+}
+
+function readNumber(r: Record): void {
+  if (r.value.content.isNumber) r.value = new Data(Value.float(r.value.content.asNumber()));
+  else fail("no number");
 }
 
 function move(r: Record): void {
@@ -130,7 +137,7 @@ function split(r: Record): void {
     r.headers.pop();
   }
   r.topic = "rest";
-  if (!r.key.content.asBool()) drop();
+  if (r.key.content.isNull) drop();
 }
 
 function explode(why: string): void {

@@ -69,6 +69,12 @@ static fr_value rebuild(fr_value v) {
   }
 }
 
+static void read_number(fr_record *r) {
+  double number = 0;
+  if (!fr_as_number(r->value.value, &number)) fr_fail("no number");
+  r->value = (fr_data){.value = fr_float(FR_FLOAT64, number)};
+}
+
 static void move(fr_record *r) {
   r->key = (fr_data){.value = fr_field(fr_field(r->value.value, "customer"), "id")};
   r->topic = fr_string(fr_concat("moved.", fr_as_string(r->key.value)));
@@ -86,7 +92,7 @@ static void split(fr_record *r) {
     fr_emit(&part);
   }
   r->topic = fr_string("rest");
-  if (!fr_as_bool(r->key.value)) fr_drop();
+  if (fr_kind_of(r->key.value) == FR_NULL) fr_drop();
 }
 
 __attribute__((noinline)) static void explode(const char *why) { fr_panic(why); }
@@ -124,6 +130,8 @@ static void obey(fr_stage *stage, fr_record *r) {
   if (fr_is(command, "log")) fr_log(FR_WARN, fr_as_string(key.value));
   if (fr_is(command, "now")) r->timestamp = fr_now();
   if (fr_is(command, "panic")) explode(fr_as_string(key.value));
+  if (fr_is(command, "number")) read_number(r);
+  if (fr_is(command, "int")) r->value = (fr_data){.value = fr_int(FR_INT64, fr_as_int(r->value.value))};
   if (fr_is(command, "sum")) r->value = (fr_data){.value = fr_int(FR_INT64, sum(fr_as_bytes(r->value.value)))};
 }
 

@@ -101,7 +101,8 @@ func obey(r *abi.Record) error {
 			part.Topic, part.Headers = item.Text(), append(slices.Clip(r.Headers), abi.Header{Name: "part", Data: abi.Data{Value: item}})
 			guest.Emit(part)
 		}
-		if r.Topic = "rest"; !r.Key.Bool() {
+		r.Topic = "rest"
+		if r.Key.IsNull() {
 			return guest.ErrDrop
 		}
 	case "drop":
@@ -117,6 +118,14 @@ func obey(r *abi.Record) error {
 		r.Timestamp = time.Now().UnixMilli()
 	case "panic":
 		explode(r.Key.Text())
+	case "number":
+		n, err := r.Value.Number()
+		if err != nil {
+			return errors.New("no number")
+		}
+		r.Value = abi.Data{Value: abi.Float(abi.KindFloat64, n)}
+	case "int":
+		r.Value = abi.Data{Value: abi.Int(abi.KindInt64, r.Value.Int())}
 	case "sum":
 		var sum int64
 		for _, b := range r.Value.Bytes() {

@@ -80,7 +80,7 @@ fn obey(r: &mut Record) -> Result {
                 r.emit(part);
             }
             r.topic = "rest".into();
-            if r.key.as_bool() != Some(true) {
+            if r.key.is_null() {
                 return Err(Error::Drop);
             }
         }
@@ -93,6 +93,8 @@ fn obey(r: &mut Record) -> Result {
         "log" => log(Level::Warn, text(&r.key)),
         "now" => r.timestamp = Some(now()),
         "panic" => explode(text(&r.key)),
+        "number" => r.value = r.value.as_number().ok_or("no number")?.into(),
+        "int" => r.value = r.value.as_i64().expect("as_i64 cannot read float64").into(),
         "sum" => r.value = sum(r.value.as_bytes().unwrap_or_default()).into(),
         _ => {}
     }
