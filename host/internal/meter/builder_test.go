@@ -34,7 +34,6 @@ func asm(parts ...any) string {
 const (
 	opI32Eqz = 0x45
 	opI32Add = 0x6a
-	opI32Sub = 0x6b
 )
 
 func u32(v int) string                   { return string(appendU32(nil, uint32(v))) }

@@ -70,9 +70,10 @@ type function struct {
 	// returned, or 0 if there is no such path.
 	tail int64
 
-	calls       bool
-	scratch     uint32 // the index of an added i32 local
-	usesScratch bool
+	calls        bool
+	scratch      uint32 // the index of the first added local, which is an i32
+	usesScratch  bool
+	usesOperands bool // The added locals are two i32 and two i64, for the operands of remainders.
 }
 
 func (f *function) rewrite(params uint32) []byte {
@@ -102,9 +103,12 @@ func (f *function) rewrite(params uint32) []byte {
 	}
 
 	body := f.out
-	if f.usesScratch {
+	switch {
+	case f.usesOperands:
+		f.out = append(append(appendU32(nil, groups+2), declared...), 2, typeI32, 2, typeI64)
+	case f.usesScratch:
 		f.out = append(append(appendU32(nil, groups+1), declared...), 1, typeI32)
-	} else {
+	default:
 		f.out = append(appendU32(nil, groups), declared...)
 	}
 	if f.calls || f.work > leafWork {
@@ -159,6 +163,11 @@ func (f *function) step(in instruction) {
 	case opRefFunc:
 		f.out = appendU32(append(f.out, opGlobalGet), f.m.refGlobal(in.arg))
 		return
+	case opI32RemS, opI32RemU, opI64RemS, opI64RemU:
+		if f.m.avoidRemainders {
+			f.replaceRemainder(remainders[in.op])
+			return
+		}
 	case opMemoryFill, opMemoryCopy, opMemoryInit:
 		f.chargeSize(opI64ShrU, 6) // 64 bytes a unit
 	case opMemoryGrow:

@@ -32,6 +32,11 @@
 // goes through it. Where the bytecode proves that such a jump lands further on,
 // it becomes a direct branch, which needs no check (see dispatch).
 //
+// # arm64
+//
+// There, each integer remainder becomes a division, a multiplication and a
+// subtraction, because wazero can compile it wrongly (see mustAvoidRemainders).
+//
 // # Trust
 //
 // The original is validated, not the result: the counter takes an index that is

@@ -14,20 +14,32 @@ const (
 	// ImportName is that function's name. Its type is () -> i64: it returns the
 	// new fuel, or panics to stop the guest.
 	ImportName = "refill"
-	// Version belongs in the key of any cache of Instrument's output. Raise it
-	// when the output changes.
-	Version = 2
 )
+
+// Version belongs in the key of any cache of Instrument's output. Raise its number
+// when the output changes. Machines of different kinds may share a cache.
+func Version() string {
+	const number = "2"
+	if mustAvoidRemainders {
+		return number + "-norem"
+	}
+	return number
+}
 
 // Instrument returns a copy of wasm that calls ImportModule's ImportName
 // whenever its fuel runs out; it starts with none. It refuses anything but valid
 // WebAssembly 2.0, and a module that imports a table, a memory or anything from
 // ImportModule, that exports an import, or whose tables start with over 1<<20 entries in all.
 func Instrument(ctx context.Context, wasm []byte) ([]byte, error) {
+	return instrumentFor(ctx, wasm, mustAvoidRemainders)
+}
+
+func instrumentFor(ctx context.Context, wasm []byte, avoidRemainders bool) ([]byte, error) {
 	m, err := split(wasm)
 	if err != nil {
 		return nil, err
 	}
+	m.avoidRemainders = avoidRemainders
 	// Custom sections do not affect validity, and parts of them are dropped
 	// unread, so wazero must not see them.
 	original := m.encode()

@@ -46,6 +46,8 @@ type module struct {
 
 	imported []Import
 
+	avoidRemainders bool
+
 	refGlobals map[uint32]uint32 // by function, the constant global that refers to it
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // entryName matches the cache's own folders. Nothing else in the cache's directory is ever removed.
-var entryName = regexp.MustCompile(`^[0-9a-f]{64}-\d+$`)
+var entryName = regexp.MustCompile(`^[0-9a-f]{64}-\d+(-[a-z]+)?$`)
 
 // A diskCache has a folder for each module, with its metered Wasm and wazero's machine code.
 // Workers may share a cache, because each file is written atomically.

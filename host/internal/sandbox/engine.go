@@ -106,7 +106,7 @@ type compiler func(ctx context.Context, config wazero.RuntimeConfig, metered []b
 // compile uses the cache where it can. The cache only saves time, so no fault in it stops a module.
 func (e *Engine) compile(ctx context.Context, m *Module, compile compiler) error {
 	ctx = experimental.WithCompilationWorkers(ctx, e.workers)
-	entry := e.cache.entry(fmt.Sprintf("%s-%d", m.Hash, meter.Version))
+	entry := e.cache.entry(fmt.Sprintf("%s-%s", m.Hash, meter.Version()))
 	if metered, ok := entry.read(); ok {
 		if compile.in(ctx, entry.dir, metered) == nil {
 			return nil
