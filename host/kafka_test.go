@@ -229,3 +229,14 @@ func TestAnotherAddressDoesNotMakeAnotherCluster(t *testing.T) {
 		wantError(t, s.run(config).wait(), "would read its own output")
 	}
 }
+
+func TestAnUnknownConverterIsOneError(t *testing.T) {
+	t.Parallel()
+	api := newSite(t).serve()
+	for _, setting := range []string{"key.converter", "value.converter", "header.converter", "target.value.converter"} {
+		a := api.Want(http.StatusOK, "PUT /connector-plugins/KafkaSink/config/validate", copier(setting+"=Nope"))
+		if got := a.At("configs/*/value/errors/*"); a.At("error_count") != "1" || !strings.Contains(got, setting+": there is no converter") {
+			t.Errorf("%s: got %s", setting, got)
+		}
+	}
+}

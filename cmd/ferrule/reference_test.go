@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -88,5 +89,16 @@ func settingDefault(s abi.Setting) string {
 		return "`" + s.Default + "`"
 	default:
 		return ""
+	}
+}
+
+// Tools such as kcctl put only the last segment of connector.class into the path of a request.
+func TestTheLastSegmentOfEachClassNameIsAnAlias(t *testing.T) {
+	for _, class := range classes() {
+		for _, name := range class.Names {
+			if last := name[strings.LastIndexByte(name, '.')+1:]; !slices.Contains(class.Names, last) {
+				t.Errorf("%s lacks the alias %s", name, last)
+			}
+		}
 	}
 }

@@ -37,7 +37,7 @@ func Connector() connector.Class {
 		defaults[i].Name = "stream." + defaults[i].Name
 	}
 	return connector.Class{
-		Names: []string{"confluent-cloud", "ferrule.ConfluentCloudSinkConnector", "ConfluentCloudSink"},
+		Names: []string{"confluent-cloud", "ferrule.ConfluentCloudSinkConnector", "ConfluentCloudSinkConnector", "ConfluentCloudSink"},
 		Doc: "Writes streams, which are topics of the worker's Kafka, to Confluent Cloud. The `stream.` settings hold for all streams; one stream's own go under " +
 			"`streams.NAME.`, as does its `topic`. Further producer settings go under `" + producerPrefix + "`, and stores for the registry under `" + registryTLSPrefix + "`.",
 		Prefixes: []string{producerPrefix, registryTLSPrefix, streamsPrefix, "stream."},

@@ -39,7 +39,8 @@ func (w *Worker) parseConverters(s abi.Settings, raw map[string]string, prefix s
 		name := prefix + convert.Setting(part)
 		section := settings.Section(raw, name+".")
 		delete(section, "plugin.version")
-		if s.String(name) == "" && inherited.Class != "" {
+		// A target's converter inherits even one that is unknown, which has been reported under its own setting.
+		if s.String(name) == "" && (inherited.Class != "" || prefix != "") {
 			for _, key := range slices.Sorted(maps.Keys(section)) {
 				problems.Warnf(name+"."+key, "is ignored, as in Kafka Connect, unless this config sets %s too", name)
 			}
