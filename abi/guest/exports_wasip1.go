@@ -15,6 +15,9 @@ func hostLog(level uint32, message string)
 //go:wasmimport ferrule_v1 notice
 func hostNotice(step uint32, message string)
 
+//go:wasmimport ferrule_v1 count_notice
+func hostCountNotice(step uint32)
+
 //go:wasmexport ferrule_v1_describe
 func describe() uint64 { return reply(self.manifest.Encode()) }
 

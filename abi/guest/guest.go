@@ -73,12 +73,16 @@ const (
 
 // Notice tells the operator something about the stage that is running, in the task's status and metrics. It stays
 // until the stage raises another, or an empty one. Each call is counted. Keep the record's content out of the message.
-func Notice(message string) {
-	var step uint32
-	if self.cursor != nil {
-		step = binary.LittleEndian.Uint32(self.cursor[:])
+func Notice(message string) { hostNotice(runningStep(), message) }
+
+// CountNotice is counted as a [Notice] is, but changes nothing in the status. It is for what the operator may well have intended.
+func CountNotice() { hostCountNotice(runningStep()) }
+
+func runningStep() uint32 {
+	if self.cursor == nil {
+		return 0
 	}
-	hostNotice(step, message)
+	return binary.LittleEndian.Uint32(self.cursor[:])
 }
 
 // Log writes a line to the worker's log.

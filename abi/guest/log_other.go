@@ -13,3 +13,5 @@ func hostNotice(_ uint32, message string) {
 		hostLog(0, message)
 	}
 }
+
+func hostCountNotice(uint32) {}

@@ -21,9 +21,18 @@ type Notice struct {
 func (t *Task) Notice(source, message string) (first bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	count := t.notices[source].Count + 1
-	t.notices[source] = Notice{Source: source, Message: message, Count: count, At: time.Now().UTC()}
-	return count == 1
+	before := t.notices[source]
+	t.notices[source] = Notice{Source: source, Message: message, Count: before.Count + 1, At: time.Now().UTC()}
+	return before.At.IsZero()
+}
+
+// CountNotice adds to a source's count, and leaves its notice as it is.
+func (t *Task) CountNotice(source string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	notice := t.notices[source]
+	notice.Count++
+	t.notices[source] = notice
 }
 
 // ClearNotice takes a source's notice out of the status. Its count stays.

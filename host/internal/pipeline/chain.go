@@ -102,6 +102,7 @@ func (c *Chain) newCall(stage *Stage) *call {
 	k := &call{guest: g, steps: []Step{{Stage: stage}}, request: sandbox.Call{Needs: g.configured[stage].Needs}, limit: firstLimit}
 	if c.stats != nil {
 		k.request.Notice = func(step int, text string) { c.notice(k.steps[step].Stage, text) }
+		k.request.CountNotice = func(step int) { c.stats.CountNotice(k.steps[step].Stage.String()) }
 	}
 	return k
 }

@@ -35,6 +35,8 @@ type Call struct {
 	Needs Needs // of all the steps together
 	// Notice, if set, is told of each notice that a step raises. An empty text clears the step's notice.
 	Notice func(step int, text string)
+	// CountNotice, if set, is told of each notice that is only to be counted.
+	CountNotice func(step int)
 }
 
 // An Answer is what became of one record.

@@ -35,6 +35,13 @@ func notice(ctx context.Context, m api.Module, stack []uint64) {
 	}
 }
 
+func countNotice(ctx context.Context, stack []uint64) {
+	step := api.DecodeU32(stack[0])
+	if call := caller(ctx).batch; call != nil && call.CountNotice != nil && int64(step) < int64(len(call.Steps)) {
+		call.CountNotice(int(step))
+	}
+}
+
 // A check looks at a call of a host function before it is made, and may halt the guest.
 type check func(in *Instance, params []uint64)
 
@@ -73,8 +80,9 @@ func linkHost(ctx context.Context, rt wazero.Runtime) error {
 	}
 	host := rt.NewHostModuleBuilder(hostModule)
 	host.NewFunctionBuilder().WithFunc(log).Export("log")
-	// A stage may raise a notice for each record, so this function does without reflection.
+	// A stage may raise a notice for each record, so these functions do without reflection.
 	host.NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(notice), []api.ValueType{api.ValueTypeI32, api.ValueTypeI32, api.ValueTypeI32}, nil).Export("notice")
+	host.NewFunctionBuilder().WithGoFunction(api.GoFunc(countNotice), []api.ValueType{api.ValueTypeI32}, nil).Export("count_notice")
 	if _, err := host.Instantiate(ctx); err != nil {
 		return err
 	}
