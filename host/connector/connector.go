@@ -56,4 +56,6 @@ type Task struct {
 	Log hclog.Logger
 	// Retrying, if set, is to be told of failures that a client retries by itself. They explain a write that gets no answer.
 	Retrying func(error)
+	// Notice shows a message in the task's status, in place of the last one from the same source. It is set for a running task.
+	Notice func(source, message string)
 }

@@ -45,6 +45,7 @@ type tail struct {
 	path    string
 	reader  connector.Reader
 	offsets map[string]string
+	notices []string
 }
 
 func (l *tail) restart() {
@@ -53,7 +54,8 @@ func (l *tail) restart() {
 	}
 	s, err := sourceClass.NewSource(config(sourceClass, filepath.Dir(l.path), l.path))
 	must(l.t, err)
-	l.reader, err = s.Open(connector.Task{Log: hclog.NewNullLogger()}, l.offsets)
+	notice := func(_, message string) { l.notices = append(l.notices, message) }
+	l.reader, err = s.Open(connector.Task{Log: hclog.NewNullLogger(), Notice: notice}, l.offsets)
 	must(l.t, err)
 }
 

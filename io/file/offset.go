@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"strings"
 )
 
 // headSize is how many bytes at the start of a file are checksummed, to detect that another file has replaced it.
@@ -18,18 +19,25 @@ const headSize = 1024
 type position struct {
 	bytes, lines int64
 	head         uint32 // the checksum of the bytes before the position, up to headSize of them
+	inode        uint64 // of the file, or 0 if it is unknown
 	bytesOnly    bool   // a user has set the position, so lines and head are unknown
 }
 
 const (
-	positionFormat  = "byte=%d line=%d head=%08x"
+	positionFormat = "byte=%d line=%d head=%08x"
+	// inodeField comes last, where a worker that does not know it ignores it.
+	inodeField      = " inode="
 	bytesOnlyFormat = "byte=%d"
 )
 
-func (p position) String() string { return fmt.Sprintf(positionFormat, p.bytes, p.lines, p.head) }
+func (p position) String() string {
+	return fmt.Sprintf(positionFormat+inodeField+"%d", p.bytes, p.lines, p.head, p.inode)
+}
 
 func (p *position) parse(text string) error {
 	_, err := fmt.Sscanf(text, positionFormat, &p.bytes, &p.lines, &p.head)
+	_, inode, _ := strings.Cut(text, inodeField)
+	p.inode, _ = strconv.ParseUint(inode, 10, 64) // Without one, the file is known by its content.
 	p.bytesOnly = text == fmt.Sprintf(bytesOnlyFormat, p.bytes)
 	valid := (err == nil || p.bytesOnly) && p.bytes >= 0
 	if text != "" && !valid {
@@ -44,20 +52,6 @@ func (p *position) advance(read []byte) {
 		p.head = crc32.Update(p.head, crc32.IEEETable, read[:min(int64(len(read)), headSize-p.bytes)])
 	}
 	p.bytes += int64(len(read))
-}
-
-// isIn reports whether f is still the file in which p was taken.
-func (p position) isIn(f *os.File) (bool, error) {
-	info, err := f.Stat()
-	if err != nil || info.Size() < p.bytes {
-		return false, err
-	}
-	if p.bytesOnly {
-		return true, nil
-	}
-	head := crc32.NewIEEE()
-	_, err = io.Copy(head, io.NewSectionReader(f, 0, min(p.bytes, headSize)))
-	return head.Sum32() == p.head, err
 }
 
 // startOfLine returns the full position of the start of the line that holds a bytes-only position. Kafka Connect's

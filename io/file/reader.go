@@ -8,10 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"time"
-
-	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 )
@@ -26,20 +23,20 @@ const (
 // A reader follows a file through truncation and rotation.
 type reader struct {
 	source *source
-	log    hclog.Logger
+	task   connector.Task
+	warned string // the last warning
 
-	file    *os.File
+	current *segment
+	next    *segment // read when current has ended; nil while current may still grow
 	in      *bufio.Reader
 	at      position // the position of the next byte of in
 	line    []byte   // the part of the next line that has been read, cut off just past maxLine
-	rotated bool     // the path now names another file, which is opened when this one has been read
 }
 
 func (r *reader) Close() error {
-	if r.file == nil {
-		return nil
-	}
-	return r.file.Close()
+	r.current.close()
+	r.next.close()
+	return nil
 }
 
 func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
@@ -62,47 +59,6 @@ func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 	}
 }
 
-// follow opens the file if necessary, detects rotation and truncation, and positions r.in at r.at.
-func (r *reader) follow(ctx context.Context) error {
-	named, info, err := r.source.location.open(os.O_RDONLY)
-	switch {
-	case r.file != nil && err == nil:
-		current, err := r.file.Stat()
-		r.rotated = err == nil && !os.SameFile(current, info) && info.Size() > 0
-		if err := errors.Join(err, named.Close()); err != nil {
-			return err
-		}
-	case r.file != nil && errors.Is(err, fs.ErrNotExist): // The file has been moved, and may still grow.
-	case err != nil:
-		return err
-	default:
-		r.file = named
-		r.in = nil
-	}
-
-	same, err := r.at.isIn(r.file)
-	if err != nil {
-		return err
-	}
-	if !same {
-		r.log.Warn("the file was truncated or replaced, so it is read from its start", "file", r.source.location.path)
-		r.at = position{}
-		r.line = nil
-		r.in = nil
-	}
-	if r.at.bytesOnly {
-		r.at, err = r.at.startOfLine(ctx, r.file)
-		if err != nil {
-			return err
-		}
-	}
-	if r.in == nil {
-		_, err = r.file.Seek(r.at.bytes, io.SeekStart)
-		r.in = bufio.NewReaderSize(r.file, 64<<10)
-	}
-	return err
-}
-
 // lines reads a batch of complete lines. A line without a line break is kept until the rest of it is written.
 func (r *reader) lines(ctx context.Context) (inputs []connector.Input, err error) {
 	start := r.at.bytes
@@ -119,21 +75,28 @@ func (r *reader) lines(ctx context.Context) (inputs []connector.Input, err error
 			inputs = append(inputs, r.endLine())
 		case errors.Is(err, bufio.ErrBufferFull):
 		case !errors.Is(err, io.EOF):
-			return nil, err
-		case r.rotated:
+			return nil, r.readError(err)
+		case r.next != nil:
 			if len(r.line) > 0 {
 				inputs = append(inputs, r.endLine())
 			}
-			err = r.Close()
-			r.file = nil
+			r.current.close()
+			r.use(r.next)
+			r.next = nil
 			r.at = position{}
-			r.rotated = false
-			return inputs, err
+			return inputs, nil
 		default:
 			return inputs, nil
 		}
 	}
 	return inputs, nil
+}
+
+func (r *reader) readError(err error) error {
+	if !r.current.gzipped {
+		return err
+	}
+	return fmt.Errorf("the rotated file %s cannot be decompressed: %w; to go on without its lines, move it out of the folder and restart the task", r.current.file.Name(), err)
 }
 
 func (r *reader) endLine() connector.Input {

@@ -42,7 +42,7 @@ func (*source) Plan() connector.SourcePlan {
 
 func (s *source) Prepare(line []byte) (abi.Record, error) {
 	if !utf8.Valid(line) {
-		return abi.Record{}, errors.New("the line is not UTF-8; convert the file, with iconv for instance")
+		return abi.Record{}, errors.New("the line is not UTF-8; have its writer use UTF-8, and pass over such lines with errors.tolerance=all and a dead letter queue")
 	}
 	value := make(abi.Builder, 0, len(line)+8)
 	value.Bytes(abi.KindString, line)
@@ -53,6 +53,6 @@ func (s *source) Prepare(line []byte) (abi.Record, error) {
 }
 
 func (s *source) Open(task connector.Task, offsets map[string]string) (connector.Reader, error) {
-	r := &reader{source: s, log: task.Log}
+	r := &reader{source: s, task: task}
 	return r, r.at.parse(offsets[s.location.path])
 }

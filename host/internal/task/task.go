@@ -60,8 +60,9 @@ func New(id int, w *config.Worker, c *config.Connector, home *cluster.Cluster, s
 	if c.Sink != nil {
 		maxPending = cmp.Or(c.Sink.Plan().Budget, maxPending)
 	}
+	notice := func(source, message string) { stats.Notice(source, message) }
 	return &Task{
-		self:   connector.Task{ID: id, Log: log, Retrying: stats.Outages.Retrying},
+		self:   connector.Task{ID: id, Log: log, Retrying: stats.Outages.Retrying, Notice: notice},
 		worker: w, connector: c, cluster: home, stats: stats,
 		tracker:  delivery.NewTracker(func() int { return min(maxPending, w.Memory.Share().Pending) }),
 		next:     make(chan pipeline.Processor, 1),
