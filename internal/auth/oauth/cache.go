@@ -21,6 +21,9 @@ const (
 	// After a background request fails, the next one waits for a time that doubles between these limits.
 	minBackoff = 250 * time.Millisecond
 	maxBackoff = 5 * time.Second
+
+	// discardInterval is the least time between two discarded tokens.
+	discardInterval = 10 * time.Second
 )
 
 // A Cache reuses a token and renews it before it expires. If the server is down, the old token is used while
@@ -37,12 +40,13 @@ type Cache struct {
 	running    sync.WaitGroup
 	log        hclog.Logger
 
-	mu       sync.Mutex
-	current  cachedToken
-	latest   *request
-	inFlight bool // latest has not finished
-	backoff  time.Duration
-	retryAt  time.Time // until this time, callers get the error of latest
+	mu          sync.Mutex
+	current     cachedToken
+	latest      *request
+	inFlight    bool // latest has not finished
+	backoff     time.Duration
+	retryAt     time.Time // until this time, callers get the error of latest
+	discardedAt time.Time
 }
 
 type cachedToken struct {
@@ -147,15 +151,17 @@ func (c *Cache) backOff(err error) {
 		c.log.Warn("cannot renew the OAuth token; using the old one until it expires", "error", err)
 	}
 	c.backoff = min(max(2*c.backoff, minBackoff), maxBackoff)
-	c.retryAt = now.Add(c.backoff)
+	c.retryAt = now.Add(withJitter(c.backoff))
 }
 
-// Discard forgets a token that its recipient refused. It does nothing if the token has already been replaced.
+// Discard forgets a token that its recipient refused. It does nothing if the token has already been replaced,
+// or if another was discarded just now. A recipient that refuses every token must not cause a request for each refusal.
 func (c *Cache) Discard(token string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.current.value == token {
+	if c.current.value == token && time.Since(c.discardedAt) >= discardInterval {
 		c.current = cachedToken{}
+		c.discardedAt = time.Now()
 	}
 }
 

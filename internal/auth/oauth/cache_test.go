@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrule-connect/ferrule/internal/failure"
 )
 
 // These tests run on synctest's clock, where sleeping takes no real time.
@@ -123,6 +125,57 @@ func TestCloseCancelsTheBackgroundRequest(t *testing.T) {
 		time.AfterFunc(time.Second, cache.Close)
 		if _, err := cache.Token(t.Context()); !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v, want the request to be cancelled", err)
+		}
+	})
+}
+
+func TestRetryAfterIsObeyed(t *testing.T) {
+	for _, row := range []struct {
+		status int
+		header string
+		wait   time.Duration
+	}{
+		{429, "30", 30 * time.Second},
+		{503, "Sat, 01 Jan 2000 00:01:00 GMT", time.Minute}, // synctest's clock starts at that day's midnight.
+		{429, "", time.Second},
+		{429, "86400", 5 * time.Minute},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var asked []time.Time
+			cache := NewLoginCache(inProcessClient(func(w http.ResponseWriter, _ *http.Request) {
+				asked = append(asked, time.Now())
+				w.Header().Set("Retry-After", row.header)
+				w.WriteHeader(row.status)
+			}))
+			const step = 100 * time.Millisecond
+			for len(asked) < 2 {
+				if _, err := cache.Token(t.Context()); !failure.IsTemporary(err) {
+					t.Fatalf("%+v: got %v", row, err)
+				}
+				time.Sleep(step)
+			}
+			if waited := asked[1].Sub(asked[0]); waited < row.wait || waited > row.wait*5/4+step {
+				t.Errorf("%+v: asked again after %v", row, waited)
+			}
+		})
+	}
+}
+
+func TestARecipientThatRefusesEveryTokenCausesFewRequests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := issuer{expiresIn: 3600}
+		server.status.Store(http.StatusOK)
+		cache := NewBackgroundCache(inProcessClient(server.serve), hclog.NewNullLogger())
+		defer cache.Close()
+		for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(50 * time.Millisecond) {
+			token, err := cache.Token(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			cache.Discard(token)
+		}
+		if n := server.requests.Load(); n < 5 || n > 8 {
+			t.Errorf("made %d requests in a minute, want 5 to 8", n)
 		}
 	})
 }

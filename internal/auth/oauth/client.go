@@ -1,6 +1,6 @@
 // Package oauth gets access tokens by the OAuth 2 client credentials grant.
 //
-// A [Client] requests a token, and a [Cache] reuses and renews it. An error that is worth a retry is
+// A [Client] requests a token, a [Cache] reuses and renews it, and a [Pool] shares caches. An error that is worth a retry is
 // a failure.TemporaryError. Any other error is permanent. No error holds a secret.
 package oauth
 
@@ -62,8 +62,9 @@ type Config struct {
 
 // A Client requests tokens from one server. It is safe for concurrent use, and does not need to be closed.
 type Client struct {
-	config Config
-	http   *http.Client
+	config   Config
+	http     *http.Client
+	throttle throttle
 }
 
 // NewClient returns a client without connecting to the server.
@@ -78,8 +79,11 @@ func NewClient(config Config) *Client {
 	return &Client{config: config, http: client}
 }
 
-// Token requests a new token.
+// Token requests a new token. While the server's Retry-After lasts, it returns the same error again without a request.
 func (c *Client) Token(ctx context.Context) (Token, error) {
+	if err := c.throttle.check(); err != nil {
+		return Token{}, err
+	}
 	request := clientcredentials.Config{
 		TokenURL:       c.config.TokenURL,
 		ClientID:       c.config.ClientID,
@@ -106,7 +110,15 @@ func (c *Client) Token(ctx context.Context) (Token, error) {
 
 	response, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, c.http))
 	if err != nil {
-		return Token{}, c.explain(classify(err))
+		explained := c.explain(classify(err))
+		wait := retryAfter(err)
+		if wait > defaultRetryAfter {
+			explained = fmt.Errorf("%w; the next request waits for %v", explained, wait.Round(time.Second))
+		}
+		if wait > 0 {
+			c.throttle.hold(wait, explained)
+		}
+		return Token{}, explained
 	}
 	if !validToken.MatchString(response.AccessToken) {
 		return Token{}, c.explain(NoToken, errNoToken)
