@@ -115,7 +115,8 @@ func TestTheSandboxedMapperGivesJaywaysKeys(t *testing.T) {
 		if c.Jayway.Outcome == "invalid" || strings.Contains(string(c.Document), "-0.0}") {
 			continue
 		}
-		config := s.sink("message.path.messageName="+c.Path, "message.path.correlationKey="+c.Path, "message.path.variables=", "message.path.timeToLive=")
+		config := s.sink("message.path.messageName="+c.Path, "message.path.correlationKey="+c.Path, "message.path.variables=", "message.path.timeToLive=",
+			"message.lenient.conversions=true")
 		var got struct {
 			Zeebe struct{ CorrelationKey *string }
 		}

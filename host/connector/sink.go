@@ -34,6 +34,8 @@ type SinkPlan struct {
 	Budget int
 	// Start, if set, is where the connector begins, once. Without it, the consumer's auto.offset.reset says.
 	Start *Start
+	// NeedsIncarnation asks for [Position.Incarnation], which costs the host a record in Kafka for each topic.
+	NeedsIncarnation bool
 	// Route, if set, gives the topic that a record is to have by the time that the converters write it.
 	Route func(topic string) string
 	// ToKafka says that each payload is a *kgo.Record of franz-go, with partition -1 to go by its key, and that
@@ -84,6 +86,9 @@ type Position struct {
 	Topic     string
 	Partition int32
 	Offset    int64
+	// Incarnation tells the topic from deleted ones of the same name, whose offsets it uses again. It is
+	// empty for the first topic of that name, and Kafka's topic id for a later one. See [SinkPlan].
+	Incarnation string
 }
 
 // A Message is a record that is ready to be written.

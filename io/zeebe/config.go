@@ -4,22 +4,20 @@ import (
 	"cmp"
 	"crypto/tls"
 	"net"
-	"os"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/auth/oauth"
-	"github.com/ferrule-connect/ferrule/internal/httpclient"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 const (
 	defaultAddress = "localhost:26500"
 	defaultRegion  = "bru-2"
+	saasDomain     = "zeebe.camunda.io"
 	saasTokenURL   = "https://login.cloud.camunda.io/oauth/token"
 	// tokenURLVariable names the token server for users of the original connector, which ignored its own setting for
 	// that.
@@ -37,10 +35,16 @@ var (
 
 type sink struct {
 	address  string
-	tls      *tls.Config   // nil for plaintext
-	oauth    *oauth.Config // nil when the gateway needs no token
+	saas     bool
+	tls      *tls.Config // nil for plaintext
 	timeout  time.Duration
 	inFlight int
+
+	oauth     *oauth.Config // nil when the gateway needs no token
+	tokens    *oauth.Pool   // the worker's
+	basicAuth string        // the encoded user name and password, or empty
+	logins    loginHistory
+	now       func() time.Time
 
 	tenantField []byte
 	timeToLive  int64
@@ -48,7 +52,7 @@ type sink struct {
 }
 
 func (s *sink) Plan() connector.SinkPlan {
-	return connector.SinkPlan{Label: "zeebe", InFlight: s.inFlight, Batch: 1}
+	return connector.SinkPlan{Label: "zeebe", InFlight: s.inFlight, Batch: 1, NeedsIncarnation: true}
 }
 
 // A config reads settings and collects their problems. An empty value counts as not set.
@@ -75,9 +79,11 @@ func (c *config) ignore(when string, names ...string) {
 	}
 }
 
-func newSink(given connector.Config) (connector.Sink, error) {
+func newSink(given connector.Config, tokens *oauth.Pool) (connector.Sink, error) {
 	c := &config{settings: given.Settings}
 	s := &sink{
+		tokens:      tokens,
+		now:         time.Now,
 		inFlight:    int(c.settings.Int(maxInFlight)),
 		maxSize:     int(c.settings.Int(maxMessageSize)),
 		timeToLive:  c.settings.Int(defaultTTL),
@@ -101,17 +107,18 @@ func newSink(given connector.Config) (connector.Sink, error) {
 }
 
 func (c *config) saas(s *sink) {
-	c.ignore("with "+clusterID, gatewayAddress, contactPoint, plaintext, tokenAudience)
+	c.ignore("with "+clusterID, gatewayAddress, contactPoint, plaintext, tokenAudience, username, password)
 	c.require(clusterID, clientID, clientSecret)
 	for _, name := range []string{clusterID, region} {
 		if label := c.settings.String(name); label != "" && !dnsLabel.MatchString(label) {
 			c.problems.Errorf(name, "is %q, but must be one part of a host name: letters, digits and -", label)
 		}
 	}
-	host := c.settings.String(clusterID) + "." + cmp.Or(c.settings.String(region), defaultRegion) + ".zeebe.camunda.io"
+	host := c.settings.String(clusterID) + "." + cmp.Or(c.settings.String(region), defaultRegion) + "." + saasDomain
 	s.address = host + ":443"
+	s.saas = true
 	s.timeout = longTimeout
-	s.oauth = c.oauth(host, host)
+	s.oauth = c.oauth(host, saasDomain)
 	c.readTLS(s)
 }
 
@@ -130,14 +137,7 @@ func (c *config) selfManaged(s *sink) {
 		c.problems.Errorf(name, "must be host:port, with no scheme or path, such as %s", defaultAddress)
 	}
 
-	if c.settings.String(clientID) == "" {
-		c.ignore("without "+clientID, clientSecret, tokenAudience, tokenScope, tokenURL)
-	} else {
-		c.require(clientID, clientSecret, tokenAudience)
-		host, _, _ := net.SplitHostPort(s.address) // A bad address is reported above.
-		s.oauth = c.oauth(host, c.settings.String(tokenAudience))
-	}
-
+	c.readLogin(s)
 	c.readTLS(s)
 	if c.settings.Bool(plaintext) {
 		s.tls = nil
@@ -157,39 +157,4 @@ func isHostPort(address string) bool {
 		return false
 	}
 	return hostName.MatchString(host) || net.ParseIP(host) != nil
-}
-
-func (c *config) oauth(gatewayHost, audience string) *oauth.Config {
-	// Camunda's token server is the default only for a gateway that Camunda hosts. The secret for such a gateway is
-	// never sent to a server that the environment names.
-	endpoint := c.settings.String(tokenURL)
-	source := ""
-	switch {
-	case endpoint != "":
-	case strings.HasSuffix(strings.ToLower(gatewayHost), ".camunda.io"):
-		endpoint = saasTokenURL
-	default:
-		endpoint = os.Getenv(tokenURLVariable)
-		source = "is taken from " + tokenURLVariable + ", which "
-	}
-	if endpoint == "" {
-		c.problems.Errorf(tokenURL, "is required with %s and a self-managed gateway; give your token endpoint, or %s for Camunda SaaS", clientID, saasTokenURL)
-	} else if u := httpclient.ParseURL(endpoint); u == nil || u.User != nil {
-		c.problems.Errorf(tokenURL, "%smust be an http or https URL with no user name or password", source)
-	}
-	return &oauth.Config{
-		TokenURL:      endpoint,
-		ClientID:      c.settings.String(clientID),
-		Secret:        c.settings.String(clientSecret),
-		SecretStyle:   oauth.SecretInForm, // as Zeebe's own clients send it
-		Scope:         c.settings.String(tokenScope),
-		Audience:      audience,
-		AlsoTemporary: []oauth.Cause{oauth.TLSRefused}, // like a TLS failure of the gateway
-		Advice: map[oauth.Cause]string{
-			oauth.NoToken:       "if this continues, check " + tokenURL,
-			oauth.TLSRefused:    "check " + caPath + " and " + tokenURL,
-			oauth.WrongEndpoint: tokenURL + " must be the token endpoint itself",
-			oauth.ClientRefused: "check " + clientID + ", " + clientSecret + ", " + tokenAudience + " and " + tokenScope,
-		},
-	}
 }

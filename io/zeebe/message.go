@@ -19,7 +19,10 @@ import (
 )
 
 // A message is the payload that Prepare passes to Write.
-type message struct{ request pb.PublishMessageRequest }
+type message struct {
+	request  pb.PublishMessageRequest
+	failures failureRun
+}
 
 // MarshalJSON shows the variables as an object, although the request holds them as text.
 func (m *message) MarshalJSON() ([]byte, error) {
@@ -51,6 +54,7 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	key := result.Field("correlationKey")
 	ttl := result.Field("timeToLive")
 	variables := result.Field("variables")
+	id := result.Field("messageId")
 	switch {
 	case name.Kind() != abi.KindString:
 		return connector.Message{}, badResult("the result's name", name, "a string")
@@ -60,13 +64,19 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 		return connector.Message{}, badResult("the result's timeToLive", ttl, "an integer of milliseconds, or null")
 	case !variables.IsNull() && !variables.Kind().IsObject():
 		return connector.Message{}, badResult("the result's variables", variables, "a struct, a map or null")
+	case !id.IsNull() && id.Kind() != abi.KindString:
+		return connector.Message{}, badResult("the result's messageId", id, "a string or null")
 	}
 
 	buffer := scratch.Get().(*[]byte)
 	b := (*buffer)[:0]
 	b = append(b, name.Bytes()...)
 	idAt := len(b)
-	b = appendID(b, r)
+	if id.IsNull() {
+		b = appendID(b, r)
+	} else {
+		b = append(b, id.Bytes()...)
+	}
 	variablesAt := len(b)
 	if !variables.IsNull() {
 		b = jsonvalue.Append(b, variables)
@@ -82,6 +92,9 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	req.Name = text[:idAt]
 	req.MessageId = text[idAt:variablesAt]
 	req.Variables = text[variablesAt:]
+	if req.MessageId == "" {
+		return connector.Message{}, errors.New(mapper + ": the result's messageId is empty, so Zeebe could not drop a repeat of the message")
+	}
 	if req.Variables != "" && req.Variables[0] != '{' {
 		return connector.Message{}, errors.New(mapper + ": the result's variables have a name that is not a string")
 	}
@@ -104,6 +117,9 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 // sequence number, so that Zeebe does not discard them as duplicates of the first.
 func appendID(b []byte, r *connector.Record) []byte {
 	b = append(b, r.Origin.Topic...)
+	if r.Origin.Incarnation != "" {
+		b = append(append(b, '@'), r.Origin.Incarnation...)
+	}
 	b = strconv.AppendInt(append(b, ':'), int64(r.Origin.Partition), 10)
 	b = strconv.AppendInt(append(b, ':'), r.Origin.Offset, 10)
 	if r.Sequence > 0 {

@@ -21,6 +21,8 @@ func TestPayloadIsWhatTheGatewayGets(t *testing.T) {
 		`{"name":"paid","correlationKey":"k1","timeToLive":3600000,"messageId":"orders:3:1842:1","variables":{"card":"s3cr3t"}}`: second,
 		`{"name":"é\"","correlationKey":"","timeToLive":0,"messageId":"orders:3:1842","variables":{}}`: result(
 			"name", `é"`, "correlationKey", "", "timeToLive", abi.Int(abi.KindInt8, 0)),
+		`{"name":"n","correlationKey":"k","timeToLive":3600000,"messageId":"e-9","variables":{}}`: result(
+			"name", "n", "correlationKey", "k", "messageId", "e-9"),
 		`{"name":"n","correlationKey":"k","timeToLive":3600000,"messageId":"orders:3:1842","variables":{}}`: result(
 			"name", "n", "correlationKey", "k", "timeToLive", abi.Null(), "variables", abi.Null()),
 	} {
@@ -54,6 +56,8 @@ func TestBadMapperResults(t *testing.T) {
 		"correlationKey has the type int6": result("name", private, "correlationKey", one),
 		"timeToLive has the type string":   result("name", "n", "correlationKey", "k", "timeToLive", private),
 		"variables has the type array":     result("name", "n", "correlationKey", "k", "variables", abi.Array(one)),
+		"messageId has the type int64":     result("name", "n", "correlationKey", "k", "messageId", one),
+		"messageId is empty":               result("name", "n", "correlationKey", "k", "messageId", ""),
 		"a name that is not a string":      result("name", "n", "correlationKey", "k", "variables", abi.Map(one, abi.String(private))),
 		maxMessageSize:                     result("name", "n", "correlationKey", strings.Repeat(private, 1<<20)),
 	} {

@@ -132,3 +132,45 @@ func TestTokenServerWithAPrivateCA(t *testing.T) {
 	expect(t, connect(t, addr, login(server.URL)).write(), "temporary", "check "+caPath)
 	expect(t, connect(t, addr, login(server.URL), props{caPath: id.certFile}).write(), "ok", "")
 }
+
+func TestConnectorsWithOneLoginShareItsToken(t *testing.T) {
+	var count atomic.Int64
+	url, addr := tokenServer(t, issue(&count)), standIn(t, gateway.Options{})
+	first := connect(t, addr, login(url))
+	expect(t, first.write(), "ok", "")
+	var others []*client
+	for range 11 {
+		others = append(others, connect(t, addr, login(url)))
+	}
+	first.Close()
+	for _, c := range others {
+		expect(t, c.write(), "ok", "")
+	}
+	if count.Load() != 1 {
+		t.Errorf("12 tasks fetched %d tokens, want 1", count.Load())
+	}
+
+	for _, setting := range []string{clientSecret, tokenAudience, tokenScope} {
+		before := count.Load()
+		expect(t, connect(t, addr, login(url), props{setting: "other"}).write(), "ok", "")
+		if count.Load() != before+1 {
+			t.Errorf("a connector with another %s was given the same token", setting)
+		}
+	}
+}
+
+func TestTasksWaitTogetherForAThrottledTokenServer(t *testing.T) {
+	var count atomic.Int64
+	url := tokenServer(t, func(w http.ResponseWriter, _ *http.Request) {
+		count.Add(1)
+		w.Header().Set("Retry-After", "120")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	addr := standIn(t, gateway.Options{})
+	for range 12 {
+		expect(t, connect(t, addr, login(url)).write(), "temporary", "HTTP 429")
+	}
+	if count.Load() != 1 {
+		t.Errorf("12 tasks made %d requests, want 1", count.Load())
+	}
+}

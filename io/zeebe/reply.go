@@ -23,10 +23,12 @@ var (
 		`|unexpected HTTP status code received from server: 413` + // an ingress
 		`|[^'"{]*Request size is above configured maxMessageSize` + // the broker, under a code that varies with its version
 		`|Command '\w+' rejected with code 'EXCEEDED_BATCH_RECORD_SIZE')`)
-	unconvertible  = regexp.MustCompile(`^[^'"{]*Failed to convert JSON to MessagePack`)
-	wrongPartition = regexp.MustCompile(`^[^:]*: The message has not been routed to the right partition`)
-	badTenant      = regexp.MustCompile(`^(Expected to handle (gRPC )?request [\w ]+ with (tenant identifier|multi-tenancy)|Invalid tenant-aware)`)
-	proxyOutage    = regexp.MustCompile(`^unexpected HTTP status code received from server: (5\d\d|408)`)
+	unconvertible   = regexp.MustCompile(`^[^'"{]*Failed to convert JSON to MessagePack`)
+	wrongPartition  = regexp.MustCompile(`^[^:]*: The message has not been routed to the right partition`)
+	badTenant       = regexp.MustCompile(`^(Expected to handle (gRPC )?request [\w ]+ with (tenant identifier|multi-tenancy)|Invalid tenant-aware)`)
+	proxyOutage     = regexp.MustCompile(`^unexpected HTTP status code received from server: (5\d\d|408)`)
+	processingError = regexp.MustCompile(`^Command '\w+' rejected with code 'PROCESSING_ERROR'`)
+	streamReset     = regexp.MustCompile(`^stream terminated by RST_STREAM`)
 
 	// safeToLog matches the part of an error's text that is known not to quote the record.
 	safeToLog = regexp.MustCompile(`^(Command '\w+' rejected with code '\w+'` +
@@ -44,9 +46,7 @@ func (s *sink) classify(reply *status.Status, token string) error {
 	if c == codes.OK || c == codes.AlreadyExists {
 		return nil
 	}
-	explain := func(advice string) error {
-		return errors.New(strings.TrimSuffix("gateway "+s.address+": "+describe(reply, token)+"; "+advice, "; "))
-	}
+	explain := func(advice string) error { return s.explain(reply, token, advice) }
 	temporary := func(advice string) error { return &connector.TemporaryError{Err: explain(advice)} }
 	refused := func(advice string) error { return &connector.RecordError{Err: explain(advice)} }
 
@@ -74,17 +74,32 @@ func (s *sink) classify(reply *status.Status, token string) error {
 	case codes.Unavailable:
 		return temporary(s.connectionAdvice(text))
 	case codes.Unauthenticated:
-		if s.oauth == nil {
-			return explain("the gateway wants a token; set " + clientID + " and " + clientSecret)
-		}
-		return explain("a fresh token was refused too; check that " + clientID + " is this cluster's, and " + tokenAudience + " and " + tokenScope)
+		return explain(s.loginAdvice())
 	case codes.PermissionDenied:
-		return explain("allow the client in " + clientID + " to publish messages for the tenant in " + tenantID)
+		return explain("allow this client or user to publish messages for the tenant in " + tenantID)
 	case codes.Unimplemented:
-		return explain("this is not the gRPC port of a Zeebe gateway; check " + gatewayAddress)
+		return explain("this is not the gRPC port of a Zeebe gateway; check " + s.addressSettings())
 	default:
 		return explain("a retry would not help; see the gateway's log")
 	}
+}
+
+// mayBeTheMessages reports whether a reply that looks like an outage can also be caused by one message.
+// Some gateways answer an oversize request by resetting its stream.
+func mayBeTheMessages(reply *status.Status) bool {
+	return reply.Code() == codes.Internal || reply.Code() == codes.Canceled && streamReset.MatchString(reply.Message())
+}
+
+func (s *sink) explain(reply *status.Status, token, advice string) error {
+	return errors.New(strings.TrimSuffix("gateway "+s.address+": "+describe(reply, token)+"; "+advice, "; "))
+}
+
+// addressSettings names the settings that the gateway's address comes from.
+func (s *sink) addressSettings() string {
+	if s.saas {
+		return clusterID + " and " + region
+	}
+	return gatewayAddress
 }
 
 // describe returns a reply's code, and as much of its text as is safe to log.
@@ -112,6 +127,8 @@ func (s *sink) connectionAdvice(text string) string {
 	// A gateway closes a connection that it refuses, and the TCP reset can arrive before the reason does.
 	closedAtOnce := has(" preface") || has("initial settings frame") || strings.HasPrefix(text, "write tcp")
 	switch {
+	case s.saas && !has("unknown authority"):
+		return "if this continues, check " + s.addressSettings() + ", and that the cluster is running"
 	case has("does not look like a TLS handshake"):
 		return "the gateway does not use TLS; set " + plaintext + "=true"
 	case has("x509:") && (has("is valid for") || has("not valid for any") || has("cannot validate certificate for") || has("Common Name")):

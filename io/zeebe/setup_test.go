@@ -23,6 +23,9 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+// worker is the class from which the tests make their sinks, as one worker would.
+var worker = Connector()
+
 type props = map[string]string
 
 // private stands for what no error may show: a secret, or a record's content.
@@ -34,12 +37,11 @@ func configure(t testing.TB, layers ...props) (connector.Sink, error) {
 	for _, layer := range layers {
 		maps.Copy(raw, layer)
 	}
-	class := Connector()
-	typed, problems := settings.Parse(class.Settings, raw)
+	typed, problems := settings.Parse(worker.Settings, raw)
 	if err := problems.Err(); err != nil {
 		t.Fatal(err)
 	}
-	return class.NewSink(connector.Config{Name: "test", Settings: typed, Warn: func(string, string) {}})
+	return worker.NewSink(connector.Config{Name: "test", Settings: typed, Warn: func(string, string) {}})
 }
 
 func mustConfigure(t testing.TB, layers ...props) *sink {

@@ -3,6 +3,7 @@ package zeebe
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/camunda/zeebe/clients/go/v8/pkg/pb"
@@ -17,13 +18,16 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/auth/oauth"
+	"github.com/ferrule-connect/ferrule/internal/failure"
 )
 
 type writer struct {
-	sink    *sink
-	conn    *grpc.ClientConn
-	gateway pb.GatewayClient
-	tokens  *oauth.Cache // nil when the gateway needs no token
+	sink          *sink
+	conn          *grpc.ClientConn
+	gateway       pb.GatewayClient
+	tokens        *oauth.Cache // nil when the gateway needs no token
+	releaseTokens func()
+	failures      failureHistory
 }
 
 func (s *sink) Open(task connector.Task) (connector.Writer, error) {
@@ -48,34 +52,65 @@ func (s *sink) Open(task connector.Task) (connector.Writer, error) {
 	}
 	w := &writer{sink: s, conn: conn, gateway: pb.NewGatewayClient(conn)}
 	if s.oauth != nil {
-		w.tokens = oauth.NewBackgroundCache(oauth.NewClient(*s.oauth), task.Log)
+		tokens, release := s.tokens.Acquire(*s.oauth, task.Log)
+		w.tokens = tokens
+		w.releaseTokens = sync.OnceFunc(release)
 	}
 	return w, nil
 }
 
 func (w *writer) Write(ctx context.Context, messages []connector.Message) error {
 	for _, m := range messages {
-		if err := w.publish(ctx, &m.Payload.(*message).request); err != nil {
+		if err := w.publish(ctx, m.Payload.(*message)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *writer) publish(ctx context.Context, req *pb.PublishMessageRequest) error {
+// publish makes one attempt at a message, and judges the reply in the light of earlier ones.
+func (w *writer) publish(ctx context.Context, m *message) error {
+	s := w.sink
+	failuresAtSend := w.failures.count.Load()
+	reply, credential, err := w.sendWithLogin(ctx, &m.request)
+	if err != nil {
+		return err
+	}
+	err = s.classify(reply, credential)
+	switch {
+	case err == nil:
+		s.logins.accepted()
+		w.failures.passed(failuresAtSend)
+	case reply.Code() == codes.Unauthenticated && s.logins.refused(s.now()):
+		advice := fmt.Sprintf("this login has worked, so the gateway may be unable to check it; the task fails if that lasts for %v", loginTimeout)
+		return &connector.TemporaryError{Err: s.explain(reply, credential, advice)}
+	case !failure.IsTemporary(err) || !mayBeTheMessages(reply):
+		m.failures = failureRun{}
+	case w.failures.failed(&m.failures, processingError.MatchString(reply.Message()), s.now()):
+		advice := "Zeebe keeps failing on this message while it takes others; the logs of the gateway and the broker have the cause"
+		return &connector.RecordError{Err: s.explain(reply, credential, advice)}
+	}
+	return err
+}
+
+// sendWithLogin also returns the credential that it has sent, which errors must leave out.
+func (w *writer) sendWithLogin(ctx context.Context, req *pb.PublishMessageRequest) (reply *status.Status, credential string, _ error) {
+	if basic := w.sink.basicAuth; basic != "" {
+		return w.send(metadata.AppendToOutgoingContext(ctx, "authorization", "Basic "+basic), req), basic, nil
+	}
 	if w.tokens == nil {
-		return w.sink.classify(w.send(ctx, req), "")
+		return w.send(ctx, req), "", nil
 	}
 	// A token can become invalid early, for example when its signing key is replaced. So the first refusal only discards
 	// the token, and the request is sent again with a new one.
 	for retried := false; ; retried = true {
 		token, err := w.tokens.Token(ctx)
 		if err != nil {
-			return err
+			return nil, "", err
 		}
 		reply := w.send(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), req)
 		if reply.Code() != codes.Unauthenticated || retried {
-			return w.sink.classify(reply, token)
+			return reply, token, nil
 		}
 		w.tokens.Discard(token)
 	}
@@ -90,7 +125,7 @@ func (w *writer) send(ctx context.Context, req *pb.PublishMessageRequest) *statu
 
 func (w *writer) Close() error {
 	if w.tokens != nil {
-		w.tokens.Close()
+		w.releaseTokens()
 	}
 	return w.conn.Close()
 }

@@ -49,7 +49,7 @@ func TestReplies(t *testing.T) {
 		{quoting(codes.DataLoss), "temporary", "DATA_LOSS"},
 		{status.Error(codes.Internal, "near "+private), "temporary", "INTERNAL"},
 		{gateway.ErrNoTenant, "fatal", tenantID},
-		{quoting(codes.Unauthenticated), "fatal", "set " + clientID},
+		{quoting(codes.Unauthenticated), "temporary", "this login has worked"},
 		{status.Error(codes.PermissionDenied, "resource identifiers '[*, "+private+"]'"), "fatal", "PERMISSION_DENIED; allow"},
 		{quoting(codes.Unimplemented), "fatal", gatewayAddress},
 		{quoting(codes.FailedPrecondition), "fatal", "FAILED_PRECONDITION"},

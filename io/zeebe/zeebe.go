@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/auth/oauth"
 )
 
 const (
@@ -19,6 +20,8 @@ const (
 	caPath         = "zeebe.client.security.certpath"
 	clientCertPath = "zeebe.client.security.clientCertPath"
 	clientKeyPath  = "zeebe.client.security.clientKeyPath"
+	username       = "zeebe.client.basicAuth.username"
+	password       = "zeebe.client.basicAuth.password"
 	clusterID      = "zeebe.client.cloud.clusterId"
 	region         = "zeebe.client.cloud.region"
 	clientID       = "zeebe.client.cloud.clientId"
@@ -30,12 +33,13 @@ const (
 	defaultTTL     = "message.timeToLive.default"
 )
 
-// Connector returns the Zeebe sink.
+// Connector returns the Zeebe sink. All connectors of the returned class share their OAuth tokens.
 func Connector() connector.Class {
+	tokens := new(oauth.Pool)
 	return connector.Class{
 		Names:         []string{"io.zeebe.kafka.connect.ZeebeSinkConnector", "ZeebeSinkConnector", "ZeebeSink"},
 		Doc:           "Publishes each record as a message to Zeebe, self-managed or in Camunda SaaS.",
-		NewSink:       newSink,
+		NewSink:       func(c connector.Config) (connector.Sink, error) { return newSink(c, tokens) },
 		PluginSetting: mapper,
 		// A default that depends on other settings is only described in Doc, so that newSink can tell what the user set.
 		Settings: []abi.Setting{
@@ -52,6 +56,8 @@ func Connector() connector.Class {
 			{Name: caPath, Doc: "A PEM file of CA certificates. They replace the system's for the gateway, and add to them for the token server."},
 			{Name: clientCertPath, Doc: "A PEM file with the certificate chain to show to a gateway that asks for one."},
 			{Name: clientKeyPath, Doc: "A PEM file with that certificate's private key, unencrypted."},
+			{Name: username, Doc: "The user to log in as, at a self-managed gateway with Basic authentication."},
+			{Name: password, Type: abi.TypePassword, Doc: "That user's password."},
 			{Name: clusterID, Doc: "The id of a Camunda SaaS cluster, to connect to in place of a self-managed gateway."},
 			{Name: region, Doc: "The region of the SaaS cluster; " + defaultRegion + " when not given."},
 			{Name: clientID, Doc: "The OAuth client's id. SaaS needs it; for a self-managed gateway it switches OAuth on."},

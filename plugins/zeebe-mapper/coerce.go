@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 
@@ -19,6 +20,11 @@ func addText(b *abi.Builder, name string, v abi.Value) {
 	start := b.Open(abi.KindString)
 	*b = jsonpath.AppendText(*b, v)
 	b.Close(start)
+}
+
+// isFraction reports whether v is a number that is not printed as an integer.
+func isFraction(v abi.Value) bool {
+	return v.Kind().IsFloat() || v.Kind() == abi.KindDecimal && bytes.ContainsAny(jsonpath.AppendText(nil, v), ".E")
 }
 
 // millis reads a time to live from a number, whose fraction is cut off, or from an integer's text.

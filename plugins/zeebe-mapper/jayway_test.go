@@ -69,7 +69,7 @@ func readPairs(t *testing.T, file string) []pair {
 // mapWith maps the document with the pair's path in one setting, and the others out of the way.
 func (p pair) mapWith(t *testing.T, setting string) (abi.Value, error) {
 	t.Helper()
-	settings := map[string]string{nameSetting: "$", keySetting: "$", variablesSetting: "", timeToLiveSetting: ""}
+	settings := map[string]string{nameSetting: "$", keySetting: "$", variablesSetting: "", timeToLiveSetting: "", lenientSetting: "true"}
 	settings[setting] = p.Path
 	return mapValue(t, settings, parse(t, string(p.Document)))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -11,7 +12,12 @@ import (
 
 var errTombstone = errors.New("the record is a tombstone, which holds no message; to skip such records, use the Filter transform with the RecordIsTombstone predicate")
 
-type mapper struct{ name, key, variables, timeToLive field }
+type mapper struct {
+	name, key, timeToLive, id field
+	variables                 *variablesField
+	fixedName                 abi.Value // nil when the name comes from the record
+	lenient                   bool
+}
 
 // A field is where one part of the message comes from.
 type field struct {
@@ -32,7 +38,16 @@ func newStage(settings abi.Settings) (guest.Stage, error) {
 		}
 		return field{path, setting + ": " + text + " "}
 	}
-	m := &mapper{compile(nameSetting, true), compile(keySetting, true), compile(variablesSetting, false), compile(timeToLiveSetting, false)}
+	m := &mapper{lenient: settings.Bool(lenientSetting)}
+	if name := settings.String(fixedNameSetting); name != "" {
+		m.fixedName = abi.String(name)
+	} else {
+		m.name = compile(nameSetting, true)
+	}
+	m.key = compile(keySetting, true)
+	m.variables = newVariablesField(compile(variablesSetting, false), settings)
+	m.timeToLive = compile(timeToLiveSetting, false)
+	m.id = compile(idSetting, false)
 	return guest.Stage{Reads: abi.PartValue, Writes: abi.PartValue, Form: abi.FormDocument, Apply: m.apply}, errors.Join(problems...)
 }
 
@@ -43,28 +58,36 @@ func (m *mapper) apply(r *abi.Record) error {
 	} else if !doc.Kind().IsObject() && doc.Kind() != abi.KindArray {
 		return errors.New("the record's value is not a JSON object or array, but " + describe(doc) + "; check value.converter")
 	}
-	name, err := m.name.required(doc)
+	name, err := m.readName(doc)
 	if err != nil {
 		return err
 	}
-	key, err := m.key.required(doc)
+	key, err := m.key.text(doc, m.lenient)
 	if err != nil {
 		return err
 	}
-	timeToLive, err := m.timeToLive.optional(doc)
+	timeToLive, err := m.readTimeToLive(doc)
 	if err != nil {
 		return err
 	}
-	variables, err := m.variables.object(doc)
+	id, err := m.readID(doc)
+	if err != nil {
+		return err
+	}
+	// This comes last, so that only a record that is sent is counted as having no variables.
+	variables, err := m.variables.read(doc)
 	if err != nil {
 		return err
 	}
 
-	const framing = 96 // the four field names, and a number
-	b := guest.Scratch(framing + len(name) + len(key) + len(variables))
+	const framing = 112 // the field names, and a number
+	b := guest.Scratch(framing + len(name) + len(key) + len(id) + len(variables))
 	b.Open(abi.KindStruct)
 	addText(&b, "name", name)
 	addText(&b, "correlationKey", key)
+	if id != nil {
+		addText(&b, "messageId", id)
+	}
 	b.String("timeToLive")
 	if ms, ok := millis(timeToLive); ok {
 		b.Int(abi.KindInt64, ms)
@@ -80,14 +103,65 @@ func (m *mapper) apply(r *abi.Record) error {
 	return nil
 }
 
-func (f *field) required(doc abi.Value) (abi.Value, error) {
-	v, err := f.path.Read(doc)
-	if err != nil {
-		return nil, errors.New(f.label + err.Error())
-	} else if v.IsNull() {
-		return nil, errors.New(f.label + "is null")
+func (m *mapper) readName(doc abi.Value) (abi.Value, error) {
+	if m.fixedName != nil {
+		return m.fixedName, nil
 	}
-	return v, nil
+	name, err := m.name.text(doc, m.lenient)
+	if errors.Is(err, jsonpath.ErrNotFound) {
+		return nil, errors.New(err.Error() + "; to give all messages one name, set " + fixedNameSetting)
+	}
+	return name, err
+}
+
+// readID returns nil when the id is left to the connector.
+func (m *mapper) readID(doc abi.Value) (abi.Value, error) {
+	if m.id.path == nil {
+		return nil, nil
+	}
+	id, err := m.id.text(doc, false)
+	if id.Kind() == abi.KindString && len(id.Bytes()) == 0 {
+		return nil, errors.New(m.id.label + "is empty, so Zeebe could not drop a repeat of the message")
+	}
+	return id, err
+}
+
+// readTimeToLive refuses what would otherwise make a message expire at another time than its record says.
+func (m *mapper) readTimeToLive(doc abi.Value) (abi.Value, error) {
+	v, err := m.timeToLive.optional(doc)
+	if err != nil || v.IsNull() || m.lenient {
+		return v, err
+	}
+	ms, ok := millis(v)
+	if ok && ms >= 0 {
+		return v, nil
+	}
+	what := describe(v)
+	if ok {
+		what = "a negative number"
+	}
+	return nil, errors.New(m.timeToLive.label + "gives " + what + ", which is no count of milliseconds from 0; " +
+		"correct the path, or set it empty to give all messages the default time to live")
+}
+
+// text returns a match that is to be printed as a name, key or id. A process waits for a string or
+// an integer, so Zeebe would take any other key without complaint, and never correlate the message.
+func (f *field) text(doc abi.Value, lenient bool) (abi.Value, error) {
+	v, err := f.path.Read(doc)
+	switch kind := v.Kind(); {
+	case err != nil:
+		return nil, fmt.Errorf("%s%w", f.label, err)
+	case v.IsNull():
+		return nil, errors.New(f.label + "is null")
+	case lenient:
+		return v, nil
+	case kind.IsObject() || kind == abi.KindArray:
+		return nil, errors.New(f.label + "gives " + describe(v) + ", not text or an integer; use a path to one value, such as $.items[0].id, with no wildcard or filter")
+	case isFraction(v):
+		return nil, errors.New(f.label + "gives a number with a decimal point or an exponent, not text or an integer; if it is a whole number, make it an int64 with the Cast transform")
+	default:
+		return v, nil
+	}
 }
 
 // optional returns nil when there is no path, or it matches nothing.
@@ -102,23 +176,6 @@ func (f *field) optional(doc abi.Value) (abi.Value, error) {
 	return v, nil
 }
 
-// object returns an object or null, which are all that Zeebe accepts as variables. If the path matches nothing, it returns the whole document.
-func (f *field) object(doc abi.Value) (abi.Value, error) {
-	v, err := f.optional(doc)
-	switch {
-	case err != nil || f.path == nil:
-		return nil, err
-	case v == nil && doc.Kind().IsObject():
-		return doc, nil
-	case v == nil:
-		return nil, errors.New(f.label + "matches nothing, and the whole value is an array; variables must be an object")
-	case v.IsNull() || v.Kind().IsObject():
-		return v, nil
-	default:
-		return nil, errors.New(f.label + "gives " + describe(v) + "; variables must be an object or null")
-	}
-}
-
 // describe names v's type in JSON's terms.
 func describe(v abi.Value) string {
 	switch v.Kind() {
@@ -130,6 +187,8 @@ func describe(v abi.Value) string {
 		return "a boolean"
 	case abi.KindArray:
 		return "an array"
+	case abi.KindMap, abi.KindStruct:
+		return "an object"
 	default:
 		return "a number"
 	}

@@ -28,7 +28,13 @@ func configure(given map[string]string) (guest.Stage, error) {
 		if !ok {
 			text = s.Default
 		}
-		entries = append(entries, abi.String(s.Name), abi.String(text))
+		value := abi.String(text)
+		if s.Type == abi.TypeBoolean {
+			value = abi.Bool(text == "true")
+		}
+		if ok || text != "" {
+			entries = append(entries, abi.String(s.Name), value)
+		}
 	}
 	return provider.New(abi.Settings(abi.Map(entries...)))
 }
@@ -67,6 +73,15 @@ func TestMessage(t *testing.T) {
 		{
 			"nulls", nil, `{"messageName":"paid","correlationKey":"k","timeToLive":null,"variables":null}`,
 			`{"name":"paid","correlationKey":"k","timeToLive":null,"variables":null}`,
+		},
+		{
+			"no variables when they are missing", map[string]string{missingSetting: sendNone}, `{"messageName":"paid","correlationKey":"k"}`,
+			`{"name":"paid","correlationKey":"k","timeToLive":null,"variables":null}`,
+		},
+		{
+			"a fixed name and an own id", map[string]string{fixedNameSetting: "OrderPaid", idSetting: "$.eventId"},
+			`{"messageName":"other","correlationKey":123456789012345678901234,"eventId":9,"variables":{}}`,
+			`{"name":"OrderPaid","correlationKey":"123456789012345678901234","messageId":"9","timeToLive":null,"variables":{}}`,
 		},
 		{
 			"paths switched off", map[string]string{variablesSetting: "", timeToLiveSetting: " "},
@@ -108,6 +123,18 @@ func TestRecordErrors(t *testing.T) {
 			nil, parse(t, `{"messageName":"m","correlationKey":"k","variables":"secret"}`),
 			"message.path.variables: variables gives text; variables must be an object or null",
 		},
+		{
+			map[string]string{missingSetting: failRecord}, parse(t, `{"messageName":"m","correlationKey":"secret"}`),
+			"message.path.variables: variables matches nothing",
+		},
+		{nil, parse(t, `{"messageName":["secret"],"correlationKey":"k"}`), "message.path.messageName: messageName gives an array"},
+		{nil, parse(t, `{"messageName":"m","correlationKey":{"a":"secret"}}`), "message.path.correlationKey: correlationKey gives an object"},
+		{nil, parse(t, `{"messageName":"m","correlationKey":1e7}`), "message.path.correlationKey: correlationKey gives a number with a decimal point"},
+		{nil, parse(t, `{"messageName":"m","correlationKey":"k","timeToLive":"secret"}`), "message.path.timeToLive: timeToLive gives text"},
+		{nil, parse(t, `{"messageName":"m","correlationKey":"k","timeToLive":-1}`), "message.path.timeToLive: timeToLive gives a negative number"},
+		{nil, parse(t, `{"messageName":"m","correlationKey":"k","timeToLive":1e30}`), "message.path.timeToLive: timeToLive gives a number"},
+		{map[string]string{idSetting: "id"}, parse(t, `{"messageName":"m","correlationKey":"k"}`), "message.path.messageId: id matches nothing"},
+		{map[string]string{idSetting: "id"}, parse(t, `{"messageName":"m","correlationKey":"k","id":""}`), "message.path.messageId: id is empty"},
 		{
 			map[string]string{nameSetting: "[0]", keySetting: "[0]"}, parse(t, `["secret"]`),
 			"message.path.variables: variables matches nothing, and the whole value is an array",

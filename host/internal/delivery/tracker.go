@@ -32,6 +32,9 @@ func NewTracker(maxBytes func() int) *Tracker {
 
 // A Stream is a run of records that are committed in order: one partition, for as long as the task owns it.
 type Stream struct {
+	// Incarnation is that of the partition's topic. The input sets it before it reads any record.
+	Incarnation string
+
 	ctx    context.Context // ends when its writes are cancelled
 	cancel context.CancelFunc
 

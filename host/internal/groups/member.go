@@ -24,7 +24,7 @@ func Metadata(clusterID string, topicID [16]byte) string {
 func IsOfOtherTopic(metadata, clusterID string, topicID [16]byte) bool {
 	committedFor, ours := strings.CutPrefix(metadata, "ferrule/"+clusterID+"/")
 	hasIDs := topicID != [16]byte{} && strings.Trim(committedFor, "0") != ""
-	return ours && hasIDs && metadata != Metadata(clusterID, topicID)
+	return ours && hasIDs && strings.TrimSuffix(metadata, laterTopicMark) != Metadata(clusterID, topicID)
 }
 
 // Fetched returns the offsets in the answer that a member gets when it is assigned partitions. New brokers name topics by id alone.

@@ -31,6 +31,8 @@ func TestAnOffsetIsTiedToItsTopicWithinOneCluster(t *testing.T) {
 	}{
 		{"the same topic", Metadata("east", current), current, false},
 		{"a deleted topic", Metadata("east", old), current, true},
+		{"the same topic, marked", MarkLater(Metadata("east", current)), current, false},
+		{"a deleted topic, marked", MarkLater(Metadata("east", old)), current, true},
 		{"a mirror's copy", Metadata("west", old), current, false},
 		{"another program's offset", "consumer-1-5c2f", current, false},
 		{"no metadata", "", current, false},

@@ -66,12 +66,19 @@ func (g Group) ensureStartTopic(ctx context.Context) error {
 
 // storeStartMarker records that the group's starting offsets are set. A nil value deletes the marker.
 func (g Group) storeStartMarker(ctx context.Context, value []byte) error {
+	return g.writeToStartTopic(ctx, &kgo.Record{Key: []byte(g.name), Value: value})
+}
+
+func (g Group) writeToStartTopic(ctx context.Context, records ...*kgo.Record) error {
+	for _, r := range records {
+		r.Topic = g.worker.StartTopic
+	}
 	writer, err := g.connector.Producer.NewWriter(g.owner())
 	if err != nil {
 		return err
 	}
 	defer writer.Close()
-	return writer.Write(ctx, []*kgo.Record{{Topic: g.worker.StartTopic, Key: []byte(g.name), Value: value}}, false)
+	return writer.Write(ctx, records, false)
 }
 
 // readStartMarker returns nil when the group has no marker.

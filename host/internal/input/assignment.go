@@ -2,6 +2,7 @@ package input
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"time"
 
@@ -51,6 +52,11 @@ func (a *assignment) start(ctx context.Context, offsets map[string]map[int32]kgo
 		return nil, err
 	}
 
+	needsIncarnation := k.task.Connector.Sink.Plan().NeedsIncarnation
+	if needsIncarnation {
+		k.learnFirstIDs(ctx, known.metadata.Topics)
+	}
+
 	starts := kadm.Offsets{}
 	var reports []func()
 	for _, topic := range assigned.Sorted() {
@@ -65,7 +71,12 @@ func (a *assignment) start(ctx context.Context, offsets map[string]map[int32]kgo
 			c.next, c.committed = at, s.committed
 			c.topicID = known.metadata.Topics[p.topic].ID
 			c.metadata = groups.Metadata(known.metadata.Cluster, c.topicID)
-			if at != s.committed && at != unknown {
+			isLater := needsIncarnation && known.isLaterTopic(p, k.firstIDs)
+			if isLater {
+				c.metadata = groups.MarkLater(c.metadata)
+				c.stream.Incarnation = base64.RawURLEncoding.EncodeToString(c.topicID[:])
+			}
+			if (at != s.committed || isLater) && at != unknown {
 				starts.Add(kadm.Offset{Topic: p.topic, Partition: number, At: at, LeaderEpoch: -1, Metadata: c.metadata})
 			}
 			if at != s.committed || at == unknown {

@@ -41,6 +41,8 @@ type kafkaInput struct {
 	journal delivery.Journal
 	// atStart are the topics as they were when the task started. A partition that is not among them has only new records.
 	atStart kadm.TopicDetails
+	// firstIDs has the id of the first topic of each name, where that is known. It belongs to the assignment.
+	firstIDs map[string]kadm.TopicID
 	// processed is the offset after the last record of each partition that the task's instances have seen. It belongs to Read.
 	processed map[partition]int64
 
@@ -63,6 +65,7 @@ type member struct {
 
 func openKafka(ctx context.Context, t Task) (Input, error) {
 	k := &kafkaInput{task: t, group: groups.Of(t.Worker, t.Connector, t.Self.Log), ctx: ctx, processed: map[partition]int64{}, claims: map[partition]*claim{}}
+	k.firstIDs = map[string]kadm.TopicID{}
 	if t.Connector.Sink.Plan().ExactlyOnce {
 		k.journal = &offsetJournal{input: k}
 	}

@@ -88,7 +88,7 @@ func (p *Preparer) Admit(in *connector.Input) pipeline.Item {
 func (p *Preparer) messages(batch *delivery.Batch, r *delivery.Record, o *pipeline.Outcome) (err error) {
 	var origin connector.Position
 	if r.Kafka != nil {
-		origin = connector.Position{Topic: r.Kafka.Topic, Partition: r.Kafka.Partition, Offset: r.Kafka.Offset}
+		origin = connector.Position{Topic: r.Kafka.Topic, Partition: r.Kafka.Partition, Offset: r.Kafka.Offset, Incarnation: r.Stream.Incarnation}
 		p.record.ReadKey, p.record.ReadValue = r.Kafka.Key, r.Kafka.Value
 	}
 	if len(o.ID) > 0 {

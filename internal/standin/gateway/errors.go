@@ -22,6 +22,8 @@ var (
 	ErrTooLargeForBroker = status.Error(codes.ResourceExhausted, "Request size is above configured maxMessageSize.")
 	// ErrBatchTooLarge is a message that fits the log, although the records that the broker derives from it do not.
 	ErrBatchTooLarge = rejection(codes.Unknown, "EXCEEDED_BATCH_RECORD_SIZE", "")
+	// ErrProcessing is a broker that has met an exception while it processed the message.
+	ErrProcessing = rejection(codes.Internal, "PROCESSING_ERROR", "")
 	// ErrNoTenant is a gateway with multi-tenancy on, asked without a tenant.
 	ErrNoTenant = badTenant(codes.InvalidArgument, "", "no tenant identifier was provided")
 )

@@ -42,6 +42,8 @@ type Options struct {
 	// Authorize checks each request's bearer token, which is empty when there is
 	// none. An error with no gRPC status is answered as UNAUTHENTICATED.
 	Authorize func(token string) error
+	// Users, when set, switches Basic authentication on, and has each user's password.
+	Users map[string]string
 	// Tenant, when set, switches multi-tenancy on, and is the one tenant that clients may publish for.
 	Tenant string
 	// MaxMessageSize is the largest request, in bytes: 4 MiB when 0.

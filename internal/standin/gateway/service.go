@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -81,6 +82,9 @@ func (s *service) Topology(ctx context.Context, _ *pb.TopologyRequest) (*pb.Topo
 }
 
 func (s *service) authorize(ctx context.Context) error {
+	if s.options.Users != nil {
+		return s.checkPassword(ctx)
+	}
 	if s.options.Authorize == nil {
 		return nil
 	}
@@ -95,4 +99,16 @@ func (s *service) authorize(ctx context.Context) error {
 		return status.Error(codes.Unauthenticated, err.Error())
 	}
 	return err
+}
+
+func (s *service) checkPassword(ctx context.Context) error {
+	request := http.Request{Header: http.Header{"Authorization": metadata.ValueFromIncomingContext(ctx, "authorization")}}
+	user, given, isBasic := request.BasicAuth()
+	if !isBasic {
+		return status.Error(codes.Unauthenticated, "Expected authentication information to start with 'Basic '")
+	}
+	if password, exists := s.options.Users[user]; !exists || given != password {
+		return status.Error(codes.Unauthenticated, "Invalid credentials")
+	}
+	return nil
 }
