@@ -1,6 +1,7 @@
 package avrovalue
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -22,17 +23,15 @@ func (d *deriver) enum(s *abi.Schema) {
 	d.text("default", fallback)
 }
 
-func (d *deriver) properties(s *abi.Schema) {
-	logical := logicalTypes[s.Kind()]
+func (d *deriver) properties(s *abi.Schema, f form) {
 	if s.Kind() == abi.KindDecimal {
-		logical = "decimal"
 		d.number("scale", intParameter(s, "scale", 0))
 		d.number("precision", intParameter(s, precisionParameter, defaultPrecision))
 	}
 	if !d.options.OmitMetadata {
 		d.metadata(withoutFieldDefault(s))
 	}
-	d.text("logicalType", logical)
+	d.text("logicalType", logicalTypeOf(s, f))
 	for _, p := range s.Parameters {
 		if strings.HasPrefix(p.Name, "avro") {
 			d.text(p.Name, p.Value)
@@ -45,10 +44,11 @@ func (d *deriver) metadata(s *abi.Schema) {
 	if s.Version != nil {
 		d.number("connect.version", int(*s.Version))
 	}
-	if len(s.Parameters) > 0 {
+	parameters := slices.DeleteFunc(slices.Clone(s.Parameters), func(p abi.Parameter) bool { return p.Name == logicalTypeParameter })
+	if len(parameters) > 0 {
 		d.out.String("connect.parameters")
 		start := d.out.Open(abi.KindMap)
-		for _, p := range s.Parameters {
+		for _, p := range parameters {
 			d.out.Field(p.Name, abi.String(p.Value))
 		}
 		d.out.Close(start)

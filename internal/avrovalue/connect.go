@@ -23,9 +23,6 @@ var plainKinds = [...]abi.Kind{
 	formNullable: abi.KindNull, formAnything: abi.KindNull,
 }
 
-// logicalTypes are the logical types that both data models have, besides decimal.
-var logicalTypes = map[abi.Kind]string{abi.KindDate: "date", abi.KindTime: "time-millis", abi.KindTimestamp: "timestamp-millis"}
-
 // parameters keeps the order in which names were first set.
 type parameters struct {
 	list  []abi.Parameter
@@ -111,6 +108,9 @@ func (n *node) parameters(o Options) []abi.Parameter {
 		if precision := n.json.Field("precision"); !precision.IsNull() && precision.Int() != defaultPrecision {
 			p.set(precisionParameter, strconv.FormatInt(precision.Int(), 10))
 		}
+	}
+	if canCarry(n.logical, n.form, n.size) {
+		p.set(logicalTypeParameter, n.logical)
 	}
 	switch _, short := splitName(n.name); {
 	case n.form == formFixed:

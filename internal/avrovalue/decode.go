@@ -18,6 +18,8 @@ const (
 	maxDecoded      = 256 << 20
 )
 
+func sizeLimit(p []byte) int { return int(min(growthAllowance+growthFactor*int64(len(p)), maxDecoded)) }
+
 // ErrTooDeep is wrapped by the error for a value that nests past the limit.
 var ErrTooDeep = errors.New("it nests too deeply")
 
@@ -28,7 +30,7 @@ var (
 
 // Decode adds the one value in p to out, as [Schema.Connect] describes it.
 func (s *Schema) Decode(out *abi.Builder, p []byte, maxDepth int) error {
-	limit := int(min(growthAllowance+growthFactor*int64(len(p)), maxDecoded))
+	limit := sizeLimit(p)
 	d := decoder{in: p, out: *out, limit: limit, end: len(*out) + limit, object: abi.KindStruct}
 	if s.connect == nil {
 		d.object = abi.KindMap

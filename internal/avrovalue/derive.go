@@ -133,7 +133,7 @@ func (d *deriver) required(s *abi.Schema, space string, keepEnum bool) {
 	}
 	bare := len(d.out)
 	d.body(f, s, space)
-	d.properties(s)
+	d.properties(s, f)
 	d.out.Close(start)
 	if len(d.out) == bare {
 		d.out = d.out[:start]

@@ -84,6 +84,7 @@ func (e *encoder) value(n *node, s *abi.Schema, v abi.Value) error {
 		if !fits(n.kind, v.Int()) {
 			return fmt.Errorf("a number is too large for %v", n.kind)
 		}
+		return n.checkUnit(s)
 	case formFloat, formDouble:
 		if v.Kind() != n.kind {
 			f := v.Float() + float64(v.Int()) // one of them is zero
@@ -117,11 +118,7 @@ func (n *node) mismatch(v abi.Value) error {
 	if v.IsNull() {
 		return errors.New("it is null or missing, but is not optional and has no default")
 	}
-	want := n.form.String()
-	if n.logical != "" {
-		want += " (" + n.logical + ")"
-	}
-	return fmt.Errorf("the Avro schema has %s, but the value is %v", want, v.Kind())
+	return fmt.Errorf("the Avro schema has %s, but the value is %v", n.label(), v.Kind())
 }
 
 func (e *encoder) binary(n *node, v abi.Value) (err error) {

@@ -60,6 +60,18 @@ func (s *Schema) Text() string { return s.text }
 // ABI cannot hold the schema: it is recursive, or too large once each named type is expanded.
 func (s *Schema) Connect() *abi.Schema { return s.connect }
 
+// LosesSchema reports whether decoded values have no schema, though they were written with one.
+func (s *Schema) LosesSchema() bool {
+	return s.connect == nil && s.root.required().form != formAnything
+}
+
+// DefaultVersion gives the schema of decoded values a version, unless connect.version has. Call it before s is in use.
+func (s *Schema) DefaultVersion(version int32) {
+	if s.connect != nil && s.connect.Version == nil {
+		s.connect.Version = &version
+	}
+}
+
 // RecordName returns the full name of the record, nullable or not, that s describes, or else an empty string.
 func (s *Schema) RecordName() string {
 	if n := s.root.required(); n.form == formRecord || n.form == formAnything {
@@ -156,6 +168,18 @@ func (n *node) required() *node {
 		return n.items
 	}
 	return n
+}
+
+// label returns the type's name for an error.
+func (n *node) label() string {
+	switch {
+	case n.kind == abi.KindDecimal:
+		return fmt.Sprintf("%v (decimal of scale %d)", n.form, n.scale)
+	case n.logical != "":
+		return fmt.Sprintf("%v (%s)", n.form, n.logical)
+	default:
+		return n.form.String()
+	}
 }
 
 // nullBranch returns the index of a union's null, or -1.
