@@ -102,12 +102,12 @@ func (c *cloud) reading(t *testing.T, format, columns string, records []*kgo.Rec
 	r := reading{Format: format, Columns: columns, Schemas: map[int]string{}}
 	for _, record := range records {
 		r.Messages = append(r.Messages, part(record))
-		if id, _, framed := schemaregistry.Unframe(part(record)); framed && format != "avro" && r.Schemas[id] == "" {
-			schema, err := client.SchemaByID(t.Context(), id)
+		if id, _, framed := schemaregistry.Unframe(part(record)); framed && format != "avro" && r.Schemas[id.Number] == "" {
+			schema, err := client.SchemaByID(t.Context(), id.Number)
 			if err != nil {
 				t.Fatal(err)
 			}
-			r.Schemas[id] = schema.Schema
+			r.Schemas[id.Number] = schema.Schema
 		}
 	}
 	return r

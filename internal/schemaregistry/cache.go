@@ -18,11 +18,23 @@ const (
 	failureBurst      = 50
 )
 
+type requestKind uint8
+
+const (
+	byID requestKind = iota
+	latest
+	registration
+	lookUp
+	upgradeCheck
+	association
+)
+
 // A cacheKey identifies a request. Each kind of request sets its own fields.
 type cacheKey struct {
-	id            int
+	kind          requestKind
+	id            ID
 	subject, text string
-	register      bool
+	from, to      int
 }
 
 type cacheEntry struct {

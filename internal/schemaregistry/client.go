@@ -7,70 +7,124 @@ package schemaregistry
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/twmb/franz-go/pkg/sr"
 	"golang.org/x/time/rate"
 
+	"github.com/ferrule-connect/ferrule/internal/auth/oauth"
 	"github.com/ferrule-connect/ferrule/internal/avrovalue"
+	"github.com/ferrule-connect/ferrule/internal/failure"
 )
 
-const (
-	maxReferences = 1000
-	latestVersion = -1
-)
+// ErrNotAvro is wrapped when a schema is a Protobuf or JSON schema.
+var ErrNotAvro = errors.New("Ferrule reads and writes only Avro") //nolint:staticcheck // Ferrule is a name.
 
 // A Client is safe for concurrent use. It holds no connection between requests, so it needs no closing.
 type Client struct {
 	config         Config
 	endpoints      []endpoint
+	tokens         *oauth.Cache // nil without OAuth
 	failureLimiter *rate.Limiter
 
 	fetching chan struct{} // a semaphore that is held while a fetch runs
 	current  int           // index into endpoints, guarded by fetching
+	token    string        // the bearer token for the next request, guarded by fetching
 
 	schemas, failures *cache
 }
 
-// Registered is a schema with the id that the registry has given it.
+// Registered is a schema with what the registry knows of it.
 type Registered struct {
-	ID     int
-	Schema *avrovalue.Schema
+	ID      int      // 0 if it was asked for by its GUID
+	GUID    [16]byte // zero if the registry did not give it
+	Version int      // in the subject that it was asked for under; 0 if it is not there
+	Schema  *avrovalue.Schema
+
+	// CannotRead and CannotWrite wrap [ErrRule] if the schema has a rule for that. Whoever uses the schema must check them.
+	CannotRead, CannotWrite error
+
+	subject string // the answer to a search for an association
+}
+
+// An entry is the registry's description of a schema. The types of package sr lack the encoding rules.
+type entry struct {
+	ID         int                  `json:"id"`
+	GUID       string               `json:"guid"`
+	Subject    string               `json:"subject"`
+	Version    int                  `json:"version"`
+	Schema     string               `json:"schema"`
+	Type       string               `json:"schemaType"`
+	References []sr.SchemaReference `json:"references"`
+	RuleSet    ruleSet              `json:"ruleSet"`
 }
 
 // New returns a client. It connects to nothing.
-func New(c Config) (*Client, error) {
-	if len(c.URLs) == 0 {
+func New(config Config) (*Client, error) {
+	if len(config.URLs) == 0 {
 		return nil, errors.New("no address is given for Schema Registry")
 	}
-	endpoints, err := newEndpoints(c)
-	if err != nil {
-		return nil, err
+	c := &Client{
+		config:         config,
+		failureLimiter: rate.NewLimiter(failuresPerSecond, failureBurst),
+		fetching:       make(chan struct{}, 1),
+		token:          config.Token,
 	}
-	size := cmp.Or(c.CacheSize, 1000)
-	schemas, _ := lru.New[cacheKey, cacheEntry](size) // Only a size under 1 is an error.
-	failures, _ := lru.New[cacheKey, cacheEntry](size)
-	return &Client{
-		config: c, endpoints: endpoints, failureLimiter: rate.NewLimiter(failuresPerSecond, failureBurst),
-		fetching: make(chan struct{}, 1), schemas: schemas, failures: failures,
-	}, nil
+	size := cmp.Or(config.CacheSize, 1000)
+	c.schemas, _ = lru.New[cacheKey, cacheEntry](size) // Only a size under 1 is an error.
+	c.failures, _ = lru.New[cacheKey, cacheEntry](size)
+	if config.OAuth != nil {
+		c.tokens = oauth.NewLoginCache(oauth.NewClient(*config.OAuth))
+	}
+	return c, c.addEndpoints()
 }
 
-// ByID returns the schema that has the id.
-func (c *Client) ByID(ctx context.Context, id int) (Registered, error) {
-	return c.cached(ctx, cacheKey{id: id}, 0, func() (Registered, error) {
-		var found sr.Schema
-		err := c.request(ctx, func(client *sr.Client) (err error) {
-			found, err = client.SchemaByID(ctx, id)
-			return expect(found.Schema != "", err)
-		})
+// ByID returns the schema that has the id. The subject tells the registry in which of its contexts to look.
+// With an empty subject it looks in the default one.
+func (c *Client) ByID(ctx context.Context, id ID, subject string) (Registered, error) {
+	return c.cached(ctx, cacheKey{kind: byID, id: id, subject: subject}, 0, func() (Registered, error) {
+		path := "/schemas/ids/" + id.String()
+		if id.isGUID() {
+			path = "/schemas/guids/" + id.String()
+		}
+		found, err := c.getSchema(sr.WithParams(ctx, sr.Subject(subject)), path)
 		if err != nil {
 			return Registered{}, err
 		}
-		return c.parse(ctx, id, found)
+		found.ID = id.Number
+		if err := c.placeInSubject(ctx, &found, subject); err != nil {
+			return Registered{}, err
+		}
+		return c.parse(ctx, found)
 	})
+}
+
+// placeInSubject sets the version that a schema has in a subject, or 0 if it has none.
+// An older registry gives no subject with a schema. Its answer to a look-up has it, with its context.
+func (c *Client) placeInSubject(ctx context.Context, found *entry, subject string) error {
+	if found.Subject == "" && checkSubject(subject) == nil {
+		var listed entry
+		body := sr.Schema{Schema: found.Schema, References: found.References}
+		err := c.requestOptional(sr.WithParams(ctx, sr.ShowDeleted), post(subjectPath(subject), body, &listed))
+		// Any other error means that the subject is closed to this user, or cannot hold the schema. The data is readable all the same.
+		if failure.IsTemporary(err) || ctx.Err() != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+		found.Subject = listed.Subject
+		found.Version = listed.Version
+	}
+	_, wanted := splitContext(subject)
+	if _, name := splitContext(found.Subject); name != wanted {
+		found.Version = 0
+	}
+	found.Subject = cmp.Or(found.Subject, subject)
+	return nil
 }
 
 // Latest returns a subject's latest version.
@@ -78,23 +132,26 @@ func (c *Client) Latest(ctx context.Context, subject string) (Registered, error)
 	if err := checkSubject(subject); err != nil {
 		return Registered{}, err
 	}
-	return c.cached(ctx, cacheKey{subject: subject}, c.config.LatestTTL, func() (Registered, error) {
-		found, err := c.version(ctx, subject, latestVersion)
+	return c.cached(ctx, cacheKey{kind: latest, subject: subject}, c.config.LatestTTL, func() (Registered, error) {
+		found, err := c.getSchema(ctx, versionPath(subject, "latest"))
 		if err != nil {
 			return Registered{}, err
 		}
-		return c.parse(ctx, found.ID, found.Schema)
+		found.Subject = cmp.Or(found.Subject, subject)
+		return c.parse(ctx, found)
 	})
 }
 
 // Register adds s, which has no references, to a subject, unless it is there already.
+// It fails with [ErrRule] if the subject has rules for writing.
 func (c *Client) Register(ctx context.Context, subject string, s *avrovalue.Schema) (Registered, error) {
-	return c.identify(ctx, cacheKey{subject: subject, text: s.Text(), register: true}, s)
+	return c.identify(ctx, cacheKey{kind: registration, subject: subject, text: s.Text()}, s)
 }
 
 // LookUp finds s, which has no references, among a subject's versions.
+// It fails with [ErrRule] if the subject has rules for writing.
 func (c *Client) LookUp(ctx context.Context, subject string, s *avrovalue.Schema) (Registered, error) {
-	return c.identify(ctx, cacheKey{subject: subject, text: s.Text()}, s)
+	return c.identify(ctx, cacheKey{kind: lookUp, subject: subject, text: s.Text()}, s)
 }
 
 func (c *Client) identify(ctx context.Context, key cacheKey, s *avrovalue.Schema) (Registered, error) {
@@ -102,25 +159,38 @@ func (c *Client) identify(ctx context.Context, key cacheKey, s *avrovalue.Schema
 		return Registered{}, err
 	}
 	return c.cached(ctx, key, 0, func() (Registered, error) {
+		if err := c.checkLatestRules(ctx, key.subject); err != nil {
+			return Registered{}, err
+		}
 		ctx := ctx
 		if c.config.Normalize {
 			ctx = sr.WithParams(ctx, sr.Normalize)
 		}
-		var found sr.SubjectSchema
-		err := c.request(ctx, func(client *sr.Client) (err error) {
-			if key.register {
-				found.ID, err = client.RegisterSchema(ctx, key.subject, sr.Schema{Schema: key.text}, -1, -1)
-			} else {
-				found, err = client.LookupSchema(ctx, key.subject, sr.Schema{Schema: key.text})
-			}
+		path := subjectPath(key.subject)
+		if key.kind == registration {
+			path += "/versions"
+		}
+		var found entry
+		send := post(path, sr.Schema{Schema: key.text}, &found)
+		err := c.request(ctx, func(ctx context.Context, client *sr.Client) error {
+			err := send(ctx, client)
 			return expect(found.ID > 0, err)
 		})
-		return Registered{found.ID, s}, err
+		if err != nil {
+			return Registered{}, err
+		}
+		// The registry may have added rules from its own configuration.
+		return c.describe(found, s), c.checkWriting(found.RuleSet)
 	})
 }
 
-// checkSubject rejects the names that sr refuses before it sends anything. Its error would otherwise look like an
-// outage.
+func subjectPath(subject string) string { return "/subjects/" + url.PathEscape(subject) }
+
+func versionPath(subject, version string) string {
+	return subjectPath(subject) + "/versions/" + version
+}
+
+// checkSubject rejects the names that would change the meaning of a path.
 func checkSubject(subject string) error {
 	if subject == "" || subject == "." || subject == ".." {
 		return fmt.Errorf("a subject cannot be called %q", subject)
@@ -128,66 +198,51 @@ func checkSubject(subject string) error {
 	return nil
 }
 
-func expect(complete bool, err error) error {
-	if err == nil && !complete {
-		return errNoRegistry
-	}
-	return err
-}
-
-func (c *Client) version(ctx context.Context, subject string, version int) (found sr.SubjectSchema, err error) {
-	if err := checkSubject(subject); err != nil {
-		return found, err
-	}
-	if version != latestVersion {
-		ctx = sr.WithParams(ctx, sr.ShowDeleted) // Old records may still need a reference that has been deleted.
-	}
-	err = c.request(ctx, func(client *sr.Client) (err error) {
-		found, err = client.SchemaByVersion(ctx, subject, version)
-		return expect(found.Schema.Schema != "", err)
+func (c *Client) getSchema(ctx context.Context, path string) (found entry, err error) {
+	err = c.request(ctx, func(ctx context.Context, client *sr.Client) error {
+		err := get(path, &found)(ctx, client)
+		return expect(found.Schema != "", err)
 	})
 	return found, err
 }
 
-func (c *Client) parse(ctx context.Context, id int, s sr.Schema) (Registered, error) {
-	if s.Type != sr.TypeAvro {
-		return Registered{}, fmt.Errorf("it is a %v schema, and Ferrule reads only Avro; use ByteArrayConverter to pass such records through", s.Type)
+// version finds a deleted version too, because old records may still need it.
+func (c *Client) version(ctx context.Context, subject string, version int) (entry, error) {
+	if err := checkSubject(subject); err != nil {
+		return entry{}, err
+	}
+	return c.getSchema(sr.WithParams(ctx, sr.ShowDeleted), versionPath(subject, strconv.Itoa(version)))
+}
+
+func (c *Client) parse(ctx context.Context, found entry) (Registered, error) {
+	if found.Type != "" && found.Type != "AVRO" {
+		return Registered{}, fmt.Errorf("it is a %.20s schema, and %w", found.Type, ErrNotAvro)
 	}
 	r := resolver{client: c, seen: map[sr.SchemaReference]bool{}}
-	if err := r.add(ctx, s.References); err != nil {
+	if err := r.add(ctx, found.Subject, found.References); err != nil {
 		return Registered{}, err
 	}
-	schema, err := avrovalue.Parse(s.Schema, r.texts, c.config.Avro)
-	return Registered{id, schema}, err
-}
-
-// A resolver fetches what a schema refers to, and lists each text after those that it needs.
-type resolver struct {
-	client *Client
-	seen   map[sr.SchemaReference]bool
-	texts  []string
-	size   int
-}
-
-func (r *resolver) add(ctx context.Context, references []sr.SchemaReference) error {
-	for _, ref := range references {
-		ref.Name = "" // The same version may be referred to under several names.
-		if r.seen[ref] {
-			continue
-		}
-		r.seen[ref] = true
-		if len(r.seen) > maxReferences || r.size > avrovalue.MaxSchemaBytes {
-			return fmt.Errorf("it refers to more than %d schemas or %d bytes", maxReferences, avrovalue.MaxSchemaBytes)
-		}
-		found, err := r.client.version(ctx, ref.Subject, ref.Version)
-		if err != nil {
-			return fmt.Errorf("its reference to version %d of %s: %w", ref.Version, ref.Subject, err)
-		}
-		r.size += len(found.Schema.Schema)
-		if err := r.add(ctx, found.References); err != nil {
-			return err
-		}
-		r.texts = append(r.texts, found.Schema.Schema)
+	schema, err := avrovalue.Parse(found.Schema, r.texts, c.config.Avro)
+	if err != nil {
+		return Registered{}, err
 	}
-	return nil
+	if found.Version > 0 {
+		schema.DefaultVersion(int32(found.Version))
+	}
+	return c.describe(found, schema), nil
+}
+
+func (c *Client) describe(found entry, s *avrovalue.Schema) Registered {
+	r := Registered{
+		ID:          found.ID,
+		Version:     found.Version,
+		Schema:      s,
+		CannotRead:  c.checkReading(found.RuleSet),
+		CannotWrite: c.checkWriting(found.RuleSet),
+	}
+	guid, err := hex.DecodeString(strings.ReplaceAll(found.GUID, "-", ""))
+	if err == nil && len(guid) == len(r.GUID) {
+		r.GUID = [16]byte(guid)
+	}
+	return r
 }

@@ -72,11 +72,11 @@ func TestLogsIn(t *testing.T) {
 	} {
 		client := connect(t, strings.Replace(server.URL(), "//", "//"+c.user, 1), c.settings...)
 		server.Require("something else")
-		if _, err := client.ByID(t.Context(), 1); !errors.Is(err, ErrRefused) || strings.Contains(err.Error(), "secret") {
+		if _, err := client.ByID(t.Context(), ID{Number: 1}, ""); !errors.Is(err, ErrRefused) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%v: got %v, want a refusal that holds no secret", c.settings, err)
 		}
 		server.Require(c.header)
-		_, err := client.ByID(t.Context(), 1)
+		_, err := client.ByID(t.Context(), ID{Number: 1}, "")
 		must(t, err)
 	}
 }
@@ -86,11 +86,11 @@ func TestTrustsOnlyTheGivenCertificate(t *testing.T) {
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
-	if _, err := connect(t, server.URL).ByID(t.Context(), 1); !errors.Is(err, ErrRefused) {
+	if _, err := connect(t, server.URL).ByID(t.Context(), ID{Number: 1}, ""); !errors.Is(err, ErrRefused) {
 		t.Errorf("got %v, want a refusal", err)
 	}
 	certificate := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	_, err := connect(t, server.URL, prefix+"ssl.truststore.type", "PEM", prefix+"ssl.truststore.certificates", certificate).ByID(t.Context(), 1)
+	_, err := connect(t, server.URL, prefix+"ssl.truststore.type", "PEM", prefix+"ssl.truststore.certificates", certificate).ByID(t.Context(), ID{Number: 1}, "")
 	must(t, err)
 }
 
@@ -101,7 +101,7 @@ func TestARegistryThatWantsAClientCertificateIsNoOutage(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	certificate := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	if _, err := connect(t, server.URL, prefix+"ssl.truststore.certificates", certificate).ByID(t.Context(), 1); !errors.Is(err, ErrRefused) {
+	if _, err := connect(t, server.URL, prefix+"ssl.truststore.certificates", certificate).ByID(t.Context(), ID{Number: 1}, ""); !errors.Is(err, ErrRefused) {
 		t.Errorf("got %v, want a refusal", err)
 	}
 }
@@ -112,7 +112,7 @@ func TestMovesOnToAnAddressThatAnswers(t *testing.T) {
 	failing, sound := start(t), start(t)
 	failing.Fail(http.StatusBadGateway)
 	c := connect(t, dropping.URL+","+failing.URL()+","+sound.URL())
-	_, err := c.ByID(t.Context(), 1)
+	_, err := c.ByID(t.Context(), ID{Number: 1}, "")
 	must(t, err)
 	before := failing.Requests()
 	_, err = c.Latest(t.Context(), "first")
@@ -120,7 +120,7 @@ func TestMovesOnToAnAddressThatAnswers(t *testing.T) {
 		t.Errorf("it went back to the failing address: %v", err)
 	}
 	sound.Fail(http.StatusServiceUnavailable)
-	if _, err := c.ByID(t.Context(), 2); !failure.IsTemporary(err) {
+	if _, err := c.ByID(t.Context(), ID{Number: 2}, ""); !failure.IsTemporary(err) {
 		t.Errorf("got %v, want an outage", err)
 	}
 }
@@ -143,7 +143,7 @@ func TestOddAnswers(t *testing.T) {
 		if name == "silence" {
 			timeout = "20"
 		}
-		if _, err := connect(t, server.URL, "http.read.timeout.ms", timeout).ByID(t.Context(), 1); err == nil || failure.IsTemporary(err) != c.temporary {
+		if _, err := connect(t, server.URL, "http.read.timeout.ms", timeout).ByID(t.Context(), ID{Number: 1}, ""); err == nil || failure.IsTemporary(err) != c.temporary {
 			t.Errorf("%s: got %v, want temporary=%t", name, err, c.temporary)
 		}
 		server.Close()
@@ -164,7 +164,7 @@ func TestFollowsReferences(t *testing.T) {
 	add("Fee", `"shop.Money"`, "Money")
 	id := add("Order", `["Line","Fee"]`, "Line", "Fee")
 	before := server.Requests()
-	found, err := connect(t, server.URL()).ByID(t.Context(), id)
+	found, err := connect(t, server.URL()).ByID(t.Context(), ID{Number: id}, "")
 	must(t, err)
 	if name := found.Schema.Connect().Field("f").Field("Fee").Field("f").Name; name != "shop.Money" || server.Requests()-before != 4 {
 		t.Errorf("got %s in %d requests, want shop.Money in 4", name, server.Requests()-before)
@@ -178,17 +178,17 @@ func TestAsksOnceForManyRecords(t *testing.T) {
 	var tasks sync.WaitGroup
 	for range 50 {
 		tasks.Go(func() {
-			_, good := c.ByID(t.Context(), 1)
-			if _, bad := c.ByID(t.Context(), 99); good != nil || !errors.Is(bad, ErrNotFound) {
+			_, good := c.ByID(t.Context(), ID{Number: 1}, "")
+			if _, bad := c.ByID(t.Context(), ID{Number: 99}, ""); good != nil || !errors.Is(bad, ErrNotFound) {
 				t.Errorf("got %v and %v", good, bad)
 			}
 		})
 	}
 	tasks.Wait()
 	for id := 100; id < 110; id++ {
-		_, _ = c.ByID(t.Context(), id)
+		_, _ = c.ByID(t.Context(), ID{Number: id}, "")
 	}
-	if _, err := c.ByID(t.Context(), 1); err != nil || server.Requests()-before != 12 || c.failures.Len() != 2 {
+	if _, err := c.ByID(t.Context(), ID{Number: 1}, ""); err != nil || server.Requests()-before != 12 || c.failures.Len() != 2 {
 		t.Errorf("%d requests, %d failures remembered, %v; want 12 and 2", server.Requests()-before, c.failures.Len(), err)
 	}
 }
@@ -197,7 +197,7 @@ func TestForgetsFailuresAndLatestVersions(t *testing.T) {
 	server := start(t)
 	c := connect(t, server.URL())
 	ids := func() [2]int {
-		byID, _ := c.ByID(t.Context(), 2)
+		byID, _ := c.ByID(t.Context(), ID{Number: 2}, "")
 		latest, _ := c.Latest(t.Context(), "first")
 		return [2]int{byID.ID, latest.ID}
 	}

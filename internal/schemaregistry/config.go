@@ -1,13 +1,13 @@
 package schemaregistry
 
 import (
-	"cmp"
 	"crypto/tls"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/auth/oauth"
 	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 	"github.com/ferrule-connect/ferrule/internal/avrovalue"
 	"github.com/ferrule-connect/ferrule/internal/httpclient"
@@ -15,21 +15,27 @@ import (
 )
 
 const (
-	prefix          = "schema.registry."
-	urlSetting      = prefix + "url"
-	sourceSetting   = "basic.auth.credentials.source"
-	userInfoSetting = "basic.auth.user.info"
-	tokenSetting    = "bearer.auth.token"
+	prefix        = "schema.registry."
+	urlSetting    = prefix + "url"
+	ignoreSetting = "ignore.rules"
 )
 
 // Config says how to reach a registry.
 type Config struct {
 	URLs           []*url.URL // tried in turn; one that holds a user and password logs in with them
 	User, Password string
-	Token          string // a bearer token
-	TLS            *tls.Config
+	Token          string        // a bearer token
+	OAuth          *oauth.Config // where bearer tokens come from, if not nil
+	// LogicalCluster and IdentityPool are sent with a bearer token, as Confluent Cloud requires.
+	LogicalCluster, IdentityPool string
+
+	TLS *tls.Config
 	// LoginSettings and TLSSettings name the settings for the login and for TLS, for the advice in errors.
 	LoginSettings, TLSSettings string
+
+	// IgnoredRules names the data contract rules to go without, and IgnoredRulesSetting is the setting that lists them.
+	IgnoredRules        []string
+	IgnoredRulesSetting string
 
 	Timeout   time.Duration // for one request; 30 seconds when 0
 	CacheSize int           // 1000 when 0
@@ -42,16 +48,13 @@ type Config struct {
 func Settings() []abi.Setting {
 	all := []abi.Setting{
 		{Name: urlSetting, Type: abi.TypeList, Required: true, Doc: "The addresses of Schema Registry, such as https://registry.example.com:8081. They are tried in turn."},
-		{Name: sourceSetting, Choices: []string{"USER_INFO", "URL"}, Doc: "Where the user and password are: in basic.auth.user.info, or in each address. When unset, whichever has them."},
-		{Name: userInfoSetting, Type: abi.TypePassword, Doc: "USER:PASSWORD, or an API key and its secret."},
-		{Name: prefix + userInfoSetting, Type: abi.TypePassword, Doc: "The older name of basic.auth.user.info. It wins when both are set."},
-		{Name: "bearer.auth.credentials.source", Choices: []string{"STATIC_TOKEN"}, Doc: "Where the bearer token is: in bearer.auth.token."},
-		{Name: tokenSetting, Type: abi.TypePassword, Doc: "A bearer token, in the place of a user and password."},
 		{Name: "http.read.timeout.ms", Type: abi.TypeInt, Default: "30000", Min: 1, Max: 600_000, Doc: "How long one request may take, connecting included."},
 		{Name: "max.schemas.per.subject", Type: abi.TypeInt, Default: "1000", Min: 1, Max: 1 << 20, Doc: "How many of the registry's answers are remembered, over all subjects and tasks."},
 		{Name: "latest.cache.ttl.sec", Type: abi.TypeInt, Default: "300", Min: -1, Max: 1 << 30, Doc: "For how long a subject's latest version is remembered; -1 means permanently."},
 		{Name: "normalize.schemas", Type: abi.TypeBoolean, Default: "false", Doc: "Whether the registry normalizes a schema before it registers it or looks it up."},
+		{Name: ignoreSetting, Type: abi.TypeList, Doc: "The names of the data contract rules that data may be read and written without. Any other rule stops that."},
 	}
+	all = append(all, loginSettings...)
 	for _, name := range tlsconf.Names() {
 		s := abi.Setting{Name: prefix + name, Doc: "As " + name + " for a Kafka client."}
 		if strings.HasSuffix(name, ".password") || strings.HasSuffix(name, ".key") {
@@ -65,12 +68,12 @@ func Settings() []abi.Setting {
 // ParseConfig reads what [Settings] describes, and the key stores that it names. It connects to nothing.
 func ParseConfig(s abi.Settings) (Config, settings.Problems) {
 	c := Config{
-		LoginSettings: userInfoSetting + " or " + tokenSetting,
-		TLSSettings:   prefix + "ssl.*",
-		Token:         s.String(tokenSetting),
-		Timeout:       time.Duration(s.Int("http.read.timeout.ms")) * time.Millisecond,
-		CacheSize:     int(s.Int("max.schemas.per.subject")),
-		Normalize:     s.Bool("normalize.schemas"),
+		TLSSettings:         prefix + "ssl.*",
+		IgnoredRules:        s.List(ignoreSetting),
+		IgnoredRulesSetting: ignoreSetting,
+		Timeout:             time.Duration(s.Int("http.read.timeout.ms")) * time.Millisecond,
+		CacheSize:           int(s.Int("max.schemas.per.subject")),
+		Normalize:           s.Bool("normalize.schemas"),
 	}
 	if seconds := s.Int("latest.cache.ttl.sec"); seconds >= 0 {
 		c.LatestTTL = time.Duration(max(seconds, 1)) * time.Second
@@ -98,29 +101,4 @@ func ParseConfig(s abi.Settings) (Config, settings.Problems) {
 	}
 	c.parseLogin(s, &problems)
 	return c, problems
-}
-
-func (c *Config) parseLogin(s abi.Settings, problems *settings.Problems) {
-	userInfo := cmp.Or(s.String(prefix+userInfoSetting), s.String(userInfoSetting))
-	switch source := s.String(sourceSetting); {
-	case source == "URL":
-		if userInfo != "" {
-			problems.Warnf(userInfoSetting, "is ignored while %s is URL", sourceSetting)
-		}
-	case userInfo != "" || source == "USER_INFO":
-		var ok bool
-		c.User, c.Password, ok = strings.Cut(userInfo, ":")
-		if !ok {
-			problems.Errorf(userInfoSetting, "must be USER:PASSWORD")
-		}
-		if c.Token != "" {
-			problems.Errorf(tokenSetting, "cannot be used with %s; remove one of them", userInfoSetting)
-		}
-	}
-	if c.Token == "" && s.Has("bearer.auth.credentials.source") {
-		problems.Errorf(tokenSetting, "is required while bearer.auth.credentials.source is set")
-	}
-	if strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		problems.Errorf(tokenSetting, "must be the token alone, in printable ASCII with no spaces")
-	}
 }

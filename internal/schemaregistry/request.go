@@ -34,29 +34,39 @@ type endpoint struct {
 	client *sr.Client
 }
 
-func newEndpoints(c Config) ([]endpoint, error) {
-	client := httpclient.New(c.TLS, cmp.Or(c.Timeout, 30*time.Second))
+func (c *Client) addEndpoints() error {
+	client := httpclient.New(c.config.TLS, cmp.Or(c.config.Timeout, 30*time.Second))
 	client.Transport = boundedTransport{client.Transport}
-	var endpoints []endpoint
-	for _, u := range c.URLs {
+	for _, u := range c.config.URLs {
 		bare := *u
 		bare.User = nil
 		options := []sr.ClientOpt{sr.HTTPClient(client), sr.URLs(bare.String()), sr.UserAgent("ferrule")}
 		switch password, _ := u.User.Password(); {
-		case c.Token != "":
-			options = append(options, sr.BearerToken(c.Token))
-		case c.User != "":
-			options = append(options, sr.BasicAuth(c.User, c.Password))
+		case c.config.Token != "" || c.tokens != nil:
+			options = append(options, sr.PreReq(c.addBearerHeaders))
+		case c.config.User != "":
+			options = append(options, sr.BasicAuth(c.config.User, c.config.Password))
 		case u.User != nil:
 			options = append(options, sr.BasicAuth(u.User.Username(), password))
 		}
 		one, err := sr.NewClient(options...)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		endpoints = append(endpoints, endpoint{bare.String(), one})
+		c.endpoints = append(c.endpoints, endpoint{bare.String(), one})
 	}
-	return endpoints, nil
+	return nil
+}
+
+func (c *Client) addBearerHeaders(r *http.Request) error {
+	r.Header.Set("Authorization", "Bearer "+c.token)
+	if c.config.LogicalCluster != "" {
+		r.Header.Set("Target-Sr-Cluster", c.config.LogicalCluster)
+	}
+	if c.config.IdentityPool != "" {
+		r.Header.Set("Confluent-Identity-Pool-Id", c.config.IdentityPool)
+	}
+	return nil
 }
 
 type boundedTransport struct{ next http.RoundTripper }
@@ -69,11 +79,73 @@ func (t boundedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// request tries each address in turn, starting with the one that answered last. The caller holds c.fetching.
-func (c *Client) request(ctx context.Context, send func(*sr.Client) error) (err error) {
+// A call sends one request to one address.
+type call func(context.Context, *sr.Client) error
+
+func get(path string, into any) call {
+	return func(ctx context.Context, client *sr.Client) error {
+		return client.Do(ctx, http.MethodGet, path, nil, into)
+	}
+}
+
+func post(path string, body, into any) call {
+	return func(ctx context.Context, client *sr.Client) error {
+		return client.Do(ctx, http.MethodPost, path, body, into)
+	}
+}
+
+func expect(complete bool, err error) error {
+	if err == nil && !complete {
+		return errNoRegistry
+	}
+	return err
+}
+
+func hasStatus(err error, status int) bool {
+	response, ok := errors.AsType[*sr.ResponseError](err)
+	return ok && response.StatusCode == status
+}
+
+// requestOptional is request for something that may not exist, or that a registry may have no route for. A 404 is no error.
+func (c *Client) requestOptional(ctx context.Context, send call) error {
+	return c.request(ctx, func(ctx context.Context, client *sr.Client) error {
+		err := send(ctx, client)
+		if hasStatus(err, http.StatusNotFound) {
+			return nil
+		}
+		return err
+	})
+}
+
+// request makes a call, with an OAuth token if the client uses them. The caller holds c.fetching.
+func (c *Client) request(ctx context.Context, send call) error {
+	if c.tokens == nil {
+		return c.tryEndpoints(ctx, send)
+	}
+	var err error
+	// A token may be revoked before it expires, so a refusal is final only for a second token.
+	for range 2 {
+		c.token, err = c.tokens.Token(ctx)
+		if failure.IsTemporary(err) {
+			return err
+		}
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrRefused, err)
+		}
+		err = c.tryEndpoints(ctx, send)
+		if !errors.Is(err, ErrRefused) {
+			return err
+		}
+		c.tokens.Discard(c.token)
+	}
+	return err
+}
+
+// tryEndpoints tries each address in turn, starting with the one that answered last.
+func (c *Client) tryEndpoints(ctx context.Context, send call) (err error) {
 	for range c.endpoints {
 		at := c.endpoints[c.current]
-		err = send(at.client)
+		err = send(ctx, at.client)
 		if err == nil || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
@@ -107,7 +179,7 @@ func (c *Client) classify(err error) (temporary bool, reason error) {
 	case status == http.StatusNotFound && code/100 == status:
 		return false, fmt.Errorf("%w (error %d)", ErrNotFound, code)
 	case status == http.StatusConflict:
-		return false, fmt.Errorf("the schema is incompatible with the subject's earlier ones; change the data, or the subject's compatibility level: %.500s", response.Message)
+		return false, fmt.Errorf("the schema is incompatible with the subject's earlier ones; make the data fit them, or write to another topic: %.500s", response.Message)
 	case status == http.StatusUnprocessableEntity || status == http.StatusRequestEntityTooLarge:
 		return false, fmt.Errorf("it is refused: HTTP %d %.300s", status, response.Message)
 	default:

@@ -144,6 +144,7 @@ func (s *sink) parseRegistry(c connector.Config, problems *settings.Problems) {
 	config := schemaregistry.Config{
 		User: c.Settings.String("confluent-registry.api-key"), Password: c.Settings.String("confluent-registry.api-secret"),
 		LoginSettings: "confluent-registry.api-key and confluent-registry.api-secret", TLSSettings: registryTLSPrefix + "*",
+		IgnoredRules: c.Settings.List(ignoreRulesSetting), IgnoredRulesSetting: ignoreRulesSetting,
 	}
 	if (config.User == "") != (config.Password == "") {
 		problems.Errorf("confluent-registry.api-key", "and confluent-registry.api-secret must be set together; give both")

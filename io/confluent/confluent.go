@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	producerPrefix    = "cluster.producer."
-	registryTLSPrefix = "confluent-registry.ssl."
-	streamsPrefix     = "streams."
-	streamName        = "{stream-name}"
+	producerPrefix     = "cluster.producer."
+	registryTLSPrefix  = "confluent-registry.ssl."
+	ignoreRulesSetting = "confluent-registry.ignore.rules"
+	streamsPrefix      = "streams."
+	streamName         = "{stream-name}"
 
 	exceptKey  = "EXCEPT_KEY"
 	changeType = "change"
@@ -28,6 +29,8 @@ var streamSettings = []abi.Setting{
 	{Name: "schema", Doc: "The columns, as in SQL: `id BIGINT NOT NULL, name STRING`. Without it, each record's schema comes from the converter."},
 	{Name: "primary.key", Type: abi.TypeList, Doc: "The columns that identify a row. They are the message's key."},
 	{Name: "partition.key", Type: abi.TypeList, Doc: "The columns that are the message's key, where there is no primary key."},
+	{Name: "time.unit", Choices: rows.TimeUnits, Doc: "The unit of a bare number in a TIME or TIMESTAMP column. `precision` takes it from each column's precision. When unset, a number whose unit is in doubt fails its record."},
+	{Name: "decimal.handling.mode", Choices: rows.DecimalModes, Doc: "Debezium's setting of this name, for rows that have no schema. With `precise`, base64 in a DECIMAL column is read at the column's scale, which must be the source's."},
 }
 
 // Connector returns the Confluent Cloud sink.
@@ -56,6 +59,7 @@ func Connector() connector.Class {
 			{Name: "confluent-registry.url", Doc: "The Schema Registry. The two formats whose names end in confluent need it."},
 			{Name: "confluent-registry.api-key", Doc: "Its API key."},
 			{Name: "confluent-registry.api-secret", Type: abi.TypePassword, Doc: "That key's secret."},
+			{Name: ignoreRulesSetting, Type: abi.TypeList, Doc: "The names of the data contract rules that rows may be written without. Any other rule for writing stops the connector."},
 			{Name: "topic.template", Default: streamName, Doc: "The topic of a stream that names none. `" + streamName + "` stands for the record's topic, as the transforms left it."},
 			{Name: "topic.partitions", Type: abi.TypeInt, Default: "-1", Min: -1, Max: 100_000, Doc: "How many partitions a missing topic is created with; -1 for the cluster's default."},
 			{Name: "task.size", Default: "M", Choices: []string{"S", "M", "L"}, Doc: "A task's budget for unacknowledged records: 4, 16 or 64 MiB."},

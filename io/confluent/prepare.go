@@ -51,6 +51,9 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 		err = fmt.Errorf("an append stream holds rows, but this is %v; filter such records out, or check value.converter", value.Kind())
 	}
 	if err == nil {
+		err = st.checkColumns(c.after)
+	}
+	if err == nil {
 		out.encoders, err = s.formats.encodersFor(st, schema)
 	}
 	if err == nil {

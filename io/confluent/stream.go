@@ -33,7 +33,9 @@ type stream struct {
 	change   bool
 	key      []string
 	primary  bool
-	declared *encoders // nil when the schema comes with each record
+	input    rows.Input
+	columns  map[string]bool // the names of the declared columns
+	declared *encoders       // nil when the schema comes with each record
 	derived  *lru.Cache[*abi.Schema, *encoders]
 }
 
@@ -85,6 +87,7 @@ func (s *sink) parseStreams(c connector.Config, problems *settings.Problems) {
 		s.others = s.parseStream("", nil, defaults, problems)
 		kinds[s.others.change] = "stream.type"
 	}
+	s.target.compact = kinds[true] != "" && !s.formats.value.IsChangelog()
 	if len(kinds) > 1 {
 		problems.Errorf("stream.type", "%s is a change stream and %s is not; give each type a connection of its own", kinds[true], kinds[false])
 	}
@@ -107,6 +110,7 @@ func (s *sink) parseStream(name string, own, defaults map[string]string, problem
 		problems.Errorf(setting(p.Setting), "%s", p.Message)
 	}
 	st := &stream{topic: strings.TrimSpace(own["topic"]), change: given.String("type") == changeType, key: given.List("primary.key")}
+	st.input = rows.Input{TimeUnit: given.String("time.unit"), DecimalMode: given.String("decimal.handling.mode"), FromDebezium: st.change}
 	keySetting := setting("primary.key")
 	which := "the stream " + cmp.Or(name, "that topics.regex matches")
 	st.primary = len(st.key) > 0
@@ -141,6 +145,10 @@ func (s *sink) parseStream(name string, own, defaults map[string]string, problem
 		problems.Errorf(keySetting, "%v", err)
 		return st
 	}
+	st.columns = map[string]bool{}
+	for _, column := range columns {
+		st.columns[column.Name] = true
+	}
 	st.declared, err = s.formats.newEncoders(st, columns)
 	if err != nil {
 		problems.Errorf(setting("schema"), "%v", err)
@@ -148,10 +156,29 @@ func (s *sink) parseStream(name string, own, defaults map[string]string, problem
 	return st
 }
 
+// checkColumns returns an error for a row that has fields, of which none is a declared column.
+// It would be written as a row of nulls.
+func (st *stream) checkColumns(row abi.Data) error {
+	if st.columns == nil {
+		return nil
+	}
+	for name := range row.Entries() {
+		if st.columns[string(name.Bytes())] {
+			return nil
+		}
+	}
+	if row.Len() == 0 {
+		return nil
+	}
+	return errors.New("none of the row's fields is a column of the stream; check the stream's schema and type, and read an envelope of schema and payload with JsonConverter")
+}
+
 // newEncoders returns the encoders for a stream's columns. Nil columns mean rows without a schema, which only JSON can
 // write.
 func (f *formats) newEncoders(st *stream, columns []rows.Column) (*encoders, error) {
 	e := &encoders{}
+	options := f.options
+	options.Input = st.input
 	keyColumns, valueColumns := columns, columns
 	var err error
 	if columns != nil && len(st.key) > 0 {
@@ -172,12 +199,12 @@ func (f *formats) newEncoders(st *stream, columns []rows.Column) (*encoders, err
 		}
 	}
 	if len(st.key) > 0 {
-		e.key, err = rows.NewEncoder(f.key, keyColumns, f.options)
+		e.key, err = rows.NewEncoder(f.key, keyColumns, options)
 		if err != nil {
 			return nil, fmt.Errorf("key.format: %w", err)
 		}
 	}
-	e.value, err = rows.NewEncoder(f.value, valueColumns, f.options)
+	e.value, err = rows.NewEncoder(f.value, valueColumns, options)
 	if err != nil {
 		return nil, fmt.Errorf("value.format: %w", err)
 	}

@@ -35,6 +35,7 @@ type target struct {
 	client     *kafka.Config
 	clusterID  string
 	partitions int32
+	compact    bool // its topics hold upserts, so the last message of each key must never expire
 	registry   *schemaregistry.Client
 }
 
@@ -148,6 +149,8 @@ func (w *writer) setSchemaID(ctx context.Context, out *output, e *rows.Encoder, 
 	switch {
 	case failure.IsTemporary(err) || errors.Is(err, schemaregistry.ErrRefused):
 		return err
+	case errors.Is(err, schemaregistry.ErrRule):
+		return fmt.Errorf("subject %s: %w", subject, err)
 	case err != nil:
 		return fmt.Errorf("the schema cannot be registered under the subject %s: %w; the stream's schema and avro.record.name decide what is registered", subject, err)
 	}
@@ -189,7 +192,11 @@ func (w *writer) ensureTopic(ctx context.Context, topic string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
-	if err := kafka.CreateTopic(ctx, w.admin, topic, w.sink.target.partitions, -1, nil); err != nil {
+	var configs map[string]*string
+	if w.sink.target.compact {
+		configs = map[string]*string{"cleanup.policy": new("compact")}
+	}
+	if err := kafka.CreateTopic(ctx, w.admin, topic, w.sink.target.partitions, -1, configs); err != nil {
 		return explain(kafka.Classify(fmt.Errorf("creating the topic %s: %w", topic, err)))
 	}
 	w.log.Info("topic created in the target", "topic", topic)

@@ -1,40 +1,66 @@
 package convert
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/avrovalue"
-	"github.com/ferrule-connect/ferrule/internal/java"
 	"github.com/ferrule-connect/ferrule/internal/schemaregistry"
 )
 
-// A schemaSource is where the schema to write with comes from.
-type schemaSource uint8
+// A RegistryConverter is a converter whose bytes name their schema by its id in a registry.
+type RegistryConverter interface {
+	Converter
+	// IDHeader returns the name of the header that may hold the id, in place of the first bytes of the key or value.
+	IDHeader() string
+	// ReadFrom is Read for a caller that knows more of the bytes than their topic.
+	// It also reports whether the value has lost its schema, because the ABI cannot hold that.
+	ReadFrom(ctx context.Context, out *abi.Builder, from Origin, p []byte) (_ *abi.Schema, schemaLost bool, _ error)
+	// WriteForStage is Write for bytes that only a stage will see. It registers nothing.
+	WriteForStage(ctx context.Context, dst []byte, topic string, d abi.Data) ([]byte, error)
+	// SplitID splits what Write has written into the value of IDHeader and the rest. The id is nil if it stays in front.
+	SplitID(p []byte) (id, rest []byte)
+	// CheckSchemaLost returns an error unless a value that has lost its schema can be written with a proper one.
+	CheckSchemaLost() error
+}
 
-const (
-	fromRegistering schemaSource = iota
-	fromLookUp
-	fromID
-	fromLatest
-)
+// An Origin says where the bytes of a key or value come from.
+type Origin struct {
+	Topic string
+	ID    []byte // the value of the converter's IDHeader, or nil
+	// Staged says that the bytes stem from WriteForStage, and Schema is the schema of the data that it was given.
+	Staged bool
+	Schema *abi.Schema
+}
 
 type avroConverter struct {
 	registry *schemaregistry.Client // shared by all tasks
 	use      Use
 	options  avrovalue.Options
 	side     string // "key" or "value"
-	strategy string
-	source   schemaSource
-	id       int
-	strict   bool
+	idHeader string
+
+	// These choose the subject.
+	strategy       string
+	fallback       string // the strategy for a topic that has no association; empty for none
+	kafkaClusterID string
+
+	// These are for reading.
+	readsLatest bool
+	readsHeader bool
+
+	// These are for writing.
+	source       schemaSource
+	id           int
+	strict       bool
+	writesHeader bool
 
 	cacheSize int
 	derived   map[*abi.Schema]derivation
 	targets   map[destination]target
+	writers   map[writerKey]writerSchema
 }
 
 type derivation struct {
@@ -42,100 +68,15 @@ type derivation struct {
 	err    error
 }
 
-type destination struct {
-	topic  string
-	schema *abi.Schema
-}
-
-// A target is the registered schema for a destination.
-type target struct {
-	registered   schemaregistry.Registered
-	subject      string
-	incompatible error // why the data's own schema does not fit the registered one
-}
-
 func (*avroConverter) Null() *abi.Schema { return nil }
 
-func (c *avroConverter) Read(ctx context.Context, out *abi.Builder, _ string, p []byte) (*abi.Schema, error) {
-	id, payload, ok := schemaregistry.Unframe(p)
-	if !ok {
-		return nil, unframed(p)
-	}
-	found, err := c.registry.ByID(ctx, id)
-	if errors.Is(err, schemaregistry.ErrNotFound) {
-		return nil, fmt.Errorf("schema %d: %w; check that schema.registry.url names the registry that the producer used", id, err)
-	} else if err != nil {
-		return nil, registryError(fmt.Errorf("schema %d: %w", id, err))
-	}
-	start := len(*out)
-	if err := found.Schema.DecodePayload(out, payload, c.use.MaxDepth); errors.Is(err, avrovalue.ErrTooDeep) {
-		return nil, fmt.Errorf("%w (record.max.depth)", avrovalue.ErrTooDeep)
-	} else if err != nil {
-		return nil, fmt.Errorf("it cannot be read by schema %d: %w; check that the producer wrote it with that schema of this registry", id, err)
-	}
-	if c.use.Part == abi.PartKey {
-		java.HashOrderAll(abi.Value((*out)[start:]))
-	}
-	return found.Schema.Connect(), nil
-}
-
-func unframed(p []byte) error {
-	const problem = "not Avro in Schema Registry's framing: "
-	switch start := bytes.TrimLeft(p, " \t\r\n\uFEFF"); {
-	case len(start) > 0 && bytes.ContainsAny(start[:1], `{["`):
-		return errors.New(problem + "it looks like JSON; use " + JSONClass)
-	case bytes.HasPrefix(p, []byte("Obj\x01")):
-		return errors.New(problem + "it looks like an Avro container file; use ByteArrayConverter")
-	default:
-		return errors.New(problem + "it does not start with a zero byte and a schema's id; for text use StringConverter, and for other bytes ByteArrayConverter")
-	}
-}
+func (c *avroConverter) IDHeader() string { return c.idHeader }
 
 func registryError(err error) error {
 	if errors.Is(err, schemaregistry.ErrRefused) {
 		return &FatalError{err}
 	}
 	return err
-}
-
-func (c *avroConverter) Write(ctx context.Context, dst []byte, topic string, d abi.Data) ([]byte, error) {
-	if d.IsNull() {
-		if d.Schema != nil && !d.Schema.Optional {
-			return nil, errors.New("it is null, but its schema is not optional")
-		}
-		return nil, nil
-	}
-	t, err := c.target(ctx, destination{topic, d.Schema})
-	if err != nil {
-		return nil, registryError(err)
-	}
-	dst, err = t.registered.Append(dst, d)
-	if err != nil {
-		return nil, fmt.Errorf("it does not fit schema %d: %w", t.registered.ID, err)
-	}
-	return dst, nil
-}
-
-func (c *avroConverter) target(ctx context.Context, to destination) (_ target, err error) {
-	t, known := c.targets[to]
-	if known && c.source != fromLatest {
-		return t, t.incompatible
-	}
-	if !known && c.source != fromID {
-		t.subject, err = c.subject(to)
-		if err != nil {
-			return t, err
-		}
-	}
-	found, err := c.find(ctx, t.subject, to.schema)
-	if err != nil {
-		return t, err
-	}
-	if found != t.registered {
-		t.registered, t.incompatible = found, c.check(found, to.schema)
-		remember(c.targets, c.cacheSize, to, t)
-	}
-	return t, t.incompatible
 }
 
 func (c *avroConverter) derive(s *abi.Schema) (*avrovalue.Schema, error) {
@@ -147,77 +88,33 @@ func (c *avroConverter) derive(s *abi.Schema) (*avrovalue.Schema, error) {
 	return d.schema, d.err
 }
 
-func (c *avroConverter) subject(to destination) (string, error) {
-	if c.strategy == byTopic {
-		return to.topic + "-" + c.side, nil
+// subject returns the subject for a topic's keys or values. It calls schema only if the strategy needs the record's name.
+func (c *avroConverter) subject(ctx context.Context, topic string, schema func() (*avrovalue.Schema, error)) (string, error) {
+	strategy := c.strategy
+	if strategy == byAssociation {
+		subject, err := c.registry.AssociatedSubject(ctx, c.kafkaClusterID, topic, c.side)
+		if err != nil || subject != "" {
+			return subject, err
+		}
+		strategy = c.fallback
 	}
-	own, err := c.derive(to.schema)
+	switch strategy {
+	case "":
+		return "", fmt.Errorf("the registry associates no subject with the %ss of the topic %s, and %s is NONE", c.side, topic, fallbackSetting)
+	case byTopic:
+		return topic + "-" + c.side, nil
+	}
+	s, err := schema()
 	switch {
 	case err != nil:
 		return "", err
-	case own.RecordName() == "":
-		return "", fmt.Errorf("%s.subject.name.strategy takes a record's name, but this is no struct; use %s", c.side, byTopic)
-	case c.strategy == byRecord:
-		return own.RecordName(), nil
+	case s.RecordName() == "":
+		return "", fmt.Errorf("%s.subject.name.strategy %w; use %s", c.side, errNoRecord, byTopic)
+	case strategy == byRecord:
+		return s.RecordName(), nil
 	default:
-		return to.topic + "-" + own.RecordName(), nil
+		return topic + "-" + s.RecordName(), nil
 	}
 }
 
-func (c *avroConverter) find(ctx context.Context, subject string, s *abi.Schema) (found schemaregistry.Registered, err error) {
-	switch c.source {
-	case fromID:
-		found, err = c.registry.ByID(ctx, c.id)
-		if err != nil {
-			err = fmt.Errorf("use.schema.id: schema %d: %w", c.id, err)
-		}
-		return found, err
-	case fromLatest:
-		found, err = c.registry.Latest(ctx, subject)
-	default:
-		found, err = c.identify(ctx, subject, s)
-	}
-	if errors.Is(err, schemaregistry.ErrNotFound) {
-		err = fmt.Errorf("%w; register the schema there, or set auto.register.schemas=true", err)
-	}
-	if err != nil {
-		err = fmt.Errorf("subject %s: %w", subject, err)
-	}
-	return found, err
-}
-
-func (c *avroConverter) identify(ctx context.Context, subject string, s *abi.Schema) (schemaregistry.Registered, error) {
-	own, err := c.derive(s)
-	if err != nil {
-		return schemaregistry.Registered{}, err
-	}
-	if c.source == fromRegistering && !c.use.DryRun {
-		return c.registry.Register(ctx, subject, own)
-	}
-	found, err := c.registry.LookUp(ctx, subject, own)
-	if c.source == fromRegistering && errors.Is(err, schemaregistry.ErrNotFound) {
-		return schemaregistry.Registered{Schema: own}, nil
-	}
-	return found, err
-}
-
-// check verifies that the registered schema can read s. Schemaless data passes, because each value is checked as it is written.
-func (c *avroConverter) check(found schemaregistry.Registered, s *abi.Schema) error {
-	if !c.strict || s == nil {
-		return nil
-	}
-	required := s.Clone() // Null is written as a tombstone, so the schema never has to read it.
-	required.Optional = false
-	own, err := avrovalue.Derive(required, c.options)
-	if err == nil {
-		err = found.Schema.CanRead(own)
-	}
-	if err == nil {
-		return nil
-	}
-	setting := "latest.compatibility.strict"
-	if c.source == fromID {
-		setting = "id.compatibility.strict"
-	}
-	return fmt.Errorf("schema %d is incompatible with the data's own: %w; change one of them, or set %s=false to match each record's fields by name", found.ID, err, setting)
-}
+var errNoRecord = errors.New("takes a record's name, but this is no struct")

@@ -103,8 +103,8 @@ func TestAvroSubjects(t *testing.T) {
 				t.Errorf("wrote %q, %v", p, err)
 			}
 		}
-		if n := f.server.Requests(); n != 1 {
-			t.Errorf("%d requests, want 1", n)
+		if n := f.server.Requests(); n != 2 {
+			t.Errorf("%d requests, want one for the subject's rules and one to register", n)
 		}
 		if subjects, err := f.admin.Subjects(t.Context()); fmt.Sprint(subjects) != c.want {
 			t.Errorf("%s: the subjects are %v, %v; want %s", c.settings, subjects, err, c.want)
@@ -116,8 +116,7 @@ func TestAvroChoosesASchema(t *testing.T) {
 	const (
 		wider  = `{"type":"record","name":"shop.Order","fields":[{"name":"note","type":"string","default":"-"},{"name":"id","type":"long"}]}`
 		other  = `{"type":"record","name":"Other","fields":[{"name":"id","type":"int"}]}`
-		manual = "auto.register.schemas=false "
-		latest = manual + "use.latest.version=true "
+		latest = useLatest
 	)
 	plain := abi.Data{Value: abi.Map(abi.String("id"), abi.Int(abi.KindInt64, 7))}
 	for _, c := range []struct {
@@ -146,7 +145,7 @@ func TestAvroChoosesASchema(t *testing.T) {
 				t.Fatalf("%s: got %s, want %s", c.settings, got, c.want)
 			}
 		}
-		if n := f.server.Requests(); n > 3 {
+		if n := f.server.Requests(); n > 4 {
 			t.Errorf("%s: %d requests", c.settings, n)
 		}
 	}
@@ -219,7 +218,10 @@ func TestAvroSettings(t *testing.T) {
 		"basic.auth.credentials.source=SASL_INHERIT":              "error basic.auth.credentials.source:",
 		"basic.auth.user.info=me:secret bearer.auth.token=secret": "error bearer.auth.token: cannot be used",
 		"schema.registry.ssl.truststore.location=missing.jks":     "error schema.registry.ssl.truststore.location:",
-		"use.latest.version=true":                                 "warning use.latest.version: has no effect until",
+		"use.latest.version=true":                                 "warning use.latest.version: applies only to reading until",
+		"use.latest.with.metadata=a=b":                            "error use.latest.with.metadata: is not supported",
+		"context.name.strategy=com.example.Mine":                  "error context.name.strategy: names a Java class",
+		"bearer.auth.issuer.endpoint.url=http://127.0.0.1:1":      "error bearer.auth.credentials.source: must be OAUTHBEARER",
 		"specific.avro.reader=true":                               "warning specific.avro.reader: has no effect",
 		"auto.register.schema=true":                               "did you mean auto.register.schemas",
 	} {

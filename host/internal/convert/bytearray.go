@@ -37,8 +37,13 @@ func requireKind(want abi.Kind, d abi.Data) error {
 	if d.IsNull() && d.Schema != nil {
 		got = d.Schema.Type
 	}
-	if got != want && got != abi.KindNull {
+	switch {
+	case got == want || got == abi.KindNull:
+		return nil
+	case want.IsInt() && got.IsInt() && got < want || want == abi.KindFloat64 && got == abi.KindFloat32:
+		// Only a Cast that widens is advised, since any other can change the value, or cannot be made.
 		return fmt.Errorf("this converter writes only %v, but got %v; choose another converter, or add a Cast", want, got)
+	default:
+		return fmt.Errorf("this converter writes only %v, but got %v; choose another converter", want, got)
 	}
-	return nil
 }

@@ -17,6 +17,13 @@ const (
 	DefaultHeaderClass = "org.apache.kafka.connect.storage.SimpleHeaderConverter"
 )
 
+// unsupportedFormats are the formats of well-known converters that Ferrule lacks, by the converters' short names.
+var unsupportedFormats = map[string]string{"JsonSchema": "JSON Schema", "Protobuf": "Protobuf"}
+
+// copyAdvice is for data that no converter can read. It names both directions, because another converter would write
+// the bytes as base64.
+const copyAdvice = "to copy the bytes from topic to topic unchanged, use ByteArrayConverter both to read and to write them"
+
 // A Converter belongs to one task. Its errors never quote the data, and are the
 // record's fault unless they are a connector.TemporaryError or a [FatalError].
 type Converter interface {
@@ -114,6 +121,11 @@ func Configure(name string, raw map[string]string, use Use) (Config, settings.Pr
 		newConverter, found := c.configure(parsed, use)
 		problems.Add(found...)
 		return Config{c.Name, newConverter, string(parsed)}, problems
+	}
+	simple := strings.TrimSpace(name[strings.LastIndexByte(name, '.')+1:])
+	if format, ok := unsupportedFormats[strings.TrimSuffix(simple, "Converter")]; ok {
+		problems.Errorf("", "Ferrule cannot read or write %s, and none of its converters can stand in for %s; %s", format, simple, copyAdvice)
+		return Config{}, problems
 	}
 	problems.Errorf("", "there is no converter %q here; use one of %s", name, strings.Join(known, ", "))
 	return Config{}, problems

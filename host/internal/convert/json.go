@@ -122,7 +122,7 @@ func (c *jsonConverter) parse(out *abi.Builder, p []byte, keepScale bool) error 
 	case errors.Is(err, jsonvalue.ErrTooDeep):
 		return fmt.Errorf("%w (record.max.depth)", err)
 	case err != nil && len(p) >= 5 && p[0] == 0:
-		return errors.New("not JSON: it looks like Avro in Schema Registry's framing; use io.confluent.connect.avro.AvroConverter")
+		return errors.New("not JSON: it looks like Schema Registry's framing; if its schema is Avro, use " + AvroClass + ", but Ferrule cannot read JSON Schema or Protobuf")
 	default:
 		return err
 	}

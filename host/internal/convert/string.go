@@ -46,7 +46,7 @@ func (c text) Read(_ context.Context, out *abi.Builder, _ string, p []byte) (_ *
 		p, err = c.charset.NewDecoder().Bytes(p)
 	}
 	if err != nil || !utf8.Valid(p) {
-		return nil, errors.New("it is not text in converter.encoding; change that, or use ByteArrayConverter")
+		return nil, errors.New("it is not text in converter.encoding; set that to the producer's character set; " + copyAdvice)
 	}
 	out.Bytes(abi.KindString, p)
 	return optionalString, nil

@@ -187,7 +187,7 @@ func (c *Chain) show(ctx context.Context, item *Item, k *call, view *abi.Record)
 	decode := needs.Reads
 	if needs.Form == abi.FormBytes {
 		decode &^= formed
-		if err := c.codecs.encode(ctx, &c.codecs.in, item, needs.Reads&formed); err != nil {
+		if err := c.codecs.encodeForStage(ctx, item, needs.Reads&formed); err != nil {
 			return err
 		}
 	}

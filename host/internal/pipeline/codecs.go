@@ -38,6 +38,7 @@ type converters struct{ key, value, header codec }
 // A codec is one part's converter.
 type codec struct {
 	converter    convert.Converter
+	registry     convert.RegistryConverter // the same converter, or nil if it is not one of those
 	part         abi.Parts
 	stage, class string
 	outage       *outage.Outage
@@ -50,7 +51,9 @@ func newCodecs(s *Spec, stats *metrics.Task) codecs {
 		outages = stats.Outages
 	}
 	one := func(c convert.Config, part abi.Parts, stage string) codec {
-		return codec{c.New(), part, stage, c.Class, outages.For(convert.Setting(part))}
+		k := codec{converter: c.New(), part: part, stage: stage, class: c.Class, outage: outages.For(convert.Setting(part))}
+		k.registry, _ = k.converter.(convert.RegistryConverter)
+		return k
 	}
 	all := func(c Converters) converters {
 		return converters{one(c.Key, abi.PartKey, KeyConverter), one(c.Value, abi.PartValue, ValueConverter), one(c.Headers, abi.PartHeaders, HeaderConverter)}
@@ -107,24 +110,35 @@ func (k *codec) run(ctx context.Context, try func() error) error {
 	return &Failure{Stage: k.stage, Class: k.class, Err: err}
 }
 
-func (c *codecs) read(ctx context.Context, k *codec, topic string, p []byte) (d abi.Data, err error) {
+func (c *codecs) read(ctx context.Context, k *codec, item *Item, p []byte) (d abi.Data, err error) {
 	if p == nil {
 		return abi.Data{Schema: k.converter.Null()}, nil
 	}
 	start := len(c.bytes)
 	err = k.run(ctx, func() (err error) {
 		c.bytes = c.bytes[:start]
-		d.Schema, err = k.converter.Read(ctx, &c.bytes, topic, p)
+		if k.registry == nil {
+			d.Schema, err = k.converter.Read(ctx, &c.bytes, item.Topic, p)
+		} else {
+			d.Schema, err = k.readWithRegistry(ctx, &c.bytes, item, p)
+		}
 		return err
 	})
 	d.Value = c.since(start)
 	return d, err
 }
 
+// A writeFunc is one of a converter's ways of writing.
+type writeFunc func(ctx context.Context, dst []byte, topic string, d abi.Data) ([]byte, error)
+
 func (c *codecs) write(ctx context.Context, k *codec, topic string, d abi.Data) ([]byte, error) {
+	return c.writeWith(ctx, k, k.converter.Write, topic, d)
+}
+
+func (c *codecs) writeWith(ctx context.Context, k *codec, write writeFunc, topic string, d abi.Data) ([]byte, error) {
 	var grown []byte
 	err := k.run(ctx, func() (err error) {
-		grown, err = k.converter.Write(ctx, c.bytes, topic, d)
+		grown, err = write(ctx, c.bytes, topic, d)
 		return err
 	})
 	if err != nil || grown == nil {
@@ -147,20 +161,47 @@ func (c *codecs) encodeResult(ctx context.Context, item *Item) error {
 		item.Topic = c.routedTo
 	}
 	item.encoded &^= c.rewritten
-	return c.encode(ctx, &c.out, item, abi.AllParts)
+	if err := c.checkSchemasLost(ctx, item); err != nil {
+		return err
+	}
+	if err := c.encode(ctx, item); err != nil {
+		return err
+	}
+	c.placeSchemaID(&c.in.key, &c.out.key, item, &item.Wire.Key)
+	c.placeSchemaID(&c.in.value, &c.out.value, item, &item.Wire.Value)
+	return nil
+}
+
+// encodeForStage brings the given parts of item.Wire up to date, for a stage that takes the form bytes.
+func (c *codecs) encodeForStage(ctx context.Context, item *Item, parts abi.Parts) (err error) {
+	parts &^= item.encoded
+	if parts&abi.PartKey != 0 {
+		item.Wire.Key, err = c.writeForStage(ctx, &c.in.key, item, item.Key)
+		if err != nil {
+			return err
+		}
+	}
+	if parts&abi.PartValue != 0 {
+		item.Wire.Value, err = c.writeForStage(ctx, &c.in.value, item, item.Value)
+		if err != nil {
+			return err
+		}
+	}
+	item.encoded |= parts
+	return nil
 }
 
 // decode brings the given parts of item.Record up to date.
 func (c *codecs) decode(ctx context.Context, item *Item, parts abi.Parts) (err error) {
 	parts &^= item.decoded
 	if parts&abi.PartKey != 0 {
-		item.Key, err = c.read(ctx, &c.in.key, item.Topic, item.Wire.Key)
+		item.Key, err = c.read(ctx, &c.in.key, item, item.Wire.Key)
 		if err != nil {
 			return err
 		}
 	}
 	if parts&abi.PartValue != 0 {
-		item.Value, err = c.read(ctx, &c.in.value, item.Topic, item.Wire.Value)
+		item.Value, err = c.read(ctx, &c.in.value, item, item.Wire.Value)
 		if err != nil {
 			return err
 		}
@@ -168,7 +209,7 @@ func (c *codecs) decode(ctx context.Context, item *Item, parts abi.Parts) (err e
 	if parts&abi.PartHeaders != 0 {
 		first := len(c.headers)
 		for _, h := range item.Wire.Headers {
-			d, err := c.read(ctx, &c.in.header, item.Topic, h.Value)
+			d, err := c.read(ctx, &c.in.header, item, h.Value)
 			if err != nil {
 				return err
 			}
@@ -180,23 +221,23 @@ func (c *codecs) decode(ctx context.Context, item *Item, parts abi.Parts) (err e
 	return nil
 }
 
-// encode brings the given parts of item.Wire up to date.
-func (c *codecs) encode(ctx context.Context, with *converters, item *Item, parts abi.Parts) (err error) {
-	parts &^= item.encoded
+// encode brings item.Wire up to date with the outgoing converters.
+func (c *codecs) encode(ctx context.Context, item *Item) (err error) {
+	parts := abi.AllParts &^ item.encoded
 	if parts&abi.PartKey != 0 {
-		item.Wire.Key, err = c.write(ctx, &with.key, item.Topic, item.Key)
+		item.Wire.Key, err = c.write(ctx, &c.out.key, item.Topic, item.Key)
 		if err != nil {
 			return err
 		}
 	}
 	if parts&abi.PartValue != 0 {
-		item.Wire.Value, err = c.write(ctx, &with.value, item.Topic, item.Value)
+		item.Wire.Value, err = c.write(ctx, &c.out.value, item.Topic, item.Value)
 		if err != nil {
 			return err
 		}
 	}
 	if parts&abi.PartHeaders != 0 {
-		err = c.encodeHeaders(ctx, &with.header, item)
+		err = c.encodeHeaders(ctx, &c.out.header, item)
 		if err != nil {
 			return err
 		}

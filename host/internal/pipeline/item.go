@@ -12,6 +12,9 @@ type Item struct {
 	Wire connector.Wire
 
 	decoded, encoded abi.Parts    // the parts that are up to date in Record, and in Wire
+	staged           abi.Parts    // the parts whose bytes a RegistryConverter wrote for a stage
+	schemaLost       abi.Parts    // the parts that a RegistryConverter could read only without their schema
+	sourceTopic      string       // the topic that it was read from, whatever the stages have made of Topic
 	empty            bool         // it is not a record
 	failure          *Failure     // it has failed before the pipeline
 	asRead           []abi.Header // Wire.Headers as they were decoded
@@ -20,7 +23,7 @@ type Item struct {
 
 // FromWire returns an item that was read from a topic. Of meta, only the topic, partition, offset and timestamp count.
 func FromWire(meta abi.Record, wire connector.Wire) Item {
-	return Item{Record: meta, Wire: wire, decoded: abi.PartMeta, encoded: abi.AllParts}
+	return Item{Record: meta, Wire: wire, sourceTopic: meta.Topic, decoded: abi.PartMeta, encoded: abi.AllParts}
 }
 
 // FromValues returns an item that a source has made.

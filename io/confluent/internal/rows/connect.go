@@ -37,6 +37,34 @@ var timeTypes = map[string]Type{
 	debeziumTime + "ZonedTimestamp": {kind: kindInstant, precision: 6},
 }
 
+// avroTimeTypes are the types of the Avro times that Connect lacks, by their logical types. They are all 64-bit integers.
+var avroTimeTypes = map[string]Type{
+	"time-micros":            {kind: kindTime, precision: 6},
+	"timestamp-micros":       {kind: kindInstant, precision: 6},
+	"timestamp-nanos":        {kind: kindInstant, precision: 9},
+	"local-timestamp-millis": {kind: kindTimestamp, precision: 3, logical: "local-timestamp-millis"},
+	"local-timestamp-micros": {kind: kindTimestamp, precision: 6},
+	"local-timestamp-nanos":  {kind: kindTimestamp, precision: 9},
+}
+
+// logicalTypeOf returns the Avro logical type that AvroConverter has noted in a schema, if any.
+func logicalTypeOf(s *abi.Schema) string {
+	logical, _ := s.Parameter("logicalType")
+	return logical
+}
+
+// timeTypeOf returns the type of a schema that is one of Debezium's or Avro's times. The schema may be nil.
+func timeTypeOf(s *abi.Schema) (Type, bool) {
+	if s == nil {
+		return Type{}, false
+	}
+	if t, ok := timeTypes[s.Name]; ok {
+		return t, s.Type.IsInt() || s.Type == abi.KindString
+	}
+	t, ok := avroTimeTypes[logicalTypeOf(s)]
+	return t, ok && s.Kind() == abi.KindInt64
+}
+
 // ColumnsOf returns the columns of a converter's struct.
 func ColumnsOf(s *abi.Schema) ([]Column, error) {
 	if s == nil || s.Type != abi.KindStruct {
@@ -53,12 +81,16 @@ func typeOf(s *abi.Schema, depth int) (_ *Type, err error) {
 	if depth > maxDepth {
 		return nil, errTooDeep
 	}
-	t, named := timeTypes[s.Name]
-	if !named || !s.Type.IsInt() && s.Type != abi.KindString {
+	t, isTime := timeTypeOf(s)
+	if !isTime {
 		t = plainTypes[s.Kind()]
 	}
 	t.NotNull = !s.Optional
 	switch t.kind {
+	case kindString:
+		if logicalTypeOf(s) == "uuid" {
+			t.logical = "uuid"
+		}
 	case kindDecimal:
 		t.precision, t.scale, err = digitsOf(s)
 	case kindArray:

@@ -44,9 +44,10 @@ func (f Format) Plain() Format {
 	}
 }
 
-// Options make the output differ from what Flink writes.
+// Options say how rows are read, and how the output differs from what Flink writes.
 type Options struct {
 	RecordName string // the full name of Avro's root record; empty for Flink's
+	Input      Input
 }
 
 // An Encoder writes the rows of one schema in one format. It is safe for concurrent use.
@@ -69,7 +70,7 @@ func NewEncoder(f Format, columns []Column, o Options) (e *Encoder, err error) {
 		return e, nil
 	}
 	root := &Type{kind: kindRow, fields: columns, NotNull: !f.IsChangelog()}
-	e.row, err = compile(root)
+	e.row, err = compile(root, o.Input)
 	if err != nil {
 		return nil, err
 	}

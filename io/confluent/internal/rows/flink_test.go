@@ -103,7 +103,7 @@ func questions() (all []question) {
 	for _, s := range samples {
 		for _, name := range Formats {
 			q := question{Format: Format(name), Columns: fmt.Sprintf("a %s, b %[1]s NOT NULL, c %[1]s", s.sql), NewMapping: s.newMapping, sample: s}
-			e := must(NewEncoder(q.Format, must(ParseColumns(q.Columns)), Options{}))
+			e := must(NewEncoder(q.Format, must(ParseColumns(q.Columns)), Options{Input: Input{TimeUnit: ColumnUnit}}))
 			if e.Schema() != nil {
 				q.Schemas = map[int]string{0: e.Schema().Text()}
 			}

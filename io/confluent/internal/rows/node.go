@@ -3,6 +3,7 @@ package rows
 import (
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
@@ -17,16 +18,17 @@ type node struct {
 	index   map[string]int // of the members, by name
 }
 
-func compile(t *Type) (n *node, err error) {
-	n = &node{Type: t, index: map[string]int{}}
+func compile(t *Type, input Input) (n *node, err error) {
+	n = &node{Type: new(*t), index: map[string]int{}}
+	n.input = input
 	if t.keys != nil && t.keys.kind != kindString && t.keys.kind != kindChar {
 		return nil, fmt.Errorf("JSON and Avro have only text keys, so neither holds %v; declare the keys as STRING", t)
 	}
 	if t.items != nil {
-		n.item, err = compile(t.items)
+		n.item, err = compile(t.items, input)
 	}
 	for i, f := range t.fields {
-		member, err := compile(f.Type)
+		member, err := compile(f.Type, input)
 		if err != nil {
 			return nil, inColumn(f.Name, err)
 		}
@@ -78,8 +80,11 @@ func itemSchema(container abi.Data) *abi.Schema {
 	return container.Schema.Values
 }
 
-// key reads one key of a map.
+// key reads one key of a map. An integer becomes its digits.
 func (n *node) key(v abi.Value) ([]byte, error) {
+	if v.Kind().IsInt() {
+		v = abi.String(strconv.FormatInt(v.Int(), 10))
+	}
 	text, err := n.keys.text(abi.Data{Value: v})
 	if err != nil {
 		return nil, fmt.Errorf("one of its keys: %w", err)

@@ -19,6 +19,8 @@ func (t *Type) wrongKind(d abi.Data) error {
 // misfit returns the error for a value that does not fit the type. The type's name completes the sentence.
 func (t *Type) misfit(how string) error { return fmt.Errorf("it %s %s", how, t.name()) }
 
+func (t *Type) notFinite() error { return t.misfit("is not a finite number, so it is not a valid") }
+
 // name returns the type's name for an error. It leaves out the members, which may be many.
 func (t *Type) name() string {
 	if t.kind >= kindArray {
@@ -77,11 +79,13 @@ func (t *Type) number(d abi.Data) (java.Decimal, error) {
 	switch k := d.Kind(); {
 	case k.IsInt():
 		return java.Decimal{Unscaled: big.NewInt(d.Int())}, nil
-	case k.IsFloat() || k == abi.KindString:
+	case k == abi.KindString:
+		return t.textNumber(d)
+	case k.IsFloat():
 		if n, ok := java.ParseDecimal(string(java.AppendText(nil, d.Value))); ok {
 			return n, nil
 		}
-		return java.Decimal{}, t.misfit("is not a finite number, so it is not a valid")
+		return java.Decimal{}, t.notFinite()
 	case k == abi.KindStruct && d.Schema != nil && d.Schema.Name == variableScaleDecimal:
 		digits, scale = d.Field("value").Bytes(), int32(d.Field("scale").Int())
 	}
@@ -93,6 +97,9 @@ func (t *Type) number(d abi.Data) (java.Decimal, error) {
 	}
 	return java.NewDecimal(digits, scale), nil
 }
+
+// unitsPerMilli is keyed by the schema names of Debezium's durations.
+var unitsPerMilli = map[string]int64{debeziumTime + "MicroDuration": 1e3, debeziumTime + "NanoDuration": 1e6}
 
 var intBits = [...]int{kindTinyInt: 8, kindSmallInt: 16, kindInt: 32, kindBigInt: 64, kindMonths: 32, kindMillis: 64}
 
@@ -109,11 +116,12 @@ func (t *Type) integer(d abi.Data) (int64, error) {
 		}
 		n = whole.Unscaled.Int64()
 	}
-	if t.kind == kindMillis && d.Schema != nil && d.Schema.Name == debeziumTime+"MicroDuration" {
-		if n%1000 != 0 {
+	if t.kind == kindMillis && d.Schema != nil && unitsPerMilli[d.Schema.Name] > 0 {
+		perMilli := unitsPerMilli[d.Schema.Name]
+		if n%perMilli != 0 {
 			return 0, t.misfit("has too many digits after the second for")
 		}
-		n /= 1000
+		n /= perMilli
 	}
 	if spare := 64 - intBits[t.kind]; n<<spare>>spare != n {
 		return 0, t.misfit("is out of range for")

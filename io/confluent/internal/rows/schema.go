@@ -85,7 +85,11 @@ func (w *schemaWriter) write(t *Type, name string) {
 	case kindRow:
 		w.record(t, name)
 	default:
-		fmt.Fprintf(&w.out, `"%s"`, avroTypes[t.kind])
+		if t.logical == "" {
+			fmt.Fprintf(&w.out, `"%s"`, avroTypes[t.kind])
+		} else {
+			fmt.Fprintf(&w.out, `{"type":"%s","logicalType":"%s"}`, avroTypes[t.kind], t.logical)
+		}
 	}
 }
 
@@ -120,6 +124,8 @@ func (w *schemaWriter) record(t *Type, wanted string) {
 func timeSchema(t *Type) string {
 	base, logical := "long", "timestamp-"+[...]string{3: "millis", 6: "micros", 9: "nanos"}[t.unit()]
 	switch {
+	case t.logical != "":
+		logical = t.logical
 	case t.kind == kindDate:
 		base, logical = "int", "date"
 	case t.kind == kindTime && t.unit() == 3:

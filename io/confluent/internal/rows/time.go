@@ -41,21 +41,22 @@ func (t *Type) moment(d abi.Data) (m time.Time, err error) {
 	return m.UTC(), err
 }
 
-// countMoment reads a number. Its unit comes from the value's kind, or else from its schema's name, or else from the
-// column.
+// countMoment reads a number. Its unit comes from the value's kind, or else from its schema. Otherwise it is a bare number.
 func (t *Type) countMoment(d abi.Data) (time.Time, error) {
-	of := *t
+	of, hasUnit := timeTypeOf(d.Schema)
 	switch k := d.Kind(); {
 	case k == abi.KindDate || k == abi.KindTime || k == abi.KindTimestamp:
 		of = plainTypes[k]
 	case !k.IsInt():
 		return time.Time{}, t.wrongKind(d)
+	case hasUnit:
 	case d.Schema != nil && strings.HasPrefix(d.Schema.Name, debeziumTime):
-		var known bool
-		of, known = timeTypes[d.Schema.Name]
-		if !known {
-			return time.Time{}, t.misfit("is a year or a duration, so it is not a valid")
-		}
+		return time.Time{}, t.misfit("is a year or a duration, so it is not a valid")
+	case t.kind == kindDate:
+		of = *t
+	default:
+		unit, err := t.bareUnit(d.Int())
+		return sinceEpoch(d.Int(), unit), err
 	}
 	if (of.kind == kindTime) != (t.kind == kindTime) {
 		return time.Time{}, t.misfit("is a " + kindNames[of.kind] + ", so it is not a valid")
@@ -64,8 +65,13 @@ func (t *Type) countMoment(d abi.Data) (time.Time, error) {
 		// The days are clamped so that the product cannot overflow. A clamped value is still out of range.
 		return time.Unix(min(max(d.Int(), firstSecond), lastSecond)*secondsPerDay, 0), nil
 	}
-	second, fraction := java.FloorDiv(d.Int(), powersOfTen[of.unit()])
-	return time.Unix(second, fraction*powersOfTen[9-of.unit()]), nil
+	return sinceEpoch(d.Int(), of.unit()), nil
+}
+
+// sinceEpoch returns the time n units after the start of 1970. The unit is given as digits after the second.
+func sinceEpoch(n int64, unit int) time.Time {
+	second, fraction := java.FloorDiv(n, powersOfTen[unit])
+	return time.Unix(second, fraction*powersOfTen[9-unit])
 }
 
 // layouts are ordered from the most common one without a zone to the most common one with a zone. time.Parse accepts a

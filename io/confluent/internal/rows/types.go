@@ -25,6 +25,9 @@ type Type struct {
 	keys      *Type    // of a map or multiset
 	items     *Type    // of an array; the values of a map, and the counts of a multiset
 	fields    []Column // of a row
+	// logical is the Avro logical type that the column's source had, where the SQL type alone would give none or another.
+	logical string
+	input   Input // set only in an encoder's own copy
 }
 
 type kind uint8
