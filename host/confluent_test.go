@@ -94,7 +94,7 @@ func TestStartingStateIsResolvedOnce(t *testing.T) {
 	expect("after a discard to a time", 4, 5)
 
 	marks := s.Consume("ferrule-starting-states", 3)
-	if got := string(marks[2].Key) + " " + string(marks[2].Value); got != `connect-c {"format":1,"generation":"3"}` {
+	if got := string(marks[2].Key) + " " + string(marks[2].Value); got != `connect-c {"format":1,"generation":"3","state":"2100-01-04T00:00:00Z","skipped":3}` {
 		t.Errorf("the mark is %s", got)
 	}
 }

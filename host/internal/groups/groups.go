@@ -93,7 +93,7 @@ func (g Group) Alter(ctx context.Context, set kadm.Offsets, removed kadm.TopicsS
 		if err := checkEnds(ctx, admin, set); err != nil {
 			return err
 		}
-		if err := g.StoreStart(ctx); err != nil {
+		if _, err := g.StoreStart(ctx); err != nil {
 			return err
 		}
 		if len(set) > 0 {

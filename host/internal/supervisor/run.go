@@ -17,6 +17,17 @@ type run struct {
 	program *pipeline.Program // the one that the tasks were last given
 	trial   *pipeline.Trial   // the program's trial, until it passes or is rolled back
 	holding bool              // the trial has failed, and the tasks wait for another build
+	notices map[string]string // what each task shows in its status, by source
+}
+
+func (r *run) showNotices(stats *metrics.Task) {
+	for source, message := range r.notices {
+		if message == "" {
+			stats.ClearNotice(source)
+		} else {
+			stats.Notice(source, message)
+		}
+	}
 }
 
 // begin starts a run, unless the config is refused or a plugin is missing. It reports outages in stats while it waits.
@@ -59,11 +70,12 @@ func (s *supervisor) launch(ctx context.Context, stats *metrics.Task) error {
 		s.resize(ctx)
 	}
 	s.publish()
-	if err := task.Begin(ctx, s.set.Config, c, stats.Outages, s.log); err != nil || ctx.Err() != nil {
+	notices, err := task.Begin(ctx, s.set.Config, c, stats.Outages, s.log)
+	if err != nil || ctx.Err() != nil {
 		return err
 	}
 
-	s.run = &run{}
+	s.run = &run{notices: notices}
 	s.mu.Lock()
 	s.run.ctx, s.abandon = context.WithCancelCause(s.set.ctx)
 	s.mu.Unlock()

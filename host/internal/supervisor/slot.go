@@ -84,6 +84,7 @@ func (s *supervisor) startIdleTasks(ctx context.Context) {
 			s.failTask(t, err)
 			continue
 		}
+		s.run.showNotices(t.stats)
 		running, ended := task.New(t.id, s.set.Config, s.connector, s.set.Cluster, t.stats, t.log), make(chan error, 1)
 		running.Swap(s.run.trial.Wrap(chain))
 		var ctx context.Context

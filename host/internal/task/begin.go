@@ -15,14 +15,28 @@ import (
 )
 
 // Begin does what must be done once before a connector's tasks start. It waits out outages.
-func Begin(ctx context.Context, w *config.Worker, c *config.Connector, outages *outage.Board, log hclog.Logger) error {
+// It returns the notices that each task is to show, by their sources. An empty one is to be cleared.
+func Begin(ctx context.Context, w *config.Worker, c *config.Connector, outages *outage.Board, log hclog.Logger) (map[string]string, error) {
 	if c.Sink == nil {
-		return nil
+		return nil, nil
 	}
 	// The starting state comes first, so that "latest" does not move on while the other side is down.
-	if err := outages.For("kafka").Retry(ctx, func() error { return groups.Of(w, c, log).StoreStart(ctx) }); err != nil {
-		return fmt.Errorf("storing the starting state in the group %s and the topic %s: %w", c.Consumer.Group, w.StartTopic, err)
+	var start groups.StartNotices
+	err := outages.For("kafka").Retry(ctx, func() (err error) {
+		start, err = groups.Of(w, c, log).StoreStart(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("storing the starting state in the group %s and the topic %s: %w", c.Consumer.Group, w.StartTopic, err)
 	}
+	if start.Changed != "" {
+		log.Warn(start.Changed)
+	}
+	notices := map[string]string{"starting state": start.Skipped, "setting starting.state": start.Changed}
+	return notices, startSink(ctx, c, outages, log)
+}
+
+func startSink(ctx context.Context, c *config.Connector, outages *outage.Board, log hclog.Logger) error {
 	starter, ok := c.Sink.(connector.Starter)
 	if !ok {
 		return nil
