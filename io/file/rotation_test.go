@@ -28,7 +28,7 @@ func (f *folder) append(name, text string) {
 	must(f.t, os.Chtimes(f.path(name), f.modified, f.modified))
 }
 
-func (f *folder) rename(from, to string) { must(f.t, os.Rename(f.path(from), f.path(to))) }
+func (f *folder) rename(to string) { must(f.t, os.Rename(f.path("app.log"), f.path(to))) }
 
 func (f *folder) read(name string) []byte {
 	content, err := os.ReadFile(f.path(name))
@@ -59,22 +59,22 @@ func TestRotationLosesNoLine(t *testing.T) {
 		notice string
 	}{
 		{"renamed", func(f *folder) {
-			f.rename("app.log", "previous")
+			f.rename("previous")
 			f.append("app.log", "new\n")
 		}, "old new", ""},
-		{"renamed with no new file yet", func(f *folder) { f.rename("app.log", "app.log.1") }, "old", ""},
+		{"renamed with no new file yet", func(f *folder) { f.rename("app.log.1") }, "old", ""},
 		{"the new file starts alike", func(f *folder) {
-			f.rename("app.log", "app.log.1")
+			f.rename("app.log.1")
 			f.append("app.log", "head\nnew\n")
 		}, "old head new", ""},
 		{"three times", func(f *folder) {
-			f.rename("app.log", "app.log.3")
+			f.rename("app.log.3")
 			f.append("app.log.2", "second\n")
 			f.append("app.log.1", "third\n")
 			f.append("app.log", "new\n")
 		}, "old second third new", ""},
 		{"by date beside other logs", func(f *folder) {
-			f.rename("app.log", "app-2026-03-01.log")
+			f.rename("app-2026-03-01.log")
 			f.append("app-2026-03-02.log", "second\n")
 			f.append("app-2.log", "foreign\n")
 			f.append("app-errors.log", "foreign\n")
@@ -87,19 +87,19 @@ func TestRotationLosesNoLine(t *testing.T) {
 			f.append("app.log", "new\n")
 		}, "old second new", ""},
 		{"compressed", func(f *folder) {
-			f.rename("app.log", "app.log.2")
+			f.rename("app.log.2")
 			f.gzip("app.log.2")
 			f.append("app.log.1", "second\n")
 			f.gzip("app.log.1")
 			f.append("app.log", "new\n")
 		}, "old second new", ""},
 		{"being compressed", func(f *folder) {
-			f.rename("app.log", "app.log.1")
+			f.rename("app.log.1")
 			f.append("app.log.1.gz", "\x1f")
 			f.append("app.log", "new\n")
 		}, "old new", ""},
 		{"compressed in another way", func(f *folder) {
-			f.rename("app.log", "app.log.2")
+			f.rename("app.log.2")
 			f.append("app.log.1.zst", "packed")
 			f.append("app.log", "new\n")
 		}, "old new", "app.log.1.zst"},
@@ -160,7 +160,7 @@ func TestADamagedArchiveIsNotSkippedUnasked(t *testing.T) {
 		l := &tail{t: t, path: f.path("app.log"), offsets: map[string]string{}}
 		l.restart()
 		l.expect("head")
-		f.rename("app.log", "app.log.2")
+		f.rename("app.log.2")
 		f.append("app.log.1.gz", "this is not gzip")
 		f.append("app.log", "new\n")
 		if _, err := l.reader.Read(t.Context()); err == nil || !strings.Contains(err.Error(), "app.log.1.gz cannot be decompressed") {
