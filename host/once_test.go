@@ -2,6 +2,8 @@ package host_test
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -91,9 +93,16 @@ func (s *script) send(messages ...string) {
 		if err != nil {
 			s.t.Fatal(err)
 		}
-		batch = append(batch, connector.Input{Raw: raw, Origin: text})
+		batch = append(batch, connector.Input{Raw: raw, Origin: text, Offset: s.offsetOf(id)})
 	}
 	s.batches <- batch
+}
+
+func (s *script) offsetOf(id string) string {
+	if s.plan.StoresOffsets {
+		return id
+	}
+	return ""
 }
 
 // expect waits until the host has said as many things as want has, in any order.
@@ -161,6 +170,25 @@ func TestExactlyOnceKnowsItsIDsAfterARestart(t *testing.T) {
 
 	if problems := s.newWorker().Validate(t.Context(), scriptConfig("tasks.max=2")); len(problems) != 1 || problems[0].Setting != "tasks.max" {
 		t.Errorf("two tasks: %v", problems)
+	}
+}
+
+// After a crash, a source with offsets reads again from the stored one, and the ledger must still have all of those ids.
+func TestExactlyOnceKeepsItsOffsetWithinItsIDs(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil)
+	file := filepath.Join(t.TempDir(), "offsets")
+	s.worker = with(s.worker, "offset.flush.interval.ms=3600000", "offset.storage.file.filename="+file)
+	plan := once
+	plan.StoresOffsets = true
+	source := s.scripted(plan)
+	s.run(scriptConfig())
+	for _, message := range []string{"a=1", "b=2", "c=3", "d=4"} {
+		source.send(message)
+		source.expect(message)
+	}
+	if stored, err := os.ReadFile(file); !strings.Contains(string(stored), `: "c"`) {
+		t.Errorf("the stored offsets are %s (%v)", stored, err)
 	}
 }
 

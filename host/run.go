@@ -31,7 +31,7 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 	tasks := supervisor.NewSet(w.environment(), registry)
 	c := cluster.New(cluster.Options{
 		Name: w.config.REST.WorkerID(listeners.Bound), Runner: tasks, Log: w.options.Log, LogLevel: w.setLogLevel,
-		Group: w.config.Group, OffsetFile: w.config.OffsetFile,
+		Group: w.config.Group, OffsetFile: w.config.OffsetFile, StateDir: w.config.StateDir,
 	})
 	tasks.Cluster = c
 	w.addGauges(registry, c)

@@ -24,6 +24,8 @@ type SourcePlan struct {
 	MaxTasks int
 	// StoresOffsets says that the host is to keep the offsets of its inputs.
 	StoresOffsets bool
+	// OffsetFileOptional lets a standalone worker that has no offsets file keep them in its state.dir.
+	OffsetFileOptional bool
 	// SettleEarly has an input settled once it has passed the pipeline, before Kafka has it.
 	SettleEarly bool
 	// ExactlyOnce, if set, has the host write each input once, however often the source reads it.
@@ -90,6 +92,14 @@ type Settler interface {
 	Refuse(in *Input)
 }
 
+// A Finisher is a reader that leaves offsets of its own for the task's next run, beside those of its inputs.
+type Finisher interface {
+	Reader
+	// Finish is called after Close, with the text of the error that has failed the task, which is empty after a stop.
+	// It returns the offsets to store, by partition. An empty offset deletes its partition.
+	Finish(failure string) map[string]string
+}
+
 // A Failure is why an input makes no record.
 type Failure struct {
 	Err error
@@ -97,4 +107,6 @@ type Failure struct {
 	Declared bool
 	// Tolerated is what errors.tolerance says.
 	Tolerated bool
+	// DeadLettered says that the connector has a dead letter topic, to which the input is written before it is settled.
+	DeadLettered bool
 }

@@ -48,9 +48,10 @@ type Options struct {
 	Log    hclog.Logger
 	// LogLevel, if set, is called for each [Cluster.SetLogLevel].
 	LogLevel func(logger, level string)
-	// Group is nil for a standalone worker, whose sources keep their offsets in OffsetFile.
+	// Group is nil for a standalone worker, whose sources keep their offsets in OffsetFile, or else in StateDir.
 	Group      *Group
 	OffsetFile string
+	StateDir   string
 }
 
 // A Cluster is one worker's view of the cluster. It is safe for concurrent use.
@@ -77,6 +78,9 @@ func New(o Options) *Cluster {
 	c.configs, c.statuses = newTable(c.workChanged.Send), newTable(func() {})
 	if o.Group == nil {
 		c.offsets = &fileOffsets{path: o.OffsetFile}
+		if o.OffsetFile == "" {
+			c.offsets = &stateOffsets{dir: o.StateDir, offsets: map[string]map[string]string{}}
+		}
 		return c
 	}
 	offsets := newTable(func() {})

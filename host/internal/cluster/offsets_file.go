@@ -77,14 +77,22 @@ func readOffsetsFile(path string) (content fileContent, _ error) {
 	return content, nil
 }
 
+func writeOffsetsFile(path string, content fileContent) error {
+	text, _ := json.MarshalIndent(content, "", "  ") // The content is plain data, so this cannot fail.
+	return atomicfile.Write(path, append(text, '\n'))
+}
+
+// applyOffsets copies the changed offsets, and deletes the partitions whose offset is empty.
+func applyOffsets(offsets, changed map[string]string) {
+	maps.Copy(offsets, changed)
+	maps.DeleteFunc(offsets, func(_, offset string) bool { return offset == "" })
+}
+
 func (o *fileOffsets) open(_ context.Context, connector string, _ int) (Cursor, error) {
 	return fileCursor{o, connector}, o.load()
 }
 
 func (o *fileOffsets) get(_ context.Context, connector string) (map[string]string, error) {
-	if o.path == "" {
-		return nil, nil
-	}
 	if err := o.load(); err != nil {
 		return nil, err
 	}
@@ -116,10 +124,8 @@ func (c fileCursor) Put(_ context.Context, offsets map[string]string) error {
 	if content.Connectors[c.connector] == nil {
 		content.Connectors[c.connector] = map[string]string{}
 	}
-	maps.Copy(content.Connectors[c.connector], offsets)
-	maps.DeleteFunc(content.Connectors[c.connector], func(_, offset string) bool { return offset == "" })
-	text, _ := json.MarshalIndent(content, "", "  ") // The content is plain data, so this cannot fail.
-	return atomicfile.Write(c.file.path, append(text, '\n'))
+	applyOffsets(content.Connectors[c.connector], offsets)
+	return writeOffsetsFile(c.file.path, *content)
 }
 
 func (fileCursor) Close() {}

@@ -159,7 +159,7 @@ func (p *classParser) parseSource(class connector.Class, config connector.Config
 			p.problems.Errorf("producer.override.bootstrap.servers", "must be the consumer's and the admin client's too, which keep the ids for exactly-once delivery")
 		}
 	}
-	if plan.StoresOffsets && p.worker.OffsetFile == "" && p.worker.Group == nil {
+	if plan.StoresOffsets && !plan.OffsetFileOptional && p.worker.OffsetFile == "" && p.worker.Group == nil {
 		p.problems.Errorf("connector.class", "this source has offsets to keep; set offset.storage.file.filename in the worker's file")
 	}
 }

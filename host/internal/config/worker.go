@@ -48,7 +48,7 @@ var WorkerSettings = []abi.Setting{
 	{Name: "worker.memory.max.bytes", Type: abi.TypeInt, Min: 1 << 26, Max: math.MaxInt64, Doc: "The memory that the worker may use. Plugins get half of it, and records a quarter. The default is the container's limit, or else the machine's memory."},
 	{Name: "task.pending.max.bytes", Type: abi.TypeInt, Default: "8388608", Min: 1, Max: math.MaxInt32, Doc: "How much unacknowledged work a task holds before it stops reading. It holds less if its share of worker.memory.max.bytes is less."},
 	{Name: "offset.flush.interval.ms", Type: abi.TypeInt, Default: "1000", Min: 1, Max: day, Doc: "How often offsets are committed. What was delivered since is repeated after a crash."},
-	{Name: "offset.storage.file.filename", Doc: "The file that keeps the offsets of sources. A standalone worker needs it for a source that has offsets."},
+	{Name: "offset.storage.file.filename", Doc: "The file that keeps the offsets of sources. A standalone worker needs it for the file source. Without it, the AMQP source keeps its own in state.dir."},
 	{Name: "starting.state.topic", Default: "ferrule-starting-states", Doc: "The compacted topic that remembers which connectors have had their starting state, and the first id of each topic that a Zeebe sink reads."},
 	{Name: "config.reload.interval.ms", Type: abi.TypeInt, Default: "10000", Min: 1, Max: day, Doc: "How often config providers are asked whether a connector's values have changed."},
 	{Name: "offset.flush.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 1, Max: day, Doc: "How long one commit may take."},

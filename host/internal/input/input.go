@@ -46,6 +46,8 @@ type Task struct {
 	Tracker   *delivery.Tracker
 	// Fail ends the task.
 	Fail func(error)
+	// Failure returns why the task has failed, or nil. Only Close may call it, after its last commit.
+	Failure func() error
 	// Grace returns how long pending records may take to finish.
 	Grace func() time.Duration
 }

@@ -2,6 +2,7 @@ package input
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -24,9 +25,13 @@ type sourceInput struct {
 	// reconnected says that the reader has had an outage since its last inputs, so it may give some of them again.
 	reconnected bool
 
-	// These belong to Commit.
-	cursor cluster.Cursor // nil after a failure
-	stored map[string]string
+	// uncommitted counts the inputs with offsets that an exactly-once source has read since Read last committed.
+	uncommitted int
+
+	// committing guards the cursor and the stored offsets.
+	committing sync.Mutex
+	cursor     cluster.Cursor // nil after a failure
+	stored     map[string]string
 
 	mu      sync.Mutex
 	first   *delivery.Stream // of which the others are siblings
@@ -66,6 +71,9 @@ func (s *sourceInput) Read(ctx context.Context) (*delivery.Batch, error) {
 	if err != nil || len(inputs) == 0 {
 		return nil, err
 	}
+	if err := s.keepOffsetsWithinLedger(ctx, inputs); err != nil {
+		return nil, err
+	}
 	batch := delivery.NewBatch()
 	batch.Rewound = s.reconnected
 	s.reconnected = false
@@ -80,6 +88,26 @@ func (s *sourceInput) Read(ctx context.Context) (*delivery.Batch, error) {
 		batch.Records = append(batch.Records, delivery.Record{Stream: s.streams[in.Partition], Input: in})
 	}
 	return batch, nil
+}
+
+// keepOffsetsWithinLedger commits before the stored offsets fall so far behind that the ledger would forget the ids
+// of inputs which a restart reads again. It leaves half of the ledger for the inputs that are not yet settled.
+func (s *sourceInput) keepOffsetsWithinLedger(ctx context.Context, inputs []connector.Input) error {
+	hasOffset := func(in connector.Input) bool { return in.Offset != "" }
+	if s.plan.ExactlyOnce == nil || !slices.ContainsFunc(inputs, hasOffset) {
+		return nil
+	}
+	s.uncommitted += len(inputs)
+	if s.uncommitted <= s.plan.ExactlyOnce.MaxIDs/2 {
+		return nil
+	}
+	s.uncommitted = len(inputs)
+	return s.task.Stats.Outages.For("offsets").Retry(ctx, func() error {
+		if s.commitSafe() {
+			return nil
+		}
+		return &failure.TemporaryError{Err: errors.New("exactly-once delivery reads no more until the offsets are committed")}
+	})
 }
 
 func (s *sourceInput) Judge(r *delivery.Record, f connector.Failure) bool {
@@ -105,24 +133,31 @@ func (s *sourceInput) currentStreams() map[string]*delivery.Stream {
 	return maps.Clone(s.streams)
 }
 
-func (s *sourceInput) Commit() {
-	if !s.plan.StoresOffsets {
-		return
-	}
-	moved := map[string]string{}
+func (s *sourceInput) Commit() { s.commitSafe() }
+
+// commitSafe stores the offsets that are safe, and reports whether that has worked.
+func (s *sourceInput) commitSafe() bool {
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	safeOffsets := map[string]string{}
 	for name, stream := range s.currentStreams() {
 		if safe, ok := s.task.Tracker.Safe(stream); ok && safe.Source != s.stored[name] {
-			moved[name] = safe.Source
+			safeOffsets[name] = safe.Source
 		}
 	}
-	if len(moved) == 0 {
-		return
+	return s.commit(safeOffsets)
+}
+
+func (s *sourceInput) commit(offsets map[string]string) bool {
+	if !s.plan.StoresOffsets || len(offsets) == 0 {
+		return true
 	}
-	if s.task.commit(func(ctx context.Context) error { return s.store(ctx, moved) }) {
-		maps.Copy(s.stored, moved)
-	} else {
+	if !s.task.commit(func(ctx context.Context) error { return s.store(ctx, offsets) }) {
 		s.closeCursor()
+		return false
 	}
+	maps.Copy(s.stored, offsets)
+	return true
 }
 
 func (s *sourceInput) store(ctx context.Context, offsets map[string]string) (err error) {
@@ -151,6 +186,13 @@ func (s *sourceInput) Journal() delivery.Journal { return s.ledger }
 func (s *sourceInput) Close() {
 	s.task.drain(slices.Collect(maps.Values(s.currentStreams())), s.task.Grace())
 	s.Commit()
-	s.closeCursor()
 	_ = s.reader.Close() // The other side takes back whatever is not settled.
+	if finisher, ok := s.reader.(connector.Finisher); ok {
+		var reason string
+		if err := s.task.Failure(); err != nil {
+			reason = s.task.Connector.Hide(err.Error())
+		}
+		s.commit(finisher.Finish(reason))
+	}
+	s.closeCursor()
 }

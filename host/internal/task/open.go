@@ -29,7 +29,7 @@ func (t *Task) open(ctx context.Context) (err error) {
 	}
 	t.input, err = input.Open(ctx, input.Task{
 		Self: t.self, Worker: t.worker, Connector: t.connector, Cluster: t.cluster, Stats: t.stats, Tracker: t.tracker,
-		Fail: t.fail, Grace: func() time.Duration { return t.grace(ctx) },
+		Fail: t.fail, Failure: t.finalFailure, Grace: func() time.Duration { return t.grace(ctx) },
 	})
 	if err != nil {
 		return err
@@ -44,6 +44,7 @@ func (t *Task) open(ctx context.Context) (err error) {
 	}
 	t.delivery, err = t.openQueue(owner)
 	if err != nil {
+		t.failUnlessStopped(ctx, err) // The input asks for the failure as it closes.
 		t.input.Close()
 	}
 	return err

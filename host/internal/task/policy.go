@@ -51,7 +51,9 @@ func (p *policy) apply(r *delivery.Record, cause error) {
 	}
 	settings := p.connector.Errors
 	r.Failed = true
-	r.Fatal = !p.judge(r, connector.Failure{Err: failure, Declared: failure.Declared, Tolerated: settings.Tolerate})
+	r.Fatal = !p.judge(r, connector.Failure{
+		Err: failure, Declared: failure.Declared, Tolerated: settings.Tolerate, DeadLettered: settings.DeadLetterTopic != "",
+	})
 
 	original, where, place := asRead(r)
 	err := fmt.Errorf("%s: %w", where, failure)

@@ -111,7 +111,12 @@ func (t *Task) Run(ctx context.Context) error {
 	} else {
 		t.loop(ctx)
 	}
-	t.fail(nil) // This waits for a failure that another goroutine is reporting, and keeps later ones out.
+	return t.finalFailure()
+}
+
+// finalFailure returns why the task has failed, or nil. It is for a task that has ended, since it keeps later failures out.
+func (t *Task) finalFailure() error {
+	t.fail(nil) // This waits for a failure that another goroutine is reporting.
 	return t.failure
 }
 

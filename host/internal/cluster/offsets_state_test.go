@@ -1,0 +1,27 @@
+package cluster
+
+import (
+	"maps"
+	"path/filepath"
+	"testing"
+)
+
+func TestAWorkerWithNoOffsetsFileUsesItsStateDir(t *testing.T) {
+	for _, dir := range []string{filepath.Join(t.TempDir(), "new"), ""} {
+		c := New(Options{StateDir: dir})
+		for _, offsets := range []map[string]string{{"a": "1", "b": "2"}, {"a": "", "c": "3"}} {
+			if err := c.AlterOffsets(t.Context(), "a/b", offsets); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if dir != "" {
+			c = New(Options{StateDir: dir})
+		}
+		if got, err := c.Offsets(t.Context(), "a/b"); err != nil || !maps.Equal(got, map[string]string{"b": "2", "c": "3"}) {
+			t.Errorf("in %q: got %v, %v", dir, got, err)
+		}
+		if got, err := c.Offsets(t.Context(), "other"); err != nil || len(got) > 0 {
+			t.Errorf("in %q, another connector has %v, %v", dir, got, err)
+		}
+	}
+}
