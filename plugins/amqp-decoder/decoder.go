@@ -11,9 +11,10 @@ import (
 
 const (
 	// A property can take only three bytes of a message, but far more as a header, so their number has its own limit.
-	maxProperties = 10_000
-	maxQuoted     = 256 // bytes of a name that is remembered, or of an id in an error
-	appPrefix     = "app."
+	maxEntries       = 10_000
+	maxQuoted        = 256 // bytes of a name that is remembered, or of an id in an error
+	appPrefix        = "app."
+	annotationPrefix = "annotation."
 )
 
 var (
@@ -26,18 +27,28 @@ type decoder struct {
 	headerSchema *abi.Schema
 	key          keyExtractor
 	showID       bool
+	annotations  bool
+	valueSchema  *abi.Schema
 
 	// These hold the state of the current record.
 	message message
 	out     abi.Builder // holds all its values
 	headers []abi.Header
+	// The current entry of a map is kept here, so that reading one allocates nothing.
+	entryName, entryValue value
 
 	names [64]string // of the last headers made from application properties, by position
 }
 
 func newStage(s abi.Settings) (guest.Stage, error) {
 	key, err := newKeyExtractor(s.List(keySetting))
-	d := &decoder{mode: s.String(modeSetting), headerSchema: optionalBytes, key: key, showID: s.Bool(showIDSetting)}
+	d := &decoder{
+		mode: s.String(modeSetting), headerSchema: optionalBytes, valueSchema: optionalString,
+		key: key, showID: s.Bool(showIDSetting), annotations: s.Bool(annotationsSetting),
+	}
+	if d.mode == modeBytes {
+		d.valueSchema = optionalBytes
+	}
 	if s.String(formatSetting) == "STRING" {
 		d.headerSchema = optionalString
 	}
@@ -65,8 +76,13 @@ func (d *decoder) apply(r *abi.Record) error {
 			}
 		}
 	}
-	if err := d.addApplicationProperties(); err != nil {
+	if err := d.addEntries("application property", &m.application, d.addProperty); err != nil {
 		return err
+	}
+	if d.annotations {
+		if err := d.addEntries("annotation", &m.annotations, d.addAnnotation); err != nil {
+			return err
+		}
 	}
 	source := d.key.extract(m)
 	key, err := d.text(abi.KindString, &source)
@@ -75,7 +91,7 @@ func (d *decoder) apply(r *abi.Record) error {
 	}
 	var body abi.Value
 	if !m.body.isNull() || m.has(sectionSequence) {
-		start := d.out.Open(abi.KindString)
+		start := d.out.Open(d.valueSchema.Type)
 		d.out, err = appendBody(d.out, m, d.mode)
 		if err != nil {
 			return d.fail("the body", err)
@@ -83,41 +99,41 @@ func (d *decoder) apply(r *abi.Record) error {
 		body = d.close(start)
 	}
 	r.Key = abi.Data{Value: key, Schema: optionalString}
-	r.Value = abi.Data{Value: body, Schema: optionalString}
+	r.Value = abi.Data{Value: body, Schema: d.valueSchema}
 	r.Headers = d.headers
 	return nil
 }
 
-func (d *decoder) addApplicationProperties() error {
-	const section = "the application-properties section"
-	count, p, err := d.message.application.elements()
-	if err != nil {
-		return d.fail(section, err)
-	} else if count/2 > maxProperties {
-		return d.fail(section, errors.New("has more than "+strconv.Itoa(maxProperties)+" entries"))
+// addEntries calls add for each entry of a section that is a map. kind is what errors call an entry.
+func (d *decoder) addEntries(kind string, section *value, add func(position int, name, v *value) error) error {
+	count, p, err := section.elements()
+	switch {
+	case section.code != codeMap && !section.isNull():
+		err = errWrongType
+	case count/2 > maxEntries:
+		err = errors.New("has more than " + strconv.Itoa(maxEntries) + " entries")
 	}
-	var name, v value
+	if err != nil {
+		return d.fail("the "+kind+" section", err)
+	}
 	for i := range int(count / 2) {
-		p, err = name.cut(p)
+		p, err = cutEntry(p, &d.entryName, &d.entryValue)
 		if err == nil {
-			p, err = v.cut(p)
-		}
-		if err == nil {
-			err = d.addProperty(i, &name, &v)
+			err = add(i, &d.entryName, &d.entryValue)
 		}
 		if err != nil {
-			return d.fail("application property "+strconv.Itoa(i+1), err) // Its name is message content, so it is not quoted.
+			return d.fail(kind+" "+strconv.Itoa(i+1), err) // Its name is message content, so it is not quoted.
 		}
 	}
 	if len(p) > 0 || count%2 != 0 {
-		return d.fail(section, errLeftOver)
+		return d.fail("the "+kind+" section", errLeftOver)
 	}
 	return nil
 }
 
 // addProperty adds a header for one property. It allocates nothing if the sender keeps to the same names in the same order.
 func (d *decoder) addProperty(position int, name, v *value) error {
-	if name.code != codeString && name.code != codeSymbol {
+	if !name.isText() {
 		return errors.New("has a name that is not text")
 	}
 	last := &d.names[position%len(d.names)]
@@ -134,6 +150,22 @@ func (d *decoder) addProperty(position int, name, v *value) error {
 	return d.addHeader(header, v)
 }
 
+// addAnnotation adds a header for one annotation. Brokers put maps and arrays there, so those are JSON in every mode.
+func (d *decoder) addAnnotation(_ int, name, v *value) error {
+	header, err := appendKey([]byte(annotationPrefix), name)
+	if err != nil {
+		return err
+	}
+	if !v.isContainer() {
+		return d.addHeader(string(header), v)
+	}
+	text, err := appendJSON(nil, v)
+	if err != nil {
+		return err
+	}
+	return d.addHeader(string(header), &value{code: codeString, data: text})
+}
+
 func (d *decoder) addHeader(name string, v *value) error {
 	text, err := d.text(d.headerSchema.Type, v)
 	d.headers = append(d.headers, abi.Header{Name: name, Data: abi.Data{Value: text, Schema: d.headerSchema}})
@@ -146,7 +178,7 @@ func (d *decoder) text(kind abi.Kind, v *value) (_ abi.Value, err error) {
 		return nil, nil
 	}
 	start := d.out.Open(kind)
-	d.out, err = appendText(d.out, v)
+	d.out, err = appendValue(d.out, v, d.mode)
 	return d.close(start), err
 }
 

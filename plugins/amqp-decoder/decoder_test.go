@@ -40,7 +40,7 @@ var bodies = []struct {
 	{"empty data", data(""), [3]string{"", notJSON, notJSON}},
 	{"several data", data(doc[:8]) + data("") + data(doc[8:]), [3]string{doc64, doc, notCoded}},
 	{"several data in Base64", data(doc64[:5]) + data(doc64[5:]), [3]string{doc64x2, notJSON, doc}},
-	{"sequence", sequence(str("a")) + sequence(), [3]string{"!is a sequence", "!is a sequence", "!is a sequence"}},
+	{"sequence", sequence(str("a")) + sequence(), [3]string{"!is a sequence", `["a"]`, `["a"]`}},
 	{"null", valueOf(null), [3]string{"<null>", "<null>", "<null>"}},
 	{"no body", properties(str("id")), [3]string{"<null>", "<null>", "<null>"}},
 }
@@ -98,6 +98,7 @@ func TestKeys(t *testing.T) {
 		{"", everything, "id-1"}, {"", subject, "paid"}, {"", data(""), "<null>"},
 		{"correlation_id, Subject", everything, "7"}, {"CORRELATION_ID,SUBJECT", subject, "paid"}, {"CORRELATION_ID", subject, "<null>"},
 		{"NULL,MESSAGE_ID,UUID", everything, "<null>"}, {"SUBJECT,UUID", everything, "paid"}, {",", everything, "<null>"},
+		{"app.region", everything, "eu"}, {"APP.n", everything, "-2"}, {"app.Region,app.none,SUBJECT", everything, "paid"}, {"app.region", subject, "<null>"},
 		{"", properties(bin("id")), "binary : aWQ="}, {"", properties(str("")), ""},
 		{"", properties(wire("98 00112233445566778899aabbccddeeff")), "00112233-4455-6677-8899-aabbccddeeff"},
 	} {
@@ -183,9 +184,9 @@ func TestMalformed(t *testing.T) {
 
 // The headers here outgrow the room that is set aside for them.
 func TestMostProperties(t *testing.T) {
-	entries := slices.Repeat([]string{str(""), "\x42"}, maxProperties)
+	entries := slices.Repeat([]string{str(""), "\x42"}, maxEntries)
 	r, err := decode(configure(t, nil), application(entries...)+data("a"))
-	if want := strings.Repeat("app.=false ", maxProperties) + "YQ=="; err != nil || showHeaders(r)+" "+show(r.Value) != want {
+	if want := strings.Repeat("app.=false ", maxEntries) + "YQ=="; err != nil || showHeaders(r)+" "+show(r.Value) != want {
 		t.Errorf("got %d headers, %v", len(r.Headers), err)
 	}
 	_, err = decode(configure(t, nil), application(append(entries, str(""), null)...))
@@ -195,7 +196,7 @@ func TestMostProperties(t *testing.T) {
 func TestErrorsQuoteOnlyTheIDAndOnlyWhenAsked(t *testing.T) {
 	for _, showID := range []bool{false, true} {
 		stage := configure(t, props{modeSetting: "JSON", showIDSetting: strconv.FormatBool(showID)})
-		for _, rest := range []string{data("secret"), application(str("secret"), list(str("secret"))), data("secret")[:8]} {
+		for _, rest := range []string{data("secret"), application(str("secret"), dict(str("secret"), null, sym("secret"), null)), data("secret")[:8]} {
 			_, err := decode(stage, properties(str("id\n7"))+rest)
 			if err == nil || strings.Contains(err.Error(), "secret") || strings.Contains(err.Error(), `id\n7`) != showID {
 				t.Errorf("with the id %t: got %v", showID, err)
@@ -213,6 +214,9 @@ func FuzzDecode(f *testing.F) {
 	for _, c := range bodies {
 		f.Add(c.message)
 	}
+	for _, c := range containers {
+		f.Add(c.message)
+	}
 	for message := range malformed {
 		f.Add(message)
 	}
@@ -221,7 +225,7 @@ func FuzzDecode(f *testing.F) {
 	}
 	var stages []guest.Stage
 	for _, mode := range modes {
-		stages = append(stages, configure(f, props{modeSetting: mode, formatSetting: "STRING", showIDSetting: "true"}))
+		stages = append(stages, configure(f, props{modeSetting: mode, formatSetting: "STRING", showIDSetting: "true", annotationsSetting: "true"}))
 	}
 	f.Fuzz(func(t *testing.T, message string) {
 		for _, stage := range stages {

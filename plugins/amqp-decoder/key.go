@@ -9,11 +9,17 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 )
 
-// A keyExtractor tries the fields in turn. When the message has none of them, the key is a random UUID or null.
+// A keyExtractor tries its sources in turn. When the message has none of them, the key is a random UUID or null.
 type keyExtractor struct {
-	fields []int
-	random bool
-	uuid   [16]byte
+	sources []keySource
+	random  bool
+	uuid    [16]byte
+}
+
+// A keySource is the application property with that name, or else a field.
+type keySource struct {
+	property string
+	field    int
 }
 
 var keyFields = map[string]int{"MESSAGE_ID": fieldMessageID, "CORRELATION_ID": fieldCorrelationID, "SUBJECT": fieldSubject}
@@ -22,12 +28,16 @@ func newKeyExtractor(names []string) (k keyExtractor, err error) {
 	settled := false // UUID and NULL always apply, so any names after them are ignored.
 	for _, given := range names {
 		name := strings.ToUpper(given)
-		switch field, isField := keyFields[name]; {
-		case !isField && name != "UUID" && name != "NULL":
-			return k, &abi.SettingError{Setting: keySetting, Message: "has " + strconv.Quote(given) + ", but takes only MESSAGE_ID, CORRELATION_ID, SUBJECT, UUID and NULL"}
+		field, isField := keyFields[name]
+		isProperty := len(given) > len(appPrefix) && strings.EqualFold(given[:len(appPrefix)], appPrefix)
+		switch {
+		case !isField && !isProperty && name != "UUID" && name != "NULL":
+			return k, &abi.SettingError{Setting: keySetting, Message: "has " + strconv.Quote(given) + ", but takes only MESSAGE_ID, CORRELATION_ID, SUBJECT, app.NAME, UUID and NULL"}
 		case settled:
 		case isField:
-			k.fields = append(k.fields, field)
+			k.sources = append(k.sources, keySource{field: field})
+		case isProperty:
+			k.sources = append(k.sources, keySource{property: given[len(appPrefix):]})
 		default:
 			settled = true
 			k.random = name == "UUID"
@@ -36,10 +46,26 @@ func newKeyExtractor(names []string) (k keyExtractor, err error) {
 	return k, nil
 }
 
+// find returns the source's value. The application properties have been checked by now.
+func (s keySource) find(m *message) value {
+	if s.property == "" {
+		return m.fields[s.field]
+	}
+	var name, v value
+	_, p, err := m.application.elements()
+	for err == nil && len(p) > 0 {
+		p, err = cutEntry(p, &name, &v)
+		if err == nil && string(name.data) == s.property {
+			return v
+		}
+	}
+	return value{}
+}
+
 func (k *keyExtractor) extract(m *message) value {
-	for _, field := range k.fields {
-		if !m.fields[field].isNull() {
-			return m.fields[field]
+	for _, source := range k.sources {
+		if v := source.find(m); !v.isNull() {
+			return v
 		}
 	}
 	if !k.random {

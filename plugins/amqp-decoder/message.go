@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/ferrule-connect/ferrule/abi/guest"
 )
@@ -48,12 +49,14 @@ var (
 	errLeftOver  = errors.New("is malformed: a section's count does not match its size")
 )
 
-// A message holds the sections that go into a record. Annotations and the footer do not, so they are never parsed.
+// A message holds the sections that go into a record. Delivery annotations and the footer do not, so they are never parsed.
 type message struct {
 	seen        uint // a bit for each section
 	fields      [len(fieldHeaders)]value
+	annotations value
 	application value
 	body        value
+	sequences   []value
 	joined      []byte // the Data sections, once there is a second
 }
 
@@ -102,14 +105,17 @@ func sectionOf(descriptor *value) int {
 // add stores one section. left is the number of bytes that follow it in the message.
 func (m *message) add(section int, content *value, left int) error {
 	switch bit := uint(1) << section; {
-	case section == sectionDeliveryAnnotations || section == sectionMessageAnnotations || section == sectionFooter:
+	case section == sectionDeliveryAnnotations || section == sectionFooter:
+		return nil
+	case section == sectionMessageAnnotations:
+		m.annotations = *content // It is checked only if it is used.
 		return nil
 	case bit&bodySections != 0 && m.seen&bodySections&^bit != 0:
 		return errors.New("is malformed: it has two kinds of body")
 	case section == sectionData:
 		return m.addData(content, left)
 	case section == sectionSequence:
-		return nil
+		return m.addSequence(content)
 	case m.has(section):
 		return errors.New("is malformed: it repeats the section " + sectionSymbols[section])
 	case section == sectionHeader:
@@ -138,6 +144,17 @@ func (m *message) addData(content *value, left int) error {
 	}
 	m.joined = append(m.joined, content.data...)
 	m.body.data = m.joined
+	return nil
+}
+
+func (m *message) addSequence(content *value) error {
+	switch {
+	case content.code != codeList && content.code != codeList0 && !content.isNull():
+		return errWrongType
+	case len(m.sequences) == maxEntries:
+		return errors.New("has more than " + strconv.Itoa(maxEntries) + " sequence sections")
+	}
+	m.sequences = append(m.sequences, *content)
 	return nil
 }
 

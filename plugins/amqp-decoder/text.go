@@ -60,7 +60,8 @@ func appendText(dst []byte, v *value) ([]byte, error) {
 }
 
 func unsupported(what string) error {
-	return errors.New("is " + what + ", which has no text form; have the sender use text, binary or another simple type")
+	return errors.New("is " + what + ", which " + modeSetting + "=" + modeBase64 + " cannot write; set that to " +
+		modeJSON + ", or to " + modeBytes + " if the binary bodies are not JSON")
 }
 
 func appendUUID(dst, uuid []byte) []byte {

@@ -37,13 +37,16 @@ func TestTypesAsABodyInEveryMode(t *testing.T) {
 		stage := configure(t, props{modeSetting: mode})
 		for encoded, want := range simpleTypes {
 			r, err := decode(stage, valueOf(wire(encoded)))
+			if mode != "BASE64" && strings.HasPrefix(want, "!is a") && !strings.Contains(want, "char") {
+				continue // A container becomes JSON.
+			}
 			expect(t, mode+" "+encoded, show(r.Value), err, want)
 		}
 	}
 }
 
 func TestTypesAsAHeader(t *testing.T) {
-	stage, long := configure(t, props{modeSetting: "BASE64_JSON"}), strings.Repeat("abc", 100)
+	stage, long := configure(t, nil), strings.Repeat("abc", 100)
 	rows := map[string]string{
 		bin("\x00\xff"): "binary : AP8=", bin(""): "binary : ", bin(long): "binary : " + strings.Repeat("YWJj", 100),
 		str("héllo"): "héllo", str(""): "", str(long): long, str("\xc3"): "!not UTF-8",

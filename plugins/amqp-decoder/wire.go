@@ -60,6 +60,12 @@ type value struct {
 
 func (v *value) isNull() bool { return v.code == 0 || v.code == codeNull }
 
+func (v *value) isContainer() bool {
+	return v.code == codeList0 || v.code == codeList || v.code == codeMap || v.code == codeArray
+}
+
+func (v *value) isText() bool { return v.code == codeString || v.code == codeSymbol }
+
 // cut reads the value that p starts with, and skips its descriptors. It neither recurses
 // nor looks inside a container, so nesting costs nothing and needs no limit.
 func (v *value) cut(p []byte) (rest []byte, err error) {
@@ -67,35 +73,45 @@ func (v *value) cut(p []byte) (rest []byte, err error) {
 		if len(p) == 0 {
 			return nil, errCutShort
 		}
-		v.code, p = p[0], p[1:]
-		v.wide = false
-		var size uint64
-		switch {
-		case v.code == codeDescribed: // a descriptor comes first, and then the value
+		if p[0] == codeDescribed { // A descriptor comes first, and then the value.
+			p = p[1:]
 			pending++
 			continue
-		case v.code < codeNull:
-			return nil, errNoType
-		case v.code < codeBinary:
-			size = 1 << (v.code>>4 - 4) >> 1 // 0, 1, 2, 4, 8 or 16
-		case v.code&wide == 0 && len(p) >= 1:
-			size, p = uint64(p[0]), p[1:]
-		case v.code&wide != 0 && len(p) >= 4:
-			size, p = uint64(binary.BigEndian.Uint32(p)), p[4:]
-			v.code, v.wide = v.code&^wide, true
-		default:
-			return nil, errCutShort
 		}
-		if size > uint64(len(p)) {
-			return nil, errCutShort
+		p, err = v.cutAs(p[0], p[1:])
+		if err != nil {
+			return nil, err
 		}
-		v.data, p = p[:size], p[size:]
 		pending--
 	}
 	return p, nil
 }
 
-// elements opens a list or a map. The count comes from the message and is not verified.
+// cutAs reads a value whose format code is known, and does not start p.
+func (v *value) cutAs(code byte, p []byte) (rest []byte, err error) {
+	v.code, v.wide = code, false
+	var size uint64
+	switch {
+	case v.code < codeNull:
+		return nil, errNoType
+	case v.code < codeBinary:
+		size = 1 << (v.code>>4 - 4) >> 1 // 0, 1, 2, 4, 8 or 16
+	case v.code&wide == 0 && len(p) >= 1:
+		size, p = uint64(p[0]), p[1:]
+	case v.code&wide != 0 && len(p) >= 4:
+		size, p = uint64(binary.BigEndian.Uint32(p)), p[4:]
+		v.code, v.wide = v.code&^wide, true
+	default:
+		return nil, errCutShort
+	}
+	if size > uint64(len(p)) {
+		return nil, errCutShort
+	}
+	v.data = p[:size]
+	return p[size:], nil
+}
+
+// elements opens a list, a map or an array. The count comes from the message and is not verified.
 func (v *value) elements() (count uint32, p []byte, err error) {
 	switch {
 	case v.isNull() || v.code == codeList0:
@@ -107,6 +123,15 @@ func (v *value) elements() (count uint32, p []byte, err error) {
 	default:
 		return 0, nil, errCutShort
 	}
+}
+
+// cutEntry reads the key and the value of a map's next entry.
+func cutEntry(p []byte, key, v *value) (rest []byte, err error) {
+	p, err = key.cut(p)
+	if err != nil {
+		return nil, err
+	}
+	return v.cut(p)
 }
 
 // unsigned reads a value of eight bytes at most.
