@@ -34,7 +34,7 @@ func (r *route) drainThroughFaults(qos string) {
 	t, tap := r.t, newTap(r.t, r.broker.Addr)
 	r.qpid.Send(t, r.node, total, text("m-{n}."))
 	ids := regexp.MustCompile(`m-\d+\.`)
-	config := r.config("amqp.consumer.qos="+qos, "amqp.port="+peer.Port(tap.addr), "kafka.commit.timeout.ms=1500")
+	config := r.config("amqp.consumer.qos="+qos, "amqp.port="+peer.Port(tap.addr))
 	// Each fault comes while messages flow, and with more to come.
 	flow := func() {
 		t.Helper()
@@ -64,7 +64,7 @@ func (r *route) drainThroughFaults(qos string) {
 	for _, id := range ids.FindAllString(tap.received(), -1) {
 		afterKill[id] = true
 	}
-	r.kafka.Pause(t, func() { worker.await("kafka.commit.timeout.ms") })
+	r.kafka.Pause(t, func() { worker.await("a write has had no answer") })
 	flow()
 	r.broker.Restart(t)
 	r.send(text("last"))

@@ -62,6 +62,22 @@ func (r *rig) testLogins(t *testing.T) {
 	}
 }
 
+func (r *rig) testCertificateLogin(t *testing.T) {
+	route := r.route(t)
+	route.send(text("m"))
+	as := func(user string) *process {
+		client := certtest.Issue(user, r.broker.CA)
+		return route.start("amqp.auth.mechanism=EXTERNAL", "amqp.auth.username=", "amqp.auth.password=",
+			"amqp.tls.enabled=true", "amqp.port="+peer.Port(r.broker.TLSAddr),
+			"amqp.ssl.truststore.type=PEM", "amqp.ssl.truststore.location="+writeFile(t, "ca.pem", r.broker.CA.PEM()),
+			"amqp.ssl.keystore.type=PEM", "amqp.ssl.keystore.location="+writeFile(t, "identity.pem", client.KeyPEM(), client.PEM()))
+	}
+	as("stranger").fails("the login is refused")
+	worker := as(peer.AMQPUser)
+	route.expect("m")
+	worker.stop()
+}
+
 func (r *rig) testVirtualHost(t *testing.T) {
 	route := r.routeOf(t, peer.VirtualHost)
 	route.node.VirtualHost = "vhost:" + peer.VirtualHost

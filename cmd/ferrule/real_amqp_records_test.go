@@ -42,7 +42,9 @@ func (r *rig) testTables(t *testing.T) {
 		want [3]string
 	}
 	always := func(body, want string) row { return row{body, [3]string{want, want, want}} }
+	asJSON := func(body, want string) row { return row{body, [3]string{refused, want, want}} }
 	rows := []row{
+		{"data=binary:\ufeff{}", [3]string{"77u/e30=", "{}", refused}},
 		{"data=binary:" + doc, [3]string{doc64, doc, refused}},
 		{"data=binary:" + doc64, [3]string{doc64Twice, refused, doc}},
 		{"data=binary:{} {}", [3]string{"e30ge30=", refused, refused}},
@@ -72,10 +74,10 @@ func (r *rig) testTables(t *testing.T) {
 		always("value=double:1e10", "1.0E10"),
 		always("value=symbol:a:b", "a:b"),
 		always("value=null:", null),
-		always("value=array:a", refused),
-		always("value=list:a", refused),
-		always("value=map:a", refused),
-		always("sequence=string:a", refused),
+		asJSON("value=array:a", `["a"]`),
+		asJSON("value=list:a", `["a"]`),
+		asJSON("value=map:a", `{"k":"a"}`),
+		asJSON("sequence=string:a", `["a"]`),
 		// rabbitmq-amqp-go-client issue 60: an annotation that holds an array of maps.
 		always("annotation=maps:a|value=int:7", "7"),
 	}
@@ -91,7 +93,7 @@ func (r *rig) testTables(t *testing.T) {
 				messages = append(messages, append(strings.Split(row.body, "|"), "id=string:"+strings.ToValidUTF8(row.body, "")))
 			}
 			route.send(append(messages, text("e30="))...)
-			worker := route.start("amqp.data.mode=" + mode)
+			worker := route.start("amqp.data.mode="+mode, "amqp.error.handling=DROP")
 			got := map[string]string{}
 			for _, record := range route.upTo("e30=") {
 				got[string(record.Key)] = shown(record.Value)
@@ -181,7 +183,8 @@ func (r *rig) testSizes(t *testing.T) {
 	route.send(peer.Message{"id=string:large", "value=string:" + large})
 	tooLarge := route.send(peer.Message{"id=string:too large", "data=binary:" + large + large})
 	route.send(text("next"))
-	worker := route.start("amqp.max.frame.size=16384")
+	route.start("amqp.max.frame.size=16384").fails("raise record.max.bytes")
+	worker := route.start("amqp.error.handling=BROKER_REJECT")
 	route.expect("large", "next")
 	if got := route.upTo("large")[0].Value; string(got) != large {
 		t.Errorf("a message of many frames came out as %d bytes that differ", len(got))
@@ -198,6 +201,7 @@ func (r *rig) testRefusals(t *testing.T) {
 		settings                 string
 		fails, rejected, toKafka bool
 	}{
+		{settings: "errors.tolerance=none", fails: true},
 		{settings: "amqp.error.handling=DROP"},
 		{settings: "amqp.error.handling=BROKER_REJECT", rejected: true},
 		{settings: "amqp.error.handling=BROKER_REJECT amqp.consumer.qos=EXACTLY_ONCE", rejected: true, toKafka: true},

@@ -25,6 +25,8 @@ type tap struct {
 	// Once armed, it swallows a connection's next disposition and all that follows, and sets cut.
 	armed, cut    atomic.Bool
 	open, settled atomic.Int64
+	// deadLetters counts the dispositions on which Azure Service Bus would dead-letter a message.
+	deadLetters atomic.Int64
 
 	mu   sync.Mutex
 	seen []byte // the start of what the broker has sent on the latest connection
@@ -96,6 +98,9 @@ func (p *tap) forward(broker io.Writer, worker *bufio.Reader) {
 		}
 		if _, err := broker.Write(frame); err != nil {
 			return
+		}
+		if settles && bytes.Contains(frame, []byte("com.microsoft:dead-letter")) {
+			p.deadLetters.Add(1)
 		}
 		if settles {
 			p.settled.Add(1)

@@ -1,6 +1,6 @@
 // Package amqp is the source that reads an AMQP 1.0 broker. docs/amqp.md describes it.
 //
-// It never looks inside a message: the raw bytes go to a decoder in the sandbox.
+// It never decodes a message: the raw bytes go to a decoder in the sandbox.
 package amqp
 
 import (
@@ -36,6 +36,7 @@ func Connector() connector.Class {
 		Doc:   "Reads a queue or topic of an AMQP 1.0 broker. Give trust and key stores under `" + tlsPrefix + "`, by the names that Kafka's clients have under `ssl.`.",
 		Settings: slices.Concat(commonSettings, []abi.Setting{
 			{Name: "amqp.auth.enabled", Type: abi.TypeBoolean, Default: "true", Doc: "false skips SASL altogether."},
+			{Name: mechanismSetting, Choices: []string{"", saslPlain, saslExternal}, Doc: "The SASL mechanism. EXTERNAL logs in with the client certificate. The default is PLAIN with a user, and ANONYMOUS without."},
 			{Name: "amqp.auth.username", Doc: "The user for SASL PLAIN. Without one, the login is anonymous."},
 			{Name: "amqp.auth.password", Type: abi.TypePassword, Doc: "That user's password."},
 		}),
@@ -47,9 +48,11 @@ func Connector() connector.Class {
 // OAuth2Connector returns the source that logs in with a token.
 func OAuth2Connector() connector.Class {
 	return connector.Class{
-		Names:    []string{"io.axual.connect.plugins.amqp.oauth2.source.OAuth2AmqpSourceConnector", "OAuth2AmqpSourceConnector", "OAuth2AmqpSource"},
-		Doc:      "The same, with an OAuth 2 token as the password. Stores for the token endpoint go under `" + oauthTLSPrefix + "`.",
-		Settings: slices.Concat(commonSettings, oauthconf.Settings),
+		Names: []string{"io.axual.connect.plugins.amqp.oauth2.source.OAuth2AmqpSourceConnector", "OAuth2AmqpSourceConnector", "OAuth2AmqpSource"},
+		Doc:   "The same, with an OAuth 2 token as the password. Stores for the token endpoint go under `" + oauthTLSPrefix + "`.",
+		Settings: slices.Concat(commonSettings, oauthconf.Settings, []abi.Setting{
+			{Name: tokenMechanismSetting, Default: saslPlain, Choices: []string{saslPlain, saslXOAuth2}, Doc: "The SASL mechanism that carries the token. RabbitMQ takes PLAIN, and Solace XOAUTH2."},
+		}),
 		Prefixes: []string{tlsPrefix, oauthTLSPrefix, "amqp.auth."}, PluginSetting: "amqp.decoder",
 		NewSource: func(c connector.Config) (connector.Source, error) { return newSource(c, tokenLogin) },
 	}
@@ -63,9 +66,9 @@ func flag(name, byDefault, doc string) abi.Setting {
 	return abi.Setting{Name: name, Type: abi.TypeBoolean, Default: byDefault, Doc: doc}
 }
 
-// ignoredSettings are accepted for compatibility. The AMQP library has no equivalent of them.
+// ignoredSettings are accepted for compatibility.
 var ignoredSettings = []string{
-	"amqp.consumer.receive.timeout", "amqp.consumer.incoming.window", "amqp.consumer.outgoing.window",
+	"amqp.consumer.receive.timeout", "amqp.consumer.incoming.window", "amqp.consumer.outgoing.window", "kafka.commit.timeout.ms",
 	"amqp.input.buffer.size", "amqp.input.buffer.extend.size", "amqp.output.buffer.size", "amqp.output.buffer.extend.size",
 }
 
@@ -77,21 +80,22 @@ var commonSettings = func() []abi.Setting {
 		flag("amqp.tls.enabled", "false", "Connects with TLS."),
 		{Name: "amqp.virtual.host", Doc: "The host name to ask for when the connection opens. RabbitMQ wants `vhost:` and the virtual host's name."},
 		{Name: "amqp.source", Required: true, Doc: "The address to read. For RabbitMQ 4, `/queues/` and the queue's name."},
-		{Name: "amqp.source.capabilities", Type: abi.TypeList, Doc: "What to ask of that address. Artemis takes `queue` or `topic`, and `shared` and `global` for a subscription that tasks share."},
+		{Name: capabilitiesSetting, Type: abi.TypeList, Doc: "What to ask of that address. Artemis takes `queue` or `topic`, and `shared` and `global` for a subscription that tasks share."},
+		{Name: "amqp.stream.start.offset", Type: abi.TypeInt, Default: "0", Min: 0, Max: math.MaxInt64, Doc: "Where to start in a RabbitMQ stream that has no stored offset. 0 is its oldest message."},
 		{Name: "amqp.consumer.qos", Default: atLeastOnce, Choices: []string{atMostOnce, atLeastOnce, exactlyOnce}, Doc: "The delivery guarantee."},
-		flag("amqp.consumer.durable", "false", "Keeps a subscription, and what is sent to it, while the connector is down. It goes by the container id and the link name."),
+		{Name: durableSetting, Type: abi.TypeBoolean, Doc: "Keeps a subscription, and what is sent to it, while the connector is down. It goes by the container id and the link name. The default is true, except at AT_MOST_ONCE."},
 		{Name: "amqp.consumer.link.name", Doc: "The link's name, the same for every task."},
 		{Name: "amqp.consumer.link.name.prefix", Doc: "Without that, the name is this, a hyphen and the task's number. The default is the connector's name."},
 		{Name: "amqp.container.id", Doc: "The container id, the same for every task."},
 		{Name: "amqp.container.id.prefix", Doc: "Without that, the id is this, a hyphen and the task's number. The default is the connector's name."},
 		{Name: "amqp.consumer.link.credit", Type: abi.TypeInt, Default: "100", Min: 1, Max: math.MaxInt32, Doc: "The most messages that a task holds unsettled. More than 10000 counts as 10000."},
+		{Name: attemptsSetting, Type: abi.TypeInt, Default: "10", Min: 1, Max: math.MaxInt32, Doc: "After this many failures that give the same message back, a task no longer attaches. Keep it under the broker's delivery limit."},
 		flag("amqp.consumer.auto.acknowledge", "false", "Accepts a message once it is converted, before Kafka has it. A crash then loses messages."),
-		flag("amqp.consumer.reject.on.error", "false", "Rejects a message that fails, where it would be released (if the task stops) or accepted (under errors.tolerance=all)."),
+		flag("amqp.consumer.reject.on.error", "false", "Rejects a message that fails, where it would be released (if the task stops) or accepted (under errors.tolerance=all, with a dead letter topic)."),
 		millis("amqp.consumer.close.timeout", "5000", 1000, "How many milliseconds a connection gets to close in good order."),
 		millis("amqp.idle.timeout", "2147483647", 1, "After how many milliseconds of silence a connection counts as dead."),
 		{Name: "amqp.max.frame.size", Type: abi.TypeInt, Default: "2147483647", Min: 1, Max: math.MaxInt64, Doc: "The largest frame to ask for, in bytes. It is kept between 513 and 1048576; a larger message comes in several."},
-		millis("kafka.commit.timeout.ms", "30000", 1, "How long a message may wait for Kafka. Then it goes back to the broker, and reading pauses until Kafka answers."),
-		{Name: "amqp.error.handling", Choices: []string{"", drop, brokerReject, fail}, Doc: "What becomes of a message that the decoder refuses. The default is DROP, which loses it."},
+		{Name: "amqp.error.handling", Choices: []string{"", drop, brokerReject, fail}, Doc: "What becomes of a message that the decoder refuses. By default errors.tolerance decides. DROP loses it."},
 		{Name: "amqp.unsupported.type.ignore", Type: abi.TypeBoolean, Deprecated: "amqp.error.handling", Doc: "Where that is not set, true means DROP and false means FAIL."},
 		flag("amqp.unsupported.type.log", "true", "Logs each message that the decoder refuses."),
 		{Name: "amqp.unsupported.type.log.name", Doc: "The logger's name on those lines."},

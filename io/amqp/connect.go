@@ -25,6 +25,11 @@ type connection struct {
 	socket *corkedConn
 }
 
+// isProduct reports whether the name that the broker gives for itself contains name, which is in lower case.
+func (c *connection) isProduct(name string) bool {
+	return strings.Contains(strings.ToLower(fmt.Sprint(c.client.Properties()["product"])), name)
+}
+
 // connect connects and logs in. It also returns when the login expires, or zero if it does not.
 func (s *source) connect(ctx context.Context, container string) (*connection, time.Time, error) {
 	sasl, expiry, err := s.login(ctx)
@@ -62,14 +67,20 @@ func (s *source) connect(ctx context.Context, container string) (*connection, ti
 }
 
 // attach starts receiving. Credit is issued manually, so that it can be stopped before messages are released.
-func (s *source) attach(ctx context.Context, conn *connection, task int) (*amqp.Session, *amqp.Receiver, error) {
+func (s *source) attach(ctx context.Context, conn *connection, task int, streamOffset uint64) (*amqp.Session, *amqp.Receiver, error) {
 	options := &amqp.ReceiverOptions{
 		Name:               s.nameFor(task, "amqp.consumer.link.name", "amqp.consumer.link.name.prefix"),
 		Credit:             -1,
-		SourceCapabilities: s.settings.List("amqp.source.capabilities"),
+		SourceCapabilities: s.capabilities(conn),
 		SourceExpiryPolicy: amqp.ExpiryPolicyLinkDetach,
 	}
-	if s.settings.Bool("amqp.consumer.durable") {
+	if conn.isProduct("rabbitmq") {
+		if err := s.checkRabbitAddress(); err != nil {
+			return nil, nil, err
+		}
+		options.Filters = []amqp.LinkFilter{amqp.NewLinkFilter(streamFilter, 0, streamOffset)}
+	}
+	if s.isDurable() {
 		options.SourceDurability = amqp.DurabilityConfiguration
 		options.SourceExpiryPolicy = amqp.ExpiryPolicyNever
 	}
@@ -88,7 +99,7 @@ func (s *source) attach(ctx context.Context, conn *connection, task int) (*amqp.
 	}
 	receiver, err := session.NewReceiver(ctx, s.settings.String("amqp.source"), options)
 	if err == nil {
-		err = receiver.IssueCredit(uint32(s.credit))
+		err = receiver.IssueCredit(firstWindow)
 	}
 	if err != nil {
 		return nil, nil, s.classify(fmt.Errorf("attaching to %s: %w", s.settings.String("amqp.source"), err))
@@ -106,16 +117,18 @@ func (s *source) classify(err error) error {
 	var advice string
 	switch text := err.Error(); {
 	case strings.Contains(text, "auth failed with code 0x1"):
-		advice = "the login is refused; check the user, and the password or the token's client"
+		advice = "the login is refused; check the user and the password, the certificate, or the token's client and " + tokenMechanismSetting
 	case strings.Contains(text, "no supported auth mechanism"), strings.Contains(text, "unexpected protocol header"):
-		advice = "the broker wants another kind of login; check amqp.auth.enabled and amqp.auth.username"
+		advice = "the broker wants another kind of login; check amqp.auth.enabled, amqp.auth.username and " + mechanismSetting + ", or for a token " + tokenMechanismSetting
 	case tlsconf.Refused(err):
 		advice = "check the stores under " + tlsPrefix
 	case errors.Is(err, errNotAMQP), errors.As(err, new(tls.RecordHeaderError)), strings.Contains(text, "unexpected protocol"):
 		advice = "check amqp.port and amqp.tls.enabled"
 	case condition == amqp.ErrCondUnauthorizedAccess:
 		advice = "give the user permission to read the source, or check amqp.virtual.host"
-	case condition == amqp.ErrCondInvalidField, condition == amqp.ErrCondNotImplemented:
+	case strings.Contains(text, "not configured for queue support") && s.needsQueue():
+		advice = "the address is a topic, and " + durableAdvice
+	case strings.Contains(text, "is not configured for"), condition == amqp.ErrCondInvalidField, condition == amqp.ErrCondNotImplemented:
 		advice = "check amqp.source and amqp.source.capabilities"
 	case strings.Contains(text, "settlement mode"):
 		advice = "the broker cannot give this amqp.consumer.qos"

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/Azure/go-amqp"
-	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 )
@@ -24,9 +23,10 @@ const (
 
 // A delivery is one message that has been passed to the host.
 type delivery struct {
-	link    *link
-	message *amqp.Message
-	since   time.Time
+	link     *link
+	message  *amqp.Message
+	raw      []byte
+	tooLarge bool // and so raw is empty
 
 	// The link's lock guards the rest.
 	outcome outcome
@@ -40,11 +40,15 @@ type link struct {
 	conn     *connection
 	session  *amqp.Session
 	receiver *amqp.Receiver
+	isRabbit bool
+	window   int // how many messages may be unsettled
 
 	alive  context.Context // cancelled, with the reason as its cause, when the link must close
 	end    context.CancelCauseFunc
 	wake   chan struct{}
 	closed chan struct{}
+	// returned is the checksum of the oldest message that went back to the broker when the link closed, or empty.
+	returned string
 
 	mu       sync.Mutex
 	open     []*delivery     // in order, starting at the oldest that the host has not settled
@@ -57,24 +61,30 @@ type link struct {
 // credit of zero. Artemis then stops sending, but never confirms the drain.
 const drainTimeout = 200 * time.Millisecond
 
-var (
-	errStopped       = errors.New("the link is closed")
-	errCommitTimeout = errors.New("the link is closed until Kafka answers (kafka.commit.timeout.ms)")
-)
+// firstWindow is a new link's credit. Each settled message adds one, up to the configured credit. A broker may count
+// every return of a message toward its delivery limit, so a task that fails at once must hold no other message.
+const firstWindow = 1
 
-func (s *source) openLink(ctx context.Context, task connector.Task) (_ *link, expiry time.Time, err error) {
-	l := &link{source: s, wake: make(chan struct{}, 1), closed: make(chan struct{}), cleared: make(chan struct{}, 1)}
+// deadLetterCondition is the only condition on which Azure Service Bus moves a rejected message to its dead letter queue.
+// RabbitMQ and Artemis treat all conditions alike.
+const deadLetterCondition = "com.microsoft:dead-letter"
+
+var errStopped = errors.New("the link is closed")
+
+func (s *source) openLink(ctx context.Context, task connector.Task, streamOffset uint64) (_ *link, expiry time.Time, err error) {
+	l := &link{source: s, window: firstWindow, wake: make(chan struct{}, 1), closed: make(chan struct{}), cleared: make(chan struct{}, 1)}
 	l.conn, expiry, err = s.connect(ctx, s.nameFor(task.ID, "amqp.container.id", "amqp.container.id.prefix"))
 	if err != nil {
 		return nil, expiry, err
 	}
-	l.session, l.receiver, err = s.attach(ctx, l.conn, task.ID)
+	l.session, l.receiver, err = s.attach(ctx, l.conn, task.ID, streamOffset)
 	if err != nil {
 		_ = l.conn.client.Close() // The error from attach is the one to report.
 		return nil, expiry, err
 	}
 	l.alive, l.end = context.WithCancelCause(context.Background())
-	go l.serve(task.Log)
+	l.isRabbit = l.conn.isProduct("rabbitmq")
+	go l.serve()
 	return l, expiry, nil
 }
 
@@ -88,11 +98,12 @@ func signal(c chan struct{}) {
 // track records that messages are being passed to the host.
 func (l *link) track(messages []*amqp.Message) []delivery {
 	deliveries := make([]delivery, len(messages))
-	now := time.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i, m := range messages {
-		deliveries[i] = delivery{link: l, message: m, since: now}
+		raw, whole := unwrap(m)
+		m.Data = nil
+		deliveries[i] = delivery{link: l, message: m, raw: raw, tooLarge: !whole}
 		l.open = append(l.open, &deliveries[i])
 	}
 	return deliveries
@@ -125,20 +136,17 @@ func (d *delivery) settle() {
 	}
 }
 
-// oldest returns when the oldest unsettled message was passed to the host, and whether there is one.
-func (l *link) oldest() (time.Time, bool) {
+// holdsAny reports whether the host has a message that it has not settled.
+func (l *link) holdsAny() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.open) == 0 {
-		return time.Time{}, false
-	}
-	return l.open[0].since, true
+	return len(l.open) > 0
 }
 
 // awaitHost waits until the host has settled all its messages. The host can do that even after the link has closed.
 func (l *link) awaitHost(ctx context.Context) error {
 	for {
-		if _, holds := l.oldest(); !holds {
+		if !l.holdsAny() {
 			return nil
 		}
 		select {
@@ -149,12 +157,10 @@ func (l *link) awaitHost(ctx context.Context) error {
 	}
 }
 
-func (l *link) serve(log hclog.Logger) {
+// serve keeps the link open however long Kafka takes. Closing it would use up a delivery attempt of each message that it holds.
+func (l *link) serve() {
 	defer close(l.closed)
 	defer l.shutDown()
-	timeout := l.source.duration("kafka.commit.timeout.ms")
-	watchdog := time.NewTimer(timeout)
-	defer watchdog.Stop()
 	for {
 		select {
 		case <-l.alive.Done():
@@ -162,23 +168,12 @@ func (l *link) serve(log hclog.Logger) {
 		case <-l.wake:
 			n, err := l.answer()
 			if err == nil && n > 0 {
-				err = l.receiver.IssueCredit(uint32(n))
+				growth := min(n, l.source.credit-l.window)
+				l.window += growth
+				err = l.receiver.IssueCredit(uint32(n + growth))
 			}
 			if err != nil {
 				l.end(err)
-			}
-		case <-watchdog.C:
-			left := timeout
-			if since, holds := l.oldest(); holds {
-				left -= time.Since(since)
-			}
-			watchdog.Reset(left)
-			if left <= 0 {
-				// This is logged here, because the task may be blocked on Kafka and would not see the error until the
-				// outage ends.
-				log.Warn("Kafka has not answered within kafka.commit.timeout.ms, so the unacknowledged messages go back to the broker", "waited", timeout)
-				l.end(errCommitTimeout)
-				return
 			}
 		}
 	}
@@ -198,13 +193,20 @@ func (l *link) answer() (n int, err error) {
 	writeErr := l.conn.socket.join(func() {
 		for i := 0; i < len(answers) && err == nil; i++ {
 			if d := &answers[i]; d.outcome == reject {
-				err = l.receiver.RejectMessage(context.Background(), d.message, &amqp.Error{Condition: amqp.ErrCondDecodeError, Description: d.reason})
+				err = l.receiver.RejectMessage(context.Background(), d.message, rejection(d.reason))
 			} else {
 				err = l.receiver.AcceptMessage(context.Background(), d.message)
 			}
 		}
 	})
 	return len(answers), cmp.Or(err, writeErr)
+}
+
+func rejection(reason string) *amqp.Error {
+	return &amqp.Error{
+		Condition: deadLetterCondition, Description: reason,
+		Info: map[string]any{"DeadLetterReason": "Rejected by Ferrule", "DeadLetterErrorDescription": reason},
+	}
 }
 
 // shutDown releases the unsettled messages and closes the connection. It ignores errors, because a broker takes its
@@ -235,10 +237,16 @@ func (l *link) shutDown() {
 			held = append(held, d.message)
 		}
 	}
-	if l.source.qos == atMostOnce {
+	switch {
+	case l.source.qos == atMostOnce:
 		// The broker has already settled these messages, so they cannot be released.
 		l.stranded = unread
 		held, unread = nil, nil
+	case len(held) > 0:
+		l.returned = checksum(l.open[0].raw)
+	case len(unread) > 0:
+		raw, _ := unwrap(unread[0])
+		l.returned = checksum(raw)
 	}
 	l.mu.Unlock()
 	for _, m := range slices.Concat(held, unread) {

@@ -18,10 +18,27 @@ import (
 // A login returns the credentials for a new connection, and when they expire. The time is zero if they do not.
 type login func(context.Context) (sasl amqp.SASLType, expiry time.Time, err error)
 
+const (
+	mechanismSetting      = "amqp.auth.mechanism"
+	tokenMechanismSetting = "amqp.oauth.sasl.mechanism"
+
+	saslPlain    = "PLAIN"
+	saslExternal = "EXTERNAL"
+	saslXOAuth2  = "XOAUTH2"
+)
+
 func passwordLogin(c connector.Config) (login, error) {
 	var sasl amqp.SASLType
-	switch user := c.Settings.String("amqp.auth.username"); {
+	user, mechanism := c.Settings.String("amqp.auth.username"), c.Settings.String(mechanismSetting)
+	hasKeystore := len(settings.Section(c.Prefixed, tlsPrefix+"keystore.")) > 0
+	switch {
 	case !c.Settings.Bool("amqp.auth.enabled"):
+	case mechanism == saslExternal && !hasKeystore:
+		return nil, &abi.SettingError{Setting: mechanismSetting, Message: "is EXTERNAL, which needs a client certificate under " + tlsPrefix + "keystore."}
+	case mechanism == saslExternal:
+		sasl = amqp.SASLTypeExternal("") // The broker takes the identity from the certificate.
+	case mechanism == saslPlain && user == "":
+		return nil, &abi.SettingError{Setting: "amqp.auth.username", Message: "is required with " + mechanismSetting + "=PLAIN"}
 	case user != "":
 		sasl = amqp.SASLTypePlain(user, c.Settings.String("amqp.auth.password"))
 	case c.Settings.String("amqp.auth.password") != "":
@@ -44,6 +61,10 @@ func tokenLogin(c connector.Config) (login, error) {
 	// Each connection gets a new token, because the connection can last only as long as its token.
 	return func(ctx context.Context) (amqp.SASLType, time.Time, error) {
 		token, err := client.Token(ctx)
-		return amqp.SASLTypePlain(c.Settings.String(oauthconf.Username), token.Value), token.EarliestExpiry(), err
+		user := c.Settings.String(oauthconf.Username)
+		if c.Settings.String(tokenMechanismSetting) == saslXOAuth2 {
+			return amqp.SASLTypeXOAUTH2(user, token.Value, 0), token.EarliestExpiry(), err
+		}
+		return amqp.SASLTypePlain(user, token.Value), token.EarliestExpiry(), err
 	}, nil
 }

@@ -1,12 +1,12 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -31,19 +31,33 @@ const (
 
 // A reader reads a task's messages, and opens a new link whenever the current one closes.
 type reader struct {
-	source   *source
-	task     connector.Task
-	refusals hclog.Logger
-	dropped  atomic.Int64
+	source     *source
+	task       connector.Task
+	refusals   hclog.Logger
+	dropped    atomic.Int64
+	attempts   attempts // of the task's earlier runs
+	settledAny atomic.Bool
 
 	link    *link
 	renewAt time.Time // zero when the login does not expire
 	count   int64
+	last    *streamPosition // nil unless the source is a stream
 }
 
-var _ connector.Settler = (*reader)(nil)
+var (
+	_ connector.Settler  = (*reader)(nil)
+	_ connector.Finisher = (*reader)(nil)
+)
 
 func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
+	inputs, err := r.read(ctx)
+	if r.task.ID != 0 && r.last != nil {
+		return nil, r.standBy(ctx)
+	}
+	return inputs, err
+}
+
+func (r *reader) read(ctx context.Context) ([]connector.Input, error) {
 	for {
 		if r.link != nil && r.link.alive.Err() != nil {
 			if stranded := r.link.close(); len(stranded) > 0 {
@@ -57,7 +71,7 @@ func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 			r.link = nil
 		}
 		if r.link == nil {
-			return nil, r.open(ctx)
+			return r.open(ctx)
 		}
 		if messages, err := r.receive(ctx); err != nil || len(messages) > 0 {
 			return r.inputs(messages), err
@@ -65,10 +79,10 @@ func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 	}
 }
 
-func (r *reader) open(ctx context.Context) error {
-	link, expiry, err := r.source.openLink(ctx, r.task)
+func (r *reader) open(ctx context.Context) ([]connector.Input, error) {
+	link, expiry, err := r.source.openLink(ctx, r.task, r.startOffset())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r.link = link
 	r.renewAt = time.Time{}
@@ -77,7 +91,10 @@ func (r *reader) open(ctx context.Context) error {
 		r.renewAt = time.Now().Add(max(renewAfter, minRenewal))
 	}
 	r.task.Log.Info("attached", "broker", r.source.address, "source", r.source.settings.String("amqp.source"))
-	return nil
+	if r.last != nil && r.last.checksum != "" {
+		return r.checkResume(ctx)
+	}
+	return nil, nil
 }
 
 // receive returns no messages and no error when it has ended the link to renew its login.
@@ -127,14 +144,22 @@ func (r *reader) receive(ctx context.Context) ([]*amqp.Message, error) {
 func (r *reader) inputs(messages []*amqp.Message) []connector.Input {
 	inputs := make([]connector.Input, len(messages))
 	deliveries := r.link.track(messages)
-	prefix := r.source.settings.String("amqp.source") + "#"
-	for i, m := range messages {
+	address := r.source.settings.String("amqp.source")
+	for i := range deliveries {
+		d, in := &deliveries[i], &inputs[i]
 		r.count++
-		raw, whole := unwrap(m)
-		m.Data = nil
-		inputs[i] = connector.Input{Raw: raw, Origin: prefix + strconv.FormatInt(r.count, 10), Handle: &deliveries[i]}
-		if !whole {
-			inputs[i].Err = fmt.Errorf("the message is larger than %d bytes (record.max.bytes), and is rejected", r.source.maxMessage)
+		*in = connector.Input{Raw: d.raw, Origin: address + "#" + strconv.FormatInt(r.count, 10), Handle: d}
+		if d.tooLarge {
+			in.Err = fmt.Errorf("the message is larger than %d bytes; raise record.max.bytes in the worker's file, or set amqp.error.handling=BROKER_REJECT "+
+				"if the queue has a dead letter address", r.source.maxMessage)
+		}
+		if !r.link.isRabbit {
+			continue
+		}
+		if position := positionOf(d.message, d.raw); position != nil {
+			r.last = position
+			in.Origin = address + "@" + strconv.FormatUint(position.offset, 10)
+			in.Partition, in.Offset = r.source.streamPartition(), position.String()
 		}
 	}
 	return inputs
@@ -142,31 +167,35 @@ func (r *reader) inputs(messages []*amqp.Message) []connector.Input {
 
 // Judge implements [connector.Settler].
 func (r *reader) Judge(in *connector.Input, f connector.Failure) (proceed bool) {
-	rejectOnError := r.source.settings.Bool("amqp.consumer.reject.on.error")
-	result := accept
-	proceed = f.Tolerated
-	if f.Declared {
-		proceed = r.source.onRefusal != fail
+	tooLarge := in.Err != nil
+	var handling string
+	if f.Declared || tooLarge {
+		handling = r.source.onRefusal
 	}
+	proceed = handling == drop || handling == brokerReject || handling != fail && f.Tolerated
+
+	var result outcome
 	switch {
-	case in.Err != nil:
-		// The message is too large. Its bytes were not kept, so only the broker can save it, and a redelivery would fail
-		// again.
-		result = reject
-		proceed = true
-		r.task.Log.Warn("message rejected", "message", in.Origin, "error", f.Err)
-	case f.Declared && r.source.onRefusal == drop:
+	case handling == drop && !tooLarge:
+		result = accept
 		r.dropped.Add(1)
-	case f.Declared && r.source.onRefusal == brokerReject, rejectOnError:
+	case handling == brokerReject, r.source.settings.Bool("amqp.consumer.reject.on.error"):
 		result = reject
 	case !proceed:
 		result = release
+	case f.DeadLettered && !tooLarge:
+		result = accept
+	default:
+		// Kafka will not have the message's bytes, so only the broker's dead letter address can keep it.
+		result = reject
 	}
-	reason := f.Err.Error()
-	in.Handle.(*delivery).decide(result, strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
+	in.Handle.(*delivery).decide(result, shorten(f.Err.Error(), maxReason))
 
+	if tooLarge && result == reject {
+		r.task.Log.Warn("message rejected", "message", in.Origin, "error", f.Err)
+	}
 	if f.Declared && r.source.settings.Bool("amqp.unsupported.type.log") {
-		args := []any{"message", in.Origin, "handling", r.source.onRefusal, "dropped_so_far", r.dropped.Load(), "error", f.Err}
+		args := []any{"message", in.Origin, "handling", cmp.Or(handling, "errors.tolerance"), "dropped_so_far", r.dropped.Load(), "error", f.Err}
 		if r.source.settings.Bool("amqp.unsupported.type.log.include.body") {
 			args = append(args, "base64", base64.StdEncoding.EncodeToString(in.Raw[:min(len(in.Raw), maxLogged)]))
 		}
@@ -176,7 +205,10 @@ func (r *reader) Judge(in *connector.Input, f connector.Failure) (proceed bool) 
 }
 
 // Settle implements [connector.Settler].
-func (r *reader) Settle(in *connector.Input) { in.Handle.(*delivery).settle() }
+func (r *reader) Settle(in *connector.Input) {
+	r.settledAny.Store(true)
+	in.Handle.(*delivery).settle()
+}
 
 // Refuse implements [connector.Settler]. Judge has chosen whether the broker gets the message back, or rejects it.
 func (r *reader) Refuse(in *connector.Input) { in.Handle.(*delivery).settle() }

@@ -24,7 +24,8 @@ type source struct {
 	name, topic, address string
 	tls                  *tls.Config // nil for plaintext
 	login                login
-	qos, onRefusal       string
+	qos                  string
+	onRefusal            string // empty when errors.tolerance decides
 	credit, maxMessage   int
 	ledger               *connector.Ledger
 }
@@ -54,6 +55,7 @@ func newSource(c connector.Config, newLogin func(connector.Config) (login, error
 		}
 	}
 	s.checkDelivery(&problems)
+	s.checkAddress(&problems)
 
 	var tlsErr, loginErr error
 	s.tls, tlsErr = parseTLS(c, tlsPrefix)
@@ -68,14 +70,14 @@ func newSource(c connector.Config, newLogin func(connector.Config) (login, error
 }
 
 func (s *source) checkDelivery(problems *settings.Problems) {
-	if s.onRefusal == "" {
-		s.onRefusal = drop
-		if s.settings.Has("amqp.unsupported.type.ignore") && !s.settings.Bool("amqp.unsupported.type.ignore") {
-			s.onRefusal = fail
+	if s.onRefusal == "" && s.settings.Has("amqp.unsupported.type.ignore") {
+		s.onRefusal = fail
+		if s.settings.Bool("amqp.unsupported.type.ignore") {
+			s.onRefusal = drop
 		}
 	}
 	if s.onRefusal == drop {
-		problems.Warnf("amqp.error.handling", "is DROP, so a message that cannot be converted is lost unless there is a dead letter topic; BROKER_REJECT and FAIL keep it")
+		problems.Warnf("amqp.error.handling", "is DROP, so a message that cannot be converted is lost unless there is a dead letter topic; without this setting, errors.tolerance decides")
 	}
 	const early = "amqp.consumer.auto.acknowledge"
 	switch {
@@ -83,7 +85,7 @@ func (s *source) checkDelivery(problems *settings.Problems) {
 		problems.Errorf(early, "cannot be used with EXACTLY_ONCE, which accepts a message only after its transaction; remove one of them")
 	case s.qos == atLeastOnce && s.settings.Bool(early):
 		problems.Warnf(early, "accepts messages before Kafka has them, so a crash loses some")
-	case s.qos == atMostOnce && s.onRefusal != drop:
+	case s.qos == atMostOnce && (s.onRefusal == brokerReject || s.onRefusal == fail):
 		problems.Warnf("amqp.error.handling", "cannot give a message back at AT_MOST_ONCE, because the broker has already settled it")
 	}
 	if s.qos != exactlyOnce {
@@ -114,15 +116,28 @@ func (s *source) nameFor(task int, setting, prefixSetting string) string {
 }
 
 func (s *source) Plan() connector.SourcePlan {
-	return connector.SourcePlan{SettleEarly: s.settings.Bool("amqp.consumer.auto.acknowledge"), ExactlyOnce: s.ledger}
+	return connector.SourcePlan{
+		StoresOffsets: true, OffsetFileOptional: true,
+		SettleEarly: s.settings.Bool("amqp.consumer.auto.acknowledge"), ExactlyOnce: s.ledger,
+	}
 }
 
 func (s *source) Prepare(raw []byte) (abi.Record, error) {
 	return abi.Record{Topic: s.topic, Partition: abi.None, Offset: abi.None, Timestamp: abi.None, Value: abi.Data{Value: abi.Bytes(raw)}}, nil
 }
 
-func (s *source) Open(task connector.Task, _ map[string]string) (connector.Reader, error) {
-	r := &reader{source: s, task: task, refusals: task.Log}
+func (s *source) Open(task connector.Task, offsets map[string]string) (connector.Reader, error) {
+	if err := s.checkAttempts(offsets); err != nil {
+		return nil, err
+	}
+	r := &reader{source: s, task: task, refusals: task.Log, attempts: parseAttempts(offsets[attemptsPartition(task.ID)])}
+	if task.ID == 0 {
+		last, err := parsePosition(offsets[s.streamPartition()])
+		if err != nil {
+			return nil, err
+		}
+		r.last = last
+	}
 	if name := s.settings.String("amqp.unsupported.type.log.name"); name != "" {
 		r.refusals = task.Log.ResetNamed(name)
 	}

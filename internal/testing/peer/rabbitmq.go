@@ -20,10 +20,15 @@ const (
 	Audience = "rabbitmq"
 	// SingleConsumer ends the name of a queue that RabbitMQ delivers to only one consumer at a time.
 	SingleConsumer = ".single"
+	// Quorum and Stream end the names of queues of those types. Other queues are classic.
+	Quorum, Stream = ".quorum", ".stream"
+	// StreamBytes is about how much a stream retains.
+	StreamBytes = 200_000
 )
 
 // RabbitMQ starts RabbitMQ with the given queues, each with its dead letter queue. A queue whose name
 // starts with [Topic] subscribes to that. Given a token server, the broker takes its tokens as passwords.
+// SASL EXTERNAL logs in as the common name of the client's certificate.
 func RabbitMQ(t testing.TB, tokens *tokenserver.Server, queues ...string) *AMQPBroker {
 	t.Helper()
 	home := installRabbitMQ(t)
@@ -42,10 +47,12 @@ func RabbitMQ(t testing.TB, tokens *tokenserver.Server, queues ...string) *AMQPB
 		"definitions.local.path = " + write(t, dir, "definitions.json", definitions(t, queues)),
 		"definitions.skip_if_unchanged = true",
 		"auth_backends.1 = internal",
+		"auth_mechanisms.1 = PLAIN", "auth_mechanisms.2 = ANONYMOUS", "auth_mechanisms.3 = EXTERNAL",
+		"ssl_cert_login_from = common_name",
 	}
-	plugins := "[]."
+	plugins := "[rabbitmq_auth_mechanism_ssl]."
 	if tokens != nil {
-		plugins = "[rabbitmq_auth_backend_oauth2]."
+		plugins = "[rabbitmq_auth_mechanism_ssl, rabbitmq_auth_backend_oauth2]."
 		config = append(config, "auth_backends.2 = rabbit_auth_backend_oauth2", "auth_oauth2.resource_server_id = "+Audience,
 			"auth_oauth2.signing_keys."+tokenserver.KeyID+" = "+write(t, dir, "tokens.pem", string(tokens.PublicKeyPEM())))
 	}
@@ -114,6 +121,12 @@ func definitions(t testing.TB, names []string) string {
 		arguments := object{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": name + Dead}
 		if strings.HasSuffix(name, SingleConsumer) {
 			arguments["x-single-active-consumer"] = true
+		}
+		if strings.HasSuffix(name, Quorum) {
+			arguments["x-queue-type"] = "quorum"
+		}
+		if strings.HasSuffix(name, Stream) {
+			arguments = object{"x-queue-type": "stream", "x-max-length-bytes": StreamBytes, "x-stream-max-segment-size-bytes": StreamBytes / 4}
 		}
 		queues = append(queues, queue("/", name, arguments), queue("/", name+Dead, object{}))
 		if strings.HasPrefix(name, Topic) {
