@@ -20,8 +20,10 @@ const (
 	Audience = "rabbitmq"
 	// SingleConsumer ends the name of a queue that RabbitMQ delivers to only one consumer at a time.
 	SingleConsumer = ".single"
-	// Quorum and Stream end the names of queues of those types. Other queues are classic.
-	Quorum, Stream = ".quorum", ".stream"
+	// Quorum ends the name of a quorum queue. A queue is classic by default.
+	Quorum = ".quorum"
+	// Stream ends the name of a stream.
+	Stream = ".stream"
 	// StreamBytes is about how much a stream retains.
 	StreamBytes = 200_000
 )
