@@ -55,21 +55,21 @@ type cli struct {
 // collections cost little.
 const gcPercent = 40
 
-// ballastBytes is the size of a buffer that is never touched, and so takes no memory. The collector counts it as live, and so leaves 26 MiB more room
+// ballast is never touched, so it takes no memory. The collector counts it as live, and so leaves 26 MiB more room
 // for garbage. Without it, a worker whose heap is small collects after every few fetches, and is much slower.
-const ballastBytes = 64 << 20
+var ballast []byte
 
 func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
-		ballast := make([]byte, ballastBytes)
-		defer runtime.KeepAlive(ballast)
+		ballast = make([]byte, 64<<20)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 
 	c := &cli{}
 	command, err := c.root().ExecuteContextC(ctx)
+	runtime.KeepAlive(ballast)
 	switch {
 	case err == nil:
 	case !c.started:
