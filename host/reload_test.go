@@ -100,6 +100,21 @@ func TestWhatIsNotTheNewBuildsFaultEndsNoTrial(t *testing.T) {
 	s.expectVersion("passed its trial", "2")
 }
 
+// A call also misses its deadline when the worker is frozen, and that says nothing of the build.
+func TestACrashThatNoRecordCausesAloneEndsNoTrial(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil).installProbe("1")
+	s.run(s.sink(probing...))
+	s.expectVersion("connector started", "1")
+	s.installProbe("2").expectVersion("plugin swapped", "2")
+
+	s.Values("in", `{"k":"a"}`, inVersion2("panic unless first"))
+	s.AwaitCommitted("connect-c", 4)
+	if got := s.version(); got != "2" {
+		t.Errorf("version %s serves", got)
+	}
+}
+
 func TestHoldCommitsNothingUntilAGoodBuildArrives(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).startServices(1, nil).installProbe("1")

@@ -32,7 +32,7 @@ type Chain struct {
 	codecs  codecs
 	crashes crashCounter
 	stats   *metrics.Task // nil outside a task
-	// stopAtCrash makes the first crash the batch's error, for a trial.
+	// stopAtCrash makes the first crash that a record causes alone the batch's error, for a trial.
 	stopAtCrash bool
 	// afterCall, if set, is shown what each call has made, for a trace.
 	afterCall func(k *call, results []Item)

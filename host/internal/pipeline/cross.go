@@ -81,14 +81,15 @@ func (c *Chain) cross(ctx context.Context, k *call, records []abi.Record, answer
 			return 0, err
 		}
 		err = fmt.Errorf("plugin %v: %w", k.guest.module, err)
+		isToBlame := crashed && count == 1 && fresh
 		switch {
-		case evicted && fresh || crashed && c.stopAtCrash:
+		case evicted && fresh || isToBlame && c.stopAtCrash:
 			return 0, err
 		case c.crashes.crashed():
 			return 0, fmt.Errorf("%w; it keeps crashing (plugin.max.crashes), so fix or replace it", err)
 		case evicted:
 			c.program.Spec.Log.Warn("a plugin's instance is replaced, and loses what it has kept in memory", "reason", err)
-		case count == 1 && fresh:
+		case isToBlame:
 			fail(answers[n:n+1], max(crash.Step, 0), err)
 			n++
 			if c.program.Spec.Policy.StopAtFailure {
