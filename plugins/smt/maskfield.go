@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/abi/guest"
@@ -28,11 +29,15 @@ var maskField = keyAndValue(transform{
 			masks = replacements(s.String("replacement"))
 		}
 		mask := masks.of
+		retype := guest.Derive(func(from *abi.Schema) (*abi.Schema, error) { return withoutUUIDs(from, fields) })
 
 		return func(r *abi.Record) error {
 			d := operand.of(r)
 			if err := operand.open(d); err != nil {
 				return err
+			}
+			if d.Schema != nil {
+				d.Schema, _ = retype(d.Schema) // open has reported a path that cannot be followed.
 			}
 			for i := range fields {
 				// A top-level field is the common case, and this fast path makes the fewest calls.
@@ -52,6 +57,28 @@ var maskField = keyAndValue(transform{
 		}, nil
 	},
 })
+
+// withoutUUIDs returns a schema in which the fields no longer have Avro's logical type uuid, because a mask is no UUID.
+func withoutUUIDs(from *abi.Schema, fields []path) (*abi.Schema, error) {
+	uuid := abi.Parameter{Name: "logicalType", Value: "uuid"}
+	to := from
+	for _, p := range fields {
+		field, err := p.schema(to)
+		if err != nil {
+			return nil, err
+		}
+		if field == nil || !slices.Contains(field.Parameters, uuid) {
+			continue
+		}
+		field = field.Clone()
+		field.Parameters = slices.DeleteFunc(field.Parameters, func(other abi.Parameter) bool { return other == uuid })
+		to = to.Clone()
+		if err := p.toEveryElement().putSchema(to, field); err != nil {
+			return nil, err
+		}
+	}
+	return to, nil
+}
 
 // masks holds the replacement for a value of each kind, or nil if that kind cannot be masked.
 type masks [abi.KindStruct + 1]abi.Value

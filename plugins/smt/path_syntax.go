@@ -145,3 +145,14 @@ func (p path) endsInSubscript() bool { return p.steps[len(p.steps)-1].isSubscrip
 func (p path) leadsToMany() bool {
 	return slices.Contains(p.steps, step{isSubscript: true, index: every})
 }
+
+// toEveryElement returns the path with [*] for each [N].
+func (p path) toEveryElement() path {
+	p.steps = slices.Clone(p.steps)
+	for i := range p.steps {
+		if p.steps[i].isSubscript {
+			p.steps[i].index = every
+		}
+	}
+	return p
+}

@@ -59,6 +59,14 @@ func TestAFieldThatIsThereUnderAnotherReadingFailsTheRecord(t *testing.T) {
 	))
 }
 
+func TestAMaskedUUIDIsPlainText(t *testing.T) {
+	uuid := field{"id", &shape{kind: "string", labels: `,"parameters":{"logicalType":"uuid"}`}}
+	checkExamples(t, []example{{
+		"a field", envelopes + "MaskField$Value; fields=id",
+		enveloped(structOf(uuid), `{"id":"00112233-4455-6677-8899-aabbccddeeff"}`), enveloped(structOf(scalarField("id", "string")), `{"id":""}`),
+	}})
+}
+
 func TestParsingJSONText(t *testing.T) {
 	text := func(s string) string {
 		quoted, _ := json.Marshal(s)
