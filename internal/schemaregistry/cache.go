@@ -1,6 +1,7 @@
 package schemaregistry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,6 +17,8 @@ const (
 	// Bad records can each name another id, so the requests that fail are also rate-limited.
 	failuresPerSecond = 20
 	failureBurst      = 50
+	// maxRecheckInterval is the longest time for which a subject's rules, or a topic's association, are remembered.
+	maxRecheckInterval = time.Minute
 )
 
 type requestKind uint8
@@ -25,6 +28,7 @@ const (
 	latest
 	registration
 	lookUp
+	rulesCheck
 	upgradeCheck
 	association
 )
@@ -44,6 +48,11 @@ type cacheEntry struct {
 }
 
 type cache = lru.Cache[cacheKey, cacheEntry]
+
+// recheckInterval is bounded even when latest versions are remembered permanently, so that a new rule always takes effect.
+func (c *Client) recheckInterval() time.Duration {
+	return min(cmp.Or(c.config.LatestTTL, maxRecheckInterval), maxRecheckInterval)
+}
 
 func (c *Client) lookUp(key cacheKey) (cacheEntry, bool) {
 	for _, from := range [...]*cache{c.schemas, c.failures} {

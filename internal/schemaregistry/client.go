@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/twmb/franz-go/pkg/sr"
@@ -50,7 +51,8 @@ type Registered struct {
 	// CannotRead and CannotWrite wrap [ErrRule] if the schema has a rule for that. Whoever uses the schema must check them.
 	CannotRead, CannotWrite error
 
-	subject string // the answer to a search for an association
+	subject    string    // the answer to a search for an association
+	validUntil time.Time // the answer to a check of a subject's rules
 }
 
 // An entry is the registry's description of a schema. The types of package sr lack the encoding rules.
@@ -143,13 +145,13 @@ func (c *Client) Latest(ctx context.Context, subject string) (Registered, error)
 }
 
 // Register adds s, which has no references, to a subject, unless it is there already.
-// It fails with [ErrRule] if the subject has rules for writing.
+// It fails with [ErrRule] if the subject has rules for writing. A success is remembered permanently,
+// so a writer must also call [Client.CheckSubjectRules].
 func (c *Client) Register(ctx context.Context, subject string, s *avrovalue.Schema) (Registered, error) {
 	return c.identify(ctx, cacheKey{kind: registration, subject: subject, text: s.Text()}, s)
 }
 
-// LookUp finds s, which has no references, among a subject's versions.
-// It fails with [ErrRule] if the subject has rules for writing.
+// LookUp finds s, which has no references, among a subject's versions. It treats rules as [Client.Register] does.
 func (c *Client) LookUp(ctx context.Context, subject string, s *avrovalue.Schema) (Registered, error) {
 	return c.identify(ctx, cacheKey{kind: lookUp, subject: subject, text: s.Text()}, s)
 }

@@ -218,3 +218,22 @@ func TestForgetsFailuresAndLatestVersions(t *testing.T) {
 		t.Errorf("an hour on: got %v", got)
 	}
 }
+
+func TestRulesAreNeverRememberedForLong(t *testing.T) {
+	server := start(t)
+	for _, seconds := range []string{"-1", "300"} {
+		c := connect(t, server.URL(), "latest.cache.ttl.sec", seconds)
+		before := server.Requests()
+		for range 3 {
+			validUntil, err := c.CheckSubjectRules(t.Context(), "first")
+			must(t, err)
+			remembered, _ := c.lookUp(cacheKey{kind: rulesCheck, subject: "first"})
+			if time.Until(validUntil) > time.Minute || remembered.expires.IsZero() || time.Until(remembered.expires) > time.Minute {
+				t.Errorf("%s: valid until %v, and remembered until %v", seconds, validUntil, remembered.expires)
+			}
+		}
+		if got := server.Requests() - before; got != 1 {
+			t.Errorf("%s: %d requests, want 1", seconds, got)
+		}
+	}
+}

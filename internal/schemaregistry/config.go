@@ -50,7 +50,7 @@ func Settings() []abi.Setting {
 		{Name: urlSetting, Type: abi.TypeList, Required: true, Doc: "The addresses of Schema Registry, such as https://registry.example.com:8081. They are tried in turn."},
 		{Name: "http.read.timeout.ms", Type: abi.TypeInt, Default: "30000", Min: 1, Max: 600_000, Doc: "How long one request may take, connecting included."},
 		{Name: "max.schemas.per.subject", Type: abi.TypeInt, Default: "1000", Min: 1, Max: 1 << 20, Doc: "How many of the registry's answers are remembered, over all subjects and tasks."},
-		{Name: "latest.cache.ttl.sec", Type: abi.TypeInt, Default: "300", Min: -1, Max: 1 << 30, Doc: "For how long a subject's latest version is remembered; -1 means permanently."},
+		{Name: "latest.cache.ttl.sec", Type: abi.TypeInt, Default: "300", Min: -1, Max: 1 << 30, Doc: "For how long a subject's latest version is remembered; -1 means permanently. Its data contract rules are read again after this time, or after a minute if that is sooner."},
 		{Name: "normalize.schemas", Type: abi.TypeBoolean, Default: "false", Doc: "Whether the registry normalizes a schema before it registers it or looks it up."},
 		{Name: ignoreSetting, Type: abi.TypeList, Doc: "The names of the data contract rules that data may be read and written without. Any other rule stops that."},
 	}

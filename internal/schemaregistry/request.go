@@ -106,11 +106,12 @@ func hasStatus(err error, status int) bool {
 	return ok && response.StatusCode == status
 }
 
-// requestOptional is request for something that may not exist, or that a registry may have no route for. A 404 is no error.
+// requestOptional is request for something that may not exist, or that a registry may have no route for.
+// A 404 is no error, and nor is the 405 of a proxy that allows only GET.
 func (c *Client) requestOptional(ctx context.Context, send call) error {
 	return c.request(ctx, func(ctx context.Context, client *sr.Client) error {
 		err := send(ctx, client)
-		if hasStatus(err, http.StatusNotFound) {
+		if hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusMethodNotAllowed) {
 			return nil
 		}
 		return err

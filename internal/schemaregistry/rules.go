@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // ErrRule is wrapped when a schema's data contract has a rule for what is about to be done.
@@ -56,12 +57,28 @@ func (c *Client) checkReading(set ruleSet) error {
 // checkLatestRules refuses to write to a subject whose latest version has rules for writing, whichever version would be used.
 // It comes before any registration, because a new version that lacks the fields' tags would turn the rules off for other producers.
 func (c *Client) checkLatestRules(ctx context.Context, subject string) error {
-	var found entry
-	err := c.requestOptional(ctx, get(versionPath(subject, "latest"), &found))
+	found, err := c.getSchema(ctx, versionPath(subject, "latest"))
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
 	return c.checkWriting(found.RuleSet)
+}
+
+// CheckSubjectRules fails with [ErrRule] if a subject's latest version has rules for writing. A rule can be added at any
+// time, so a writer must call it again once validUntil has passed.
+func (c *Client) CheckSubjectRules(ctx context.Context, subject string) (validUntil time.Time, _ error) {
+	if err := checkSubject(subject); err != nil {
+		return time.Time{}, err
+	}
+	interval := c.recheckInterval()
+	checked, err := c.cached(ctx, cacheKey{kind: rulesCheck, subject: subject}, interval, func() (Registered, error) {
+		err := c.checkLatestRules(ctx, subject)
+		return Registered{validUntil: time.Now().Add(interval)}, err
+	})
+	return checked.validUntil, err
 }
 
 // CheckUpgrade returns an error if reading a subject's version from as its version to takes a migration rule.

@@ -146,6 +146,9 @@ func (w *writer) prepareOutput(ctx context.Context, out *output) error {
 func (w *writer) setSchemaID(ctx context.Context, out *output, e *rows.Encoder, side string, part func(*kgo.Record) []byte) error {
 	subject := out.topic + "-" + side
 	registered, err := w.sink.target.registry.Register(ctx, subject, e.Schema())
+	if err == nil {
+		_, err = w.sink.target.registry.CheckSubjectRules(ctx, subject)
+	}
 	switch {
 	case failure.IsTemporary(err) || errors.Is(err, schemaregistry.ErrRefused):
 		return err

@@ -11,10 +11,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/failure"
 	"github.com/ferrule-connect/ferrule/internal/java"
 )
 
@@ -64,6 +66,10 @@ func answer(body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }
 }
 
+func noSubject(w http.ResponseWriter, _ *http.Request) {
+	http.Error(w, `{"error_code":40401}`, http.StatusNotFound)
+}
+
 func (f avroFixture) expect(got, want string) {
 	f.Helper()
 	if !strings.Contains(got, want) {
@@ -108,7 +114,7 @@ func TestAvroWritesNothingUnderARule(t *testing.T) {
 	f.registerWith("orders-value", ruled(oneInt("id"), "ENCRYPT", sr.SchemaRuleModeWriteRead))
 	// This registry adds a rule from its own configuration to a subject that is new.
 	adding := f.front(map[string]http.HandlerFunc{
-		"GET /subjects/orders-value/versions/latest": http.NotFound,
+		"GET /subjects/orders-value/versions/latest": noSubject,
 		"POST /subjects/orders-value/versions":       answer(`{"id":9,"ruleSet":{"encodingRules":[{"name":"pii","type":"ENCRYPT_PAYLOAD","mode":"WRITEREAD"}]}}`),
 	})
 	for _, settings := range []string{"", manual, useLatest, manual + "use.schema.id=1", adding} {
@@ -120,6 +126,43 @@ func TestAvroWritesNothingUnderARule(t *testing.T) {
 	if versions, err := f.admin.SubjectVersions(t.Context(), "orders-value"); len(versions) != 1 {
 		t.Errorf("the subject has the versions %v, %v", versions, err)
 	}
+}
+
+func TestAvroSeesARuleThatIsAddedLater(t *testing.T) {
+	f := startAvro(t)
+	order := avroOrder()
+	var running []Converter
+	for _, settings := range []string{"", manual, useLatest, manual + "use.schema.id=1"} {
+		c := f.values("latest.cache.ttl.sec=1 " + settings)
+		f.expect(f.trip(c, order), "Struct{id=7}")
+		running = append(running, c)
+	}
+	f.registerWith("orders-value", ruled(oneInt("id"), "ENCRYPT", sr.SchemaRuleModeWriteRead))
+	time.Sleep(time.Second)
+
+	f.server.Fail(http.StatusNotFound) // A proxy that has lost the registry does not show that there are no rules.
+	for i, c := range running {
+		p, err := c.Write(t.Context(), []byte{}, "orders", order)
+		if p != nil || !failure.IsTemporary(err) {
+			t.Errorf("converter %d wrote %q, %v; want an outage", i, p, err)
+		}
+	}
+	f.server.Fail(0)
+	for i, c := range append(running, f.values(manual+"use.schema.id=1")) {
+		p, err := c.Write(t.Context(), []byte{}, "orders", order)
+		if p != nil || blame(err) != "task" || !strings.Contains(err.Error(), `rule "pii"`) {
+			t.Errorf("converter %d wrote %q, %v; want the task to fail", i, p, err)
+		}
+	}
+}
+
+func TestAvroReadsThroughAProxyThatAllowsOnlyGET(t *testing.T) {
+	f := startAvro(t)
+	front := f.front(map[string]http.HandlerFunc{
+		"GET /schemas/ids/1": answer(fmt.Sprintf(`{"schema":%q}`, oneInt("id"))),
+		"POST /":             func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusMethodNotAllowed) },
+	})
+	f.expect(f.read(f.values(front), "orders", seven), "Struct{id=7}")
 }
 
 func TestAvroReadsNothingUnderARule(t *testing.T) {
@@ -200,6 +243,32 @@ func TestAvroTakesTheAssociatedSubject(t *testing.T) {
 	}
 	subjects, _ := f.admin.Subjects(t.Context())
 	f.expect(fmt.Sprint(subjects), "[orders-value shop.Order topic.value]")
+}
+
+func TestAvroTakesNoOutageForAMissingAssociation(t *testing.T) {
+	f := startAvro(t)
+	front := f.front(map[string]http.HandlerFunc{"GET /associations/": http.NotFound, "GET /schemas/": http.NotFound})
+	c := f.values(front + associated + "subject.name.strategy.fallback.type=NONE")
+	_, err := c.Write(t.Context(), []byte{}, "orders", avroOrder())
+	if !failure.IsTemporary(err) {
+		t.Errorf("got %v, want an outage", err)
+	}
+}
+
+func TestAvroSeesAnAssociationThatIsAddedLater(t *testing.T) {
+	f := startAvro(t)
+	f.registerWith("protected", ruled(oneInt("id"), "ENCRYPT", sr.SchemaRuleModeWriteRead))
+	var associations atomic.Value
+	associations.Store(`[]`)
+	front := f.front(map[string]http.HandlerFunc{
+		"GET /associations/": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, associations.Load()) },
+	})
+	c := f.values(front + associated + "latest.cache.ttl.sec=1")
+	order := avroOrder()
+	f.expect(f.trip(c, order), "Struct{id=7}")
+	associations.Store(`[{"subject":"protected"}]`)
+	time.Sleep(time.Second)
+	f.expect(f.trip(c, order), `subject protected: writing it takes the ENCRYPT rule "pii"`)
 }
 
 func TestAvroLogsInWithOAuth(t *testing.T) {

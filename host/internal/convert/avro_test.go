@@ -103,8 +103,8 @@ func TestAvroSubjects(t *testing.T) {
 				t.Errorf("wrote %q, %v", p, err)
 			}
 		}
-		if n := f.server.Requests(); n != 2 {
-			t.Errorf("%d requests, want one for the subject's rules and one to register", n)
+		if n := f.server.Requests(); n != 3 {
+			t.Errorf("%d requests, want the regular check of the rules, the check before registering, and the registration", n)
 		}
 		if subjects, err := f.admin.Subjects(t.Context()); fmt.Sprint(subjects) != c.want {
 			t.Errorf("%s: the subjects are %v, %v; want %s", c.settings, subjects, err, c.want)
@@ -145,7 +145,7 @@ func TestAvroChoosesASchema(t *testing.T) {
 				t.Fatalf("%s: got %s, want %s", c.settings, got, c.want)
 			}
 		}
-		if n := f.server.Requests(); n > 4 {
+		if n := f.server.Requests(); n > 5 {
 			t.Errorf("%s: %d requests", c.settings, n)
 		}
 	}

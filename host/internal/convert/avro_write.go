@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/avrovalue"
@@ -33,7 +34,8 @@ type target struct {
 	registered   schemaregistry.Registered
 	id           schemaregistry.ID // as it is written
 	subject      string
-	incompatible error // why the data's own schema does not fit the registered one
+	validUntil   time.Time // when the subject and its rules must be looked up again; never when zero
+	incompatible error     // why the data's own schema does not fit the registered one
 }
 
 func (c *avroConverter) Write(ctx context.Context, dst []byte, topic string, d abi.Data) ([]byte, error) {
@@ -89,13 +91,13 @@ func (c *avroConverter) CheckSchemaLost() error {
 
 func (c *avroConverter) target(ctx context.Context, to destination) (_ target, err error) {
 	t, known := c.targets[to]
+	known = known && (t.validUntil.IsZero() || time.Now().Before(t.validUntil))
 	if known && c.source != fromLatest {
 		return t, t.incompatible
 	}
 	if !known {
-		t.subject, err = c.subject(ctx, to.topic, func() (*avrovalue.Schema, error) { return c.derive(to.schema) })
-		// With use.schema.id, the subject only chooses the context.
-		if err != nil && (c.source != fromID || !errors.Is(err, errNoRecord)) {
+		t, err = c.newTarget(ctx, to)
+		if err != nil {
 			return t, err
 		}
 	}
@@ -113,6 +115,22 @@ func (c *avroConverter) target(ctx context.Context, to destination) (_ target, e
 		remember(c.targets, c.cacheSize, to, t)
 	}
 	return t, t.incompatible
+}
+
+// newTarget returns a target that has a subject but no schema yet. It fails if the subject has rules for writing.
+func (c *avroConverter) newTarget(ctx context.Context, to destination) (target, error) {
+	subject, err := c.subject(ctx, to.topic, func() (*avrovalue.Schema, error) { return c.derive(to.schema) })
+	if c.source == fromID && errors.Is(err, errNoRecord) {
+		return target{}, nil // An id names its schema without a subject.
+	}
+	if err != nil {
+		return target{}, err
+	}
+	validUntil, err := c.registry.CheckSubjectRules(ctx, subject)
+	if err != nil {
+		return target{}, fmt.Errorf("subject %s: %w", subject, err)
+	}
+	return target{subject: subject, validUntil: validUntil}, nil
 }
 
 func (c *avroConverter) find(ctx context.Context, subject string, s *abi.Schema) (found schemaregistry.Registered, err error) {
