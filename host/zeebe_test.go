@@ -95,6 +95,36 @@ func TestMessageIDsOfASinkThatMayOnlyRead(t *testing.T) {
 	}
 }
 
+func TestAnOffsetThatIsSetByHandKeepsMessageIDs(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil)
+	s.broker.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Topic: "ferrule-starting-states", Err: kerr.TopicAuthorizationFailed, Count: -1})
+	s.Values("in", `{"k":"a"}`)
+	offsets := kadm.Offsets{}
+	offsets.AddOffset("in", 0, 0, -1)
+	if err := s.Admin.CommitAllOffsets(t.Context(), "connect-upgraded", offsets); err != nil {
+		t.Fatal(err)
+	}
+	s.runUntilCommitted(s.sink("name=upgraded"), 1)
+	topic := s.recreateInput()
+	s.Values("in", `{"k":"a"}`)
+
+	api := s.serve()
+	replay := func(end int64) {
+		api.Want(http.StatusOK, "PATCH /connectors/c/offsets", `{"offsets":[{"partition":{"kafka_topic":"in","kafka_partition":0},"offset":{"kafka_offset":0}}]}`)
+		api.Want(http.StatusAccepted, "PUT /connectors/c/resume", nil)
+		s.AwaitCommitted("connect-c", end)
+		api.Want(http.StatusNoContent, "PUT /connectors/c/stop", nil)
+	}
+	api.Want(http.StatusCreated, "POST /connectors", map[string]any{"name": "c", "config": s.sink(), "initial_state": "STOPPED"})
+	replay(1) // The group has no offset in the new topic.
+	s.Values("in", `{"k":"a"}`)
+	replay(2) // Now it has one.
+	if got, want := ids(s.messages(1)), fmt.Sprintf("in:0:0 %s:0:0 %[1]s:0:1", topic); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestWholeValuesThatAreSentAsVariablesAreCounted(t *testing.T) {
 	t.Parallel()
 	for _, row := range []struct {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
 const (
@@ -18,10 +20,34 @@ const (
 	firstIDPrefix = "ferrule:first-topic-id:"
 	// laterTopicMark ends the metadata of an offset whose topic is taken not to be the first of its name.
 	laterTopicMark = "/later"
+	// Unread is the metadata of an offset that was set by hand, in a partition where the group had none.
+	Unread = "ferrule/unread"
 )
 
 // MarkLater adds to an offset's [Metadata] that its topic is not the first of its name.
 func MarkLater(metadata string) string { return metadata + laterTopicMark }
+
+// keepMarks gives offsets that are set by hand the metadata of those that they replace.
+// Without it, records could get other ids than they had, or the ids of a deleted topic's records.
+func (g Group) keepMarks(ctx context.Context, admin *kadm.Client, set kadm.Offsets) error {
+	committed, err := g.OffsetsWith(ctx, admin)
+	if err != nil {
+		return err
+	}
+	metadata, err := admin.Metadata(ctx, set.TopicsSet().Topics()...)
+	if err != nil {
+		return kafka.Classify(err)
+	}
+	for _, o := range set.Sorted() {
+		o.Metadata = Unread
+		old, hasOffset := committed.Lookup(o.Topic, o.Partition)
+		if hasOffset && !IsOfOtherTopic(old.Metadata, metadata.Cluster, metadata.Topics[o.Topic].ID) {
+			o.Metadata = old.Metadata
+		}
+		set[o.Topic][o.Partition] = o
+	}
+	return nil
+}
 
 // FirstIDs returns the id that each of the topics had when any connector first asked, and stores those that are new.
 // The group's offsets cannot hold that, because Kafka deletes them with their topic.

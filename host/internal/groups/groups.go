@@ -96,6 +96,11 @@ func (g Group) Alter(ctx context.Context, set kadm.Offsets, removed kadm.TopicsS
 		if _, err := g.StoreStart(ctx); err != nil {
 			return err
 		}
+		if len(set) > 0 && g.connector.Sink.Plan().NeedsIncarnation {
+			if err := g.keepMarks(ctx, admin, set); err != nil {
+				return err
+			}
+		}
 		if len(set) > 0 {
 			if err := admin.CommitAllOffsets(ctx, g.name, set); err != nil {
 				return err

@@ -50,7 +50,7 @@ func (d description) isLaterTopic(p partition, firstIDs map[string]kadm.TopicID)
 	case firstIsKnown:
 		return first != id
 	default:
-		// Kafka deletes a topic's offsets with it. So with an offset, the group is in the middle of this topic.
-		return !hasOffset || groups.IsOfOtherTopic(committed.Metadata, d.metadata.Cluster, id)
+		// Kafka deletes a topic's offsets with it. So with an offset of its own, the group is in the middle of this topic.
+		return !hasOffset || committed.Metadata == groups.Unread || groups.IsOfOtherTopic(committed.Metadata, d.metadata.Cluster, id)
 	}
 }
