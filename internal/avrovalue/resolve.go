@@ -51,6 +51,9 @@ func (r *resolver) value(writer, reader *node) error {
 	if !sameLayout(writer, reader) && !promotes(writer, reader) || !sameMeaning(writer, reader) {
 		return fmt.Errorf("it was written as %s, which cannot be read as %s", writer.label(), reader.label())
 	}
+	if !namesMatch(writer, reader) {
+		return fmt.Errorf("it was written as the %v %s, which cannot be read as %s unless that has it as an alias", writer.form, writer.name, reader.name)
+	}
 	switch writer.form {
 	case formNull:
 	case formBoolean:
@@ -99,20 +102,26 @@ func sameMeaning(writer, reader *node) bool {
 // branchFor returns the index of the union's branch that reads the writer's type, or -1.
 func branchFor(writer, union *node) int {
 	best := -1
-	_, short := splitName(writer.name)
 	for i, branch := range union.branches {
-		_, branchShort := splitName(branch.name)
 		switch {
 		case sameLayout(writer, branch) && branch.name == writer.name:
 			return i
 		case best >= 0:
 		case promotes(writer, branch):
 			best = i
-		case sameLayout(writer, branch) && (branchShort == short || hasAlias(branch.json, short) || hasAlias(branch.json, writer.name)):
+		case sameLayout(writer, branch) && namesMatch(writer, branch):
 			best = i
 		}
 	}
 	return best
+}
+
+// namesMatch reports whether the reader's type has the writer's name, in any namespace, or has it as an alias.
+// Two types that have no names match.
+func namesMatch(writer, reader *node) bool {
+	_, short := splitName(writer.name)
+	_, readerShort := splitName(reader.name)
+	return readerShort == short || hasAlias(reader.json, short) || hasAlias(reader.json, writer.name)
 }
 
 func hasAlias(definition abi.Value, name string) bool {

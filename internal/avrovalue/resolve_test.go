@@ -22,10 +22,16 @@ func TestResolution(t *testing.T) {
 		{record("R", a+","+b), "\x0e\x02x", record("R", b+","+a), "Struct{b=x,a=7}"},
 		{record("R", b+","+a), "\x02x\x0e", record("R", `{"name":"c","aliases":["a"],"type":"int"},{"name":"d","type":["null","int"],"default":null}`), "Struct{c=7}"},
 		{record("R", a), "\x0e", `[` + record("Q", b) + `,` + record("R", a) + `]`, "Struct{R=Struct{a=7}}"},
+		{record("old.R", a), "\x0e", record("new.R", a), "Struct{a=7}"},
+		{record("R", a), "\x0e", `{"type":"record","name":"Q","aliases":["R"],"fields":[` + a + `]}`, "Struct{a=7}"},
 		{`{"type":"map","values":"int"}`, "\x01\x06\x02k\x0e\x00", `{"type":"map","values":"float"}`, "{k=7.0}"},
 		{`{"type":"enum","name":"E","symbols":["A","B"]}`, "\x02", `{"type":"enum","name":"E","symbols":["C","A"],"default":"C"}`, "C"},
 
 		{`{"type":"enum","name":"E","symbols":["A","B"]}`, "\x02", `{"type":"enum","name":"E","symbols":["A"]}`, "the reader's enum E lacks its symbol, and has no default"},
+		{
+			record("Refund", a), "\x0e", record("Order", `{"name":"d","type":"int","default":0}`),
+			"it was written as the record Refund, which cannot be read as Order unless that has it as an alias",
+		},
 		{`"long"`, "\x0e", `"int"`, "it was written as long, which cannot be read as int"},
 		{`["null","int"]`, "\x00", `["int","string"]`, "it was written as null, which the reader's union lacks"},
 		{`["null","int"]`, "\x08", `"int"`, "a union has no such branch"},
