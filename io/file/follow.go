@@ -2,11 +2,11 @@ package file
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 )
 
 // follow chooses the file to read and the one that comes after it, and positions r.in at r.at.
@@ -33,11 +33,10 @@ func (r *reader) follow(ctx context.Context) error {
 			return missing
 		}
 		if found == nil {
-			r.warn(fmt.Sprintf("%s was truncated or replaced, and no rotated copy of it can be read in its folder; "+
-				"any lines that it had after byte %d are lost, and the new file is read from its start", r.source.location.path, r.at.bytes))
-			r.at = position{}
-			r.line = nil
-			found = named
+			found, err = r.skipLostFile(named)
+			if err != nil {
+				return err
+			}
 		}
 		r.use(found)
 	}
@@ -82,6 +81,21 @@ func (r *reader) find(named *segment) (*segment, error) {
 	return loc.findCopy(r.at)
 }
 
+// skipLostFile gives up the file in which r.at was taken, and returns the one that came after it.
+func (r *reader) skipLostFile(named *segment) (*segment, error) {
+	loc := r.source.location
+	successor, err := loc.findSuccessor(r.at)
+	if err != nil {
+		return nil, err
+	}
+	next := cmp.Or(successor, named)
+	r.warn(fmt.Sprintf("%s was truncated or replaced, and no complete copy of it can be read in its folder; "+
+		"any lines that it had after byte %d are lost, and reading goes on at the start of %s", loc.path, r.at.bytes, next.info.Name()))
+	r.at = position{}
+	r.line = nil
+	return next, nil
+}
+
 func (r *reader) use(s *segment) {
 	r.current = s
 	r.in = nil
@@ -103,10 +117,12 @@ func (r *reader) chooseNext(named *segment) error {
 		return err
 	}
 	for _, info := range later {
-		name := info.Name()
-		if name != uncompressedName(name) && filepath.Ext(name) != ".gz" {
+		switch name := info.Name(); {
+		case !isReadable(name):
 			r.warn(fmt.Sprintf("the lines of %s, which is a rotation of %s, are skipped; have rotated files compressed with gzip", name, loc.path))
-		} else if info.Size() > 0 {
+		case isFreshArchive(info):
+			return nil // It may yet turn out to be the current file's own.
+		case info.Size() > 0:
 			r.next, err = loc.openRotated(info)
 			return err
 		}
@@ -125,7 +141,12 @@ func (r *reader) seek(ctx context.Context) error {
 		}
 		r.at = at
 	}
-	r.at.inode = inodeOf(r.current.info)
+	info, err := r.current.file.Stat()
+	if err != nil {
+		return err
+	}
+	r.at.inode = inodeOf(info)
+	r.at.modified = info.ModTime().UnixNano()
 	if r.in != nil {
 		return nil
 	}

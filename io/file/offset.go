@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"strconv"
-	"strings"
 )
 
 // headSize is how many bytes at the start of a file are checksummed, to detect that another file has replaced it.
@@ -20,24 +19,25 @@ type position struct {
 	bytes, lines int64
 	head         uint32 // the checksum of the bytes before the position, up to headSize of them
 	inode        uint64 // of the file, or 0 if it is unknown
+	modified     int64  // the file's modification time when it was read, in Unix nanoseconds, or 0 if it is unknown
 	bytesOnly    bool   // a user has set the position, so lines and head are unknown
 }
 
 const (
 	positionFormat = "byte=%d line=%d head=%08x"
-	// inodeField comes last, where a worker that does not know it ignores it.
-	inodeField      = " inode="
+	// identityFormat comes last, where a worker that does not know it ignores it.
+	identityFormat  = " inode=%d modified=%d"
 	bytesOnlyFormat = "byte=%d"
 )
 
 func (p position) String() string {
-	return fmt.Sprintf(positionFormat+inodeField+"%d", p.bytes, p.lines, p.head, p.inode)
+	return fmt.Sprintf(positionFormat+identityFormat, p.bytes, p.lines, p.head, p.inode, p.modified)
 }
 
 func (p *position) parse(text string) error {
 	_, err := fmt.Sscanf(text, positionFormat, &p.bytes, &p.lines, &p.head)
-	_, inode, _ := strings.Cut(text, inodeField)
-	p.inode, _ = strconv.ParseUint(inode, 10, 64) // Without one, the file is known by its content.
+	// Without the last fields, the file is known by its content.
+	_, _ = fmt.Sscanf(text, positionFormat+identityFormat, &p.bytes, &p.lines, &p.head, &p.inode, &p.modified)
 	p.bytesOnly = text == fmt.Sprintf(bytesOnlyFormat, p.bytes)
 	valid := (err == nil || p.bytesOnly) && p.bytes >= 0
 	if text != "" && !valid {

@@ -9,18 +9,33 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
+
+// archiveQuietTime is how long an archive must be unchanged before it counts as complete.
+const archiveQuietTime = 2 * time.Second
 
 var (
 	compression = regexp.MustCompile(`\.(gz|bz2|xz|zst|lz4|zip)$`)
 	// stamp matches the number or date that a rotation adds to a name.
 	stamp  = regexp.MustCompile(`^[._-]\d[\dT._:-]*$`)
+	date   = regexp.MustCompile(`\d{4}-?\d\d-?\d\d`)
 	digits = regexp.MustCompile(`\d+`)
 	// count matches the end of a name such as app.log.2, where a higher number means an older file.
 	count = regexp.MustCompile(`\.\d{1,4}$`)
 )
 
 func uncompressedName(name string) string { return compression.ReplaceAllString(name, "") }
+
+// isReadable reports whether a file is plain, or compressed with gzip.
+func isReadable(name string) bool {
+	return name == uncompressedName(name) || filepath.Ext(name) == ".gz"
+}
+
+// isFreshArchive reports whether a file is an archive that may still be incomplete.
+func isFreshArchive(info os.FileInfo) bool {
+	return filepath.Ext(info.Name()) == ".gz" && time.Since(info.ModTime()).Abs() < archiveQuietTime
+}
 
 // shape is the same for all names that one scheme of rotation makes.
 func shape(name string) string { return digits.ReplaceAllString(uncompressedName(name), "0") }
@@ -38,6 +53,12 @@ func (loc location) isRotatedName(name string) bool {
 	rest, hasStart := strings.CutPrefix(uncompressedName(name), strings.TrimSuffix(base, extension))
 	added, hasEnd := strings.CutSuffix(rest, extension)
 	return hasStart && hasEnd && stamp.MatchString(added) || loc.hasStampAtEnd(name)
+}
+
+// isSurelyRotated leaves out names like app-2.log, which may be another program's log.
+func (loc location) isSurelyRotated(name string) bool {
+	hasAddedDate := date.MatchString(name) && !date.MatchString(filepath.Base(loc.rel))
+	return loc.hasStampAtEnd(name) || loc.isRotatedName(name) && hasAddedDate
 }
 
 // list returns the regular files beside the configured one whose names are wanted, oldest first.
@@ -147,14 +168,48 @@ func (loc location) rotatedAfter(current *segment, p position) ([]os.FileInfo, e
 		own := shape(files[at].Name())
 		return slices.DeleteFunc(files[at+1:], func(info os.FileInfo) bool { return shape(info.Name()) != own }), nil
 	}
-	// Nothing shows how this file's rotations are named, and a name such as app-2.log may be another program's log.
+	// Nothing shows how this file's rotations are named.
 	now, err := current.file.Stat()
 	if err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(files, func(info os.FileInfo) bool {
-		return !loc.hasStampAtEnd(info.Name()) || !info.ModTime().After(now.ModTime())
+		return !loc.isSurelyRotated(info.Name()) || !info.ModTime().After(now.ModTime())
 	}), nil
+}
+
+// findSuccessor returns the oldest readable file that was rotated after the one in which p was taken, or nil.
+// It is for when that file is gone.
+func (loc location) findSuccessor(p position) (*segment, error) {
+	if p.modified == 0 {
+		return nil, nil
+	}
+	files, err := loc.list(loc.isSurelyRotated)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, info := range files {
+		if info.ModTime().UnixNano() <= p.modified || info.Size() == 0 || !isReadable(info.Name()) {
+			continue
+		}
+		s, err := loc.openRotated(info)
+		if err != nil {
+			return nil, err
+		}
+		// A copy of the old file ends before p if lines were written and read between the copy and the truncation.
+		isCopy, err := s.startsLike(p)
+		if err == nil && !isCopy {
+			return s, nil
+		}
+		s.close()
+		if err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
 }
 
 // indexOfArchive returns the index of the compressed copy of the file in which p was taken, or -1.

@@ -135,6 +135,78 @@ func TestRotationLosesNoLine(t *testing.T) {
 	}
 }
 
+func TestLaterRotationsAreReadWhenTheOldFileIsGone(t *testing.T) {
+	for _, names := range [][3]string{{"app.log.9", "app.log.2", "app.log.1"}, {"app-2026-03-01.log", "app-2026-03-03.log", "app-2026-03-04.log"}} {
+		for _, restart := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s/restart=%v", names[1], restart), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					f := &folder{t: t, dir: t.TempDir(), modified: time.Now()}
+					f.append(names[0], "ancient\n")
+					f.append("app.log", "head\n")
+					l := &tail{t: t, path: f.path("app.log"), offsets: map[string]string{}}
+					l.restart()
+					l.expect("head")
+					must(t, os.Remove(f.path("app.log")))
+					f.append(names[1], "second\n")
+					f.gzip(names[1])
+					f.append(names[2], "third\n")
+					f.append("app-2.log", "foreign\n")
+					f.append("app.log", "new\n")
+					if restart {
+						l.restart()
+					}
+					l.expect("second", "third", "new")
+					must(t, l.reader.Close())
+					if noticed := strings.Contains(strings.Join(l.notices, "\n"), "after byte 5 are lost"); noticed != restart {
+						t.Errorf("got the notices %q", l.notices)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestACopyThatEndsBeforeTheOffsetIsNotReadAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &folder{t: t, dir: t.TempDir(), modified: time.Now()}
+		copied := strings.Repeat("copied\n", headSize)
+		f.append("app.log", copied+"late\n")
+		l := &tail{t: t, path: f.path("app.log"), offsets: map[string]string{}}
+		l.restart()
+		l.expect(strings.Fields(copied + "late")...)
+		f.append("app.log.1", copied)
+		must(t, os.Truncate(f.path("app.log"), 0))
+		f.append("app.log", "new\n")
+		l.expect("new")
+		must(t, l.reader.Close())
+	})
+}
+
+// Logback gives the old file a temporary name, and compresses it from there.
+func TestAnArchiveThatIsBeingWrittenIsWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &folder{t: t, dir: t.TempDir(), modified: time.Now().Add(-3 * time.Minute)}
+		f.append("app.log", "head\n")
+		l := &tail{t: t, path: f.path("app.log"), offsets: map[string]string{}}
+		l.restart()
+		f.append("app.log", "old\n")
+		l.expect("head", "old")
+
+		const archive = "app.log.2026-03-02.0"
+		f.rename("app.log123456.tmp")
+		f.modified = time.Now().Add(-time.Minute)
+		f.append(archive+".gz", "\x1f\x8b")
+		f.append("app.log", "new\n")
+		time.AfterFunc(3*pollInterval/2, func() {
+			must(t, os.Truncate(f.path(archive+".gz"), 0))
+			must(t, os.Rename(f.path("app.log123456.tmp"), f.path(archive)))
+			f.gzip(archive)
+		})
+		l.expect("new")
+		must(t, l.reader.Close())
+	})
+}
+
 func TestOffsetsWithAndWithoutAnInode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &folder{t: t, dir: t.TempDir(), modified: time.Now()}
