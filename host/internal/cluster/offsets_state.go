@@ -30,7 +30,8 @@ func (o *stateOffsets) load(connector string) (map[string]string, error) {
 		return offsets, nil
 	}
 	offsets := map[string]string{}
-	if o.dir != "" {
+	// A worker may have no right to enter the folder. That must not stop a source that never stores an offset.
+	if _, err := os.Stat(o.path(connector)); err == nil && o.dir != "" {
 		content, err := readOffsetsFile(o.path(connector))
 		if err != nil {
 			return nil, fmt.Errorf("state.dir: %w", err)

@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -23,5 +25,15 @@ func TestAWorkerWithNoOffsetsFileUsesItsStateDir(t *testing.T) {
 		if got, err := c.Offsets(t.Context(), "other"); err != nil || len(got) > 0 {
 			t.Errorf("in %q, another connector has %v, %v", dir, got, err)
 		}
+	}
+}
+
+func TestAStateDirThatCannotExistHasNoOffsets(t *testing.T) {
+	c := New(Options{StateDir: filepath.Join(os.DevNull, "ferrule")})
+	if got, err := c.Offsets(t.Context(), "a"); err != nil || len(got) > 0 {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if err := c.AlterOffsets(t.Context(), "a", map[string]string{"a": "1"}); err == nil || !strings.Contains(err.Error(), "make it writable") {
+		t.Errorf("a write gives %v", err)
 	}
 }
