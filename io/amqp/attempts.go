@@ -16,9 +16,11 @@ const (
 	attemptsPrefix = "attempts of task "
 	// maxStoredFailure is how many bytes of an error are stored.
 	maxStoredFailure = 600
+	// maxCounted is how many messages a task keeps a count for. Tasks that share a queue fail on each other's messages.
+	maxCounted = 32
 )
 
-// attempts counts how often in a row a task has failed while the same message was its oldest unsettled one.
+// attempts counts how often a task has failed while one message was its oldest unsettled one.
 type attempts struct {
 	Checksum string `json:"checksum"`
 	Count    int64  `json:"count"`
@@ -27,13 +29,28 @@ type attempts struct {
 
 func attemptsPartition(task int) string { return attemptsPrefix + strconv.Itoa(task) }
 
-// parseAttempts returns no attempts for a text that it cannot read.
-func parseAttempts(text string) attempts {
-	var a attempts
-	if json.Unmarshal([]byte(text), &a) != nil {
-		return attempts{}
+// parseAttempts returns a task's counts, with the latest failure last. It returns none for a text that it cannot read.
+func parseAttempts(text string) []attempts {
+	var counted []attempts
+	if json.Unmarshal([]byte(text), &counted) != nil {
+		return nil
 	}
-	return a
+	return counted
+}
+
+// countFailure returns the counts after one more failure on the message with the given checksum.
+func countFailure(counted []attempts, checksum, failure string) []attempts {
+	latest := attempts{Checksum: checksum, Count: 1, Failure: shorten(failure, maxStoredFailure)}
+	var result []attempts
+	for _, a := range counted {
+		if a.Checksum == checksum {
+			latest.Count += a.Count
+		} else {
+			result = append(result, a)
+		}
+	}
+	result = append(result, latest)
+	return result[max(0, len(result)-maxCounted):]
 }
 
 // checkAttempts returns an error if a message has had all of its attempts, in all tasks together.
@@ -44,11 +61,12 @@ func (s *source) checkAttempts(offsets map[string]string) error {
 		if !strings.HasPrefix(partition, attemptsPrefix) {
 			continue
 		}
-		a := parseAttempts(text)
-		counts[a.Checksum] += a.Count
-		a.Count = counts[a.Checksum]
-		if a.Count > most.Count {
-			most = a
+		for _, a := range parseAttempts(text) {
+			counts[a.Checksum] += a.Count
+			a.Count = counts[a.Checksum]
+			if a.Count > most.Count {
+				most = a
+			}
 		}
 	}
 	if most.Count < s.settings.Int(attemptsSetting) {
@@ -63,14 +81,10 @@ func (s *source) checkAttempts(offsets map[string]string) error {
 func (r *reader) Finish(failure string) map[string]string {
 	partition := attemptsPartition(r.task.ID)
 	if failure != "" && r.link != nil && r.link.returned != "" && r.last == nil {
-		next := attempts{Checksum: r.link.returned, Count: 1, Failure: shorten(failure, maxStoredFailure)}
-		if next.Checksum == r.attempts.Checksum {
-			next.Count += r.attempts.Count
-		}
-		text, _ := json.Marshal(next) // It is plain data, so this cannot fail.
+		text, _ := json.Marshal(countFailure(r.attempts, r.link.returned, failure)) // It is plain data, so this cannot fail.
 		return map[string]string{partition: string(text)}
 	}
-	if r.attempts.Count > 0 && r.settledAny.Load() {
+	if len(r.attempts) > 0 && r.settledAny.Load() {
 		return map[string]string{partition: ""}
 	}
 	return nil

@@ -32,3 +32,26 @@ func TestAttemptsAreCountedForOneMessageInAllTasks(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAttemptsAreKeptWhenTasksTradeMessages(t *testing.T) {
+	s, _ := configure(Connector(), "amqp.consumer.max.attempts=3")
+	offsets := map[string]string{}
+	fail := func(task int, returned string) error {
+		opened, err := s.Open(connector.Task{ID: task}, offsets)
+		if err != nil {
+			return err
+		}
+		r := opened.(*reader)
+		r.link = &link{returned: returned}
+		maps.Copy(offsets, r.Finish("the cause in "+returned))
+		return nil
+	}
+	for i, returned := range []string{"a", "b", "b", "a", "a"} {
+		if err := fail(i%2, returned); err != nil {
+			t.Fatalf("run %d: %v", i, err)
+		}
+	}
+	if err := fail(1, "b"); err == nil || !strings.HasSuffix(err.Error(), "the cause in a") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -23,11 +23,18 @@ const connectTimeout = 30 * time.Second
 type connection struct {
 	client *amqp.Conn
 	socket *corkedConn
+	// properties are what the broker has said of itself.
+	properties map[string]any
 }
 
 // isProduct reports whether the name that the broker gives for itself contains name, which is in lower case.
 func (c *connection) isProduct(name string) bool {
-	return strings.Contains(strings.ToLower(fmt.Sprint(c.client.Properties()["product"])), name)
+	return strings.Contains(strings.ToLower(fmt.Sprint(c.properties["product"])), name)
+}
+
+// isRabbit3 reports whether the broker is RabbitMQ 3, whose AMQP 1.0 is a plugin with rules of its own.
+func (c *connection) isRabbit3() bool {
+	return c.isProduct("rabbitmq") && strings.HasPrefix(fmt.Sprint(c.properties["version"]), "3.")
 }
 
 // connect connects and logs in. It also returns when the login expires, or zero if it does not.
@@ -63,24 +70,24 @@ func (s *source) connect(ctx context.Context, container string) (*connection, ti
 		_ = socket.Close() // The library may have closed it already.
 		return nil, expiry, s.classify(err)
 	}
-	return &connection{client: conn, socket: corked}, expiry, nil
+	return &connection{client: conn, socket: corked, properties: conn.Properties()}, expiry, nil
 }
 
-// attach starts receiving. Credit is issued manually, so that it can be stopped before messages are released.
-func (s *source) attach(ctx context.Context, conn *connection, task int, streamOffset uint64) (*amqp.Session, *amqp.Receiver, error) {
+// receiverOptions returns what a link asks of the broker. Credit is issued manually, so that it can be stopped before
+// messages are released.
+func (s *source) receiverOptions(conn *connection, task int, streamOffset uint64) *amqp.ReceiverOptions {
 	options := &amqp.ReceiverOptions{
 		Name:               s.nameFor(task, "amqp.consumer.link.name", "amqp.consumer.link.name.prefix"),
 		Credit:             -1,
 		SourceCapabilities: s.capabilities(conn),
 		SourceExpiryPolicy: amqp.ExpiryPolicyLinkDetach,
 	}
-	if conn.isProduct("rabbitmq") {
-		if err := s.checkRabbitAddress(); err != nil {
-			return nil, nil, err
-		}
+	// RabbitMQ 3 refuses an offset for a queue that is not a stream.
+	if conn.isProduct("rabbitmq") && !conn.isRabbit3() {
 		options.Filters = []amqp.LinkFilter{amqp.NewLinkFilter(streamFilter, 0, streamOffset)}
 	}
-	if s.isDurable() {
+	// RabbitMQ 3 has no subscriptions. It declares the queue as durable as the link, and refuses one that exists otherwise.
+	if s.isDurable() && (!conn.isRabbit3() || s.settings.Has(durableSetting)) {
 		options.SourceDurability = amqp.DurabilityConfiguration
 		options.SourceExpiryPolicy = amqp.ExpiryPolicyNever
 	}
@@ -90,14 +97,23 @@ func (s *source) attach(ctx context.Context, conn *connection, task int, streamO
 		// By default a broker may settle each message as it sends it, and then a crash would lose messages.
 		options.RequestedSenderSettleMode = amqp.SenderSettleModeUnsettled.Ptr()
 	}
+	return options
+}
 
+// attach starts receiving.
+func (s *source) attach(ctx context.Context, conn *connection, task int, streamOffset uint64) (*amqp.Session, *amqp.Receiver, error) {
+	if conn.isProduct("rabbitmq") {
+		if err := s.checkRabbitAddress(); err != nil {
+			return nil, nil, err
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	session, err := conn.client.NewSession(ctx, nil)
 	if err != nil {
 		return nil, nil, s.classify(err)
 	}
-	receiver, err := session.NewReceiver(ctx, s.settings.String("amqp.source"), options)
+	receiver, err := session.NewReceiver(ctx, s.settings.String("amqp.source"), s.receiverOptions(conn, task, streamOffset))
 	if err == nil {
 		err = receiver.IssueCredit(firstWindow)
 	}

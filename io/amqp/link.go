@@ -36,12 +36,12 @@ type delivery struct {
 
 // A link is one connection with its one receiver, and the goroutine that sends the outcomes of its messages to the broker.
 type link struct {
-	source   *source
-	conn     *connection
-	session  *amqp.Session
-	receiver *amqp.Receiver
-	isRabbit bool
-	window   int // how many messages may be unsettled
+	source              *source
+	conn                *connection
+	session             *amqp.Session
+	receiver            *amqp.Receiver
+	isRabbit, isRabbit3 bool
+	window              int // how many messages may be unsettled
 
 	alive  context.Context // cancelled, with the reason as its cause, when the link must close
 	end    context.CancelCauseFunc
@@ -84,6 +84,7 @@ func (s *source) openLink(ctx context.Context, task connector.Task, streamOffset
 	}
 	l.alive, l.end = context.WithCancelCause(context.Background())
 	l.isRabbit = l.conn.isProduct("rabbitmq")
+	l.isRabbit3 = l.conn.isRabbit3()
 	go l.serve()
 	return l, expiry, nil
 }

@@ -35,13 +35,14 @@ type reader struct {
 	task       connector.Task
 	refusals   hclog.Logger
 	dropped    atomic.Int64
-	attempts   attempts // of the task's earlier runs
+	attempts   []attempts // of the task's earlier runs
 	settledAny atomic.Bool
 
 	link    *link
 	renewAt time.Time // zero when the login does not expire
 	count   int64
 	last    *streamPosition // nil unless the source is a stream
+	warned  bool            // of a stream that cannot be resumed
 }
 
 var (
@@ -153,7 +154,10 @@ func (r *reader) inputs(messages []*amqp.Message) []connector.Input {
 			in.Err = fmt.Errorf("the message is larger than %d bytes; raise record.max.bytes in the worker's file, or set amqp.error.handling=BROKER_REJECT "+
 				"if the queue has a dead letter address", r.source.maxMessage)
 		}
-		if !r.link.isRabbit {
+		if r.link.isRabbit3 {
+			r.warnOfRabbit3Stream(d.raw)
+		}
+		if !r.link.isRabbit || r.link.isRabbit3 {
 			continue
 		}
 		if position := positionOf(d.message, d.raw); position != nil {

@@ -123,6 +123,16 @@ func (r *reader) standBy(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// warnOfRabbit3Stream does not fail the task, because a message that was moved from a stream to a queue looks the same.
+func (r *reader) warnOfRabbit3Stream(raw []byte) {
+	if r.warned || r.source.qos == atMostOnce || annotation(raw, streamAnnotation) == nil {
+		return
+	}
+	r.warned = true
+	r.notify("the messages come from a stream, which RabbitMQ 3 cannot resume for this task, so what is sent while it is paused, moved or down is missed; " +
+		"upgrade to RabbitMQ 4, or read a queue")
+}
+
 func (r *reader) notify(message string) {
 	r.task.Log.Warn(message)
 	r.task.Notice("amqp.source", message)

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/Azure/go-amqp"
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 )
@@ -57,4 +58,38 @@ func FuzzAnnotation(f *testing.F) {
 			t.Errorf("%x is not one value", value)
 		}
 	})
+}
+
+func TestRabbitMQ3IsAskedForNothingThatItsQueuesRefuse(t *testing.T) {
+	for _, row := range []struct {
+		version, setting  string
+		filtered, durable bool
+	}{
+		{"4.2.5", "amqp.port=5672", true, true},
+		{"3.13.7", "amqp.port=5672", false, false},
+		{"3.13.7", "amqp.consumer.durable=true", false, true},
+	} {
+		s, _ := configure(Connector(), row.setting)
+		options := s.receiverOptions(&connection{properties: map[string]any{"product": "RabbitMQ", "version": row.version}}, 0, 0)
+		filtered, durable := len(options.Filters) > 0, options.SourceDurability != amqp.DurabilityNone
+		if filtered != row.filtered || durable != row.durable {
+			t.Errorf("%+v: got %v, %v", row, filtered, durable)
+		}
+	}
+}
+
+func TestAStreamOfRabbitMQ3GetsANoticeAndNoOffset(t *testing.T) {
+	s, _ := configure(Connector())
+	notices := 0
+	task := connector.Task{Log: hclog.NewNullLogger(), Notice: func(_, _ string) { notices++ }}
+	r := &reader{source: s, task: task, link: &link{isRabbit: true, isRabbit3: true}}
+	section := append([]byte{markPayload}, encode(t, 0, amqp.Annotations{streamAnnotation: int64(1)}, "a")...)
+	for range 2 {
+		if in := r.inputs([]*amqp.Message{{DeliveryTag: []byte{1}, Data: [][]byte{section}}})[0]; in.Offset != "" {
+			t.Errorf("got the offset %q", in.Offset)
+		}
+	}
+	if notices != 1 {
+		t.Errorf("got %d notices", notices)
+	}
 }
