@@ -304,6 +304,8 @@ func TestAStoredSecretDoesNotFollowAChangedAddress(t *testing.T) {
 		"consumer.override.bootstrap.servers":         "127.0.0.1:2",
 		"value.converter.schema.registry.url":         "http://127.0.0.1:2",
 		"amqp.port":                                   "1",
+		"consumer.override.sasl.jaas.config":          "${env:LOGIN}",
+		"producer.override.sasl.jaas.config":          `Login required ssl.endpoint.identification.algorithm="";`,
 	} {
 		refusal := "message=(?s).*" + secret + ": must be sent again, because " + name + " has changed.*"
 		wantFields(t, api.Want(http.StatusBadRequest, "PUT /connectors/c/config", with(config, secret+"=[hidden]", name+"="+value)), refusal)

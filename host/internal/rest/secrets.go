@@ -46,14 +46,16 @@ func (a *api) shown(raw map[string]string) map[string]string {
 var routeName = regexp.MustCompile(`(?i)^connector\.class$|(host|ur[li]s?|address|servers|endpoint|contactPoint|region|cluster\.?id|plaintext|security\.protocol|certpath)$|` +
 	`(^|[._-])(port|proxy|tls|ssl\.truststore|ssl\.endpoint)($|[._-])`)
 
+// routeOption matches a login whose options name a token server or its TLS settings, or that has a reference, which may stand for those.
+var routeOption = regexp.MustCompile(`token\.endpoint|ssl\.(truststore|endpoint)|\$\{`)
+
 // changedRoute returns a setting that sends secrets elsewhere than the stored config does, or "" if there is none.
 func changedRoute(stored, raw map[string]string) string {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(stored)), maps.Keys(raw))
 	slices.Sort(names)
 	for _, name := range names {
 		before, after := stored[name], raw[name]
-		// A login's options may name a token server.
-		isRoute := routeName.MatchString(name) && !config.IsSecret(name) || strings.Contains(after, "token.endpoint")
+		isRoute := routeName.MatchString(name) && !config.IsSecret(name) || strings.HasSuffix(name, ".jaas.config") && routeOption.MatchString(after)
 		if isRoute && after != config.Hidden && strings.TrimSpace(after) != strings.TrimSpace(before) {
 			return name
 		}
