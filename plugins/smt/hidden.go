@@ -27,8 +27,8 @@ type hiddenField struct {
 	setting string
 	path    path
 	matched bool
-	// meant is another reading of the name, if it has one. isV1 says that this needs field.syntax.version=V2.
-	meant []step
+	// meant holds the other readings of the name. isV1 says that they need field.syntax.version=V2.
+	meant [][]step
 	isV1  bool
 }
 
@@ -45,15 +45,28 @@ func (o *operand) hide(setting string, p path) {
 	if mistake := pathMistake(p, o.nested); mistake != "" {
 		o.refuse(setting, strconv.Quote(p.text)+" "+mistake)
 	}
-	f := hiddenField{setting: setting, path: p, isV1: !o.nested}
-	if nested, _ := parsePath(p.text, true); len(nested.steps) > 1 {
-		f.meant = nested.steps
-		if o.nested {
-			f.meant = []step{{name: p.text}}
-		}
-	}
+	f := hiddenField{setting: setting, path: p, meant: otherReadings(p.text, o.nested), isV1: !o.nested}
 	o.hiddenFields.watched = append(o.hiddenFields.watched, f)
 	o.hiddenFields.unmatched++
+}
+
+// otherReadings returns the paths that a name with dots or subscripts may have been meant as.
+func otherReadings(text string, nested bool) [][]step {
+	p, _ := parsePath(text, true)
+	if len(p.steps) == 1 {
+		return nil
+	}
+	readings := [][]step{p.steps}
+	if nested {
+		readings[0] = []step{{name: text}}
+	}
+	// Flatten joins the names that lead to an array, and leaves what is inside the array as it is.
+	joined := p.steps[0].name
+	for i := 1; i < len(p.steps)-1 && !p.steps[i].isSubscript; i++ {
+		joined += "." + p.steps[i].name
+		readings = append(readings, prepend(step{name: joined}, p.steps[i+1:]))
+	}
+	return readings
 }
 
 // check is given each object before the transform changes it.
@@ -67,8 +80,12 @@ func (h *hiddenFields) check(object abi.Value) error {
 				h.unmatched--
 			}
 			f.matched = true
-		} else if found := search(object, f.meant); f.meant != nil && found != nil {
-			return f.misread(found)
+			continue
+		}
+		for _, reading := range f.meant {
+			if found := search(object, reading); found != nil {
+				return f.misread(found)
+			}
 		}
 	}
 	if h.unmatched != unmatchedBefore {
@@ -87,6 +104,9 @@ func (h *hiddenFields) check(object abi.Value) error {
 func (f *hiddenField) misread(found []step) error {
 	if f.isV1 {
 		return fieldError(f.path.text, "is there only as a nested field; set field.syntax.version=V2, and write "+spell(found))
+	}
+	if len(found) > 1 {
+		return fieldError(f.path.text, "is there only inside a field whose name has dots; write "+spell(found))
 	}
 	return fieldError(f.path.text, "is there only as one field of that whole name; write "+spell(found))
 }

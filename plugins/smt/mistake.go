@@ -13,7 +13,7 @@ func pathMistake(p path, nested bool) string {
 	case strings.HasPrefix(p.text, "$.") || strings.HasPrefix(p.text, "$["):
 		return "is a JSONPath; leave out the $, and for a nested field set field.syntax.version=V2"
 	case strings.Contains(p.text, "[].") || strings.Contains(p.text, "[-"):
-		return "has a subscript that is not supported; write [*] for every element, or [N] for one, counting from 0"
+		return badSubscript
 	case !nested && strings.Contains(p.text, "[*]"):
 		return "has [*], which needs field.syntax.version=V2"
 	case !nested && strings.Contains(p.text, "`"):
@@ -23,12 +23,34 @@ func pathMistake(p path, nested bool) string {
 		if s.isSubscript || s.quoted {
 			continue
 		}
-		if mistake := nameMistake(s.name); mistake != "" {
+		mistake := nameMistake(s.name)
+		if mistake == "" && hasBadSubscript(s.name, nested) {
+			mistake = badSubscript
+		}
+		if mistake != "" {
 			return mistake + ". If the field really has that name, put it in backticks, with field.syntax.version=V2"
 		}
 	}
 	return ""
 }
+
+const badSubscript = "has a subscript that is not supported; write [*] for every element, or [N] for one, counting from 0, and a dot before each name"
+
+// hasBadSubscript is true of "a[0:2]" and "a['b']", but not of "Price [USD]". In a
+// path, whose good subscripts have been cut off the name, it is also true of "a[]" and "a[0]b".
+func hasBadSubscript(name string, nested bool) bool {
+	for _, part := range strings.Split(name, "[")[1:] {
+		inside, _, _ := strings.Cut(part, "]")
+		isPlain := strings.Trim(inside, digits) == ""
+		isQuoted := strings.IndexAny(inside, quotes) == 0
+		if isQuoted || strings.Trim(inside, digits+"*: ") == "" && (nested || !isPlain) {
+			return true
+		}
+	}
+	return false
+}
+
+const digits = "0123456789"
 
 // nameMistake says what is plainly wrong with the name of a field or a header, or returns "".
 func nameMistake(name string) string {
@@ -63,11 +85,16 @@ func isInvisible(c rune) bool {
 	return unicode.IsControl(c) || c == '\u00a0' || c == '\u00ad' || c == '\u200b' || c == '\u200e' || c == '\u200f' || c == '\u2060' || c == '\ufeff'
 }
 
-// hasComment is true of "card # PCI" and "card//PCI", but not of "Order #", "Item #1" or "#text", which are names.
+// hasComment is true of "card # PCI", "card # 16 digits" and "card//PCI", but not of "Order #", "Item #1" or "#text", which are names.
 func hasComment(name string) bool {
 	for _, marker := range []string{"#", "!", "--", "//", "/*"} {
 		before, after, found := strings.Cut(name, marker)
-		word, _ := utf8.DecodeRuneInString(strings.TrimLeft(after, " "+marker))
+		text := strings.TrimLeft(after, " "+marker)
+		count, rest, _ := strings.Cut(text, " ")
+		if strings.HasPrefix(after, " ") && strings.Trim(count, digits) == "" {
+			text = rest
+		}
+		word, _ := utf8.DecodeRuneInString(text)
 		isSetOff := strings.HasSuffix(before, " ") || strings.HasPrefix(after, " ") || marker[0] == '/' && !strings.HasSuffix(before, ":")
 		if found && isSetOff && unicode.IsLetter(word) {
 			return true

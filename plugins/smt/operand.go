@@ -161,6 +161,8 @@ func hasFields(d *abi.Data) error {
 		return errors.New("it is null; to pass tombstones through, guard the transform with a negated RecordIsTombstone")
 	case kind == abi.KindString || kind == abi.KindBytes:
 		return errors.New("it is " + kind.String() + ", which has no fields; if it is JSON text, put the transform ParseJson first, and write the result with JsonConverter")
+	case kind == abi.KindArray:
+		return errors.New("it is array, which has no fields; wrap it with HoistField and field=items, and then name a field with field.syntax.version=V2, such as items[*].name")
 	default:
 		return errors.New("it is " + kind.String() + ", and only a struct, or a map with no schema, has fields; wrap it with HoistField")
 	}

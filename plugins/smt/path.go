@@ -176,7 +176,7 @@ func (p path) blocked(i int, kind abi.Kind) error {
 	case p.steps[i].isSubscript:
 		problem += spell(p.steps[:i]) + " is not an array, so leave out its subscript"
 	case kind == abi.KindArray:
-		problem += "for its elements write " + spell(slices.Concat(p.steps[:i], []step{{isSubscript: true, index: every}}, p.steps[i:]))
+		problem += "for its elements write " + spell(slices.Concat(p.steps[:i], []step{{isSubscript: true, index: every}}, p.steps[i:])) + ", or [N] for one"
 	default:
 		problem += "a path leads through structs, arrays, and maps with no schema"
 	}

@@ -60,6 +60,8 @@ var (
 	unitNanos = map[string]int64{"days": nanosPerDay, "seconds": nanosPerSecond, "milliseconds": nanosPerMilli, "microseconds": nanosPerMicro, "nanoseconds": 1}
 
 	errTimeRange = errors.New("is too far from 1970 for target.type; check unix.precision")
+	// MySQL's TIME reaches from -838 to 838 hours.
+	errNoTimeOfDay = errors.New("is not a time of day, as it is negative or past 24 hours; only target.type=unix can hold it")
 )
 
 // A clock reads and writes points in time as one TimestampConverter's settings say.
@@ -102,12 +104,19 @@ func (c *clock) convert(v abi.Value) (abi.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.source.isTimeOfDay && c.target != abi.KindInt64 && (t.Millis < 0 || t.Millis > java.MillisPerDay) {
+		return nil, errNoTimeOfDay
+	}
 	n, fits := t.Millis, true
 	switch c.target {
 	case abi.KindString:
 		b := guest.Scratch(0)
 		start := b.Open(abi.KindString)
-		b = c.format.Append(b, t)
+		if c.source == (timeType{}) {
+			b = c.format.Append(b, t)
+		} else {
+			b = c.format.AppendGregorian(b, t) // Debezium and Avro count days as java.time does.
+		}
 		b.Close(start)
 		return abi.Value(b), nil
 	case abi.KindDate:
@@ -156,6 +165,8 @@ func (c *clock) parse(text string) (dateformat.Instant, error) {
 		return t, nil
 	case errors.Is(err, dateformat.ErrOutOfRange):
 		return t, errors.New("is, by format, a date or time that does not exist; correct the data, or the order of the pattern's fields")
+	case errors.Is(err, dateformat.ErrContradiction):
+		return t, errors.New("has, by format, fields that disagree; in the pattern write yyyy for the year, dd for the day of the month, and hh for an hour with AM or PM")
 	case errors.Is(err, dateformat.ErrTextLeft):
 		return t, errors.New("has text after what format reads, which may change the time; add it to the pattern, such as XXX for +02:00, or a for PM")
 	default:

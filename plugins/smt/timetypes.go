@@ -20,20 +20,21 @@ const (
 // A timeType says how the values of a schema are read as points in time, whatever the transform's settings.
 // The zero timeType is that of a schema which does not say.
 type timeType struct {
-	unit     int64  // of an integer
-	layout   string // of a string
-	isYear   bool
-	isLength bool // It is a duration, and not a point in time.
+	unit        int64  // of an integer
+	layout      string // of a string
+	isYear      bool
+	isTimeOfDay bool // It is an integer that counts from midnight.
+	isLength    bool // It is a duration, and not a point in time.
 }
 
 // debeziumTimeTypes are keyed by the schema's name.
 var debeziumTimeTypes = map[string]timeType{
 	"io.debezium.time.Date":           {unit: nanosPerDay},
-	"io.debezium.time.Time":           {unit: nanosPerMilli},
+	"io.debezium.time.Time":           {unit: nanosPerMilli, isTimeOfDay: true},
 	"io.debezium.time.Timestamp":      {unit: nanosPerMilli},
-	"io.debezium.time.MicroTime":      {unit: nanosPerMicro},
+	"io.debezium.time.MicroTime":      {unit: nanosPerMicro, isTimeOfDay: true},
 	"io.debezium.time.MicroTimestamp": {unit: nanosPerMicro},
-	"io.debezium.time.NanoTime":       {unit: 1},
+	"io.debezium.time.NanoTime":       {unit: 1, isTimeOfDay: true},
 	"io.debezium.time.NanoTimestamp":  {unit: 1},
 	"io.debezium.time.ZonedTimestamp": {layout: time.RFC3339},
 	"io.debezium.time.IsoTimestamp":   {layout: time.RFC3339},
@@ -48,7 +49,7 @@ var debeziumTimeTypes = map[string]timeType{
 
 // avroTimeTypes are keyed by the schema's parameter logicalType, which AvroConverter sets for the types that Connect lacks.
 var avroTimeTypes = map[string]timeType{
-	"time-micros":            {unit: nanosPerMicro},
+	"time-micros":            {unit: nanosPerMicro, isTimeOfDay: true},
 	"timestamp-micros":       {unit: nanosPerMicro},
 	"timestamp-nanos":        {unit: 1},
 	"local-timestamp-millis": {unit: nanosPerMilli},

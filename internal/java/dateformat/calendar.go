@@ -64,12 +64,28 @@ func (c *calendar) isInRange() bool {
 		within('H', 0, lastHour) && within('K', 0, lastHalfDayHour) && within('m', 0, 59) && within('s', 0, leapSecond) && within('S', 0, 999)
 }
 
-func (c *calendar) instant() (Instant, bool) {
-	hour := c.value['H']
-	if c.stamp['H'] == 0 || c.both('K', 'a') > c.stamp['H'] {
-		hour = c.value['K'] + 12*c.value['a']
+// contradicts reports whether the instant has another month, day or half of the day than the text.
+// Java overlooks those fields when the pattern has YYYY for yyyy, DD for dd, or HH for hh.
+func (c *calendar) contradicts() bool {
+	if c.stamp['a'] != 0 && c.hour()/12 != c.value['a'] {
+		return true
 	}
-	millis := ((hour*60+c.value['m']-c.offset)*60+c.value['s'])*1000 + c.value['S']
+	if c.stamp['Y'] <= c.stamp['y'] && c.dayField() != 'D' {
+		return false
+	}
+	_, month, day := java.Civil(c.days())
+	return c.or('M', month) != month || c.or('d', day) != day
+}
+
+func (c *calendar) hour() int64 {
+	if c.stamp['H'] == 0 || c.both('K', 'a') > c.stamp['H'] {
+		return c.value['K'] + 12*c.value['a']
+	}
+	return c.value['H']
+}
+
+func (c *calendar) instant() (Instant, bool) {
+	millis := ((c.hour()*60+c.value['m']-c.offset)*60+c.value['s'])*1000 + c.value['S']
 	more, millis := java.FloorDiv(millis, java.MillisPerDay)
 	days := c.days() + more
 	const maxDays = math.MaxInt64/java.MillisPerDay - 1

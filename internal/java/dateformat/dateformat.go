@@ -1,8 +1,8 @@
 // Package dateformat formats and parses by the patterns of Java's SimpleDateFormat,
 // in UTC and US English, with weeks from Sunday, and Julian before 1582.
 //
-// It differs from Java in three ways. It refuses a date that does not exist, and one that is
-// followed by text which would change it, such as a zone that the pattern lacks. Three or more S after the seconds are a
+// It differs from Java in three ways. It refuses a date that does not exist, one whose fields disagree, and one
+// that is followed by text which would change it, such as a zone that the pattern lacks. Three or more S after the seconds are a
 // fraction of a second, as are more than three digits there; Java counts
 // milliseconds, and so reads .123456 as two minutes. And of the zones' names it
 // reads only the common few, whose offset does not depend on the date.
@@ -104,7 +104,23 @@ func weekday(days int64) int64 {
 }
 
 // Append appends t as the pattern shows it.
-func (f *Format) Append(dst []byte, t Instant) []byte {
+func (f *Format) Append(dst []byte, t Instant) []byte { return f.appendEarlier(dst, t, 0) }
+
+// AppendGregorian is like Append, but is Gregorian before 1582 too, as ISO 8601 and java.time are.
+func (f *Format) AppendGregorian(dst []byte, t Instant) []byte {
+	// That calendar repeats every 400 years, weekdays included. So an early date is shown as a later one with another year.
+	const millisPerCycle = 146_097 * java.MillisPerDay
+	const startOf1600 = -135_140 * java.MillisPerDay
+	var cycles int64
+	if t.Millis < startOf1600 {
+		cycles = (startOf1600-t.Millis)/millisPerCycle + 1
+	}
+	t.Millis += cycles * millisPerCycle
+	return f.appendEarlier(dst, t, 400*cycles)
+}
+
+// appendEarlier appends t with the given number of years taken off its year.
+func (f *Format) appendEarlier(dst []byte, t Instant, years int64) []byte {
 	days, millis := java.FloorDiv(t.Millis, java.MillisPerDay)
 	year, month, day := java.Civil(days)
 	hour := millis / 3_600_000
@@ -116,7 +132,7 @@ func (f *Format) Append(dst []byte, t Instant) []byte {
 			dst = append(dst, e.text...)
 			continue
 		case 'G', 'E', 'a', 'z', 'Z', 'X':
-			dst = append(dst, e.word(year, dayOfWeek, hour)...)
+			dst = append(dst, e.word(year-years, dayOfWeek, hour)...)
 			continue
 		case 'M', 'L':
 			n = month
@@ -133,13 +149,15 @@ func (f *Format) Append(dst []byte, t Instant) []byte {
 				continue
 			}
 		case 'y':
-			n = max(year, 1-year)
+			n = max(year-years, 1-(year-years))
 		case 'Y', 'w':
 			// Week 1 holds 1 January, so a week belongs to the year of its Saturday.
 			saturday := days + 6 - dayOfWeek
 			n, _, _ = java.Civil(saturday)
 			if e.letter == 'w' {
 				n = (saturday-java.Days(n, 1, 1))/7 + 1
+			} else {
+				n -= years
 			}
 		case 'W':
 			n = (days+6-dayOfWeek-java.Days(year, month, 1))/7 + 1

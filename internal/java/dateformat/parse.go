@@ -18,9 +18,10 @@ type parser struct {
 
 // These are the errors of [Format.Parse]. Java has only the first, and makes up an instant in the other cases.
 var (
-	ErrMismatch   = errors.New("the text does not match the pattern")
-	ErrOutOfRange = errors.New("a field is out of its range")
-	ErrTextLeft   = errors.New("text that may change the instant follows the pattern")
+	ErrMismatch      = errors.New("the text does not match the pattern")
+	ErrOutOfRange    = errors.New("a field is out of its range")
+	ErrContradiction = errors.New("the fields disagree")
+	ErrTextLeft      = errors.New("text that may change the instant follows the pattern")
 )
 
 // Parse reads an instant from the start of text. What follows may only make that instant more exact.
@@ -57,6 +58,8 @@ func (f *Format) Parse(text string) (Instant, error) {
 		return Instant{}, ErrMismatch
 	case !p.calendar.isInRange():
 		return Instant{}, ErrOutOfRange
+	case p.calendar.contradicts():
+		return Instant{}, ErrContradiction
 	case !p.restIsDetail():
 		return Instant{}, ErrTextLeft
 	}
@@ -71,18 +74,34 @@ func (p *parser) restIsDetail() bool {
 	if !hasHour && len(rest) > 1 && (rest[0] == 'T' || rest[0] == ' ') && rest[1] >= '0' && rest[1] <= '9' {
 		return true
 	}
-	if p.calendar.hasZone && strings.HasPrefix(rest, "[") && strings.HasSuffix(rest, "]") {
-		return true // Java's ZonedDateTime prints the zone's name after its offset.
-	}
 	if p.calendar.hasZone {
-		return strings.Trim(rest, ":0 ") == "" // A single X reads only the hours of an offset.
+		rest = strings.TrimLeft(rest, ":0 ") // A single X reads only the hours of an offset.
+		return isZoneName(strings.TrimSpace(rest)) || isUTC(rest)
 	}
 	detail := ":.,0123456789"
 	if !hasHour {
 		detail += "-/" // After a time, a hyphen is the sign of an offset.
 	}
-	zone := strings.TrimSpace(strings.TrimLeft(rest, detail))
-	return slices.Contains([]string{"", "Z", "UTC", "GMT", "+00", "+0000", "+00:00", "-0000", "-00:00"}, zone)
+	return isUTC(strings.TrimLeft(rest, detail))
+}
+
+// isZoneName is true of what Java, JavaScript and Go print after an offset: [Europe/Paris], (Central European Time) and CET.
+func isZoneName(text string) bool {
+	isEnclosed := strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") || strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")")
+	return isEnclosed || len(text) >= 3 && strings.Trim(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == ""
+}
+
+var utcWords = []string{"Z", "UTC", "GMT", "Etc/", "+00:00", "+0000", "+00", "-00:00", "-0000", " ", "\t", "\r", "\n", "[", "]", "(", ")"}
+
+// isUTC reports whether text names no zone but UTC. It may name that twice, as in "+0000 UTC" and "Z[UTC]".
+func isUTC(text string) bool {
+	p := parser{text: text}
+	for p.at < len(text) {
+		if !slices.ContainsFunc(utcWords, p.take) {
+			return false
+		}
+	}
+	return true
 }
 
 func (e element) isNumber() bool {

@@ -20,6 +20,8 @@ func TestANameThatIsPlainlyAMistakeRefusesTheConfig(t *testing.T) {
 		"[card]": "has a list's brackets", "card]": "has a list's brackets", "$.card": "is a JSONPath", "card;": "has a semicolon",
 		"items[*].card": "needs field.syntax.version=V2", "items[].card": "write [*]", "items[-1].card": "write [*]", "*.card": "has a wildcard", "card*": "has a wildcard",
 		"\u200bcard": `invisible character '\u200b'`, "ca\u00adrd": "invisible character",
+		"card # 16 digits": "has a comment", "a[0:2].card": "write [*]", "a[ * ].card" + v2: "write [*]", "a['card']" + v2: "write [*]",
+		"a[*]card" + v2: "write [*]", "cards[]" + v2: "write [*]",
 		"a..card" + v2: "lacks a name", "a. card" + v2: "has a space", "a.*.card" + v2: "has a wildcard",
 	} {
 		for _, hider := range hiders {
@@ -34,13 +36,14 @@ func TestANameThatIsPlainlyAMistakeRefusesTheConfig(t *testing.T) {
 
 func TestAnUnusualNameIsNoMistake(t *testing.T) {
 	var examples []example
-	for _, name := range []string{"Order #", "Item #1", "#text", "driver's id", "count(*)", "ids[]", "a[0]", "http://schemas/claims/name", "first-name", "$id", "Größe"} {
+	for _, name := range []string{"Order #", "Item #1", "#text", "driver's id", "count(*)", "ids[]", "a[0]", "Price [USD]", "Item # 1", "2020 -- 2024", "http://schemas/claims/name", "first-name", "$id", "Größe"} {
 		examples = append(examples, example{name, "MaskField$Value; fields=" + name, `{"` + name + `":1}`, `{"` + name + `":0}`})
 	}
 	checkExamples(t, append(examples, example{"in backticks", "MaskField$Value; fields=`'a' # b`" + v2, `{"'a' # b":1}`, `{"'a' # b":0}`}))
 }
 
 func TestAFieldThatIsThereUnderAnotherReadingFailsTheRecord(t *testing.T) {
+	const inArray = `{"a":{"b":[{"card":"secret"}]}}`
 	var examples []example
 	for _, c := range []struct{ name, in, advice string }{
 		{"a.card", `{"a":{"card":"secret"}}`, "a.card"},
@@ -54,6 +57,12 @@ func TestAFieldThatIsThereUnderAnotherReadingFailsTheRecord(t *testing.T) {
 		examples = append(examples, example{"the advice for " + c.in, hiders[0] + c.advice + v2, c.in, strings.Replace(c.in, "secret", "", 1)})
 	}
 	checkExamples(t, append(examples,
+		example{"an array after Flatten", "Flatten$Value | MaskField$Value; fields=a.b[*].card" + v2, inArray, "error: write `a.b`[*].card"},
+		example{"the same without V2", "Flatten$Value | ReplaceField$Value; exclude=a.b.card", inArray, "error: write `a.b`[*].card"},
+		example{"the advice for those", "Flatten$Value | MaskField$Value; fields=`a.b`[*].card" + v2, inArray, `{"a.b":[{"card":""}]}`},
+		example{"a whole array", "MaskField$Value; fields=card", `[{"card":"secret"}]`, "error: such as items[*].name"},
+		example{"the advice for that", "HoistField$Value; field=items | MaskField$Value; fields=items[*].card" + v2, `[{"card":"secret"}]`, `{"items":[{"card":""}]}`},
+		example{"a setting that takes one value", "ExtractField$Value; field=a.b.card" + v2, inArray, "error: or [N] for one"},
 		example{"with a schema", envelopes + "MaskField$Value; fields=after.ssn", withSSN(`"secret"`), "error: is there only as a nested field"},
 		example{"under neither reading", "ReplaceField$Value; exclude=a.card", `{"a":{"id":1}}`, `{"a":{"id":1}}`},
 	))

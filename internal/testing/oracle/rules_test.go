@@ -29,7 +29,7 @@ var rules = []oracle.Rule{
 	ferruleRefuses("not-text", `not text in converter.encoding|that converter.encoding lacks`),
 	ferruleRefuses("out-of-range", `is out of the range of|is too far from 1970|cannot hold the replacement|does not read as float32`),
 	ferruleRefuses("no-boolean", `that is neither true nor false`),
-	ferruleRefuses("no-such-date", `a date or time that does not exist`),
+	ferruleRefuses("no-such-date", `a date or time that does not exist|fields that disagree`),
 	ferruleRefuses("text-after-date", `has text after what format reads`),
 	ferruleRefuses("name-clash", `would be there twice|the same flat name`),
 	ferruleRefuses("bad-replacement", `(?s)^config: .*the replacement has`),

@@ -35,6 +35,10 @@ func TestATimeIsReadInTheUnitOfItsSchema(t *testing.T) {
 		{"ZonedTime", "string", `"07:08:09.123456Z"`, `"1970-01-01 07:08:09.123456000"`},
 		{"IsoDate", "string", `"2024-05-06Z"`, `"2024-05-06 00:00:00.000000000"`},
 		{"Year", "int32", "2024", `"2024-01-01 00:00:00.000000000"`},
+		{"Date", "int32", "-719162", `"0001-01-01 00:00:00.000000000"`},
+		{"IsoDate", "string", `"1582-10-10Z"`, `"1582-10-10 00:00:00.000000000"`},
+		{"MicroTime", "int64", "90000000000", "error: is not a time of day"},
+		{"Time", "int32", "-1000", "error: is not a time of day"},
 		{"MicroDuration", "int64", "5", "error: is a duration"},
 	} {
 		add(c.name+" "+c.value, `"type":"`+c.kind+`","name":"io.debezium.time.`+c.name+`"`, c.value, c.want)
@@ -44,6 +48,9 @@ func TestATimeIsReadInTheUnitOfItsSchema(t *testing.T) {
 	checkExamples(t, append(examples,
 		example{"that advice", envelopes + "Cast$Value; spec=int64 | TimestampConverter$Value; unix.precision=days" + format,
 			`{"schema":{"type":"int32"},"payload":19849}`, enveloped(text, `"2024-05-06 00:00:00.000000000"`)},
+		example{"25 hours as a number", envelopes + "TimestampConverter$Value; target.type=unix",
+			`{"schema":{"type":"int64","name":"io.debezium.time.MicroTime"},"payload":90000000000}`, enveloped(&shape{kind: "int64"}, "90000000")},
+		example{"a week's year", "TimestampConverter$Value; target.type=unix; format=YYYY-MM-dd", `"2024-05-06"`, "error: write yyyy"},
 		example{"days before 1970", "TimestampConverter$Value; target.type=unix; unix.precision=days; format=yyyy-MM-dd HH", `"1969-12-31 23"`, "-1"},
 		example{"written in unix.precision", envelopes + "TimestampConverter$Value; target.type=unix",
 			`{"schema":{"type":"int64","name":"io.debezium.time.MicroTimestamp"},"payload":1714979289123456}`, enveloped(&shape{kind: "int64"}, "1714979289123")},
