@@ -61,10 +61,10 @@ func otherReadings(text string, nested bool) [][]step {
 		readings[0] = []step{{name: text}}
 	}
 	// Flatten joins the names that lead to an array, and leaves what is inside the array as it is.
-	joined := p.steps[0].name
+	names := []string{p.steps[0].name}
 	for i := 1; i < len(p.steps)-1 && !p.steps[i].isSubscript; i++ {
-		joined += "." + p.steps[i].name
-		readings = append(readings, prepend(step{name: joined}, p.steps[i+1:]))
+		names = append(names, p.steps[i].name)
+		readings = append(readings, prepend(step{name: strings.Join(names, ".")}, p.steps[i+1:]))
 	}
 	return readings
 }
