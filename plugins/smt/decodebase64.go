@@ -184,11 +184,12 @@ func (f *base64Field) retype(s *abi.Schema, steps []step) (*abi.Schema, error) {
 			return s, nil
 		}
 		field, err := f.retype(from, steps[1:])
-		if err != nil || field == from {
+		switch {
+		case err != nil || field == from:
 			return s, err
-		} else if s.Type == abi.KindMap {
+		case s.Type == abi.KindMap:
 			return s, errors.New("cannot become " + f.kind.String() + " in a map whose values share one schema; change decoded.format")
-		} else if steps[0].isSubscript && steps[0].index != every {
+		case steps[0].isSubscript && steps[0].index != every:
 			return s, errors.New("cannot become " + f.kind.String() + " in one element of an array, whose elements share one schema; write [*]")
 		}
 		to = s.Clone()

@@ -62,9 +62,8 @@ func (p path) get(v abi.Value) (abi.Value, error) {
 // checkBrackets is called when object lacks the field of step i. It returns an error if
 // the subscripts after that step are really part of a field's name, as in a field called "tags[0]".
 func (p path) checkBrackets(i int, object abi.Value) error {
-	name := p.steps[i].name
 	for end := i + 1; end < len(p.steps) && p.steps[end].isSubscript; end++ {
-		name += spell(p.steps[end : end+1])
+		name := p.steps[i].name + spell(p.steps[i+1:end+1])
 		if object.Field(name) != nil {
 			meant := slices.Concat(p.steps[:i], []step{{name: name}}, p.steps[end+1:])
 			return fieldError(p.text, "has brackets that are part of a field's name; write "+spell(meant))
