@@ -51,12 +51,24 @@ func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 		if inputs, err := r.lines(ctx); len(inputs) > 0 || err != nil {
 			return inputs, err
 		}
+		if r.next != nil && ctx.Err() == nil {
+			r.moveOn()
+			continue
+		}
 		select {
 		case <-time.After(pollInterval):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// moveOn leaves a file that has ended. The next must be read at once, because its truncation cannot be detected until then.
+func (r *reader) moveOn() {
+	r.current.close()
+	r.use(r.next)
+	r.next = nil
+	r.at = position{}
 }
 
 // lines reads a batch of complete lines. A line without a line break is kept until the rest of it is written.
@@ -76,15 +88,8 @@ func (r *reader) lines(ctx context.Context) (inputs []connector.Input, err error
 		case errors.Is(err, bufio.ErrBufferFull):
 		case !errors.Is(err, io.EOF):
 			return nil, r.readError(err)
-		case r.next != nil:
-			if len(r.line) > 0 {
-				inputs = append(inputs, r.endLine())
-			}
-			r.current.close()
-			r.use(r.next)
-			r.next = nil
-			r.at = position{}
-			return inputs, nil
+		case r.next != nil && len(r.line) > 0:
+			return append(inputs, r.endLine()), nil
 		default:
 			return inputs, nil
 		}

@@ -160,19 +160,19 @@ func (loc location) rotatedAfter(current *segment, p position) ([]os.FileInfo, e
 	if err != nil {
 		return nil, err
 	}
+	now, err := current.file.Stat()
+	if err != nil {
+		return nil, err
+	}
 	at := slices.IndexFunc(files, func(info os.FileInfo) bool { return os.SameFile(info, current.info) })
 	if at < 0 {
-		at = loc.indexOfArchive(files, p)
+		at = loc.indexOfCopy(files, now, p)
 	}
 	if at >= 0 {
 		own := shape(files[at].Name())
 		return slices.DeleteFunc(files[at+1:], func(info os.FileInfo) bool { return shape(info.Name()) != own }), nil
 	}
 	// Nothing shows how this file's rotations are named.
-	now, err := current.file.Stat()
-	if err != nil {
-		return nil, err
-	}
 	return slices.DeleteFunc(files, func(info os.FileInfo) bool {
 		return !loc.isSurelyRotated(info.Name()) || !info.ModTime().After(now.ModTime())
 	}), nil
@@ -212,17 +212,18 @@ func (loc location) findSuccessor(p position) (*segment, error) {
 	return nil, nil
 }
 
-// indexOfArchive returns the index of the compressed copy of the file in which p was taken, or -1.
-func (loc location) indexOfArchive(files []os.FileInfo, p position) int {
+// indexOfCopy returns the index of a copy of the original, in which p was taken, or -1.
+func (loc location) indexOfCopy(files []os.FileInfo, original os.FileInfo, p position) int {
 	for i, info := range slices.Backward(files) {
-		if p.bytes == 0 || filepath.Ext(info.Name()) != ".gz" {
+		mayBePlainCopy := info.Size() <= original.Size() && !info.ModTime().Before(original.ModTime())
+		if p.bytes == 0 || filepath.Ext(info.Name()) != ".gz" && !mayBePlainCopy {
 			continue
 		}
 		s, err := loc.openRotated(info)
 		if err != nil {
 			continue
 		}
-		alike, _ := s.startsLike(p) // An archive gives no error.
+		alike, _ := s.startsLike(p) // A file that cannot be read is reported when its turn comes.
 		s.close()
 		if alike {
 			return i

@@ -86,6 +86,12 @@ func TestRotationLosesNoLine(t *testing.T) {
 			f.copyAndTruncate("app.log.1")
 			f.append("app.log", "new\n")
 		}, "old second new", ""},
+		{"moved by a copy", func(f *folder) {
+			f.rename("app.log.tmp")
+			f.append("app.log.1", string(f.read("app.log.tmp")))
+			must(f.t, os.Remove(f.path("app.log.tmp")))
+			f.append("app.log", "new\n")
+		}, "old new", ""},
 		{"compressed", func(f *folder) {
 			f.rename("app.log.2")
 			f.gzip("app.log.2")
@@ -178,6 +184,26 @@ func TestACopyThatEndsBeforeTheOffsetIsNotReadAgain(t *testing.T) {
 		must(t, os.Truncate(f.path("app.log"), 0))
 		f.append("app.log", "new\n")
 		l.expect("new")
+		must(t, l.reader.Close())
+	})
+}
+
+func TestARotationJustAfterTheEndOfTheOldFile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &folder{t: t, dir: t.TempDir(), modified: time.Now()}
+		f.append("app.log", "head\n")
+		l := &tail{t: t, path: f.path("app.log"), offsets: map[string]string{}}
+		l.restart()
+		l.expect("head")
+		f.append("app.log", "old\n")
+		f.copyAndTruncate("app.log.2")
+		f.append("app.log", "second\n")
+		if inputs, err := l.reader.Read(t.Context()); err != nil || len(inputs) != 1 {
+			t.Fatalf("got %v, %v", inputs, err)
+		}
+		f.copyAndTruncate("app.log.1")
+		f.append("app.log", "new\n")
+		l.expect("second", "new")
 		must(t, l.reader.Close())
 	})
 }
