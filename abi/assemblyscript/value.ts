@@ -141,12 +141,8 @@ export class Value {
     if (!this.isNumber) throw new Error(`asNumber cannot read ${kindName(this.kind)}; check isNumber first`);
     if (isInt(this.kind)) return <f64>this.asInt();
     if (this.kind !== Kind.Decimal) return this.asFloat();
-    const unscaled = this.asBytes();
-    let n = <f64>(<i8>unscaled[0]);
-    for (let i = 1; i < unscaled.length; i++) n = n * 256 + <f64>unscaled[i];
-    const power = Math.pow(10, Math.abs(<f64>this.scale));
-    n = this.scale > 0 ? n / power : n * power;
-    if (!isFinite(n)) throw new Error("asNumber cannot read a decimal that is too large for an f64");
+    const n = decimalAsNumber(this.asBytes(), this.scale);
+    if (!Number.isFinite(n)) throw new Error("asNumber cannot read a decimal that is too large for an f64");
     return n;
   }
 
@@ -247,6 +243,41 @@ export class Value {
 
 function isInt(kind: Kind): bool {
   return (kind >= Kind.Int8 && kind <= Kind.Int64) || (kind >= Kind.Date && kind <= Kind.Timestamp);
+}
+
+/** Takes the zeros off the end first, so that 999.03 comes out the same at any scale. It changes `digits`. */
+function decimalAsNumber(digits: Uint8Array, givenScale: i32): f64 {
+  const isNegative = digits[0] >= 128;
+  for (let i = digits.length - 1, carry = 1; isNegative && i >= 0; i--) {
+    carry += 255 - <i32>digits[i];
+    digits[i] = carry;
+    carry >>= 8;
+  }
+  let scale = givenScale;
+  while (scale > 0 && takeZeroOff(digits)) scale--;
+
+  let n: f64 = 0;
+  for (let i = 0; i < digits.length; i++) n = n * 256 + <f64>digits[i];
+  const power = 10.0 ** Math.abs(<f64>scale);
+  n = scale > 0 ? n / power : n * power;
+  return isNegative ? -n : n;
+}
+
+/** Divides a big-endian number by 10, unless it is zero or that would leave a remainder. */
+function takeZeroOff(digits: Uint8Array): bool {
+  let rest = 0;
+  let isZero = true;
+  for (let i = 0; i < digits.length; i++) {
+    rest = (rest * 256 + <i32>digits[i]) % 10;
+    isZero = isZero && digits[i] === 0;
+  }
+  if (rest !== 0 || isZero) return false;
+  for (let i = 0; i < digits.length; i++) {
+    const part = rest * 256 + <i32>digits[i];
+    digits[i] = part / 10;
+    rest = part % 10;
+  }
+  return true;
 }
 
 function allocate(size: usize): Value {

@@ -59,14 +59,40 @@ int32_t fr_scale(fr_value v) {
   return can_read("fr_scale", v, fr_kind_of(v) == FR_DECIMAL) ? (int32_t)fr_load(fr_start(v) + FR_HEAD) : 0;
 }
 
+// Divides a big-endian number by 10, unless it is zero or that would leave a remainder.
+static bool take_zero_off(uint8_t *digits, size_t size) {
+  unsigned rest = 0, any = 0;
+  for (size_t i = 0; i < size; i++) {
+    rest = (rest * 256 + digits[i]) % 10;
+    any |= digits[i];
+  }
+  if (rest != 0 || any == 0) return false;
+  for (size_t i = 0; i < size; i++) {
+    unsigned part = rest * 256 + digits[i];
+    digits[i] = (uint8_t)(part / 10);
+    rest = part % 10;
+  }
+  return true;
+}
+
+// Takes the zeros off the end first, so that 999.03 comes out the same at any scale.
 static double decimal_as_double(fr_value v) {
   fr_span unscaled = fr_as_bytes(v);
-  double number = unscaled.data[0] < 128 ? unscaled.data[0] : unscaled.data[0] - 256;
-  for (size_t i = 1; i < unscaled.size; i++) number = number * 256 + unscaled.data[i];
+  bool is_negative = unscaled.data[0] >= 128;
+  uint8_t *magnitude = memcpy(fr_alloc(unscaled.size), unscaled.data, unscaled.size);
+  for (size_t i = unscaled.size, carry = 1; is_negative && i > 0; i--) {
+    carry += 255U - magnitude[i - 1];
+    magnitude[i - 1] = (uint8_t)carry;
+    carry /= 256;
+  }
   int64_t scale = fr_scale(v);
-  double power = 1;
+  while (scale > 0 && take_zero_off(magnitude, unscaled.size)) scale--;
+
+  double number = 0, power = 1;
+  for (size_t i = 0; i < unscaled.size; i++) number = number * 256 + magnitude[i];
   for (int64_t i = 0; i < __builtin_llabs(scale) && __builtin_isfinite(power); i++) power *= 10;
-  return scale > 0 ? number / power : number * power;
+  number = scale > 0 ? number / power : number * power;
+  return is_negative ? -number : number;
 }
 
 bool fr_as_number(fr_value v, double *number) {

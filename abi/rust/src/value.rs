@@ -116,10 +116,7 @@ impl Value {
             Kind::Int8 | Kind::Int16 | Kind::Int32 | Kind::Int64 => self.as_i64().map(|n| n as f64),
             Kind::Decimal => {
                 let (unscaled, scale) = self.as_decimal()?;
-                let (first, rest) = unscaled.split_first()?;
-                let whole = rest.iter().fold(f64::from(*first as i8), |n, &byte| n * 256.0 + f64::from(byte));
-                let power = 10f64.powi(scale.saturating_abs());
-                let number = if scale > 0 { whole / power } else { whole * power };
+                let number = decimal_as_f64(unscaled, scale);
                 number.is_finite().then_some(number)
             }
             _ => self.as_f64(),
@@ -187,6 +184,35 @@ impl Value {
 
     fn body(&self, wanted: bool) -> Reader<'_> {
         Reader(if wanted { &self.0[HEAD..] } else { &[] })
+    }
+}
+
+/// Takes the zeros off the end first, so that 999.03 comes out the same at any scale.
+fn decimal_as_f64(unscaled: &[u8], mut scale: i32) -> f64 {
+    let is_negative = unscaled[0] >= 128;
+    let mut magnitude = unscaled.to_vec();
+    if is_negative {
+        let mut carry = true;
+        for byte in magnitude.iter_mut().rev() {
+            (*byte, carry) = (!*byte).overflowing_add(carry.into());
+        }
+    }
+    let remainder = |digits: &[u8]| digits.iter().fold(0, |rest, &byte| (rest * 256 + u32::from(byte)) % 10);
+    while scale > 0 && remainder(&magnitude) == 0 && magnitude.iter().any(|&byte| byte != 0) {
+        let mut rest = 0;
+        for byte in &mut magnitude {
+            let part = rest * 256 + u32::from(*byte);
+            (*byte, rest) = ((part / 10) as u8, part % 10);
+        }
+        scale -= 1;
+    }
+    let whole = magnitude.iter().fold(0.0, |n, &byte| n * 256.0 + f64::from(byte));
+    let power = 10f64.powi(scale.saturating_abs());
+    let number = if scale > 0 { whole / power } else { whole * power };
+    if is_negative {
+        -number
+    } else {
+        number
     }
 }
 

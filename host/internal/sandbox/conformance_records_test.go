@@ -182,7 +182,8 @@ func (c candidate) readsAnyNumber(t *testing.T) {
 	s := c.start(t)
 	for want, v := range map[float64]abi.Value{
 		-7: abi.Int(abi.KindInt8, -7), 1 << 40: abi.Int(abi.KindInt64, 1<<40), 0.5: abi.Float(abi.KindFloat32, 0.5), 249.99: abi.Float(abi.KindFloat64, 249.99),
-		-12.34: decimal(2, 0xfb, 0x2e), 25500: decimal(-2, 0, 0xff),
+		-12.34: decimal(2, 0xfb, 0x2e), 25500: decimal(-2, 0, 0xff), 0: decimal(18, 0),
+		-999.03: decimal(18, 0xc9, 0xd7, 0xac, 0x74, 0x16, 0x79, 0x81, 0x0, 0x0),
 	} {
 		s.want(s.run([]Step{s.obey()}, command("number", nil, v))[0], command("number", nil, abi.Float(abi.KindFloat64, want)))
 	}
