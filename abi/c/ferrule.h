@@ -47,7 +47,8 @@ double fr_as_float(fr_value v);       // of either width
 const char *fr_as_string(fr_value v); // a copy of a string or bytes, with a NUL after it
 fr_span fr_as_bytes(fr_value v);      // bytes, those of a string, or a decimal's unscaled number
 int32_t fr_scale(fr_value v);         // of a decimal
-// Reads an integer, a floating-point number or a decimal, rounded to a double. Returns false for anything else, also null.
+// Reads an integer, a floating-point number or a decimal, rounded to a double.
+// Returns false for anything else, also null.
 bool fr_as_number(fr_value v, double *number);
 bool fr_is(fr_value v, const char *string);
 // Returns what a map or struct holds under a name, or NULL.
