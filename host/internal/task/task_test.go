@@ -76,7 +76,7 @@ func TestTheErrorPolicyDecidesWhatIsDelivered(t *testing.T) {
 		batch := delivery.NewBatch()
 		var all []pipeline.Outcome
 		for offset, kind := range c.records {
-			batch.Records = append(batch.Records, delivery.Record{Kafka: &kgo.Record{Topic: "in", Offset: int64(offset)}})
+			batch.Records = append(batch.Records, delivery.Record{Stream: new(delivery.Stream), Kafka: &kgo.Record{Topic: "in", Offset: int64(offset)}})
 			all = append(all, outcomes[kind])
 		}
 		task.deliver(batch, all)
