@@ -42,7 +42,6 @@ type reader struct {
 	renewAt time.Time // zero when the login does not expire
 	count   int64
 	last    *streamPosition // nil unless the source is a stream
-	warned  bool            // of a stream that cannot be resumed
 }
 
 var (
@@ -75,7 +74,11 @@ func (r *reader) read(ctx context.Context) ([]connector.Input, error) {
 			return r.open(ctx)
 		}
 		if messages, err := r.receive(ctx); err != nil || len(messages) > 0 {
-			return r.inputs(messages), err
+			inputs := r.inputs(messages)
+			if refusal := r.checkRabbit3Stream(inputs); refusal != nil {
+				return nil, refusal
+			}
+			return inputs, err
 		}
 	}
 }
@@ -153,9 +156,6 @@ func (r *reader) inputs(messages []*amqp.Message) []connector.Input {
 		if d.tooLarge {
 			in.Err = fmt.Errorf("the message is larger than %d bytes; raise record.max.bytes in the worker's file, or set amqp.error.handling=BROKER_REJECT "+
 				"if the queue has a dead letter address", r.source.maxMessage)
-		}
-		if r.link.isRabbit3 {
-			r.warnOfRabbit3Stream(d.raw)
 		}
 		if !r.link.isRabbit || r.link.isRabbit3 {
 			continue

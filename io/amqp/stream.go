@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -123,14 +124,15 @@ func (r *reader) standBy(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// warnOfRabbit3Stream does not fail the task, because a message that was moved from a stream to a queue looks the same.
-func (r *reader) warnOfRabbit3Stream(raw []byte) {
-	if r.warned || r.source.qos == atMostOnce || annotation(raw, streamAnnotation) == nil {
-		return
+// checkRabbit3Stream refuses a stream of RabbitMQ 3, where each link starts at the stream's end.
+// A message that was moved from a stream to a queue looks the same there, so the advice covers that too.
+func (r *reader) checkRabbit3Stream(inputs []connector.Input) error {
+	isFromStream := func(in connector.Input) bool { return annotation(in.Raw, streamAnnotation) != nil }
+	if !r.link.isRabbit3 || r.source.qos == atMostOnce || !slices.ContainsFunc(inputs, isFromStream) {
+		return nil
 	}
-	r.warned = true
-	r.notify("the messages come from a stream, which RabbitMQ 3 cannot resume for this task, so what is sent while it is paused, moved or down is missed; " +
-		"upgrade to RabbitMQ 4, or read a queue")
+	return errors.New("the messages come from a stream, which RabbitMQ 3 cannot resume for this task, so what is sent while it is paused, moved or down would be lost; " +
+		"upgrade to RabbitMQ 4, or accept that with amqp.consumer.qos=" + atMostOnce + "; if they were moved to a queue, remove their header " + streamAnnotation)
 }
 
 func (r *reader) notify(message string) {

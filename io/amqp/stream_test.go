@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/Azure/go-amqp"
-	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 )
@@ -78,18 +77,14 @@ func TestRabbitMQ3IsAskedForNothingThatItsQueuesRefuse(t *testing.T) {
 	}
 }
 
-func TestAStreamOfRabbitMQ3GetsANoticeAndNoOffset(t *testing.T) {
-	s, _ := configure(Connector())
-	notices := 0
-	task := connector.Task{Log: hclog.NewNullLogger(), Notice: func(_, _ string) { notices++ }}
-	r := &reader{source: s, task: task, link: &link{isRabbit: true, isRabbit3: true}}
+func TestAStreamOfRabbitMQ3IsRefusedUnlessLossIsAccepted(t *testing.T) {
 	section := append([]byte{markPayload}, encode(t, 0, amqp.Annotations{streamAnnotation: int64(1)}, "a")...)
-	for range 2 {
-		if in := r.inputs([]*amqp.Message{{DeliveryTag: []byte{1}, Data: [][]byte{section}}})[0]; in.Offset != "" {
-			t.Errorf("got the offset %q", in.Offset)
+	for qos, refused := range map[string]bool{atLeastOnce: true, atMostOnce: false} {
+		s, _ := configure(Connector(), "amqp.consumer.qos="+qos)
+		r := &reader{source: s, link: &link{isRabbit: true, isRabbit3: true}}
+		inputs := r.inputs([]*amqp.Message{{DeliveryTag: []byte{1}, Data: [][]byte{section}}})
+		if err := r.checkRabbit3Stream(inputs); (err != nil) != refused || inputs[0].Offset != "" {
+			t.Errorf("%s: got %v, and the offset %q", qos, err, inputs[0].Offset)
 		}
-	}
-	if notices != 1 {
-		t.Errorf("got %d notices", notices)
 	}
 }
