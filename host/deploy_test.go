@@ -50,7 +50,7 @@ func TestAnExtismPluginIsDeployedLikeANativeOne(t *testing.T) {
 	s.AwaitCommitted("connect-c", 4)
 	s.restart(worker, config)
 	s.awaitLog("connector started")
-	s.expectStamp(sink, `keeping the plugin in use until a new one arrives, or `+"`ferrule plugin forget`"+` is run: connector=c stage="transform \"t\"" plugin="Tiny 1 (`, "1")
+	s.expectStamp(sink, `though its file is gone: connector=c stage="transform \"t\"" plugin="Tiny 1 (`, "1")
 	s.put("Tiny@3", tiny{Version: "3"}.Extism())
 	s.expectStamp(sink, "plugin swapped", "3")
 }

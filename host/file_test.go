@@ -80,7 +80,7 @@ func TestASourceStoresNoOffsetThatKafkaHasNotAcknowledged(t *testing.T) {
 	}
 }
 
-func TestAChangedSecretRestartsItsConnector(t *testing.T) {
+func TestAChangedSecretTakesEffect(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).startServices(1, nil)
 	secrets := t.TempDir()
@@ -97,12 +97,17 @@ func TestAChangedSecretRestartsItsConnector(t *testing.T) {
 	s.awaitLog("are refused")
 	writeText(t, mask, "second-secret")
 	writeText(t, tasks, "1")
-	kafkatest.Eventually(t, "the connector has started again", func() bool { return strings.Count(s.log.String(), "connector started") == 3 })
+	s.awaitLog("plugin swapped")
 	s.Values("in", `{"a":"x"}`)
 	got := values(append(s.Consume("out", 2), s.Consume("fixed", 2)...))
 	if want := `{"a":"first-secret"} {"a":"second-secret"} {"a":"first-secret"} {"a":"first-secret"}`; strings.Join(got, " ") != want {
 		t.Errorf("got %s", got)
 	}
+	if starts := strings.Count(s.log.String(), "connector started"); starts != 2 {
+		t.Errorf("the connectors were started %d times, though only a transform's value changed", starts)
+	}
+	writeText(t, tasks, "2")
+	s.awaitLog("connector started: connector=c tasks=2")
 	if strings.Contains(s.log.String(), "-secret") {
 		t.Error("a provider's value is in the log")
 	}

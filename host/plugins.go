@@ -2,7 +2,6 @@ package host
 
 import (
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/host/internal/keeper"
 )
 
 // A PluginFile is one .wasm file in the plugin folders.
@@ -31,5 +30,5 @@ func (w *Worker) PluginFiles() []PluginFile {
 // ForgetPlugins removes the record of which plugins a connector ran, and which were rolled back, so that its next
 // start takes those in the folders. It reports whether there was any. The connector must not be running.
 func (w *Worker) ForgetPlugins(connector string) (bool, error) {
-	return keeper.Forget(w.config.StateDir, connector)
+	return w.builds.Reset(connector)
 }

@@ -67,7 +67,13 @@ func TestAReleasesPluginRunsFromItsStateFolder(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 
-	writeText(t, filepath.Join(dir, "plugins.json"), `{"format":2}`)
+	// The folder has been converted, and the plugin runs from that too.
+	s.Values("in", `{"schema":{"type":"struct","fields":[{"field":"k","type":"string"}]},"payload":{"k":"b"}}`)
+	worker = s.run(config)
+	if got := string(s.messages(2)[1].Variables); got != `{"k":"b","word":"hello"}` || worker.stop() != nil {
+		t.Errorf("after a restart, got %s", got)
+	}
+	writeText(t, filepath.Join(dir, "rollout.json"), `{"format":2}`)
 	wantError(t, s.run(config).wait(), "from a later Ferrule")
 }
 

@@ -152,7 +152,7 @@ func TestAPluginOutlivesItsFileAndARestart(t *testing.T) {
 	s.install("new.wasm", "3")
 	s.expectVersion("new plugin refused", "2")
 	s.restart(worker, config)
-	s.expectVersion("was refused", "2")
+	s.expectVersion("new plugin refused", "2")
 
 	// Putting an older build in place is an operator's choice, unlike falling back to one that was there.
 	s.install("new.wasm", "0")

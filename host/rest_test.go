@@ -248,10 +248,9 @@ func TestASecretThatAPluginQuotesIsHidden(t *testing.T) {
 	s.awaitLog("connector started")
 	s.put("Tiny", refusing("3"))
 	s.awaitLog("new plugin refused")
-	s.put("Other", tiny{Version: "1"}.Extism())
-	s.awaitLog("was refused")
-	if told := problems + s.log.String(); strings.Contains(told, secret) || !strings.Contains(problems, "[hidden] is too short") {
-		t.Errorf("got %s", told)
+	stored, err := os.ReadFile(filepath.Join(s.worker["state.dir"], "connector-c", "rollout.json"))
+	if told := problems + s.log.String() + string(stored); err != nil || strings.Contains(told, secret) || !strings.Contains(problems, "[hidden] is too short") {
+		t.Errorf("got %s and %v", told, err)
 	}
 }
 

@@ -34,21 +34,21 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 		Group: w.config.Group, OffsetFile: w.config.OffsetFile, StateDir: w.config.StateDir,
 	})
 	tasks.Cluster = c
+	w.builds.Attach(c, tasks.NotePlugins)
 	w.addGauges(registry, c)
 
 	running, stop := context.WithCancel(ctx)
-	created := make(chan struct{})
-	defer w.serve(listeners, c, registry, created, running.Done())()
+	defer w.serve(listeners, c, registry, w.builds.Ready(), running.Done())()
 	var parts sync.WaitGroup
 	var createErr error
 	parts.Go(func() { registry.Sample(running) })
-	parts.Go(func() { w.plugins.Watch(running, tasks.NotePlugins) })
+	parts.Go(func() { w.plugins.Watch(running, w.builds.Wake) })
 	parts.Go(func() {
 		createErr = create(running, c, definitions)
 		if createErr != nil {
 			stop()
 		} else if running.Err() == nil {
-			close(created)
+			w.builds.Run(running)
 		}
 	})
 	if w.config.Group == nil && len(listeners.Bound) == 0 {
@@ -64,10 +64,6 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 	stop()
 	parts.Wait()
 	return errors.Join(err, createErr, tasks.Err())
-}
-
-func (w *Worker) environment() supervisor.Environment {
-	return supervisor.Environment{Config: w.config, Plugins: w.plugins, Levels: w.levels}
 }
 
 // prepare checks every config, before any record is read.

@@ -15,15 +15,15 @@ import (
 func (w *Worker) serve(listeners *rest.Listeners, c *cluster.Cluster, metrics http.Handler, started, stopping <-chan struct{}) (stop func()) {
 	log := w.options.Log.Named(loglevel.REST)
 	return listeners.Serve(rest.New(rest.Options{
-		Config: w.config, Cluster: c, Plugins: w.plugins, Levels: w.levels, Metrics: metrics, Log: log,
-		Check: w.check, ParseForTry: w.parseForTry, Started: started, Stopping: stopping,
+		Config: w.config, Cluster: c, Plugins: w.plugins, Builds: w.builds, Levels: w.levels, Metrics: metrics, Log: log,
+		Check: w.check, CheckRollout: w.environment().CheckRollout, ParseForTry: w.parseForTry, Started: started, Stopping: stopping,
 	}), log)
 }
 
-// check is [Worker.Probe], and also returns the connector.
+// check is [Worker.Probe] with the cluster's builds, and also returns the connector.
 // A config in a request may not name a plugin that has yet to arrive, because the caller can be told at once.
 func (w *Worker) check(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
-	c, problems := w.parse(ctx, raw)
+	c, problems := w.environment().Load(ctx, raw)
 	return c, probe(ctx, c, problems)
 }
 

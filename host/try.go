@@ -25,25 +25,24 @@ func (w *Worker) Try(ctx context.Context, raw map[string]string, o TryOptions) (
 	if err := w.problems.Err(); err != nil {
 		return 0, err
 	}
-	c, problems := supervisor.Load(ctx, w.dryConfig(), raw, w.lookup)
+	c, problems := w.dryEnvironment().LoadAlone(ctx, raw)
 	if err := problems.Err(); err != nil {
 		return 0, err
 	}
 	return dryrun.Lines(ctx, c, o.In, o.Envelope, o.Out)
 }
 
-// dryConfig returns the worker's config, with converters that change nothing outside.
-func (w *Worker) dryConfig() *config.Worker {
+// dryEnvironment returns the worker's environment, with converters that change nothing outside.
+func (w *Worker) dryEnvironment() supervisor.Environment {
 	context := w.config.Context
 	context.DryRun = true
-	dry, _ := config.ParseWorker(w.options.Config, context) // Its problems are the worker's own.
-	return dry
+	e := w.environment()
+	e.Config, _ = config.ParseWorker(w.options.Config, context) // Its problems are the worker's own.
+	return e
 }
 
 // parseForTry reads a config for a dry run with the plugins that the connector runs here, which a rollback may have chosen.
 func (w *Worker) parseForTry(ctx context.Context, raw map[string]string) (*config.Connector, error) {
-	e := w.environment()
-	e.Config = w.dryConfig()
-	c, problems, missing := e.Parse(ctx, raw)
+	c, problems, missing := w.dryEnvironment().Parse(ctx, raw)
 	return c, errors.Join(problems.Err(), missing)
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/builds"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/loglevel"
-	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 	"github.com/ferrule-connect/ferrule/host/internal/supervisor"
@@ -35,6 +35,7 @@ type Worker struct {
 	config   *config.Worker
 	problems settings.Problems
 	plugins  *plugins.Registry
+	builds   *builds.Manager
 	levels   *loglevel.Levels
 }
 
@@ -51,19 +52,20 @@ func New(ctx context.Context, o Options) (*Worker, []Problem) {
 	engine := sandbox.NewEngine(w.config.Limits, w.config.CacheDir, w.config.CacheBytes, o.Log)
 	w.plugins = plugins.New(engine, w.config.PluginPath, o.Log)
 	w.plugins.Scan(ctx)
+	w.builds = builds.New(w.config, w.plugins, o.Log)
 	return w, w.problems
 }
 
 // Validate returns every problem in a connector's config. It connects to nothing.
 func (w *Worker) Validate(ctx context.Context, raw map[string]string) []Problem {
-	_, problems := w.parse(ctx, raw)
+	_, problems := w.environment().LoadAlone(ctx, raw)
 	return problems
 }
 
 // Probe is Validate, and then tries the connection if the config asks for that.
 func (w *Worker) Probe(ctx context.Context, raw map[string]string) []Problem {
-	_, problems := w.check(ctx, raw)
-	return problems
+	c, problems := w.environment().LoadAlone(ctx, raw)
+	return probe(ctx, c, problems)
 }
 
 // Preflight is Probe with the plugins that [Worker.Run] would take: it knows which the connector
@@ -80,12 +82,6 @@ func probe(ctx context.Context, c *config.Connector, problems settings.Problems)
 	return problems
 }
 
-func (w *Worker) parse(ctx context.Context, raw map[string]string) (*config.Connector, settings.Problems) {
-	return supervisor.Load(ctx, w.config, raw, w.lookup)
-}
-
-// lookup chooses from the plugin folders alone, and ignores which build the connector ran last.
-func (w *Worker) lookup(ctx context.Context, s *pipeline.Stage) (plugins.Plugin, error) {
-	plugin, _, err := w.plugins.Lookup(ctx, w.config.Query(s))
-	return plugin, err
+func (w *Worker) environment() supervisor.Environment {
+	return supervisor.Environment{Config: w.config, Plugins: w.plugins, Builds: w.builds, Levels: w.levels}
 }

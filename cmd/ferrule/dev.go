@@ -77,6 +77,9 @@ func (c *cli) dev(command *cobra.Command, f *devFlags, paths []string) error {
 	file.Config["bootstrap.servers"] = services.kafka.Addr()
 	file.Config["offset.storage.file.filename"] = filepath.Join(state, "source-offsets.json")
 	file.Config["state.dir"] = filepath.Join(state, "plugins")
+	if _, isSet := file.Config["plugin.push.enable"]; !isSet {
+		file.Config["plugin.push.enable"] = "true"
+	}
 	// With --data-dir, the members of the last run may still be in their groups.
 	file.Config["consumer.session.timeout.ms"] = "6000"
 	maps.DeleteFunc(file.Config, func(name, _ string) bool { return strings.HasPrefix(name, "rest.advertised.") })

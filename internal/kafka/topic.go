@@ -77,29 +77,42 @@ func ListOffsets(ctx context.Context, list func(context.Context, ...string) (kad
 // ReadTail calls each for the committed records among the last n offsets of a topic's first partition.
 // It reports whether those were all of the partition's offsets.
 func (c *Config) ReadTail(ctx context.Context, owner Owner, topic string, n int64, each func(*kgo.Record) error) (whole bool, err error) {
+	err = c.read(ctx, owner, topic, each, func(start, end int64) int64 {
+		whole = end-start <= n
+		return end - n
+	})
+	return whole && err == nil, err
+}
+
+// ReadFrom calls each for the committed records of a topic's first partition, from an offset to the present end.
+func (c *Config) ReadFrom(ctx context.Context, owner Owner, topic string, offset int64, each func(*kgo.Record) error) error {
+	return c.read(ctx, owner, topic, each, func(int64, int64) int64 { return offset })
+}
+
+func (c *Config) read(ctx context.Context, owner Owner, topic string, each func(*kgo.Record) error, from func(start, end int64) int64) error {
 	// A transaction's marker takes an offset, so the end cannot be reached without it.
 	client, err := c.NewClient(owner, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer client.Close()
 	admin := kadm.NewClient(client)
 	starts, err := ListOffsets(ctx, admin.ListStartOffsets, topic)
 	if err != nil {
-		return false, err
+		return err
 	}
 	ends, err := ListOffsets(ctx, admin.ListEndOffsets, topic)
 	if err != nil {
-		return false, err
+		return err
 	}
 
 	start, end := starts[topic][0].Offset, ends[topic][0].Offset
-	next := max(start, end-n)
+	next := max(start, from(start, end))
 	client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(next)}})
 	for next < end {
 		fetches := client.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
-			return false, Classify(fmt.Errorf("reading %s: %w", topic, err))
+			return Classify(fmt.Errorf("reading %s: %w", topic, err))
 		}
 		for r := range fetches.RecordsAll() {
 			next = r.Offset + 1
@@ -107,9 +120,9 @@ func (c *Config) ReadTail(ctx context.Context, owner Owner, topic string, n int6
 				continue
 			}
 			if err := each(r); err != nil {
-				return false, err
+				return err
 			}
 		}
 	}
-	return end-start <= n, nil
+	return nil
 }

@@ -18,6 +18,7 @@ import (
 // A Runner runs this worker's tasks. None of its methods waits for a task.
 type Runner interface {
 	// Assign passes every connector, with the tasks that this worker is to run. If cutOff is true, other workers may already run them.
+	// It is also called when the rollouts have changed.
 	Assign(work map[string]Work, cutOff bool)
 	// Held returns, by connector, the tasks that are assigned to this worker or have not stopped yet.
 	Held() map[string][]int
@@ -64,6 +65,7 @@ type Cluster struct {
 
 	ready                                     chan struct{} // closed once the tables are read, and may be written
 	workChanged, reportsChanged, tasksChanged tick.Signal
+	rolloutChanges                            chan rolloutChange
 
 	mu   sync.Mutex
 	plan plan // has no workers while this one is out of the group
@@ -74,6 +76,7 @@ func New(o Options) *Cluster {
 	c := &Cluster{
 		options: o, self: Worker{ID: rand.Text(), Name: o.Name}, ready: make(chan struct{}),
 		workChanged: make(tick.Signal, 1), reportsChanged: make(tick.Signal, 1), tasksChanged: make(tick.Signal, 1),
+		rolloutChanges: make(chan rolloutChange),
 	}
 	c.configs, c.statuses = newTable(c.workChanged.Send), newTable(func() {})
 	if o.Group == nil {
@@ -110,6 +113,7 @@ func (c *Cluster) Run(ctx context.Context, stop func()) error {
 		c.group.start(partsCtx, parts)
 	}
 	parts.Go(func() error { c.share(partsCtx); return nil })
+	parts.Go(func() error { c.writeRollouts(partsCtx); return nil })
 	parts.Go(func() error { return c.dispatchWork(partsCtx) })
 	select {
 	case <-ctx.Done():

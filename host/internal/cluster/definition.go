@@ -76,7 +76,7 @@ func (c *Cluster) Update(ctx context.Context, name string, change func(old *Defi
 		next, err := change(given)
 		deleted = next == nil
 		if deleted || err != nil {
-			return changes{connectorKey + name: nil}, err
+			return changes{connectorKey + name: nil, rolloutKey + name: nil}, err
 		}
 		next.Revision = old.Revision
 		if !exists || !maps.Equal(old.Config, next.Config) {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 )
 
 // format is the version of everything that workers store or exchange. Every release must read all earlier versions.
@@ -51,6 +53,12 @@ func decodeRecord(key string, text []byte) (any, error) {
 		return decode[Definition](text)
 	case loggerKey:
 		return decode[logLevel](text)
+	case rolloutKey:
+		return decode[rollout.Connector](text)
+	case deploymentKey:
+		return decode[rollout.Deployment](text)
+	case uploadKey:
+		return decode[rollout.Upload](text)
 	case reportKey:
 		return decode[Report](text)
 	case topicKey:

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
+	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 )
 
 // A Report is the status of one worker's tasks of a connector. Its times are in UTC.
@@ -18,6 +19,10 @@ type Report struct {
 	Tasks   []Task   `json:"tasks,omitempty"`
 	Plugins []Plugin `json:"plugins,omitempty"`
 	Reloads []Reload `json:"reloads,omitempty"` // the latest, oldest first
+	// Epoch is that of the rollout that its tasks run. It is 0 while they do not run, and in a release that has no rollouts.
+	Epoch int64 `json:"epoch,omitempty"`
+	// Prepared lists the hashes of the new builds that it is ready to swap in.
+	Prepared []string `json:"prepared,omitempty"`
 }
 
 // A Task is the status of one task. None of its text holds a secret.
@@ -73,28 +78,15 @@ type Plugin struct {
 	Hash    string `json:"hash"`
 	Source  string `json:"source"` // the file, or which bundled module
 	OnTrial bool   `json:"onTrial,omitempty"`
-	// Kept says that it serves from the worker's own copy, and FileError why what is now in its file was refused.
+	// Kept says that it serves from a stored copy because its file is gone, and FileError why what is now in its file was refused.
 	Kept      bool   `json:"kept,omitempty"`
 	FileError string `json:"fileError,omitempty"`
 }
 
 // A Reload is something that happened to a connector's plugins.
 type Reload struct {
-	At     time.Time `json:"at"`
-	Result Result    `json:"result"`
-	Plugin Plugin    `json:"plugin"`
-	Reason string    `json:"reason,omitempty"`
+	At     time.Time      `json:"at"`
+	Result rollout.Result `json:"result"`
+	Plugin Plugin         `json:"plugin"`
+	Reason string         `json:"reason,omitempty"`
 }
-
-// A Result is what became of a new build.
-type Result string
-
-// The results.
-const (
-	Swapped    Result = "swapped"
-	Passed     Result = "passed" // It has passed its trial.
-	Refused    Result = "refused"
-	RolledBack Result = "rolled_back"
-	Held       Result = "held"
-	Kept       Result = "kept" // It still serves, though its file is gone or holds a build that was refused.
-)

@@ -23,11 +23,12 @@ type Group struct {
 	ID                         string
 	Client                     *kafka.Config
 	Configs, Statuses, Offsets Topic
+	Modules                    Topic // created only when it is needed
 
 	SessionTimeout, HeartbeatInterval, RebalanceTimeout time.Duration
 }
 
-// A Topic is one of a group's three storage topics.
+// A Topic is one of a group's storage topics.
 type Topic struct {
 	Setting  string // the worker setting that names the topic
 	Name     string

@@ -80,6 +80,27 @@ func (s Status) Idle() bool {
 	return len(s.Tasks) == 0 && len(s.Shares) == 0
 }
 
+// Unprepared returns the workers that run the connector's tasks, and are not ready to swap in a build.
+func (s Status) Unprepared(hash string) (workers []string) {
+	for _, share := range s.Shares {
+		if share.Epoch > 0 && !slices.Contains(share.Prepared, hash) {
+			workers = append(workers, share.Worker)
+		}
+	}
+	return workers
+}
+
+// Behind returns the workers whose tasks are meant to run, and do not run that epoch of the connector's rollout yet.
+func (s Status) Behind(epoch int64) (workers []string) {
+	isMeantToRun := func(t Task) bool { return t.State == Running || t.State == Unassigned }
+	for _, share := range s.Shares {
+		if share.Epoch < epoch && slices.ContainsFunc(share.Tasks, isMeantToRun) {
+			workers = append(workers, share.Worker)
+		}
+	}
+	return workers
+}
+
 // Disagreements describes each stage for which workers run different builds, and says which worker runs which build.
 func (s Status) Disagreements() (found []string) {
 	builds := map[string]map[string][]string{} // by stage and build: the workers

@@ -36,8 +36,12 @@ func get[V any](t *table, key string) (V, bool) {
 func under[V any](t *table, prefix string) map[string]V {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	return valuesUnder[V](t.values, prefix)
+}
+
+func valuesUnder[V any](values map[string]any, prefix string) map[string]V {
 	found := map[string]V{}
-	for key, value := range t.values {
+	for key, value := range values {
 		if rest, ok := strings.CutPrefix(key, prefix); ok {
 			found[rest] = value.(V)
 		}

@@ -164,15 +164,17 @@ func (p *classParser) parseSource(class connector.Class, config connector.Config
 	}
 }
 
-func (p *classParser) warnUnknown(more []abi.Setting) {
+// unknown warns of the settings that nothing reads. more are those of the class's plugin.
+func (p *classParser) unknown(more []abi.Setting) (problems settings.Problems) {
 	known := settings.Names("", slices.Concat(p.known, more))
 	sections := slices.Concat(p.sections, converterPrefixes(""), []string{"transforms.", "predicates."})
 	for _, name := range slices.Sorted(maps.Keys(p.raw)) {
 		switch {
 		case matches(name, ignoredConnectorSettings):
-			p.problems.Warnf(name, "has no effect in Ferrule")
+			problems.Warnf(name, "has no effect in Ferrule")
 		case !slices.Contains(known, name) && !kafka.IsConnectorSetting(name) && !matches(name, sections):
-			p.problems.Unknown(name, known)
+			problems.Unknown(name, known)
 		}
 	}
+	return problems
 }

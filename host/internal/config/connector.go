@@ -3,6 +3,7 @@ package config
 import (
 	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -31,11 +32,11 @@ var ConnectorSettings = []abi.Setting{
 	{Name: "header.converter", Doc: "The converter for headers; the worker's when it is not set."},
 	{Name: "transforms", Type: abi.TypeList, Doc: "The aliases of the transforms, in the order in which they apply."},
 	{Name: "predicates", Type: abi.TypeList, Doc: "The aliases of the predicates."},
-	{Name: "config.action.reload", Default: "restart", Choices: []string{"restart", "none"}, Doc: "What happens when a value from a config provider changes."},
+	{Name: "config.action.reload", Default: "restart", Choices: []string{"restart", "none"}, Doc: "Whether a changed value from a config provider takes effect. One for a transform or a predicate is swapped in, and any other restarts the tasks."},
 	{Name: "task.restart.policy", Default: "never", Choices: []string{"never", "backoff"}, Doc: "Whether a failed task stays down until someone restarts it, or restarts after a wait that doubles each time."},
 	{Name: "task.restart.backoff.min.ms", Type: abi.TypeInt, Default: "60000", Min: 1, Max: day, Doc: "The first of those waits."},
 	{Name: "task.restart.backoff.max.ms", Type: abi.TypeInt, Default: "1800000", Min: 1, Max: day, Doc: "The longest. A task that has run for this long starts again from the first."},
-	{Name: "plugin.trial.records", Type: abi.TypeInt, Default: "10000", Max: math.MaxInt64, Doc: "For how many records a plugin that has been swapped in is on trial. 0 trusts it at once."},
+	{Name: "plugin.trial.records", Type: abi.TypeInt, Default: "10000", Max: math.MaxInt64, Doc: "How many records must reach a stage on one worker before its new build or settings have passed their trial. 0 trusts them at once."},
 	{Name: "plugin.trial.on.crash", Default: "rollback", Choices: []string{"rollback", "hold"}, Doc: "Whether a plugin that crashes on trial gives way to the last good one, or the connector waits for another."},
 	{Name: "errors.tolerance", Default: "none", Choices: []string{"none", "all"}, Doc: "Whether a record's error fails the task (none), or the record is passed over (all)."},
 	{Name: "errors.retry.timeout", Type: abi.TypeInt, Default: "0", Min: -1, Max: math.MaxInt64, Doc: "For how many milliseconds a record is tried again when a plugin asks for that; -1 means forever. An outage is always retried."},
@@ -61,7 +62,7 @@ type Connector struct {
 	Errors  ErrorPolicy
 	Restart RestartPolicy
 	Spec    *pipeline.Spec
-	Program *pipeline.Program // nil until UsePlugins
+	Program *pipeline.Program // for a dry run; whoever chooses its plugins sets it
 	// TrialRecords and Hold control the trial of a plugin that is swapped in.
 	TrialRecords int64
 	Hold         bool
@@ -73,13 +74,15 @@ type Connector struct {
 	Producer *kafka.Config
 	Admin    *kafka.Config
 
-	// Resolved is the config with its references filled in, and Reload says whether a change in them is to restart the connector.
+	// Resolved is the config with its references filled in, and Reload says whether a change in them is to take effect.
 	Resolved *provider.Resolved
 	Reload   bool
 
+	given     map[string]string // the config before its references were filled in
+	providers provider.Set
 	problems  settings.Problems
 	class     *classParser
-	passwords []string // the names of the settings that are declared as passwords
+	secrets   *secretSet
 }
 
 // A RestartPolicy says how long a failed task waits. Min is 0 when it is never restarted.
@@ -107,7 +110,7 @@ func (w *Worker) Resolve(raw map[string]string) *provider.Resolved {
 }
 
 // ParseConnector checks everything that needs neither a connection nor a plugin. The connector can run
-// once it has been given its plugins with [Connector.UsePlugins], if its problems then hold no error.
+// with a program for which [Connector.Problems] returns no error.
 func (w *Worker) ParseConnector(given map[string]string) *Connector {
 	resolved := w.Resolve(given)
 	raw := resolved.Config
@@ -116,6 +119,9 @@ func (w *Worker) ParseConnector(given map[string]string) *Connector {
 		Name:         s.String("name"),
 		Tasks:        int(s.Int("tasks.max")),
 		Resolved:     resolved,
+		given:        given,
+		providers:    w.Providers,
+		secrets:      &secretSet{},
 		Reload:       s.String("config.action.reload") == "restart" && resolved.References > 0,
 		TrialRecords: s.Int("plugin.trial.records"),
 		Hold:         s.String("plugin.trial.on.crash") == "hold",
@@ -154,22 +160,24 @@ func (w *Worker) ParseConnector(given map[string]string) *Connector {
 	c.problems = problems
 	c.class = &classParser{worker: w, c: c, spec: c.Spec, raw: raw, problems: &c.problems, known: ConnectorSettings}
 	c.class.parse(s.String("connector.class"))
-	c.notePasswords("", c.class.known)
+	c.noteSecrets("", resolved)
+	c.notePasswords(c.class.known, raw)
 	return c
 }
 
-// UsePlugins gives the connector the plugins for its Spec, and the problems that were found with them.
-func (c *Connector) UsePlugins(program *pipeline.Program, found settings.Problems) {
-	c.Program = program
-	c.problems.Add(found...)
-	for stage, plugin := range program.Plugins() {
-		c.notePasswords(stage.Prefix, plugin.Settings)
-	}
+// Problems returns what is wrong with the config, with no secret in it. found are the problems of the program's stages.
+func (c *Connector) Problems(program *pipeline.Program, found settings.Problems) settings.Problems {
+	all := slices.Clone(c.problems)
+	all.Add(found...)
 	// Without the class or its own plugin, every setting of theirs would look unknown.
-	if plugin, bound := program.Plugin(c.class.ownStage); c.Class != "" && (c.class.ownStage == nil || bound) {
-		c.class.warnUnknown(plugin.Settings)
+	if own, isBound := program.Choice(c.class.ownStage); c.Class != "" && (c.class.ownStage == nil || isBound) {
+		all.Add(c.class.unknown(own.Plugin.Settings)...)
 	}
+	return c.Report(all)
 }
 
-// Problems returns what is wrong with the config, with no secret in it.
-func (c *Connector) Problems() settings.Problems { return c.Report(c.problems) }
+// Err returns the errors that the config has whichever plugins serve it.
+func (c *Connector) Err() error {
+	problems := c.Report(c.problems)
+	return problems.Err()
+}

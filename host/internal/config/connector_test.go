@@ -42,7 +42,8 @@ func TestEachProblemNamesItsSetting(t *testing.T) {
 		{"transforms=t", "transforms.t.type"},
 	} {
 		var got []string
-		for _, problem := range parse(t, strings.Fields(c.settings)...).Problems() {
+		connector := parse(t, strings.Fields(c.settings)...)
+		for _, problem := range connector.Problems(connector.Spec.Bind(nil)) {
 			got = append(got, problem.Setting)
 		}
 		if strings.Join(got, " ") != c.want {

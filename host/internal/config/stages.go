@@ -9,7 +9,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/host/internal/plugins"
+	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -23,14 +23,15 @@ const MaxStages = 256
 // StageSettings are read by the host from each transform's section. A predicate's section has only the first two.
 var StageSettings = []abi.Setting{
 	{Name: "type", Required: true, Doc: "The type name that a plugin provides."},
-	{Name: "plugin.version", Doc: "Pins one version among the files that provide the type. Without it, the highest serves."},
+	{Name: "plugin.version", Doc: "Pins one version among the builds that provide the type. Without it, the one that was deployed last serves."},
 	{Name: "predicate", Doc: "The alias of a predicate. The transform applies only to the records that it holds for."},
 	{Name: "negate", Type: abi.TypeBoolean, Default: "false", Doc: "Applies the transform to the records that the predicate does not hold for."},
 }
 
-// Query returns the query for the plugin that a stage names. It resolves plugin.aliases.
-func (w *Worker) Query(s *pipeline.Stage) plugins.Query {
-	return plugins.Query{Role: s.Role, Type: cmp.Or(w.aliases[s.Type], s.Type), Version: s.Version}
+// Query returns what a stage asks of the plugins. It resolves plugin.aliases.
+func (w *Worker) Query(s *pipeline.Stage) rollout.Stage {
+	// Connect writes a pin as 1.2.3, or as the range [1.2.3].
+	return rollout.Stage{Role: s.Role, Alias: s.Alias, Type: cmp.Or(w.aliases[s.Type], s.Type), Pin: strings.Trim(s.Version, "[]")}
 }
 
 // parseConverters reads the converters whose settings start with prefix. A converter that s does not name is taken from inherited.

@@ -42,14 +42,17 @@ var WorkerSettings = []abi.Setting{
 	{Name: "plugin.max.crashes", Type: abi.TypeInt, Default: "20", Min: 1, Max: math.MaxInt32, Doc: "Each crash of a plugin adds 1 to its task's counter, and every 10 successful records subtract 1. The task fails when the counter exceeds this."},
 	{Name: "plugin.cache.dir", Doc: "Where compiled plugins are kept. The default is `ferrule` in the user's cache folder; empty keeps none."},
 	{Name: "plugin.cache.max.bytes", Type: abi.TypeInt, Default: "536870912", Min: 1, Max: math.MaxInt64, Doc: "The size past which the compiled plugins that were used longest ago are removed."},
-	{Name: "state.dir", Doc: "Where the plugins that each connector runs are kept. The default is `ferrule` in $XDG_STATE_HOME or ~/.local/state; empty keeps them only until the worker stops."},
+	{Name: "plugin.push.enable", Type: abi.TypeBoolean, Default: "false", Doc: "Lets whoever may call the REST API deploy a plugin with `ferrule plugin push`. `ferrule dev` turns it on."},
+	{Name: "plugin.preview.enable", Type: abi.TypeBoolean, Default: "true", Doc: "Lets whoever may call the REST API run a plugin on a connector's latest records with `ferrule plugin preview`."},
+	{Name: "plugin.storage.max.bytes", Type: abi.TypeInt, Default: "1073741824", Min: 1, Max: math.MaxInt64, Doc: "The most that the stored modules may take together. A push past it is refused."},
+	{Name: "state.dir", Doc: "Where a worker keeps copies of the modules in use, and a standalone worker which build serves each stage. The default is `ferrule` in $XDG_STATE_HOME or ~/.local/state; empty keeps them only until the worker stops."},
 	{Name: "record.max.bytes", Type: abi.TypeInt, Default: "16777216", Min: 1, Max: 1 << 30, Doc: "The largest record, with its key and headers. A larger one is that record's error."},
 	{Name: "record.max.depth", Type: abi.TypeInt, Default: "256", Min: 8, Max: 10_000, Doc: "How deeply a key or value may nest. A deeper one is that record's error."},
 	{Name: "worker.memory.max.bytes", Type: abi.TypeInt, Min: 1 << 26, Max: math.MaxInt64, Doc: "The memory that the worker may use. Plugins get half of it, and records a quarter. The default is the container's limit, or else the machine's memory."},
 	{Name: "task.pending.max.bytes", Type: abi.TypeInt, Default: "8388608", Min: 1, Max: math.MaxInt32, Doc: "How much unacknowledged work a task holds before it stops reading. It holds less if its share of worker.memory.max.bytes is less."},
 	{Name: "offset.flush.interval.ms", Type: abi.TypeInt, Default: "1000", Min: 1, Max: day, Doc: "How often offsets are committed. What was delivered since is repeated after a crash."},
 	{Name: "offset.storage.file.filename", Doc: "The file that keeps the offsets of sources. A standalone worker needs it for the file source. Without it, the AMQP source keeps its own in state.dir."},
-	{Name: "starting.state.topic", Default: "ferrule-starting-states", Doc: "The compacted topic that remembers which connectors have had their starting state, and the first id of each topic that a Zeebe sink reads."},
+	{Name: "starting.state.topic", Default: "ferrule-starting-states", Doc: "The compacted topic that remembers which connectors have had their starting state, the first id of each topic that a Zeebe sink reads, and which builds a standalone worker runs."},
 	{Name: "config.reload.interval.ms", Type: abi.TypeInt, Default: "10000", Min: 1, Max: day, Doc: "How often config providers are asked whether a connector's values have changed."},
 	{Name: "offset.flush.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 1, Max: day, Doc: "How long one commit may take."},
 	{Name: "task.shutdown.graceful.timeout.ms", Type: abi.TypeInt, Default: "5000", Min: 0, Max: day, Doc: "How long pending work may drain at a rebalance or a stop, before the rest is cancelled."},
@@ -92,6 +95,9 @@ type Worker struct {
 	CacheDir   string
 	StateDir   string
 	CacheBytes int64
+	// StorageBytes bounds the stored modules. Push and Preview say whether the REST API takes modules for that.
+	StorageBytes  int64
+	Push, Preview bool
 
 	Memory         *memory.Budget
 	MaxPending     int
@@ -126,6 +132,9 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 		Limits:         sandbox.Limits{Deadline: settings.Millis(s, "plugin.call.timeout.ms"), Memory: s.Int("plugin.memory.max.bytes"), Depth: int(s.Int("record.max.depth"))},
 		CacheDir:       s.String("plugin.cache.dir"),
 		CacheBytes:     s.Int("plugin.cache.max.bytes"),
+		StorageBytes:   s.Int("plugin.storage.max.bytes"),
+		Push:           s.Bool("plugin.push.enable"),
+		Preview:        s.Bool("plugin.preview.enable"),
 		MaxPending:     int(s.Int("task.pending.max.bytes")),
 		CommitInterval: settings.Millis(s, "offset.flush.interval.ms"),
 		CommitTimeout:  settings.Millis(s, "offset.flush.timeout.ms"),
@@ -133,6 +142,7 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 		policy: pipeline.Policy{
 			MaxRecordBytes: int(s.Int("record.max.bytes")),
 			MaxDepth:       int(s.Int("record.max.depth")),
+			CallTimeout:    settings.Millis(s, "plugin.call.timeout.ms"),
 			MaxCrashes:     int(s.Int("plugin.max.crashes")),
 		},
 	}
@@ -185,6 +195,9 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	}
 	return w, problems
 }
+
+// TakesPlugins reports whether a plugin can reach the worker while it runs.
+func (w *Worker) TakesPlugins() bool { return len(w.PluginPath) > 0 || w.Push || w.Group != nil }
 
 // stateDir returns state.dir. The default differs for each Kafka cluster, because their connectors may have the same names.
 func stateDir(s abi.Settings, cluster string) string {

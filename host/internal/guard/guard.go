@@ -33,15 +33,23 @@ const (
 type guard struct {
 	access    config.Access
 	next      http.Handler
-	probes    []string
+	routes    Routes
 	crossSite http.CrossOriginProtection
 	accepted  [][sha256.Size]byte // the digests of the credentials
 	slots     *semaphore.Weighted
 }
 
-// New guards next. Anyone may GET the probe paths, however busy the API is, so they must be cheap and reveal little.
-func New(access config.Access, next http.Handler, probes ...string) http.Handler {
-	g := &guard{access: access, next: next, probes: probes, slots: semaphore.NewWeighted(maxRequests)}
+// Routes names the routes that the guard treats specially.
+type Routes struct {
+	// Anyone may GET the Probes, however busy the API is, so they must be cheap and reveal little.
+	Probes []string
+	// IsUpload, if set, reports whether a request's handler reads and bounds the body by itself.
+	IsUpload func(*http.Request) bool
+}
+
+// New guards next.
+func New(access config.Access, next http.Handler, routes Routes) http.Handler {
+	g := &guard{access: access, next: next, routes: routes, slots: semaphore.NewWeighted(maxRequests)}
 	for user, password := range access.Users {
 		g.accepted = append(g.accepted, digest("basic", user+":"+password))
 	}
@@ -69,7 +77,7 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	originAllowed := g.allowOrigin(w, r)
 	switch {
-	case slices.Contains(g.probes, strings.TrimSuffix(r.URL.Path, "/")) && (r.Method == http.MethodGet || r.Method == http.MethodHead):
+	case slices.Contains(g.routes.Probes, strings.TrimSuffix(r.URL.Path, "/")) && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		g.next.ServeHTTP(w, r)
 	case !g.knowsHost(r):
 		Refuse(w, http.StatusForbidden, fmt.Sprintf("this worker has no authentication, so it answers only to its own names; add %q to rest.allowed.hosts in its file", hostOf(r)))
@@ -137,13 +145,17 @@ func (g *guard) accepts(given [sha256.Size]byte) bool {
 
 // admit serves the request if a slot is free. It reads the body first, so that slow senders cannot occupy all the slots.
 func (g *guard) admit(w http.ResponseWriter, r *http.Request) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBodyBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		Refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d KiB", MaxBodyBytes>>10))
-		return
-	} else if err != nil {
-		Refuse(w, http.StatusBadRequest, "the body did not arrive whole, or not in time")
-		return
+	var body io.Reader = r.Body
+	if g.routes.IsUpload == nil || !g.routes.IsUpload(r) {
+		content, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBodyBytes))
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			Refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d KiB", MaxBodyBytes>>10))
+			return
+		} else if err != nil {
+			Refuse(w, http.StatusBadRequest, "the body did not arrive whole, or not in time")
+			return
+		}
+		body = bytes.NewReader(content)
 	}
 	if !g.slots.TryAcquire(1) {
 		w.Header().Set("Retry-After", "1")
@@ -154,6 +166,6 @@ func (g *guard) admit(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), RequestTimeout)
 	defer cancel()
 	r = r.WithContext(ctx)
-	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.Body = io.NopCloser(body)
 	g.next.ServeHTTP(w, r)
 }

@@ -19,7 +19,7 @@ func call(h http.Handler, method, path, body string) int {
 }
 
 func TestABodyHasALimit(t *testing.T) {
-	g := New(config.Access{}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	g := New(config.Access{}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), Routes{})
 	for size, want := range map[int]int{MaxBodyBytes: http.StatusOK, MaxBodyBytes + 1: http.StatusRequestEntityTooLarge} {
 		if got := call(g, http.MethodPost, "/", strings.Repeat(" ", size)); got != want {
 			t.Errorf("%d bytes: got %d, want %d", size, got, want)
@@ -33,7 +33,7 @@ func TestRequestsAreBoundedInNumberAndTime(t *testing.T) {
 			if r.URL.Path == "/stuck" {
 				<-r.Context().Done()
 			}
-		}), "/health")
+		}), Routes{Probes: []string{"/health"}})
 		var stuck sync.WaitGroup
 		for range maxRequests {
 			stuck.Go(func() { call(g, http.MethodGet, "/stuck", "") })
@@ -51,7 +51,7 @@ func TestRequestsAreBoundedInNumberAndTime(t *testing.T) {
 }
 
 func TestATokenServesAsAPasswordWhereThereAreNoUsers(t *testing.T) {
-	g := New(config.Access{Tokens: []string{"token"}}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	g := New(config.Access{Tokens: []string{"token"}}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), Routes{})
 	for password, want := range map[string]int{"token": http.StatusOK, "": http.StatusUnauthorized, "tokens": http.StatusUnauthorized} {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
 		r.SetBasicAuth("anyone", password)

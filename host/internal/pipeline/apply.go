@@ -115,12 +115,15 @@ func (c *Chain) ask(ctx context.Context, k *call, items []Item, from, maxBytes i
 		}
 		return fmt.Errorf("the results of this one record have more than %d bytes; split it before this stage, or raise record.max.bytes", maxForOne)
 	}
-	n, err := c.cross(ctx, k, k.views[from:], k.answers[from:], end, tooMuch)
+	q := question{records: k.views[from:], answers: k.answers[from:], inputOf: func(j int) int { return inputOf(from + j) }, end: end, tooMuch: tooMuch}
+	n, err := c.cross(ctx, k, q)
 	if err != nil {
 		return 0, err
 	}
 	to = from + n
-	if err := c.retry(ctx, k, k.views[from:to], k.answers[from:to]); err != nil {
+	k.reached += int64(n)
+	q.records, q.answers = q.records[:n], q.answers[:n]
+	if err := c.retry(ctx, k, q); err != nil {
 		return 0, err
 	}
 	for j := from; j < to; j++ {
@@ -227,7 +230,7 @@ func (c *Chain) blame(item *Item, err error) error {
 }
 
 func (c *Chain) failure(stage *Stage, err error) *Failure {
-	class := c.program.bound[stage].plugin.Types[0]
+	class := c.program.bound[stage].choice.Plugin.Types[0]
 	// In Connect, mapping and decoding are part of the connector's own work.
 	switch stage.Role {
 	case abi.Mapper:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
@@ -32,12 +33,16 @@ type Chain struct {
 	codecs  codecs
 	crashes crashCounter
 	stats   *metrics.Task // nil outside a task
-	// stopAtCrash makes the first crash that a record causes alone the batch's error, for a trial.
-	stopAtCrash bool
+	// crashLoggedAt is when the loss of an instance was last logged.
+	crashLoggedAt time.Time
+	// trial is nil unless a stage is on trial, and isolated is how many were when the calls were planned.
+	trial    *Trial
+	isolated int
 	// afterCall, if set, is shown what each call has made, for a trace.
 	afterCall func(k *call, results []Item)
 
 	// These are for the batch in progress.
+	batch    []Item
 	items    []Item
 	outcomes []Outcome
 	emit     Emit
@@ -52,8 +57,9 @@ type call struct {
 	// guard is asked first, when the predicate of the only step is in another module or wants another form.
 	guard  *call
 	negate bool
-	// limit is the most records for the next crossing. It follows the size of the answers.
-	limit int
+	pace   pace
+	// reached counts the records that the call has been asked about, for a trial.
+	reached int64
 
 	// These are reused from batch to batch.
 	chosen  []int        // the items that the call is asked about
@@ -68,7 +74,6 @@ func (p *Program) Start(ctx context.Context, stats *metrics.Task) (*Chain, error
 	return p.start(ctx, stats, (*call).canJoin)
 }
 
-// start puts neighbouring steps in one call where join says so.
 func (p *Program) start(ctx context.Context, stats *metrics.Task, join func(last, next *call) bool) (*Chain, error) {
 	c := &Chain{program: p, guests: p.guests(), codecs: newCodecs(p.Spec, stats), crashes: crashCounter{limit: p.Spec.Policy.MaxCrashes}, stats: stats}
 	for _, g := range c.guests {
@@ -77,7 +82,14 @@ func (p *Program) start(ctx context.Context, stats *metrics.Task, join func(last
 			return nil, err
 		}
 	}
-	for _, step := range p.Spec.Steps {
+	c.plan(join)
+	return c, nil
+}
+
+// plan makes the calls. It puts neighbouring steps in one call where join says so.
+func (c *Chain) plan(join func(last, next *call) bool) {
+	c.calls = nil
+	for _, step := range c.program.Spec.Steps {
 		next := c.newCall(step.Stage)
 		if step.Guard != nil {
 			if guard := c.newCall(step.Guard); join(next, guard) {
@@ -94,12 +106,11 @@ func (p *Program) start(ctx context.Context, stats *metrics.Task, join func(last
 			c.calls = append(c.calls, next)
 		}
 	}
-	return c, nil
 }
 
 func (c *Chain) newCall(stage *Stage) *call {
 	g := c.guests[slices.IndexFunc(c.guests, func(g *guest) bool { return slices.Contains(g.stages, stage) })]
-	k := &call{guest: g, steps: []Step{{Stage: stage}}, request: sandbox.Call{Needs: g.configured[stage].Needs}, limit: firstLimit}
+	k := &call{guest: g, steps: []Step{{Stage: stage}}, request: sandbox.Call{Needs: g.configured[stage].Needs}, pace: pace{limit: firstLimit}}
 	if c.stats != nil {
 		k.request.Notice = func(step int, text string) { c.notice(k.steps[step].Stage, text) }
 		k.request.CountNotice = func(step int) { c.stats.CountNotice(k.steps[step].Stage.String()) }
@@ -160,6 +171,12 @@ func (c *Chain) Close() {
 
 // Process implements [Processor].
 func (c *Chain) Process(ctx context.Context, batch []Item, emit Emit) error {
+	if c.trial != nil {
+		if err := c.followTrial(); err != nil {
+			return err
+		}
+	}
+	c.batch = batch
 	c.outcomes = append(c.outcomes[:0], make([]Outcome, len(batch))...)
 	c.emit = emit
 	c.emitted = 0
@@ -179,7 +196,12 @@ func (c *Chain) Process(ctx context.Context, batch []Item, emit Emit) error {
 	defer c.codecs.reset()
 	defer clear(c.items)
 	defer clear(c.outcomes)
-	return c.run(ctx, c.calls, c.items, len(batch))
+	err := c.run(ctx, c.calls, c.items, len(batch))
+	c.batch = nil
+	if c.trial != nil && err == nil {
+		c.countTrial()
+	}
+	return err
 }
 
 // run takes items through the calls, and emits the outcomes of the inputs before end.

@@ -51,17 +51,24 @@ func (b *bench) program(versions ...string) *pipeline.Program {
 	for _, version := range versions {
 		raw["transforms."+version+".type"] = "Probe"
 	}
-	program, problems := b.worker.ParseConnector(raw).Spec.Bind(b.t.Context(), func(ctx context.Context, stage *pipeline.Stage) (plugins.Plugin, error) {
-		module, err := b.engine.Load(ctx, "probe.wasm", guesttest.Probe(b.t, stage.Alias))
-		if err != nil {
-			return plugins.Plugin{}, err
-		}
-		return plugins.Plugin{Provided: module.Manifest.Provides[0], Module: module}, nil
-	})
+	spec := b.worker.ParseConnector(raw).Spec
+	choices := map[*pipeline.Stage]pipeline.Choice{}
+	for _, stage := range spec.Stages() {
+		choices[stage] = b.probe(stage.Alias)
+	}
+	program, problems := spec.Bind(choices)
 	if err := problems.Err(); err != nil {
 		b.t.Fatal(err)
 	}
 	return program
+}
+
+func (b *bench) probe(version string) pipeline.Choice {
+	module, err := b.engine.Load(b.t.Context(), "probe.wasm", guesttest.Probe(b.t, version))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return pipeline.Choice{Plugin: plugins.Plugin{Provided: module.Manifest.Provides[0], Module: module}}
 }
 
 func (b *bench) start(program *pipeline.Program, trial *pipeline.Trial) pipeline.Processor {
@@ -69,9 +76,9 @@ func (b *bench) start(program *pipeline.Program, trial *pipeline.Trial) pipeline
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	processor := trial.Wrap(chain)
-	b.t.Cleanup(processor.Close)
-	return processor
+	chain.Try(trial)
+	b.t.Cleanup(chain.Close)
+	return chain
 }
 
 func items(values ...string) (batch []pipeline.Item) {
@@ -156,29 +163,41 @@ func TestLargeResultsAreEmittedInPartsAndNoRecordIsRunTwice(t *testing.T) {
 
 func TestTrials(t *testing.T) {
 	b := newBench(t, nil)
-	good, candidate := b.program("3", "1"), b.program("3", "2")
-	// The first stage is the same in both. It would drop these if an instance saw them twice.
-	const first, last = `{"id":"first"}`, `{"id":"last"}`
+	// The first stage is on trial against version 0, and the second against version 1.
+	program := b.program("3", "2")
+	first, second := program.Spec.Steps[0].Stage, program.Spec.Steps[1].Stage
+	undoFirst, undoSecond := pipeline.Alternative{first: b.probe("0")}, pipeline.Alternative{second: b.probe("1")}
+	const noVerdict = -2
 	for _, c := range []struct {
 		name, record string
-		hold, passes bool
+		alternatives []pipeline.Alternative
 		want         string
-		err          error
+		verdict      int
+		left         string // whether each stage is still on trial
 	}{
-		{"a sound build", `{}`, false, true, "1 1 1", nil},
-		{"a crash of its own", `{"do":"panic","only":"2"}`, false, false, "1 1 1", nil},
-		{"the same, with hold", `{"do":"panic","only":"2"}`, true, false, "", pipeline.ErrHeld},
-		{"a crash that the good build shares", `{"do":"panic","except":"3"}`, false, true, "1 crash 1", nil},
+		{"sound builds", `{}`, []pipeline.Alternative{undoFirst, undoSecond}, "1 1 1", noVerdict, "false false"},
+		{"a record that does not reach the second stage", `{"do":"drop"}`, []pipeline.Alternative{undoFirst, undoSecond}, "1 0 1", noVerdict, "false true"},
+		{"a crash of the first", `{"do":"panic","only":"3"}`, []pipeline.Alternative{undoFirst, undoSecond}, "", 0, "true true"},
+		{"a crash of the second", `{"do":"panic","only":"2"}`, []pipeline.Alternative{undoFirst, undoSecond}, "", 1, "true true"},
+		{"a crash that the earlier build shares", `{"do":"panic","except":"3"}`, []pipeline.Alternative{undoSecond}, "1 crash 1", noVerdict, "false false"},
+		{"a crash with nothing to go back to", `{"do":"panic","only":"2"}`, []pipeline.Alternative{undoFirst}, "", -1, "true true"},
 	} {
-		trial := pipeline.NewTrial(good, 3, c.hold)
-		got, err := summarize(t.Context(), b.start(candidate, trial), items(first, c.record, last))
+		counts := map[*pipeline.Stage]*pipeline.Count{first: pipeline.NewCount(3), second: pipeline.NewCount(3)}
+		trial := &pipeline.Trial{Counts: counts, Alternatives: c.alternatives, Notify: func() {}}
+		// A stage would drop a record with an id if its instance saw that twice.
+		got, err := summarize(t.Context(), b.start(program, trial), items(`{"id":"first"}`, c.record, `{"id":"last"}`))
 		for i := range got {
 			if strings.Contains(got[i], "told to panic") {
 				got[i] = "crash"
 			}
 		}
-		if strings.Join(got, " ") != c.want || !errors.Is(err, c.err) || (trial.Failure() == nil) != c.passes {
-			t.Errorf("%s: got %v and %v, and the verdict %v", c.name, got, err, trial.Failure())
+		verdict := noVerdict
+		if v := trial.Verdict(); v != nil {
+			verdict = v.Alternative
+		}
+		left := fmt.Sprint(!counts[first].IsOver(), !counts[second].IsOver())
+		if strings.Join(got, " ") != c.want || verdict != c.verdict || left != c.left || errors.Is(err, pipeline.ErrHeld) != (verdict != noVerdict) {
+			t.Errorf("%s: got %v and %v, the verdict %d, and on trial %s", c.name, got, err, verdict, left)
 		}
 	}
 }

@@ -13,14 +13,11 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 )
 
-const (
-	// recordsPerCrash is how many successful records take one crash off the counter.
-	recordsPerCrash = 10
-	// A call starts with firstLimit records. It then takes as many as should make an answer of answerBytes,
-	// so that a plugin which makes large results from small records needs little memory of its own.
-	firstLimit  = 8
-	answerBytes = 2 << 20
-)
+// recordsPerCrash is how many successful records take one crash off the counter.
+const recordsPerCrash = 10
+
+// crashLogInterval is the shortest time between two lines in the log about a task's lost instances.
+const crashLogInterval = 10 * time.Second
 
 // errNotRun is the failure of the records after one that ends the task. The task stops before it gets to them.
 var errNotRun = errors.New("an earlier record failed")
@@ -44,19 +41,30 @@ func isCrash(err error) bool {
 	return ok
 }
 
-// cross gets answers for the first n records. Before each crossing, end says how far it may go, and tooMuch may fail those records.
+// A question is the records that a call is to answer.
+type question struct {
+	records []abi.Record
+	answers []sandbox.Answer
+	// inputOf returns the index in the batch of the input that a record stems from.
+	inputOf func(record int) int
+	// Before each crossing, end says how far it may go, and tooMuch may fail those records.
+	end     func(answered int) int
+	tooMuch func() error
+}
+
+// cross gets answers for the first n records of a question.
 //
 // A crash is a record's fault only when the record causes it alone on a fresh instance. So no record
 // is blamed for a slow batch, for what an earlier record left behind, or for a starved process.
-func (c *Chain) cross(ctx context.Context, k *call, records []abi.Record, answers []sandbox.Answer, end func(answered int) int, tooMuch func() error) (n int, _ error) {
+func (c *Chain) cross(ctx context.Context, k *call, q question) (n int, _ error) {
 	suspect := -1 // the index of a record that is to run alone, once there is one
-	for n < end(n) {
-		to := end(n)
-		if err := tooMuch(); err != nil {
-			fail(answers[n:to], 0, err)
+	for n < q.end(n) {
+		to := q.end(n)
+		if err := q.tooMuch(); err != nil {
+			fail(q.answers[n:to], 0, err)
 			return to, nil
 		}
-		to = min(to, n+k.limit)
+		to = min(to, n+k.pace.limit)
 		if n < suspect {
 			to = min(to, suspect)
 		} else if n == suspect {
@@ -67,7 +75,7 @@ func (c *Chain) cross(ctx context.Context, k *call, records []abi.Record, answer
 			return 0, err
 		}
 		fresh := !k.guest.used
-		count, err := c.process(ctx, k, records[n:to], answers[n:to])
+		count, err := c.process(ctx, k, q.records[n:to], q.answers[n:to])
 		if err == nil {
 			c.crashes.succeeded(count)
 			n += count
@@ -81,28 +89,58 @@ func (c *Chain) cross(ctx context.Context, k *call, records []abi.Record, answer
 			return 0, err
 		}
 		err = fmt.Errorf("plugin %v: %w", k.guest.module, err)
-		isToBlame := crashed && count == 1 && fresh
-		switch {
-		case evicted && fresh || isToBlame && c.stopAtCrash:
+		if evicted && fresh {
 			return 0, err
-		case c.crashes.crashed():
-			return 0, fmt.Errorf("%w; it keeps crashing (plugin.max.crashes), so fix or replace it", err)
+		}
+		var culprit *Item
+		if crashed && count == 1 && fresh {
+			culprit = &c.batch[q.inputOf(n)]
+		}
+		if err := c.noteCrash(ctx, k, crash, culprit, err); err != nil {
+			return 0, err
+		}
+		switch {
 		case evicted:
-			c.program.Spec.Log.Warn("a plugin's instance is replaced, and loses what it has kept in memory", "reason", err)
-		case isToBlame:
-			fail(answers[n:n+1], max(crash.Step, 0), err)
+		case culprit != nil:
+			fail(q.answers[n:n+1], max(crash.Step, 0), err)
 			n++
 			if c.program.Spec.Policy.StopAtFailure {
-				fail(answers[n:], 0, errNotRun)
-				return len(records), nil
+				fail(q.answers[n:], 0, errNotRun)
+				return len(q.records), nil
 			}
-		case crash.Record >= 0:
-			suspect = n + crash.Record
 		default:
-			suspect = n + count/2
+			done := crash.Record
+			if done < 0 {
+				done = count / 2
+			}
+			suspect = n + done
+			if crash.TimedOut && count > 1 {
+				k.pace.timedOut(done)
+			}
 		}
 	}
 	return n, nil
+}
+
+// noteCrash counts the loss of an instance, and returns an error if the chain cannot go on.
+// crash is nil for an eviction, and culprit is nil unless one record has caused the crash.
+func (c *Chain) noteCrash(ctx context.Context, k *call, crash *sandbox.Crash, culprit *Item, err error) error {
+	tooOften := c.crashes.crashed()
+	if culprit != nil || tooOften && crash != nil && !crash.TimedOut {
+		if err := c.judge(ctx, k.steps[max(crash.Step, 0)].Stage, culprit, err); err != nil {
+			return err
+		}
+	}
+	if tooOften {
+		return fmt.Errorf("%w; it keeps crashing (plugin.max.crashes), so fix or replace it", err)
+	}
+	// A culprit's crash is reported as its record's error.
+	if culprit == nil && c.stats != nil && time.Since(c.crashLoggedAt) >= crashLogInterval {
+		c.crashLoggedAt = time.Now()
+		spec := c.program.Spec
+		spec.Log.Warn("a plugin's instance is replaced, and loses what it has kept in memory; its records run again", "reason", spec.Hide(err.Error()))
+	}
+	return nil
 }
 
 func fail(answers []sandbox.Answer, step int, err error) {
@@ -122,17 +160,18 @@ func (c *Chain) process(ctx context.Context, k *call, records []abi.Record, answ
 	g.used = true
 	began, before := time.Now(), k.arena.Size()
 	n, err = g.instance.Process(ctx, &k.request, records, answers, &k.arena)
+	took := time.Since(began)
 	if c.stats != nil {
-		c.stats.Called(g.module.Manifest.Name, time.Since(began), g.instance.MemoryBytes(), isCrash(err) || errors.Is(err, memory.ErrExhausted))
+		c.stats.Called(g.module.Manifest.Name, took, g.instance.MemoryBytes(), isCrash(err) || errors.Is(err, memory.ErrExhausted))
 	}
 	if err == nil {
-		k.limit = max(1, n*answerBytes/max(1, k.arena.Size()-before))
+		k.pace.answered(n, k.arena.Size()-before, took, c.program.Spec.Policy.CallTimeout)
 	}
 	return n, err
 }
 
 // retry asks again about the records whose failure is temporary, until errors.retry.timeout is over.
-func (c *Chain) retry(ctx context.Context, k *call, records []abi.Record, answers []sandbox.Answer) error {
+func (c *Chain) retry(ctx context.Context, k *call, q question) error {
 	policy := c.program.Spec.Policy
 	if policy.RetryTimeout == 0 {
 		return nil
@@ -142,10 +181,10 @@ func (c *Chain) retry(ctx context.Context, k *call, records []abi.Record, answer
 	for {
 		var places []int
 		var again []abi.Record
-		for j := range answers {
-			if answers[j].Verdict == abi.FailedForNow {
+		for j := range q.answers {
+			if q.answers[j].Verdict == abi.FailedForNow {
 				places = append(places, j)
-				again = append(again, records[j])
+				again = append(again, q.records[j])
 			}
 		}
 		delay := delays.NextBackOff()
@@ -161,11 +200,15 @@ func (c *Chain) retry(ctx context.Context, k *call, records []abi.Record, answer
 			return ctx.Err()
 		}
 		newAnswers := make([]sandbox.Answer, len(again))
-		if _, err := c.cross(ctx, k, again, newAnswers, func(int) int { return len(again) }, func() error { return nil }); err != nil {
+		_, err := c.cross(ctx, k, question{
+			records: again, answers: newAnswers, inputOf: func(i int) int { return q.inputOf(places[i]) },
+			end: func(int) int { return len(again) }, tooMuch: func() error { return nil },
+		})
+		if err != nil {
 			return err
 		}
 		for i, j := range places {
-			answers[j] = newAnswers[i]
+			q.answers[j] = newAnswers[i]
 		}
 	}
 }

@@ -29,7 +29,7 @@ func (r *refusedSettings) Error() string { return r.problems.Err().Error() }
 func (p *Program) guests() []*guest {
 	var guests []*guest
 	for _, stage := range p.stages {
-		module := p.bound[stage].plugin.Module
+		module := p.bound[stage].choice.Plugin.Module
 		i := slices.IndexFunc(guests, func(g *guest) bool { return g.module == module })
 		if i < 0 {
 			i = len(guests)
@@ -62,7 +62,7 @@ func (g *guest) configure(ctx context.Context) error {
 	var refused refusedSettings
 	for _, stage := range g.stages {
 		b := g.program.bound[stage]
-		configured, err := g.instance.Configure(ctx, stage.Role, b.plugin.Types[0], b.settings)
+		configured, err := g.instance.Configure(ctx, stage.Role, b.choice.Plugin.Types[0], b.settings)
 		if _, ok := errors.AsType[*abi.SettingError](err); ok {
 			problems := settings.FromError(err)
 			refused.problems.Add(problems.Under(stage.Prefix)...)

@@ -4,164 +4,182 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 )
 
-// ErrHeld says that a processor's program has failed its trial, and that the task must wait for another.
-var ErrHeld = errors.New("the plugin has failed its trial")
+// ErrHeld says that a processor may run no more records, and that the task must wait for another.
+var ErrHeld = errors.New("the task's plugins are being replaced")
 
-// A Trial is the first records of a new program, in all of a connector's tasks together.
-// A crash that the last good program does not share ends it, and costs no record.
+// A Trial watches the stages that have changed, in all of a connector's tasks on one worker.
+// A crash that an earlier version does not share ends it, and costs no record.
 type Trial struct {
-	Good *Program
-	hold bool
-	left atomic.Int64
+	// Counts has an entry for each stage that is on trial.
+	Counts map[*Stage]*Count
+	// Alternatives are the changes that a crash can be blamed on. Those that undo the least come first.
+	Alternatives []Alternative
+	// Notify is called when a stage has passed, or there is a verdict. It must not wait.
+	Notify func()
 
-	ending  sync.Once
-	over    chan struct{}
-	failure error
+	verdict atomic.Pointer[Verdict]
 }
 
-// NewTrial returns a trial of so many records. With hold, tasks wait after a failure, and do not go back to the good program.
-func NewTrial(good *Program, records int64, hold bool) *Trial {
-	t := &Trial{Good: good, hold: hold, over: make(chan struct{})}
-	t.left.Store(records)
-	return t
+// A Count is how many more records must reach a stage before it has passed its trial.
+type Count struct{ left atomic.Int64 }
+
+// NewCount returns the count for a trial of so many records.
+func NewCount(records int64) *Count {
+	c := &Count{}
+	c.left.Store(records)
+	return c
 }
 
-// Over is closed when the trial has a verdict.
-func (t *Trial) Over() <-chan struct{} { return t.over }
+// IsOver reports whether the stage has passed.
+func (c *Count) IsOver() bool { return c.left.Load() <= 0 }
 
-// Failure waits for the verdict, which is nil if the program has passed.
-func (t *Trial) Failure() error {
-	<-t.over
-	return t.failure
+// End lets the stage pass now, as when it has passed on another worker.
+func (c *Count) End() { c.left.Store(0) }
+
+// An Alternative undoes the changes to some stages.
+type Alternative map[*Stage]Choice
+
+// A Verdict is the crash that has ended a trial.
+type Verdict struct {
+	// Stage is the one that crashed. The fault may be an earlier stage's, which gave it a bad record.
+	Stage *Stage
+	// Alternative is the index of the first that does not crash, or -1 if the stage has nothing to go back to.
+	Alternative int
+	Err         error
 }
 
-func (t *Trial) end(failure error) {
-	t.ending.Do(func() {
-		t.failure = failure
-		close(t.over)
-	})
-}
-
-// count ends the trial as passed once it has seen enough records.
-func (t *Trial) count(batch []Item) {
-	var records int64
-	for i := range batch {
-		if !batch[i].empty {
-			records++
-		}
-	}
-	if t.left.Add(-records) <= 0 {
-		t.end(nil)
-	}
-}
-
-// Wrap returns a processor that runs a chain of the new program on trial. A nil Trial returns the chain itself.
-func (t *Trial) Wrap(chain *Chain) Processor {
+// Verdict returns nil unless the trial has failed. A nil Trial has no verdict.
+func (t *Trial) Verdict() *Verdict {
 	if t == nil {
-		return chain
+		return nil
 	}
-	return &onTrial{trial: t, chain: chain}
+	return t.verdict.Load()
 }
 
-// onTrial runs the new chain until the trial fails, and a chain of the good program after that.
-type onTrial struct {
-	trial *Trial // nil once its verdict has been acted on
-	chain *Chain
+func (t *Trial) tries(stage *Stage) bool {
+	return t != nil && t.Counts[stage] != nil && !t.Counts[stage].IsOver()
 }
 
-func (p *onTrial) Restart() { p.chain.Restart() }
-func (p *onTrial) Close()   { p.chain.Close() }
-
-func (p *onTrial) Process(ctx context.Context, batch []Item, emit Emit) error {
-	for p.trial != nil {
-		select {
-		case <-p.trial.over:
-			if err := p.leave(ctx); err != nil {
-				return err
-			}
-			continue
-		default:
+// open returns how many stages are still on trial.
+func (t *Trial) open() (n int) {
+	for stage := range t.Counts {
+		if t.tries(stage) {
+			n++
 		}
-		emitted, err := p.try(ctx, batch, emit)
-		if !isCrash(err) {
-			p.trial.count(batch[:emitted])
-			return err
-		}
-		p.trial.end(err)
-		p.chain.Restart() // Another task may have ended the trial first, as passed.
-		batch = batch[emitted:]
 	}
-	return p.chain.Process(ctx, batch, emit)
+	return n
 }
 
-// leave acts on the trial's verdict.
-func (p *onTrial) leave(ctx context.Context) error {
-	if p.trial.failure != nil {
-		if p.trial.hold {
-			return ErrHeld
-		}
-		good, err := p.trial.Good.Start(ctx, p.chain.stats)
-		if err != nil {
-			return err
-		}
-		p.chain.Close()
-		p.chain = good
+// Try puts the chain on trial. Call it before the first batch. A nil trial changes nothing.
+func (c *Chain) Try(t *Trial) {
+	c.trial = t
+	c.isolated = -1
+}
+
+// followTrial gives each stage on trial a call of its own, so that the records which reach it can be counted.
+// It joins the calls again when the stage has passed, and keeps the instances.
+func (c *Chain) followTrial() error {
+	if c.trial.Verdict() != nil {
+		return ErrHeld
 	}
-	p.trial = nil
+	open := c.trial.open()
+	if open == c.isolated {
+		return nil
+	}
+	c.isolated = open
+	isTried := func(k *call) bool { return c.trial.tries(k.steps[0].Stage) || c.trial.tries(k.steps[0].Guard) }
+	c.plan(func(last, next *call) bool { return last.canJoin(next) && !isTried(last) && !isTried(next) })
+	if open == 0 {
+		c.trial = nil
+	}
 	return nil
 }
 
-// try returns a crash as its error, unless each record that crashes the new chain crashes the good one too.
-func (p *onTrial) try(ctx context.Context, batch []Item, emit Emit) (emitted int, _ error) {
-	counting := func(outcomes []Outcome) error {
-		emitted += len(outcomes)
-		return emit(outcomes)
-	}
-	p.chain.stopAtCrash = true
-	crash := p.chain.Process(ctx, batch, counting)
-	p.chain.stopAtCrash = false
-	if !isCrash(crash) {
-		return emitted, crash
-	}
-
-	first := emitted
-	excused, err := p.crashesOfGood(ctx, batch[first:])
-	if err != nil {
-		return emitted, errors.New(err.Error()) // It must not look like a crash of the chain on trial.
-	}
-	if !slices.Contains(excused, true) {
-		return emitted, crash
-	}
-	p.chain.Restart()
-	err = p.chain.Process(ctx, batch[first:], func(outcomes []Outcome) error {
-		for i, o := range outcomes {
-			if o.crashed() && !excused[emitted-first+i] {
-				return o.Failure
+// countTrial counts the records of a finished batch that have reached each stage on trial.
+func (c *Chain) countTrial() {
+	for _, outer := range c.calls {
+		for k := outer; k != nil; k = k.guard {
+			reached := k.reached
+			k.reached = 0
+			if stage := k.steps[0].Stage; c.trial.tries(stage) && c.trial.Counts[stage].left.Add(-reached) <= 0 {
+				c.trial.Notify()
 			}
 		}
-		return counting(outcomes)
-	})
-	return emitted, err
+	}
 }
 
-// crashesOfGood reports for each item whether it crashes the good program.
-func (p *onTrial) crashesOfGood(ctx context.Context, batch []Item) (crashes []bool, _ error) {
-	good, err := p.trial.Good.Start(ctx, nil)
-	if err != nil {
-		return nil, err
+// judge decides whether a stage's crash ends the trial, and returns [ErrHeld] if it does.
+// item is the record that causes the crash alone. It is nil if the stage keeps crashing and no record is to blame.
+func (c *Chain) judge(ctx context.Context, stage *Stage, item *Item, crash error) error {
+	if c.trial == nil {
+		return nil
 	}
-	defer good.Close()
-	err = good.Process(ctx, batch, func(outcomes []Outcome) error {
-		for _, o := range outcomes {
-			crashes = append(crashes, o.crashed())
+	verdict := &Verdict{Stage: stage, Alternative: -1, Err: crash}
+	canGoBack := false
+	for _, i := range c.trial.suspects(stage) {
+		alternative := c.trial.Alternatives[i]
+		_, isOwn := alternative[stage]
+		if item == nil && !isOwn {
+			break
 		}
+		runs, survives := c.program.survives(ctx, alternative, item)
+		canGoBack = canGoBack || isOwn && runs
+		if survives {
+			verdict.Alternative = i
+			break
+		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	isRecordsFault := verdict.Alternative < 0 && (canGoBack || !c.trial.tries(stage))
+	if isRecordsFault {
+		return nil
+	}
+	c.trial.verdict.CompareAndSwap(nil, verdict)
+	c.trial.Notify()
+	return ErrHeld
+}
+
+// suspects returns the indexes of the alternatives whose stages are still on trial. Those of the stage that crashed come first.
+func (t *Trial) suspects(crashed *Stage) []int {
+	var own, others []int
+	for i, alternative := range t.Alternatives {
+		isOpen := true
+		for stage := range alternative {
+			isOpen = isOpen && t.tries(stage)
+		}
+		_, isOwn := alternative[crashed]
+		switch {
+		case isOpen && isOwn && len(alternative) == 1:
+			own = append(own, i)
+		case isOpen:
+			others = append(others, i)
+		}
+	}
+	return slices.Concat(own, others)
+}
+
+// survives reports whether the program can run with an alternative, and whether it then gets through an item with no crash.
+func (p *Program) survives(ctx context.Context, alternative Alternative, item *Item) (runs, survives bool) {
+	program, problems := p.With(alternative)
+	if problems.Err() != nil {
+		return false, false
+	}
+	chain, err := program.Start(ctx, nil)
+	if err != nil {
+		return false, false
+	}
+	defer chain.Close()
+	if item == nil {
+		return true, true
+	}
+	err = chain.Process(ctx, []Item{*item}, func(outcomes []Outcome) error {
+		survives = outcomes[0].Failure == nil || !isCrash(outcomes[0].Failure)
 		return nil
 	})
-	return crashes, err
+	return true, survives && err == nil
 }
-
-func (o Outcome) crashed() bool { return o.Failure != nil && isCrash(o.Failure) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferrule-connect/ferrule/host/internal/memory"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 )
 
@@ -20,7 +22,11 @@ type File struct {
 	Path   string
 	Module *sandbox.Module // its last good content, if it has had any
 	Err    error           // why its present content was refused
-	info   fs.FileInfo
+	// IsFromStart says that it has not been written since the worker started.
+	IsFromStart bool
+
+	info     fs.FileInfo
+	isUnread bool // whether the next scan must read it, even if it has not changed
 }
 
 // Files lists the files as the last scan found them.
@@ -30,9 +36,9 @@ func (r *Registry) Files() []File {
 	return slices.SortedFunc(maps.Values(r.files), func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 }
 
-// Load compiles a module that is not in a plugin folder.
+// Load compiles a module that is not in a plugin folder. It leaves half of the processors to the tasks.
 func (r *Registry) Load(ctx context.Context, source string, wasm []byte) (*sandbox.Module, error) {
-	return r.engine.Load(ctx, source, wasm)
+	return r.engine.Background().Load(ctx, source, wasm)
 }
 
 // Scan loads the files that are new or changed, and reports whether any module came or went.
@@ -49,22 +55,19 @@ func (r *Registry) scan(ctx context.Context, engine *sandbox.Engine, touched map
 	defer r.scanning.Unlock()
 	files := map[string]File{}
 	for _, dir := range r.dirs {
-		entries, _ := os.ReadDir(dir) // An unreadable folder counts as empty. Watch logs the problem.
-		for _, entry := range entries {
-			if !isPlugin(entry.Name()) {
-				continue
-			}
-			path := filepath.Join(dir, entry.Name())
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				known := r.files[path]
-				if touched[path] {
-					known.info = nil
-				}
+		for _, path := range r.list(dir) {
+			known, isKnown := r.files[path]
+			known.isUnread = known.isUnread || touched[path]
+			switch info, err := os.Stat(path); {
+			case err == nil && info.Mode().IsRegular():
 				files[path] = r.refresh(ctx, engine, path, info, known)
-				changed = changed || files[path].Module != r.files[path].Module
+			case err != nil && !errors.Is(err, fs.ErrNotExist) && isKnown:
+				files[path] = known
 			}
+			changed = changed || files[path].Module != known.Module
 		}
 	}
+	r.scanned = true
 	for path, old := range r.files {
 		if _, ok := files[path]; !ok && old.Module != nil {
 			r.log.Info("plugin file is gone", "file", path)
@@ -77,19 +80,38 @@ func (r *Registry) scan(ctx context.Context, engine *sandbox.Engine, touched map
 	return changed
 }
 
+// list returns the paths of a folder's plugins. A folder that cannot be read for now still has those that it had.
+func (r *Registry) list(dir string) (paths []string) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return slices.DeleteFunc(slices.Collect(maps.Keys(r.files)), func(path string) bool { return filepath.Dir(path) != filepath.Clean(dir) })
+	}
+	for _, entry := range entries {
+		if isPlugin(entry.Name()) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
+}
+
 func (r *Registry) refresh(ctx context.Context, engine *sandbox.Engine, path string, info fs.FileInfo, f File) File {
-	if old := f.info; old != nil && os.SameFile(old, info) && old.Size() == info.Size() && old.Mode() == info.Mode() && old.ModTime().Equal(info.ModTime()) {
+	old := f.info
+	isSame := old != nil && os.SameFile(old, info) && old.Size() == info.Size() && old.ModTime().Equal(info.ModTime())
+	if isSame && old.Mode() == info.Mode() && !f.isUnread {
 		return f
 	}
-	f.Path, f.info = path, info
 	module, err := load(ctx, engine, path, info, f.Module)
-	f.Err = err
+	_, isUnreadable := errors.AsType[*fs.PathError](err)
+	isNews := err != nil && (!isSame || f.Err == nil || f.Err.Error() != err.Error())
+	isReplaced := err == nil && f.Module != nil && module != f.Module
+	f.IsFromStart = !r.scanned || f.IsFromStart && isSame && !isReplaced
+	f.Path, f.info, f.Err = path, info, err
+	f.isUnread = isUnreadable || errors.Is(err, memory.ErrExhausted) || ctx.Err() != nil
 	switch {
 	case ctx.Err() != nil:
-		f.info = nil
-	case err != nil:
+	case isNews:
 		r.log.Error("plugin file refused; what ran before keeps running", "file", path, "reason", err)
-	case module != f.Module:
+	case err == nil && module != f.Module:
 		f.Module = module
 		r.log.Info("plugin loaded", "plugin", module.String())
 	}

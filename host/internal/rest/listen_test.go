@@ -44,7 +44,7 @@ func servePipes(t *testing.T) *pipes {
 		if r.URL.Path == "/stuck" {
 			<-r.Context().Done()
 		}
-	})), hclog.NewNullLogger()))
+	}), guard.Routes{}), hclog.NewNullLogger()))
 	return p
 }
 

@@ -42,10 +42,9 @@ func (a *api) withOffsets(r *request, use func(offsetStore) error) error {
 	}
 	// Offsets can be read and changed while a plugin is missing or broken.
 	c := a.Config.ParseConnector(s.Config)
-	problems := c.Problems()
 	switch {
 	case c.Sink == nil && c.Source == nil || c.Resolved.Problems.Err() != nil: // The group id may come from a provider.
-		err = fmt.Errorf("this worker cannot read the connector's config: %w", cmp.Or(c.Resolved.Problems.Err(), problems.Err()))
+		err = fmt.Errorf("this worker cannot read the connector's config: %w", cmp.Or(c.Resolved.Problems.Err(), c.Err()))
 	case c.Sink != nil:
 		err = use(sinkOffsets{a, c})
 	default:

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 )
 
 // An overviewBody holds everything that is known about a connector, except its config. Its lists are never null.
@@ -53,7 +54,7 @@ type pluginInUse struct {
 
 type reloadBody struct {
 	At     time.Time      `json:"at"`
-	Result cluster.Result `json:"result"`
+	Result rollout.Result `json:"result"`
 	Reason string         `json:"reason,omitempty"`
 	Plugin pluginInUse    `json:"plugin"`
 }

@@ -5,11 +5,13 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 )
 
 // These are Connect's names for the kinds of plugin. Clients know no other kinds, so mappers and decoders are not listed.
@@ -31,11 +33,15 @@ type plugin struct {
 	Version string `json:"version"`
 
 	names    []string
-	settings []abi.Setting
+	settings []abi.Setting // of a deployed build, only the passwords
+	role     abi.Role
+	// These are zero unless it is deployed.
+	build    rollout.Build
+	deployed time.Time
 }
 
 func provided(p abi.Provided, moduleVersion string) plugin {
-	return plugin{p.Types[0], kindOfRole[p.Role], moduleVersion, p.Types, p.Settings}
+	return plugin{Class: p.Types[0], Kind: kindOfRole[p.Role], Version: moduleVersion, names: p.Types, settings: p.Settings}
 }
 
 // ownPlugins returns all plugins except the bundled Wasm ones, which may have to be compiled before they can be listed.
@@ -45,21 +51,23 @@ func (a *api) ownPlugins() (all []plugin) {
 		if c.NewSource != nil {
 			kind = sourceKind
 		}
-		all = append(all, plugin{c.Names[0], kind, version, c.Names, c.Settings})
+		all = append(all, plugin{Class: c.Names[0], Kind: kind, Version: version, names: c.Names, settings: c.Settings})
 	}
 	for _, c := range convert.Classes() {
 		if c.Serves(abi.PartValue) {
-			all = append(all, plugin{c.Name, converterKind, version, c.Names(), c.Settings})
+			all = append(all, plugin{Class: c.Name, Kind: converterKind, Version: version, names: c.Names(), settings: c.Settings})
 		}
 		if c.Serves(abi.PartHeaders) {
-			all = append(all, plugin{c.Name, headerConverterKind, version, c.Names(), c.Settings})
+			all = append(all, plugin{Class: c.Name, Kind: headerConverterKind, Version: version, names: c.Names(), settings: c.Settings})
 		}
 	}
-	for _, f := range a.Plugins.Files() {
-		if f.Module != nil {
-			for _, p := range f.Module.Manifest.Provides {
-				all = append(all, provided(p, f.Module.Manifest.Version))
+	for _, d := range a.Builds.State().Catalog.Sorted() {
+		for _, p := range d.Provides {
+			deployed := plugin{Class: p.Types[0], Kind: kindOfRole[p.Role], Version: d.Build.Version, names: p.Types, role: p.Role, build: d.Build, deployed: d.At}
+			for _, name := range p.Passwords {
+				deployed.settings = append(deployed.settings, abi.Setting{Name: name, Type: abi.TypePassword})
 			}
+			all = append(all, deployed)
 		}
 	}
 	return all
@@ -94,12 +102,21 @@ func (a *api) pluginConfig(r *request) (any, error) {
 		return nil, err
 	}
 	var versions []string
+	// Among the deployed builds, the latest is the one that a new connector would get.
+	slices.SortStableFunc(all, func(a, b plugin) int { return b.deployed.Compare(a.deployed) })
 	for _, p := range all {
 		if !slices.Contains(p.names, name) {
 			continue
 		}
 		versions = append(versions, p.Version)
 		if wanted == "" || wanted == "latest" || wanted == p.Version {
+			if !p.deployed.IsZero() {
+				loaded, err := a.Builds.Waiting().Plugin(r.Context(), rollout.Stage{Role: p.role, Type: name}, p.build)
+				if err != nil {
+					return nil, err
+				}
+				p.settings = loaded.Settings
+			}
 			f := newForm()
 			f.add("", "", p.settings)
 			if class, ok := a.Config.Class(name); ok {
@@ -132,7 +149,7 @@ func (a *api) classPluginSettings(ctx context.Context, class connector.Class, ra
 
 // pluginSettings returns a plugin's settings, or nil if the plugin is missing. Validation reports a missing plugin.
 func (a *api) pluginSettings(ctx context.Context, role abi.Role, typeName, pinned string) []abi.Setting {
-	p, _, _ := a.Plugins.Lookup(ctx, a.Config.Query(&pipeline.Stage{Role: role, Type: strings.TrimSpace(typeName), Version: strings.TrimSpace(pinned)}))
+	p, _ := a.Builds.Lookup(ctx, a.Config.Query(&pipeline.Stage{Role: role, Type: strings.TrimSpace(typeName), Version: strings.TrimSpace(pinned)}))
 	return p.Settings
 }
 

@@ -23,6 +23,8 @@ type request struct {
 	*http.Request
 	status int // 200 unless the handler sets it
 	header http.Header
+	// control can change the deadlines of the connection.
+	control *http.ResponseController
 }
 
 // A refusal is an error that carries its HTTP status.
@@ -47,7 +49,7 @@ func noConnector(name string) error {
 
 func (a *api) serve(w http.ResponseWriter, given *http.Request, h handler) {
 	start := time.Now()
-	r := &request{given, http.StatusOK, w.Header()}
+	r := &request{Request: given, status: http.StatusOK, header: w.Header(), control: http.NewResponseController(w)}
 	body, err := h(r)
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		r.status = refused.status

@@ -12,12 +12,14 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/ferrule-connect/ferrule/host/internal/builds"
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/console"
 	"github.com/ferrule-connect/ferrule/host/internal/guard"
 	"github.com/ferrule-connect/ferrule/host/internal/loglevel"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
+	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -35,11 +37,14 @@ type Options struct {
 	Config  *config.Worker
 	Cluster *cluster.Cluster
 	Plugins *plugins.Registry
+	Builds  *builds.Manager
 	Levels  *loglevel.Levels
 	Metrics http.Handler
 	Log     hclog.Logger
 	// Check finds a config's problems.
 	Check func(context.Context, map[string]string) (*config.Connector, settings.Problems)
+	// CheckRollout returns why a connector cannot run with the versions that a state names, or nil if it can.
+	CheckRollout func(context.Context, *config.Connector, rollout.Connector) error
 	// ParseForTry parses a config for a dry run. It returns the connector even with an error, so that secrets can be hidden.
 	ParseForTry func(context.Context, map[string]string) (*config.Connector, error)
 	// Started is closed once all connectors are known, including those in the worker's files. Stopping is closed at shutdown.
@@ -50,12 +55,13 @@ type api struct {
 	Options
 	mux       *http.ServeMux
 	checking  *semaphore.Weighted    // held while a request has plugins started
+	uploading *semaphore.Weighted    // held while a request has a module in memory
 	clusterID atomic.Pointer[string] // Kafka's, once it is known
 }
 
 // New returns the API behind its guard.
 func New(o Options) http.Handler {
-	a := &api{Options: o, mux: http.NewServeMux(), checking: semaphore.NewWeighted(maxChecks)}
+	a := &api{Options: o, mux: http.NewServeMux(), checking: semaphore.NewWeighted(maxChecks), uploading: semaphore.NewWeighted(maxUploads)}
 	a.mux.Handle("GET /metrics", o.Metrics)
 	a.mux.Handle("GET "+console.Path, console.Handler())
 
@@ -103,14 +109,23 @@ func New(o Options) http.Handler {
 		"GET /ferrule/connectors":             a.overviews,
 		"GET /ferrule/connectors/{name}":      a.withConnector(a.overview),
 		"POST /ferrule/connectors/{name}/try": a.withConnector(a.try),
-		"GET /ferrule/workers":                a.workers,
+
+		"GET /ferrule/connectors/{name}/history":   a.withConnector(a.history),
+		"POST /ferrule/connectors/{name}/rollback": a.withConnector(a.rollBack),
+		"POST /ferrule/connectors/{name}/allow":    a.withConnector(a.allow),
+		"GET /ferrule/deployments":                 a.deployments,
+		"POST /ferrule/deployments":                a.push,
+		"GET /ferrule/deployments/{id}":            a.deployment,
+		"DELETE /ferrule/deployments/{build}":      a.removeDeployments,
+
+		"GET /ferrule/workers": a.workers,
 	} {
 		if o.Config.REST.Admin || !strings.Contains(pattern, " /admin/") {
 			a.route(pattern, a.synced(h))
 		}
 	}
 	a.route("/", a.noRoute)
-	return guard.New(o.Config.REST.Access, a.mux, "/health", "/ready")
+	return guard.New(o.Config.REST.Access, a.mux, guard.Routes{Probes: []string{"/health", "/ready"}, IsUpload: a.isUpload})
 }
 
 // route registers h for the pattern with and without a trailing slash, as Connect does.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ianlancetaylor/demangle"
 	"github.com/tetratelabs/wazero/sys"
@@ -21,6 +22,8 @@ type Crash struct {
 	Trace  string // the guest's own output and its call stack, when there is one
 	// Record and Step are where in its batch the guest says it was, or -1. They are hints.
 	Record, Step int
+	// TimedOut says that the call ran past its deadline.
+	TimedOut bool
 }
 
 func (c *Crash) Error() string { return c.Reason }
@@ -52,6 +55,7 @@ func (in *Instance) end(err error) error {
 	switch panicked := panicMessage(in.stderr); {
 	case in.halted != "":
 		crash.Reason = in.halted
+		crash.TimedOut = time.Now().After(in.deadline)
 	case in.memory.refused:
 		crash.Reason = fmt.Sprintf("it ran out of its %d bytes of memory (plugin.memory.max.bytes)", in.memory.limit)
 	case panicked != "":

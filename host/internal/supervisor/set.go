@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ferrule-connect/ferrule/host/internal/builds"
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/loglevel"
@@ -20,6 +21,7 @@ import (
 type Environment struct {
 	Config  *config.Worker
 	Plugins *plugins.Registry
+	Builds  *builds.Manager
 	Levels  *loglevel.Levels
 }
 
@@ -62,7 +64,9 @@ func (s *Set) Assign(work map[string]cluster.Work, cutOff bool) {
 	for name, one := range s.all {
 		w, exists := work[name]
 		one.assign(order{w, !exists}, cutOff)
+		one.gate.Load().noteEpoch(s.Cluster.Rollout(name).Epoch)
 	}
+	s.Builds.Wake()
 }
 
 // retire removes a supervisor whose connector is deleted, unless one of that name has been created since.
@@ -117,10 +121,10 @@ func (s *Set) TakeTopics() map[string][]string {
 	return topics
 }
 
-// NotePlugins makes every connector look at the plugin folders again.
+// NotePlugins makes every connector look at its rollout again.
 func (s *Set) NotePlugins() {
 	for _, one := range s.supervisors() {
-		one.pluginsChanged.Send()
+		one.changed.Send()
 	}
 }
 

@@ -79,14 +79,14 @@ func (s *supervisor) startIdleTasks(ctx context.Context) {
 		if ctx.Err() != nil {
 			break // The worker may have been cut off just before the run began.
 		}
-		chain, err := s.run.program.Start(s.run.ctx, t.stats)
+		processor, err := s.run.newProcessor(t.stats)
 		if err != nil {
 			s.failTask(t, err)
 			continue
 		}
 		s.run.showNotices(t.stats)
 		running, ended := task.New(t.id, s.set.Config, s.connector, s.set.Cluster, t.stats, t.log), make(chan error, 1)
-		running.Swap(s.run.trial.Wrap(chain))
+		running.Swap(processor)
 		var ctx context.Context
 		ctx, t.cancel = context.WithCancel(s.run.ctx)
 		t.task, t.ended = running, ended

@@ -7,13 +7,14 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
-	"github.com/ferrule-connect/ferrule/host/internal/keeper"
+	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 	"github.com/ferrule-connect/ferrule/host/internal/task"
 	"github.com/ferrule-connect/ferrule/host/internal/tick"
 	"github.com/ferrule-connect/ferrule/host/internal/watchdog"
@@ -31,22 +32,33 @@ type supervisor struct {
 	name string
 	log  hclog.Logger
 
-	changed, pluginsChanged tick.Signal
+	changed tick.Signal
+	gate    atomic.Pointer[gate] // the run's
 
 	// Only the goroutine that runs serve uses these fields.
-	order        order // the last order that it has acted on
-	slots        []*slot
-	keeper       *keeper.Keeper
-	connector    *config.Connector // as it was last read
-	observed     *config.Connector // what the watchdog goes by; read even while the connector is paused
-	lastSeen     map[string]string // the config as the providers last filled it in
-	run          *run              // nil while no task runs
-	failure      error             // why it could not start
-	missing      error             // the plugin that it waits for
-	plugins      []cluster.Plugin
-	reloads      []cluster.Reload
-	renewing     *config.Connector // whose offsets are being renewed
-	stopRenewing func()
+	order         order // the last order that it has acted on
+	slots         []*slot
+	connector     *config.Connector // as it was last read
+	observed      *config.Connector // what the watchdog goes by; read even while the connector is paused
+	lastSeen      map[string]string // the config as the providers last filled it in
+	nextReload    time.Time         // when the providers are asked again
+	run           *run              // nil while no task runs
+	failure       error             // why it could not start
+	missing       error             // the plugin that it waits for
+	awaitsArrival bool              // whether a stage's type had no build at all
+	renewing      *config.Connector // whose offsets are being renewed
+	stopRenewing  func()
+
+	// So does it these, which are about the connector's rollout.
+	seen          rollout.Connector   // the state whose events have been noted
+	accepted      []rollout.Connector // proposed states that the plugins have accepted
+	prepared      []string            // the hashes of the new builds among them
+	retry         <-chan time.Time    // set while the rollout waits for something that sends no signal
+	pendingSince  time.Time
+	plugins       []cluster.Plugin
+	reloads       []cluster.Reload
+	noticeSources []string
+	warned        map[string]bool
 
 	mu        sync.Mutex
 	wanted    order
@@ -58,7 +70,7 @@ type supervisor struct {
 
 func newSupervisor(set *Set, name string) *supervisor {
 	s := &supervisor{
-		set: set, name: name, changed: make(tick.Signal, 1), pluginsChanged: make(tick.Signal, 1),
+		set: set, name: name, changed: make(tick.Signal, 1),
 		interrupt: func() {}, abandon: func(error) {}, stopRenewing: func() {},
 	}
 	hideSecrets := func(err error) error { return hide(s.currentView().connector, err) }
@@ -75,8 +87,8 @@ func (s *supervisor) assign(next order, cutOff bool) {
 	if !reflect.DeepEqual(next, s.wanted) {
 		s.wanted = next
 		s.interrupt()
-		s.changed.Send()
 	}
+	s.changed.Send() // Even if the order is the same, the rollout may have changed.
 }
 
 func (s *supervisor) held() []int {
@@ -105,6 +117,7 @@ func (s *supervisor) serve() {
 	for s.set.ctx.Err() == nil {
 		next, ctx := s.takeOrder()
 		s.applyOrder(ctx, next)
+		s.followOrStop(ctx)
 		s.startIdleTasks(ctx)
 		s.keepOffsets()
 		s.publish()
@@ -118,10 +131,23 @@ func (s *supervisor) serve() {
 	}
 }
 
+// followOrStop keeps a run up to date with the rollout. If that fails it stops the tasks, and their next start reports why.
+func (s *supervisor) followOrStop(ctx context.Context) {
+	if s.run == nil {
+		return
+	}
+	if err := s.follow(ctx); err != nil && ctx.Err() == nil {
+		s.log.Warn("the tasks cannot swap their plugins, so they are restarted", "reason", err)
+		s.stop(s.slots)
+	}
+}
+
 // applyOrder stops the tasks that the order ends, and makes a slot ready for each task that it asks for.
 func (s *supervisor) applyOrder(ctx context.Context, next order) {
 	last := s.order
-	restartAll := next.Revision != last.Revision || next.Restarts != last.Restarts && s.run == nil && (s.failure != nil || s.missing != nil)
+	isReconfigured := next.Revision != last.Revision
+	needsRestart := isReconfigured && (s.run == nil || !s.swapStages(next.Config))
+	restartAll := needsRestart || next.Restarts != last.Restarts && s.run == nil && (s.failure != nil || s.missing != nil)
 	stopAll := next.Target != cluster.Running || s.run != nil && s.run.ctx.Err() != nil
 	gone := func(t *slot) bool { return !slices.Contains(next.IDs, t.id) }
 	asked := func(t *slot) bool { return t.asked != next.TaskRestarts[t.id] }
@@ -138,7 +164,7 @@ func (s *supervisor) applyOrder(ctx context.Context, next order) {
 		if asked(t) || !t.due.IsZero() && !t.due.After(time.Now()) {
 			t.stats.Restarts.Add(1)
 			t.clearFailure(asked(t))
-		} else if restartAll {
+		} else if restartAll || isReconfigured {
 			t.clearFailure(true)
 		}
 		t.asked = next.TaskRestarts[t.id]
@@ -149,81 +175,42 @@ func (s *supervisor) applyOrder(ctx context.Context, next order) {
 			s.slots = append(s.slots, &slot{id: id, log: log, asked: next.TaskRestarts[id], stats: s.set.metrics.AddTask(s.name, id, log)})
 		}
 	}
-	if next.Revision != last.Revision {
+	if needsRestart {
 		s.observed = nil
 	}
 	if s.observed == nil && (len(s.slots) > 0 || next.RenewsOffsets) && next.Target != cluster.Running {
 		s.observed = s.set.Config.ParseConnector(next.Config)
 	}
 	if restartAll || len(s.slots) == 0 {
-		s.failure, s.missing = nil, nil
+		s.failure, s.missing, s.awaitsArrival = nil, nil, false
 	}
-	if next.Revision != last.Revision && s.keeper != nil {
-		s.keeper.Reconsider()
+	if len(s.slots) == 0 {
+		s.seen = rollout.Connector{}
 	}
 	if s.run != nil && (next.Restarts != last.Restarts || !maps.Equal(next.TaskRestarts, last.TaskRestarts)) {
 		s.reconfigure(ctx)
 	}
 }
 
-// wait returns when there may be something to stop or to start.
+// wait returns when there may be something to do.
 func (s *supervisor) wait() {
-	var ticks, due <-chan time.Time
+	var reload, due <-chan time.Time
 	if s.connector != nil && s.connector.Reload && len(s.slots) > 0 {
-		ticks = time.Tick(s.set.Config.ReloadInterval)
+		reload = time.After(time.Until(s.nextReload))
 	}
 	if next := s.nextRestart(); !next.IsZero() {
 		due = time.After(time.Until(next))
 	}
-	for {
-		select {
-		case <-s.set.ctx.Done():
-			return
-		case <-s.changed:
-			return
-		case <-due:
-			return
-		case <-ticks:
-			if s.reconfigure(s.set.ctx) {
-				return
-			}
-		case <-s.run.verdict():
-			s.endTrial()
-			s.publish()
-		case <-s.pluginsChanged:
-			if s.run == nil {
-				return
-			}
-			s.reload()
-			s.publish()
-		}
+	select {
+	case <-s.set.ctx.Done():
+	case <-s.changed:
+	case <-due:
+	case <-s.retry:
+	case <-reload:
+		s.nextReload = time.Now().Add(s.set.Config.ReloadInterval)
+		s.reconfigure(s.set.ctx)
 	}
-}
-
-// reconfigure stops the tasks if the providers' values have changed and are valid, and reports whether it did. The caller starts them again.
-func (s *supervisor) reconfigure(ctx context.Context) bool {
-	now := s.set.Config.Resolve(s.order.Config).Config
-	if maps.Equal(now, s.lastSeen) {
-		return false
-	}
-	s.lastSeen = now
-	if maps.Equal(now, s.connector.Resolved.Config) {
-		return false
-	}
-	next, problems := Load(ctx, s.set.Config, s.order.Config, s.keeper.Choose)
-	if next.Name != s.connector.Name || next.Class != s.connector.Class {
-		problems.Errorf("name", "a running connector's name and class cannot change")
-	}
-	if err := problems.Err(); err != nil {
-		s.log.Error("values from config providers have changed, and are refused; the connector runs on with the old ones", "reason", err)
-		return false
-	}
-	s.log.Info("values from config providers have changed; restarting")
-	s.stop(s.slots)
-	for _, t := range s.slots {
-		t.clearFailure(true)
-	}
-	return true
+	s.retry = nil
 }
 
 // resize tells the cluster that a provider's value has changed the number of tasks.
@@ -241,12 +228,9 @@ func (s *supervisor) resize(ctx context.Context) {
 	}
 }
 
-// forget drops what is kept of a deleted connector, so that the next connector of its name takes the plugins in the folders.
+// forget drops what is kept of a deleted connector, so that the next connector of its name takes the deployed builds.
 func (s *supervisor) forget() {
-	s.keeper, s.connector = nil, nil
-	s.plugins, s.reloads = nil, nil
+	s.connector, s.plugins, s.reloads = nil, nil, nil
 	s.set.metrics.RemoveConnector(s.name)
-	if _, err := keeper.Forget(s.set.Config.StateDir, s.name); err != nil {
-		s.log.Warn("the deleted connector's plugins are still in state.dir", "error", err)
-	}
+	s.set.Builds.Forget(s.name)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
+	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 	"github.com/ferrule-connect/ferrule/host/internal/watchdog"
 )
 
@@ -35,10 +36,12 @@ func (s *supervisor) watched() (*config.Connector, []watchdog.Task) {
 }
 
 func (s *supervisor) publish() {
-	s.notePlugins()
 	v := view{connector: s.connector, observed: s.observed, report: cluster.Report{
 		Revision: s.order.Revision, Restarts: s.order.Restarts, State: s.order.Target, Plugins: s.plugins, Reloads: s.reloads,
 	}}
+	if s.run != nil {
+		v.report.Epoch, v.report.Prepared = max(s.run.gate.epoch, 1), s.prepared
+	}
 	switch {
 	case s.failure != nil:
 		v.report.State, v.report.Trace = cluster.Failed, v.text(s.failure)
@@ -51,8 +54,14 @@ func (s *supervisor) publish() {
 		switch {
 		case t.failure != nil:
 			report.State, report.Trace = cluster.Failed, v.text(t.failure)
-		case s.run != nil && s.run.holding:
-			report.State, report.Trace = cluster.Paused, "holding until another build arrives, since "+v.text(s.run.trial.Failure())
+		case s.run != nil && s.run.held != "":
+			report.State = cluster.Paused
+			report.Trace = "holding until another build arrives, the config changes or `ferrule plugin allow` is run, since " + v.text(errors.New(s.run.held))
+		case s.run != nil && s.run.waiting != nil:
+			report.Trace = "waiting for a plugin: " + v.text(s.run.waiting)
+			if notReady, ok := errors.AsType[*rollout.NotReadyError](s.run.waiting); ok && !notReady.IsBrief {
+				report.State = cluster.Unassigned
+			}
 		}
 		t.stats.SetState(string(report.State))
 		watched := watchdog.Task{ID: t.id, Stats: t.stats, Log: t.log, Running: report.State == cluster.Running, Started: t.started}
@@ -74,9 +83,10 @@ func (v view) text(err error) string {
 	if err == nil {
 		return ""
 	}
-	text := hide(v.connector, err).Error()
-	return strings.ToValidUTF8(text[:min(len(text), maxText)], "")
+	return shorten(hide(v.connector, err).Error())
 }
+
+func shorten(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "") }
 
 // hide returns err itself, unless its text holds a secret of the connector. Either may be nil.
 func hide(c *config.Connector, err error) error {

@@ -1,0 +1,100 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
+	"github.com/ferrule-connect/ferrule/internal/settings"
+)
+
+// A Program is a Spec with a plugin chosen for each stage. It never changes, and tasks share it.
+type Program struct {
+	Spec   *Spec
+	stages []*Stage // those whose settings are as their plugins declare them
+	bound  map[*Stage]binding
+}
+
+// A Choice is the plugin that serves a stage, and its settings. Those are the stage's Raw, unless they were rolled back.
+type Choice struct {
+	Plugin   plugins.Plugin
+	Settings map[string]string
+}
+
+type binding struct {
+	choice   Choice
+	settings abi.Settings
+	isValid  bool
+}
+
+// Bind checks each stage's settings against what its plugin declares. It leaves out a stage that has no choice.
+func (s *Spec) Bind(choices map[*Stage]Choice) (*Program, settings.Problems) {
+	return (&Program{Spec: s}).With(choices)
+}
+
+// With returns the program with other choices for some stages, and the problems of those.
+func (p *Program) With(choices map[*Stage]Choice) (*Program, settings.Problems) {
+	next := &Program{Spec: p.Spec, bound: map[*Stage]binding{}}
+	maps.Copy(next.bound, p.bound)
+	var problems settings.Problems
+	for _, stage := range p.Spec.Stages() {
+		if choice, isChosen := choices[stage]; isChosen {
+			parsed, found := parseSettings(stage, choice)
+			problems.Add(found.Under(stage.Prefix)...)
+			next.bound[stage] = binding{choice: choice, settings: parsed, isValid: found.Err() == nil}
+		}
+		if next.bound[stage].isValid {
+			next.stages = append(next.stages, stage)
+		}
+	}
+	return next, problems
+}
+
+func parseSettings(stage *Stage, choice Choice) (abi.Settings, settings.Problems) {
+	declared := choice.Plugin.Declared(choice.Settings)
+	parsed, found := settings.Parse(declared, choice.Settings)
+	// A mapper's or decoder's settings stand among the connector's, whose owner looks for unknown ones.
+	if known := settings.Names("", declared); stage.Prefix != "" {
+		for _, name := range slices.Sorted(maps.Keys(choice.Settings)) {
+			if !slices.Contains(known, name) {
+				found.Unknown(name, known)
+			}
+		}
+	}
+	return parsed, found
+}
+
+// Choice returns what serves a stage, if anything was chosen.
+func (p *Program) Choice(s *Stage) (Choice, bool) {
+	b, ok := p.bound[s]
+	return b.choice, ok
+}
+
+// Choices yields each stage for which something was chosen, with that choice.
+func (p *Program) Choices() iter.Seq2[*Stage, Choice] {
+	return func(yield func(*Stage, Choice) bool) {
+		for _, stage := range p.Spec.Stages() {
+			if b, ok := p.bound[stage]; ok && !yield(stage, b.choice) {
+				return
+			}
+		}
+	}
+}
+
+// Check lets each plugin judge those of its settings that have passed Bind.
+func (p *Program) Check(ctx context.Context) (problems settings.Problems) {
+	for _, g := range p.guests() {
+		err := g.start(ctx)
+		if refusal, ok := errors.AsType[*refusedSettings](err); ok {
+			problems.Add(refusal.problems...)
+		} else if err != nil {
+			problems.Errorf(g.stages[0].TypeSetting, "%v", err)
+		}
+		g.stop()
+	}
+	return problems
+}

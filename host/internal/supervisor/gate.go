@@ -1,0 +1,46 @@
+package supervisor
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+)
+
+// swapGrace is how long tasks may go on with a program after the worker has learnt that the cluster names another.
+// The swap is normally over long before that, and the flow has no gap.
+const swapGrace = time.Second
+
+// A gate stops the chains of one program from taking more records. It never opens again. Any goroutine may use it.
+type gate struct {
+	epoch  int64 // of the rollout that the program follows
+	closes atomic.Pointer[time.Time]
+}
+
+func (g *gate) close() { g.closes.Store(new(time.Time)) }
+
+// noteEpoch makes the gate close soon if the rollout has moved on. That holds even if the supervisor is busy.
+func (g *gate) noteEpoch(epoch int64) {
+	if g != nil && epoch > g.epoch {
+		g.closes.CompareAndSwap(nil, new(time.Now().Add(swapGrace)))
+	}
+}
+
+func (g *gate) isClosing() bool { return g.closes.Load() != nil }
+
+// gated is a chain behind a gate.
+type gated struct {
+	chain *pipeline.Chain
+	gate  *gate
+}
+
+func (g gated) Restart() { g.chain.Restart() }
+func (g gated) Close()   { g.chain.Close() }
+
+func (g gated) Process(ctx context.Context, batch []pipeline.Item, emit pipeline.Emit) error {
+	if closes := g.gate.closes.Load(); closes != nil && time.Now().After(*closes) {
+		return pipeline.ErrHeld
+	}
+	return g.chain.Process(ctx, batch, emit)
+}
