@@ -33,8 +33,7 @@ func (c Connector) RollBack(catalog Catalog, alias string, now time.Time) (Conne
 		before, hasEarlier := c.buildBefore(s)
 		if hasEarlier && s.Serving.Build == latest.Serving.Build && (alias == "" || s.Stage.Alias == alias) {
 			e.restore(&e.Slots[i], Version{Build: before, Settings: s.wanted()}, reasonByHand)
-			// The build that is restored may be lower than others in the catalog. None of those is to displace it.
-			e.Slots[i].Since = catalog.after(s.Since)
+			e.passOver(&e.Slots[i], catalog, func(Deployment) bool { return true })
 		}
 	}
 	return e.done(), nil
@@ -67,7 +66,6 @@ func (c Connector) Allow(text string, now time.Time) (Connector, error) {
 	}
 	for i := range e.Slots {
 		s := &e.Slots[i]
-		s.Since = s.Taken
 		switch {
 		case text != "":
 		case s.Held != "":

@@ -126,7 +126,7 @@ func (c Connector) Configure(catalog Catalog, config Config, now time.Time) (Con
 		}
 		s := e.configure(c, config, request, build)
 		if !at.IsZero() {
-			s.Taken, s.Since = at, at
+			s.Since, s.PassedOver = at, nil
 		}
 		e.Slots = append(e.Slots, s)
 	}
@@ -145,7 +145,7 @@ func (e *edit) configure(old Connector, config Config, request Request, build Bu
 		e.note(stage, build, Started, "")
 		return Slot{
 			Stage: stage, Serving: Version{Build: build, Settings: request.Settings}, IsNew: hasStarted && e.Trials,
-			Swapped: e.now, Taken: s.Taken, Since: s.Since,
+			Swapped: e.now, Since: s.Since, PassedOver: s.PassedOver,
 		}
 	}
 

@@ -43,9 +43,10 @@ type Slot struct {
 	// Swapped is when the serving build took over, and Earlier lists those that it followed, oldest first.
 	Swapped time.Time `json:"swapped,omitzero"`
 	Earlier []Past    `json:"earlier,omitempty"`
-	// Taken is the time of the last deployment that the stage took. It takes none that is older than Since.
-	Taken time.Time `json:"taken,omitzero"`
+	// Since is the time of the last deployment that the stage took. It takes none that is older.
 	Since time.Time `json:"since,omitzero"`
+	// PassedOver lists the times of later deployments that it does not take either. A rollback must not let those in.
+	PassedOver []time.Time `json:"passedOver,omitempty"`
 }
 
 // A Rejection is the config's settings for a stage, which have failed their trial.
@@ -75,6 +76,11 @@ type Refusal struct {
 
 // OnTrial reports whether a crash of the stage changes what serves.
 func (s Slot) OnTrial() bool { return s.IsNew || len(s.Fallbacks) > 0 }
+
+// mayTake reports whether a deployment is news to the stage.
+func (s Slot) mayTake(d Deployment) bool {
+	return !d.At.Before(s.Since) && !slices.ContainsFunc(s.PassedOver, d.At.Equal)
+}
 
 // wanted returns the settings that the config has for the stage.
 func (s Slot) wanted() map[string]string {

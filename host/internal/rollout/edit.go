@@ -85,6 +85,19 @@ func (e *edit) restore(s *Slot, to Version, reason string) {
 	e.note(s.Stage, to.Build, Restored, "")
 }
 
+// passOver makes a stage that has gone back ignore the deployments that match, though they may displace its build now.
+// A banned build is not among them, so that clearing the ban brings it back.
+func (e *edit) passOver(s *Slot, catalog Catalog, matches func(Deployment) bool) {
+	var times []time.Time
+	for _, d := range catalog.Sorted() {
+		isLater := d.provides(s.Stage) && !d.At.Before(s.Since)
+		if isLater && (!s.mayTake(d) || matches(d) && !e.isBanned(d.Build)) {
+			times = append(times, d.At)
+		}
+	}
+	s.PassedOver = times
+}
+
 // pass ends a trial. The serving version is the last good one from now on.
 func (e *edit) pass(s *Slot, reason string) {
 	if s.Held != "" {

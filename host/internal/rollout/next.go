@@ -94,7 +94,7 @@ func (c Connector) candidates(catalog Catalog, config Config) (arrivals []arriva
 func (c Connector) candidate(catalog Catalog, connector string, s Slot) (Deployment, bool) {
 	d, found := catalog.choose(connector, s.Stage, s.Serving.Build, func(d Deployment) bool {
 		_, isRefused := c.refusal(d)
-		return !d.At.Before(s.Since) && !isRefused && !c.isBanned(d.Build) && d.tie(s.Stage) == nil
+		return s.mayTake(d) && !isRefused && !c.isBanned(d.Build) && d.tie(s.Stage) == nil
 	})
 	isTaken := d.Build == s.Serving.Build && d.At.Equal(s.Since)
 	return d, found && !isTaken
@@ -105,7 +105,7 @@ func (c Connector) take(arrivals []arrival, now time.Time) Connector {
 	for _, a := range arrivals {
 		for _, stage := range a.stages {
 			s := &e.Slots[e.index(stage)]
-			s.Taken, s.Since = a.deployment.At, a.deployment.At
+			s.Since = a.deployment.At
 			if a.deployment.Build != s.Serving.Build {
 				// The new build may be the cure for settings that have failed their trial, so it gets the config's.
 				e.swap(s, Version{Build: a.deployment.Build, Settings: s.wanted()})

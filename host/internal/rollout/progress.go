@@ -61,7 +61,7 @@ func (c Connector) progress(catalog Catalog, connector string, d Deployment, s S
 // Ignored returns why a slot does not take a file that a user may expect it to take. It returns "" if there is none.
 func (c Connector) Ignored(catalog Catalog, connector string, s Slot) (reason string) {
 	for _, d := range catalog.Sorted() {
-		if !d.fits(connector, s.Stage) || d.At.Before(s.Since) || d.Build == s.Serving.Build {
+		if !d.fits(connector, s.Stage) || !s.mayTake(d) || d.Build == s.Serving.Build {
 			continue
 		}
 		ban, isBanned := c.ban(d.Build)

@@ -15,6 +15,7 @@ package rollout
 
 import (
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -51,6 +52,7 @@ func (s State) Uses() map[string]bool {
 // Tidy removes what nothing needs any more. members are the names of the cluster's workers, or none if they are not known.
 func (s State) Tidy(exists func(connector string) bool, members []string, now time.Time) {
 	maps.DeleteFunc(s.Connectors, func(name string, _ Connector) bool { return !exists(name) })
+	maps.DeleteFunc(s.Catalog, func(_ string, d Deployment) bool { return len(d.Only) > 0 && !slices.ContainsFunc(d.Only, exists) })
 	if len(members) > 0 {
 		s.Catalog.prune(members)
 	}

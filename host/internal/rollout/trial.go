@@ -53,7 +53,7 @@ type Crash struct {
 }
 
 // Crash ends a trial as failed.
-func (c Connector) Crash(crash Crash, now time.Time) Connector {
+func (c Connector) Crash(catalog Catalog, crash Crash, now time.Time) Connector {
 	i := c.onTrial(crash.Stage, crash.Tried)
 	if i < 0 {
 		return c
@@ -65,13 +65,17 @@ func (c Connector) Crash(crash Crash, now time.Time) Connector {
 		e.note(crash.Stage, crash.Tried.Build, Held, crash.Reason)
 		return e.done()
 	}
-	e.restore(&e.Slots[i], *crash.Survivor, crash.Reason)
+	restore := func(s *Slot, to Version) {
+		e.restore(s, to, crash.Reason)
+		e.passOver(s, catalog, func(d Deployment) bool { return !d.displaces(crash.Tried.Build) })
+	}
+	restore(&e.Slots[i], *crash.Survivor)
 	// Other stages that have the banned build on trial go back with it.
 	for j := range e.Slots {
 		s := &e.Slots[j]
 		k := slices.IndexFunc(s.Fallbacks, func(v Version) bool { return !e.isBanned(v.Build) })
 		if s.Serving.Build == crash.Tried.Build && e.isBanned(s.Serving.Build) && k >= 0 {
-			e.restore(s, Version{Build: s.Fallbacks[k].Build, Settings: s.Serving.Settings}, crash.Reason)
+			restore(s, Version{Build: s.Fallbacks[k].Build, Settings: s.Serving.Settings})
 		}
 	}
 	return e.done()

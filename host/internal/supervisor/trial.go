@@ -116,7 +116,7 @@ func (s *supervisor) recordPasses(ctx context.Context) error {
 	if len(passed) == 0 {
 		return nil
 	}
-	return s.change(ctx, func(c rollout.Connector) rollout.Connector {
+	return s.change(ctx, func(c rollout.Connector, _ rollout.Catalog) rollout.Connector {
 		for _, slot := range passed {
 			c = c.Pass(slot.Stage, slot.Serving, time.Now())
 		}
@@ -156,9 +156,9 @@ func (s *supervisor) recordVerdict(ctx context.Context) error {
 		crashes = append(crashes, rollout.Crash{Stage: slot.Stage, Tried: slot.Serving, Survivor: survivor, Reason: reason.Error()})
 	}
 	if len(crashes) > 0 {
-		err := s.change(ctx, func(c rollout.Connector) rollout.Connector {
+		err := s.change(ctx, func(c rollout.Connector, catalog rollout.Catalog) rollout.Connector {
 			for _, crash := range crashes {
-				c = c.Crash(crash, time.Now())
+				c = c.Crash(catalog, crash, time.Now())
 			}
 			return c
 		})
@@ -171,10 +171,10 @@ func (s *supervisor) recordVerdict(ctx context.Context) error {
 }
 
 // change applies a transition to the connector's latest state.
-func (s *supervisor) change(ctx context.Context, transition func(rollout.Connector) rollout.Connector) error {
+func (s *supervisor) change(ctx context.Context, transition func(rollout.Connector, rollout.Catalog) rollout.Connector) error {
 	err := s.set.Builds.Update(ctx, func(state rollout.State) error {
 		if c, exists := state.Connectors[s.name]; exists {
-			state.Connectors[s.name] = transition(c)
+			state.Connectors[s.name] = transition(c, state.Catalog)
 		}
 		return nil
 	})
