@@ -150,7 +150,7 @@ func TestNoBuildServesWithoutACause(t *testing.T) {
 					// A config that had to wait for its build takes effect with whatever act ends the wait.
 					cause := a
 					if old.Revision != c.Revision {
-						cause.free = name
+						cause.free, cause.back = name, ""
 					}
 					if problem := w.explains(cause, name, old.Slots[i], s); problem != "" {
 						fail("%s went from %v to %v: %s", name, old.Slots[i].Serving.Build, s.Serving.Build, problem)
