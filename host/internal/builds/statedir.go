@@ -192,9 +192,11 @@ func (d *stateDir) saveState(state rollout.State) error {
 		delete(d.connectors, name)
 	}
 	for name, c := range state.Connectors {
+		if c.Is(d.connectors[name]) {
+			continue
+		}
 		// A connector that has only ever run bundled plugins stores nothing.
-		isWorthStoring := len(c.Builds()) > 0 || len(c.Bans) > 0 || d.hasConnector(name)
-		if !c.Is(d.connectors[name]) && isWorthStoring {
+		if len(c.Builds()) > 0 || len(c.Bans) > 0 || d.hasConnector(name) {
 			if err := d.writeConnector(name, c); err != nil {
 				return err
 			}

@@ -202,6 +202,18 @@ func TestTrials(t *testing.T) {
 	}
 }
 
+func TestATrialThatIsClosedHoldsNoTask(t *testing.T) {
+	b := newBench(t, nil)
+	program := b.program("2")
+	stage := program.Spec.Steps[0].Stage
+	trial := &pipeline.Trial{Counts: map[*pipeline.Stage]*pipeline.Count{stage: pipeline.NewCount(9)}, Notify: func() {}}
+	trial.Close()
+	got, err := summarize(t.Context(), b.start(program, trial), items(`{"do":"panic"}`))
+	if err != nil || len(got) != 1 || !strings.Contains(got[0], "told to panic") || trial.Verdict() != nil {
+		t.Errorf("got %v and %v", got, err)
+	}
+}
+
 func TestAFullBudgetCostsTheLargestInstanceAndNoRecord(t *testing.T) {
 	b := newBench(t, map[string]string{"worker.memory.max.bytes": fmt.Sprint(200 << 20)})
 	program := b.program("1")

@@ -51,13 +51,19 @@ type Verdict struct {
 	Err         error
 }
 
+// noVerdict takes the place of the verdict in a trial that is closed.
+var noVerdict = &Verdict{}
+
 // Verdict returns nil unless the trial has failed. A nil Trial has no verdict.
 func (t *Trial) Verdict() *Verdict {
-	if t == nil {
+	if t == nil || t.verdict.Load() == noVerdict {
 		return nil
 	}
 	return t.verdict.Load()
 }
+
+// Close makes sure that no verdict follows, which nobody would act on. It reports false if there is one already.
+func (t *Trial) Close() bool { return t.verdict.CompareAndSwap(nil, noVerdict) }
 
 func (t *Trial) tries(stage *Stage) bool {
 	return t != nil && t.Counts[stage] != nil && !t.Counts[stage].IsOver()
@@ -140,6 +146,9 @@ func (c *Chain) judge(ctx context.Context, stage *Stage, item *Item, crash error
 		return nil
 	}
 	c.trial.verdict.CompareAndSwap(nil, verdict)
+	if c.trial.Verdict() == nil {
+		return nil // The trial has passed meanwhile.
+	}
 	c.trial.Notify()
 	return ErrHeld
 }

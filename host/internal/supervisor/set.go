@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/loglevel"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
+	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 )
 
 // An Environment is what connectors are read and run with.
@@ -40,6 +42,8 @@ type Set struct {
 
 	mu  sync.Mutex // taken before any supervisor's
 	all map[string]*supervisor
+	// catalog is the one that the supervisors were last told of.
+	catalog rollout.Catalog
 }
 
 // NewSet returns a set that has no work yet. The caller must call [Set.Stop].
@@ -61,10 +65,15 @@ func (s *Set) Assign(work map[string]cluster.Work, cutOff bool) {
 			s.running.Go(next.serve)
 		}
 	}
+	state := s.Cluster.Rollouts()
+	hasNewBuilds := !reflect.DeepEqual(state.Catalog, s.catalog)
+	s.catalog = state.Catalog
 	for name, one := range s.all {
 		w, exists := work[name]
-		one.assign(order{w, !exists}, cutOff)
-		one.gate.Load().noteEpoch(s.Cluster.Rollout(name).Epoch)
+		one.assign(order{w, !exists}, state.Connectors[name], cutOff)
+		if hasNewBuilds {
+			one.changed.Send()
+		}
 	}
 	s.Builds.Wake()
 }

@@ -62,6 +62,7 @@ type supervisor struct {
 
 	mu        sync.Mutex
 	wanted    order
+	announced rollout.Connector       // the rollout as the cluster last passed it
 	taken     []int                   // the tasks that serve may be running
 	interrupt context.CancelFunc      // ends a start, which may be waiting out an outage
 	abandon   context.CancelCauseFunc // ends the run
@@ -78,7 +79,7 @@ func newSupervisor(set *Set, name string) *supervisor {
 	return s
 }
 
-func (s *supervisor) assign(next order, cutOff bool) {
+func (s *supervisor) assign(next order, state rollout.Connector, cutOff bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if cutOff {
@@ -87,8 +88,13 @@ func (s *supervisor) assign(next order, cutOff bool) {
 	if !reflect.DeepEqual(next, s.wanted) {
 		s.wanted = next
 		s.interrupt()
+		s.changed.Send()
 	}
-	s.changed.Send() // Even if the order is the same, the rollout may have changed.
+	if !state.Is(s.announced) {
+		s.announced = state
+		s.gate.Load().noteEpoch(state.Epoch)
+		s.changed.Send()
+	}
 }
 
 func (s *supervisor) held() []int {

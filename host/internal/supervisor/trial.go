@@ -92,7 +92,7 @@ func (r *run) endTrials() {
 			count.End()
 		}
 	}
-	if isOver && r.trial.shared.Verdict() == nil {
+	if isOver && r.trial.shared != nil && r.trial.shared.Close() {
 		r.trial = trial{} // This frees the earlier modules.
 	}
 }
