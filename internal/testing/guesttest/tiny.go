@@ -17,6 +17,9 @@ const (
 	pages    = 32
 )
 
+// SettingSize is the length in bytes that the value of [Tiny.Setting] must have.
+const SettingSize = 4
+
 // A Tiny describes a plugin of a few hundred bytes, which takes no toolchain to build and a millisecond to compile.
 // Unless its code says otherwise, it gives each record the one header "version". Code is flat WebAssembly text, and may
 // call "recurse", which never loops and takes 2^n calls for an argument of n, and "descend", which never returns.
@@ -32,6 +35,8 @@ type Tiny struct {
 	Role  abi.Role
 	Type  string
 	Value abi.Value
+	// Setting, if set, names its one setting. Each record then gets a second header, with that name and the setting's value.
+	Setting string
 
 	// An Extism plugin exports its code under the name of Role. Output overrides its response, and Configure is the code of its configure export.
 	Output, Configure string
@@ -64,7 +69,13 @@ func (t Tiny) Native() []byte {
 		parts |= abi.PartValue
 	}
 	stamped := abi.Record{Value: abi.Data{Value: t.Value}, Headers: []abi.Header{{Name: "version", Data: abi.Data{Value: abi.String(t.Version)}}}}
+	provided := abi.Provided{Role: cmp.Or(t.Role, abi.Transform), Types: []string{cmp.Or(t.Type, "Tiny")}}
+	if t.Setting != "" {
+		provided.Settings = []abi.Setting{{Name: t.Setting, Required: true}}
+		stamped.Headers = append(stamped.Headers, abi.Header{Name: t.Setting, Data: abi.Data{Value: abi.String(strings.Repeat(" ", SettingSize))}})
+	}
 	abi.NewGuestCodec().AppendRecord(&verdict, &stamped, parts)
+	verdictAt := place(verdict)
 	process := t.Before + fmt.Sprintf(`
 		i32.const %[1]d i32.load local.set a
 		i32.const 4 local.set b
@@ -75,11 +86,15 @@ func (t Tiny) Native() []byte {
 		end
 		i32.const %[2]d local.get b i32.store
 		local.get b i64.extend_i32_u i64.const %[5]d i64.add`,
-		bufferAt+abi.BatchRecordCount, answerAt, place(verdict), len(verdict), int64(answerAt)<<32)
+		bufferAt+abi.BatchRecordCount, answerAt, verdictAt, len(verdict), int64(answerAt)<<32)
 
-	provided := abi.Provided{Role: cmp.Or(t.Role, abi.Transform), Types: []string{cmp.Or(t.Type, "Tiny")}}
 	describe := answer(abi.Manifest{Name: "tiny", Version: t.Version, Provides: []abi.Provided{provided}}.Encode())
 	configure := answer(abi.Map(abi.String("handle"), abi.Int(abi.KindInt8, 1), abi.String("writes"), abi.Int(abi.KindInt8, int64(parts))))
+	if t.Setting != "" {
+		// The request ends with the setting's value, and the verdict with the header's.
+		configure = fmt.Sprintf("i32.const %d  local.get 0 i32.const %d i32.add  i32.const %d  memory.copy %s",
+			verdictAt+len(verdict)-SettingSize, bufferAt-SettingSize, SettingSize, configure)
+	}
 	return t.assemble(data,
 		function{"ferrule_v1_describe", ":I", describe},
 		function{"ferrule_v1_buffer", "i:i", fmt.Sprint("i32.const ", bufferAt)},
