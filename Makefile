@@ -47,11 +47,13 @@ test-real: ## Run the tests against real peers, which need Java 17 or later, Mav
 SEED := 1
 FAULTS := 200
 RESTARTS := 10
+ROLLOUTS := 200
 SOAK := go test -tags real ./internal/testing/faults -count=1 -v
 
-soak: ## Run every connector through FAULTS faults, and exactly-once copies through RESTARTS restarts of Kafka. It needs Java, Maven and micromamba.
+soak: ## Run every connector through FAULTS faults, exactly-once copies through RESTARTS restarts of Kafka, and a cluster through ROLLOUTS rounds of rollouts. It needs Java, Maven and micromamba.
 	$(SOAK) -run TestRealDelivery -timeout $$((20 + 2 * $(FAULTS)))m -seed $(SEED) -faults $(FAULTS) -outage 1m
 	$(SOAK) -run TestRealBrokerRestarts -timeout $$((20 + 20 * $(RESTARTS)))m -seed $(SEED) -restarts $(RESTARTS) -outage 50s
+	$(SOAK) -run TestRealRollouts/soak -timeout $$((10 + $(ROLLOUTS) / 4))m -seed $(SEED) -rollouts $(ROLLOUTS)
 
 RECORDS := 1000000
 ROUNDS := 3

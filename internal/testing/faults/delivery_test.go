@@ -51,11 +51,19 @@ func (e *environment) testSchedule(t *testing.T) {
 	s.addExactlyOnceKafkaSink()
 	s.addConfluentSink()
 	s.addFileSink()
-	s.addFileSource()
+	s.addFileSource("file-source")
 	s.addAMQPSources()
 	s.start()
 
-	kinds, steps := s.plan()
+	onlyQuick := s.isCluster() && *faultCount == 0 && *faultName == ""
+	kinds := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return onlyQuick && !f.quick })
+	s.checkDelivery(kinds, s.runSchedule(kinds, *faultCount))
+}
+
+// runSchedule runs count faults of the kinds that the flags ask for, or one of each if count is 0.
+func (s *suite) runSchedule(kinds []fault, count int) []outcome {
+	t := s.t
+	kinds, steps := s.plan(kinds, count)
 	var outcomes []outcome
 	for i, step := range steps {
 		if deadline, ok := t.Deadline(); ok && time.Until(deadline) < *outage+time.Minute {
@@ -66,23 +74,28 @@ func (e *environment) testSchedule(t *testing.T) {
 		recovery := s.runFault(fmt.Sprintf("fault %d of seed %d, %s", i+1, *seed, f.name), f, step.random)
 		outcomes = append(outcomes, outcome{fault: f.name, recovery: recovery})
 	}
+	return outcomes
+}
 
+// checkDelivery finishes the suite, and fails the test for each delivery rule that was broken.
+func (s *suite) checkDelivery(kinds []fault, outcomes []outcome) {
 	histories := s.finish()
 	verdicts := make([]verdict, len(histories))
 	for i, h := range histories {
 		verdicts[i] = check(h)
-		reportBrokenRules(t, s.routes[i].name, verdicts[i])
+		reportBrokenRules(s.t, s.routes[i].name, verdicts[i])
 	}
-	t.Log(s.summary(outcomes, histories, verdicts))
+	if len(outcomes) > 0 {
+		s.t.Log(s.summary(kinds, outcomes, histories, verdicts))
+	}
 }
 
 // plan returns the kinds of fault that the flags ask for, and a schedule of them.
-func (s *suite) plan() ([]fault, []step) {
-	onlyQuick := s.isCluster() && *faultCount == 0 && *faultName == ""
+func (s *suite) plan(all []fault, count int) ([]fault, []step) {
 	var kinds []fault
 	var weights []int
-	for _, f := range faults {
-		if strings.Contains(f.name, *faultName) && (f.quick || !onlyQuick) {
+	for _, f := range all {
+		if strings.Contains(f.name, *faultName) {
 			kinds = append(kinds, f)
 			weights = append(weights, f.weight)
 		}
@@ -90,7 +103,6 @@ func (s *suite) plan() ([]fault, []step) {
 	if len(kinds) == 0 {
 		s.t.Fatalf("no fault has %q in its name", *faultName)
 	}
-	count := *faultCount
 	if count == 0 {
 		count = len(kinds)
 	}
@@ -169,7 +181,7 @@ type outcome struct {
 }
 
 // summary returns a table of the connectors and a table of the faults.
-func (s *suite) summary(outcomes []outcome, histories []history, verdicts []verdict) string {
+func (s *suite) summary(kinds []fault, outcomes []outcome, histories []history, verdicts []verdict) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nconnector\tinputs\tdead letters\trepeats\tmost in a fault\tlosses\tmost in a fault")
@@ -178,7 +190,7 @@ func (s *suite) summary(outcomes []outcome, histories []history, verdicts []verd
 		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\n", s.routes[i].name, h.sent, len(h.letters), sum(v.repeats), slices.Max(v.repeats), sum(v.losses), slices.Max(v.losses))
 	}
 	fmt.Fprintln(table, "\nfault\ttimes\tmost repeats of a connector\tmedian catching up\tlongest")
-	for _, f := range faults {
+	for _, f := range kinds {
 		var recoveries []time.Duration
 		mostRepeats := 0
 		for i, o := range outcomes {

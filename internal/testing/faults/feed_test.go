@@ -77,6 +77,7 @@ type feed struct {
 	burst   atomic.Int64 // how many more inputs the next write has
 	writing sync.Mutex   // Whoever holds it keeps the feed from writing.
 	stop    func()       // It returns once the last write is acknowledged.
+	sentAt  []time.Time  // when the write of each input began; guarded by writing
 }
 
 func (f *feed) count() int { return int(f.sent.Load()) }
@@ -120,6 +121,7 @@ func (f *feed) send(ctx context.Context, n int) error {
 	ctx, cancel := context.WithTimeout(ctx, *outage+timeout)
 	defer cancel()
 	until := int(f.sent.Add(int64(n)))
+	f.sentAt = append(f.sentAt, slices.Repeat([]time.Time{time.Now()}, n)...)
 	return f.write(ctx, until-n, until)
 }
 

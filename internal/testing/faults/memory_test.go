@@ -31,7 +31,7 @@ func (e *environment) testMemory(t *testing.T) {
 	s.addKafkaSink()
 	s.addConfluentSink()
 	s.addFileSink()
-	s.addFileSource()
+	s.addFileSource("file-source")
 	s.start()
 	for _, f := range s.feeds {
 		f.stop()

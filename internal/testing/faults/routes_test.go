@@ -37,6 +37,7 @@ type route struct {
 	isSink     bool
 	takesLarge bool   // Its output accepts the inputs that are too large for the others.
 	keyless    bool   // Its results keep their order only in one partition.
+	isStamped  bool   // Its plugin drops and fails nothing, and its output accepts every input.
 	queue      *queue // of an AMQP source
 	feed       *feed
 	// settled returns a number below which no input should be read again.
@@ -50,6 +51,8 @@ type route struct {
 
 func (r *route) fate(n int) fate {
 	switch {
+	case r.isStamped:
+		return delivered
 	case action(n) == "drop":
 		return filtered
 	case action(n) == "fail" || isLarge(n) && !r.takesLarge:
@@ -61,11 +64,10 @@ func (r *route) fate(n int) fate {
 
 // addRoute completes a route with the plugin and the DLQ that every connector has.
 func (s *suite) addRoute(r *route, settings config) {
-	r.config = settings.with(config{
+	r.isStamped = s.isStamped
+	r.config = settings.with(s.stage).with(config{
 		"name":                              r.name,
 		"key.converter":                     "StringConverter",
-		"transforms":                        "sieve",
-		"transforms.sieve.type":             "Sieve",
 		"errors.tolerance":                  "all",
 		"errors.deadletterqueue.topic.name": s.deadLetters,
 		"errors.deadletterqueue.context.headers.enable": "true",
@@ -95,7 +97,12 @@ func (s *suite) addTargetTopic(r *route) {
 	if r.keyless {
 		target.partitions = 1
 	}
-	s.addOutput(target, func(record *kgo.Record) { r.output.addResult(record.Value) })
+	each := func(record *kgo.Record) { r.output.addResult(record.Value) }
+	if r.isStamped {
+		target.configs = nil
+		each = r.output.addStamped
+	}
+	s.addOutput(target, each)
 }
 
 // addZeebeSink counts each request, before the gateway drops the repeats.
@@ -178,11 +185,11 @@ func (s *suite) addSource(r *route, settings config) {
 	s.feeds = append(s.feeds, r.feed)
 }
 
-func (s *suite) addFileSource() {
-	path := filepath.Join(s.dir, "in.txt")
-	r := &route{name: s.name + "-file-source", keyless: true, feed: newFileFeed(s.t, path)}
+func (s *suite) addFileSource(name string) {
+	path := filepath.Join(s.dir, name+".txt")
+	r := &route{name: s.name + "-" + name, keyless: true, feed: newFileFeed(s.t, path)}
 	if s.isCluster() {
-		r.settled = s.lineInOffsetTopic()
+		r.settled = s.lineInOffsetTopic(r.name)
 	} else {
 		r.settled = s.lineInOffsetFile()
 	}
@@ -199,14 +206,16 @@ func (s *suite) lineInOffsetFile() func() int {
 	}
 }
 
-// lineInOffsetTopic gives a cluster a topic for offsets, and returns a function that reads the file source's line from it.
-func (s *suite) lineInOffsetTopic() func() int {
+// lineInOffsetTopic gives a cluster a topic for offsets, and returns a function that reads a file source's line from it.
+func (s *suite) lineInOffsetTopic(connector string) func() int {
 	offsets := topic{name: s.name + "-offsets", partitions: 1, configs: map[string]*string{"cleanup.policy": new("compact")}}
-	s.settings["offset.storage.topic"] = offsets.name
-	s.kafka.createTopics(offsets)
+	if s.settings["offset.storage.topic"] == "" {
+		s.settings["offset.storage.topic"] = offsets.name
+		s.kafka.createTopics(offsets)
+	}
 	var line atomic.Int64
 	followed := &followedTopic{kafka: s.kafka, topic: offsets, each: func(r *kgo.Record) {
-		if stored := storedLine(r.Value); stored > 0 {
+		if stored := storedLine(r.Value); stored > 0 && strings.Contains(string(r.Key), ":"+connector+":") {
 			line.Store(int64(stored))
 		}
 	}}

@@ -55,6 +55,7 @@ type suite struct {
 	name     string // of the sinks' input topic, and the prefix of every other name
 	tasks    int    // of each sink
 	settings config // of the workers
+	stage    config // the settings of the transform that every connector has
 	dir      string
 	sinkDir  string // where the file sink writes
 	kafka    *kafkaClient
@@ -69,11 +70,24 @@ type suite struct {
 	outputs       []*followedTopic // every topic that connectors write to, the DLQ included
 	finishers     []func()         // Each waits until some other output has been read to its end.
 
+	// isStamped says that the transform passes every input, and stamps it with headers. Otherwise the transform is Sieve.
+	isStamped bool
+
 	deployment    *deployment
 	pluginVersion string
 }
 
+// newSuite returns a suite whose workers share a folder that has the plugin Sieve.
 func (e *environment) newSuite(t *testing.T, name string, tasks int, settings config) *suite {
+	s := e.newSuiteWithoutPlugin(t, name, tasks, settings)
+	s.stage = config{"transforms": "sieve", "transforms.sieve.type": "Sieve"}
+	s.settings["plugin.path"] = filepath.Join(s.dir, "plugins")
+	must(t, os.Mkdir(s.settings["plugin.path"], 0o700))
+	s.installPlugin("1")
+	return s
+}
+
+func (e *environment) newSuiteWithoutPlugin(t *testing.T, name string, tasks int, settings config) *suite {
 	dir := t.TempDir()
 	s := &suite{
 		t:             t,
@@ -89,19 +103,16 @@ func (e *environment) newSuite(t *testing.T, name string, tasks int, settings co
 	}
 	s.settings = config{
 		"bootstrap.servers":              e.inputProxy.addresses(),
-		"plugin.path":                    filepath.Join(dir, "plugins"),
 		"file.allowed.paths":             dir,
 		"offset.flush.interval.ms":       "200",
 		"consumer.session.timeout.ms":    fmt.Sprint(sessionTimeout.Milliseconds()),
 		"consumer.heartbeat.interval.ms": "500",
 	}.with(settings)
 	if s.isCluster() {
-		s.settings["session.timeout.ms"] = fmt.Sprint(sessionTimeout.Milliseconds())
-		s.settings["heartbeat.interval.ms"] = "500"
+		s.settings["session.timeout.ms"] = s.settings["consumer.session.timeout.ms"]
+		s.settings["heartbeat.interval.ms"] = s.settings["consumer.heartbeat.interval.ms"]
 	}
 	must(t, os.Mkdir(s.sinkDir, 0o700))
-	must(t, os.Mkdir(s.settings["plugin.path"], 0o700))
-	s.installPlugin("1")
 	s.input = newInputTopic(s.kafka, name)
 	s.feeds = []*feed{s.input.feed}
 	t.Cleanup(func() {

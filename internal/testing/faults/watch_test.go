@@ -24,6 +24,7 @@ type tally struct {
 	reached  int    // the number after the highest
 	version  string // of the plugin that passed that one
 	damaged  []string
+	stamped  []result // without the times of their sending
 }
 
 func (a *tally) add(n int, version string) {
@@ -48,6 +49,33 @@ func (a *tally) addResult(text []byte) {
 		return
 	}
 	a.add(r.N, r.By)
+}
+
+// addStamped notes a record that must be its input, with a header for the plugin's version and one for its setting.
+func (a *tally) addStamped(record *kgo.Record) {
+	var fields struct {
+		N     int
+		K, Do string
+	}
+	err := json.Unmarshal(record.Value, &fields)
+	headers := map[string]string{}
+	for _, h := range record.Headers {
+		headers[h.Key] = string(h.Value)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if err != nil || fields.K != fmt.Sprint("k", fields.N%keys) || fields.Do != action(fields.N) {
+		a.damaged = append(a.damaged, fmt.Sprintf("%.100q", record.Value))
+		return
+	}
+	a.add(fields.N, headers["version"])
+	a.stamped = append(a.stamped, result{input: fields.N, stamp: stamp{build: headers["version"], setting: headers[stampSetting]}, seen: time.Now()})
+}
+
+func (a *tally) results() []result {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.stamped)
 }
 
 // addLetter notes a dead letter, which must end with its input's exact bytes. An AMQP message has its other sections before them.

@@ -67,9 +67,21 @@ func (c config) write(t *testing.T, dir, name string) string {
 // A worker is a ferrule process.
 type worker struct {
 	t       *testing.T
+	id      string // as the REST API gives it
+	dir     string
+	binary  string // what its next start runs
 	process peer.Server
 	api     *resttest.Client
 }
+
+// ownDir stands for each worker's own folder, in the value of one of its settings.
+const ownDir = "{dir}"
+
+// These are within a worker's own folder.
+const (
+	stateFolder  = "state"
+	pluginFolder = "plugins"
+)
 
 // startWorker starts a worker with some connectors, and waits until its REST API listens.
 func startWorker(t *testing.T, binary, name string, settings config, connectors ...config) *worker {
@@ -78,14 +90,19 @@ func startWorker(t *testing.T, binary, name string, settings config, connectors 
 	defaults := config{
 		"listeners":        "http://" + addr,
 		"plugin.cache.dir": guesttest.CacheDir(),
-		"state.dir":        filepath.Join(dir, "state"),
+		"state.dir":        filepath.Join(dir, stateFolder),
 	}
-	args := []string{"run", defaults.with(settings).write(t, dir, "worker")}
+	settings = defaults.with(settings)
+	for name, value := range settings {
+		settings[name] = strings.ReplaceAll(value, ownDir, dir)
+	}
+	must(t, os.Mkdir(filepath.Join(dir, pluginFolder), 0o700))
+	args := []string{"run", settings.write(t, dir, "worker")}
 	for _, connector := range connectors {
 		args = append(args, connector.write(t, dir, "connector-"+connector["name"]))
 	}
-	w := &worker{t: t, api: resttest.Connect(t, "http://"+addr)}
-	w.process = peer.LaunchAt(t, name, addr, func() *exec.Cmd { return exec.Command(binary, args...) })
+	w := &worker{t: t, id: addr, dir: dir, binary: binary, api: resttest.Connect(t, "http://"+addr)}
+	w.process = peer.LaunchAt(t, name, addr, func() *exec.Cmd { return exec.Command(w.binary, args...) })
 	t.Cleanup(w.saveLog)
 	return w
 }
@@ -166,33 +183,45 @@ func (w *worker) checkMembers(size int) error {
 type deployment struct {
 	workers    []*worker
 	connectors []config
+	settings   config // of a cluster's workers
 }
 
 // deploy starts the workers of a layout. A standalone worker gets the connectors as files, and a cluster through the REST API.
 func deploy(t *testing.T, binary string, l layout, settings config, connectors []config) *deployment {
-	d := &deployment{connectors: connectors}
 	if l.workers == 1 {
-		d.workers = []*worker{startWorker(t, binary, "the worker", settings, connectors...)}
-		return d
+		return &deployment{connectors: connectors, workers: []*worker{startWorker(t, binary, "the worker", settings, connectors...)}}
 	}
-	settings = settings.with(config{
+	d := new(deployment)
+	d.settings = config{
 		"group.id":                          workerGroup,
 		"config.storage.replication.factor": "-1",
 		"status.storage.replication.factor": "-1",
 		"offset.storage.replication.factor": "-1",
-	})
-	for i := range l.workers {
-		w := startWorker(t, binary, fmt.Sprint("worker ", i+1), settings)
-		w.awaitReady()
-		d.workers = append(d.workers, w)
+	}.with(settings)
+	for range l.workers {
+		d.addWorker(t, binary)
 	}
 	for _, connector := range connectors {
-		d.workers[0].create(connector)
+		d.create(connector)
 	}
 	return d
 }
 
-// workerGroup is the group.id of a cluster of workers.
+// addWorker starts one more worker of a cluster, and waits until it is ready.
+func (d *deployment) addWorker(t *testing.T, binary string) *worker {
+	w := startWorker(t, binary, fmt.Sprint("worker ", len(d.workers)+1), d.settings)
+	w.awaitReady()
+	d.workers = append(d.workers, w)
+	return w
+}
+
+// create adds a connector to a cluster.
+func (d *deployment) create(connector config) {
+	d.workers[0].create(connector)
+	d.connectors = append(d.connectors, connector)
+}
+
+// workerGroup is the default group.id of a cluster of workers.
 const workerGroup = "workers"
 
 func (d *deployment) isCluster() bool { return len(d.workers) > 1 }
