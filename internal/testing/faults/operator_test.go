@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -90,6 +91,8 @@ type build struct {
 	wasm    []byte
 }
 
+func (b build) hash() string { return fmt.Sprintf("%x", sha256.Sum256(b.wasm)) }
+
 // nextVersion returns a version that is higher than all before it.
 func (o *operator) nextVersion() string {
 	o.serial++
@@ -125,9 +128,7 @@ func (o *operator) start(binary string) {
 		m := &model{route: r}
 		m.expect("the start", stamp{build: first.version, setting: label(0)}, false)
 		o.models = append(o.models, m)
-		await(o.t, "the first worker has the plugin", func() bool {
-			return s.firstWorker().api.Call("PUT /connector-plugins/"+r.config["connector.class"]+"/config/validate", r.config).At("error_count") == "0"
-		})
+		s.firstWorker().awaitValid(r.config)
 		s.deployment.create(r.config)
 	}
 	for _, f := range s.feeds {

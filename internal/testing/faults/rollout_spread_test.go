@@ -3,10 +3,8 @@
 package faults
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -65,31 +63,4 @@ func (o *operator) awaitServing(b build, workers ...*worker) {
 	for _, w := range workers {
 		await(o.t, w.id+" writes records", func() bool { return w.countWritten() > written[w] })
 	}
-}
-
-// awaitPlugins waits until the worker runs some plugins, and a condition holds for each of them.
-func (w *worker) awaitPlugins(what string, holds func(pluginInUse) bool) {
-	w.t.Helper()
-	awaitNoError(w.t, func() error {
-		var own []pluginInUse
-		for _, c := range w.overviews() {
-			own = append(own, slices.DeleteFunc(c.Plugins, func(p pluginInUse) bool { return p.Worker != w.id })...)
-		}
-		if len(own) == 0 || slices.ContainsFunc(own, func(p pluginInUse) bool { return !holds(p) }) {
-			return fmt.Errorf("the plugins of %s are not all %s: %+v", w.id, what, own)
-		}
-		return nil
-	})
-}
-
-// countWritten returns how many records the worker's own tasks have written.
-func (w *worker) countWritten() (written int) {
-	for _, c := range w.overviews() {
-		for _, task := range c.Tasks {
-			if task.Worker == w.id {
-				written += task.Written
-			}
-		}
-	}
-	return written
 }

@@ -3,11 +3,9 @@
 package faults
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +22,7 @@ func TestRealRollouts(t *testing.T) {
 	e := newEnvironment(t, ferruleBinary(t), rolloutLayout)
 	t.Run("spread", e.testSpread)
 	t.Run("soak", e.testRolloutSoak)
+	t.Run("upgrade", e.testUpgrade)
 }
 
 func (e *environment) testRolloutSoak(t *testing.T) {
@@ -178,30 +177,4 @@ func (o *operator) restartAllDuring(give command) func(*suite, *rand.Rand) {
 			w.awaitReady()
 		}
 	}
-}
-
-// An overview is what a worker says of one connector.
-type overview struct {
-	Name  string
-	Tasks []struct {
-		ID      int
-		Worker  string `json:"worker_id"`
-		Started time.Time
-		Written int
-	}
-	Plugins []pluginInUse
-}
-
-type pluginInUse struct {
-	Worker  string `json:"worker_id"`
-	Version string
-	OnTrial bool `json:"on_trial"`
-	Kept    bool
-}
-
-func (w *worker) overviews() []overview {
-	var body struct{ Connectors []overview }
-	answer := w.api.Want(http.StatusOK, "GET /ferrule/connectors", nil)
-	must(w.t, json.Unmarshal([]byte(answer.Text), &body))
-	return body.Connectors
 }

@@ -128,6 +128,14 @@ func (w *worker) awaitReady() {
 	await(w.t, "the worker is ready", func() bool { return w.api.Call("GET /ready", nil).Status == http.StatusOK })
 }
 
+// awaitValid waits until the worker accepts a connector's config, as it does once the plugins have arrived.
+func (w *worker) awaitValid(connector config) {
+	w.t.Helper()
+	await(w.t, "the config of "+connector["name"]+" is valid", func() bool {
+		return w.api.Call("PUT /connector-plugins/"+connector["connector.class"]+"/config/validate", connector).At("error_count") == "0"
+	})
+}
+
 // create creates a connector through the REST API.
 func (w *worker) create(connector config) {
 	w.t.Helper()
