@@ -1,7 +1,10 @@
-// Stamp is the Go plugin of the rollout tests. It gives each record a header with its version, and one with its setting.
+// Stamp is the Go plugin of the rollout tests. It parses each record's value with encoding/json, as a typical plugin
+// would. It then gives the record a header with its version, and one with its setting.
 package main
 
 import (
+	"encoding/json"
+
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/abi/guest"
 )
@@ -18,10 +21,14 @@ func init() {
 				{Name: "label", Data: abi.Data{Value: abi.String(settings.String("label"))}},
 			}
 			stamp := func(r *abi.Record) error {
+				var fields map[string]any
+				if err := json.Unmarshal([]byte(r.Value.Text()), &fields); err != nil {
+					return err
+				}
 				r.Headers = append(r.Headers, headers...)
 				return nil
 			}
-			return guest.Stage{Reads: abi.PartHeaders, Writes: abi.PartHeaders, Apply: stamp}, nil
+			return guest.Stage{Reads: abi.PartValue, Writes: abi.PartHeaders, Form: abi.FormJSON, Apply: stamp}, nil
 		},
 	})
 }
