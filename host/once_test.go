@@ -123,7 +123,9 @@ func (s *script) expect(want string) {
 	}
 }
 
-var once = connector.SourcePlan{ExactlyOnce: &connector.Ledger{IDHeader: "msg.message-id", Topic: "ids", Window: time.Hour, MaxIDs: 3}}
+var once = connector.SourcePlan{ExactlyOnce: &connector.Ledger{IDHeader: "msg.message-id", Topic: "ids", Window: time.Hour, MaxIDs: 3, Body: wholeMessage}}
+
+func wholeMessage(raw []byte) []byte { return raw }
 
 func TestASourceSettlesWhatIsWrittenFilteredOrDeadLettered(t *testing.T) {
 	t.Parallel()
@@ -170,6 +172,30 @@ func TestExactlyOnceKnowsItsIDsAfterARestart(t *testing.T) {
 
 	if problems := s.newWorker().Validate(t.Context(), scriptConfig("tasks.max=2")); len(problems) != 1 || problems[0].Setting != "tasks.max" {
 		t.Errorf("two tasks: %v", problems)
+	}
+}
+
+func TestExactlyOnceKnowsARepeatAfterTheDecoderHasChanged(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).startServices(1, nil)
+	source := s.scripted(once)
+	worker := s.run(scriptConfig())
+	source.send("a=MTIz", "b=NDU2")
+	source.expect("a=MTIz b=NDU2")
+	if err := worker.stop(); err != nil {
+		t.Fatal(err)
+	}
+
+	// In this mode the decoder makes 123 of the first body.
+	worker = s.run(scriptConfig("amqp.data.mode=BASE64_JSON"))
+	source.send("a=MTIz", "c=Nzg5", "b=MTEx")
+	wantError(t, worker.wait(), "b=MTEx: its msg.message-id is that of an earlier message with another body")
+	if got := values(s.Consume("in", 3)); strings.Join(got, " ") != "MTIz NDU2 789" {
+		t.Errorf("got %v", got)
+	}
+	ids := s.Consume("ids", 3)
+	if len(ids[2].Key) != 16 || len(ids[2].Value) != 17 || ids[2].Value[0] != 1 {
+		t.Errorf("an id is stored as %x=%x, which is not format 1", ids[2].Key, ids[2].Value)
 	}
 }
 

@@ -36,7 +36,10 @@ type SourcePlan struct {
 type Ledger struct {
 	// IDHeader is the header in which the decoder gives each input's id.
 	IDHeader string
-	Topic    string
+	// Body returns the part of an [Input]'s Raw that tells it from another input with the same id. That part must be the
+	// same each time that the input comes. If Body is nil or returns nil, the decoder's output is compared instead.
+	Body  func(raw []byte) []byte
+	Topic string
 	// An id is kept for at least Window, unless MaxIDs later ones push it out.
 	Window time.Duration
 	MaxIDs int

@@ -12,9 +12,37 @@ const (
 	annotationsSection = 0x72
 )
 
+// The descriptors of the first and the last kind of section that a body can have.
+const (
+	firstBodySection = 0x75
+	lastBodySection  = 0x77
+)
+
+// descriptorSize is that of a section's descriptor in its usual form: 0x00, the code of a small ulong, and the number.
+const descriptorSize = 3
+
+// bodyOf returns the sections of a message's body. It returns nil if there are none, or if a descriptor has an unusual form.
+func bodyOf(raw []byte) (body []byte) {
+	start := -1
+	for at := 0; at < len(raw); {
+		section := raw[at:]
+		length := encodedLength(section)
+		if length <= descriptorSize || section[0] != 0x00 || section[1] != 0x53 {
+			return nil
+		}
+		if section[2] >= firstBodySection && section[2] <= lastBodySection {
+			if start < 0 {
+				start = at
+			}
+			body = raw[start : at+length]
+		}
+		at += length
+	}
+	return body
+}
+
 // splitBare returns a message's annotations, as an encoded map, and its bare message, which no broker may change.
 func splitBare(raw []byte) (annotations, bare []byte) {
-	const descriptorSize = 3
 	for len(raw) > descriptorSize && raw[0] == 0x00 && raw[1] == 0x53 && raw[2] >= headerSection && raw[2] <= annotationsSection {
 		length := encodedLength(raw)
 		if length == 0 {

@@ -92,7 +92,7 @@ func (s *source) checkDelivery(problems *settings.Problems) {
 		return
 	}
 	s.ledger = &connector.Ledger{
-		IDHeader: "msg.message-id", Topic: cmp.Or(s.settings.String("amqp.exactly.once.topic"), "connect-"+s.name+"-ids"),
+		IDHeader: "msg.message-id", Body: bodyOf, Topic: cmp.Or(s.settings.String("amqp.exactly.once.topic"), "connect-"+s.name+"-ids"),
 		Window: s.duration("amqp.exactly.once.window.ms"), MaxIDs: int(s.settings.Int("amqp.exactly.once.max.ids")),
 	}
 	if err := kafka.CheckTopic(s.ledger.Topic); err != nil {

@@ -60,7 +60,7 @@ func (p *classParser) parse(name string) {
 	config.Prefixed = maps.Clone(p.raw)
 	maps.DeleteFunc(config.Prefixed, func(name, _ string) bool { return !matches(name, class.Prefixes) })
 	if class.PluginSetting != "" {
-		p.ownStage = &pipeline.Stage{Type: config.Settings.String(class.PluginSetting), TypeSetting: class.PluginSetting, Raw: p.raw}
+		p.ownStage = &pipeline.Stage{Type: config.Settings.String(class.PluginSetting), TypeSetting: class.PluginSetting, IsReserved: p.isReserved}
 	}
 	p.c.Producer, p.c.Admin = p.client(kafka.Producer, "connector-producer-", nil), p.client(kafka.Admin, "connector-adminclient-", nil)
 	if class.NewSource != nil {
@@ -68,6 +68,18 @@ func (p *classParser) parse(name string) {
 	} else {
 		p.parseSink(class, config)
 	}
+	if p.ownStage != nil {
+		p.ownStage.Raw = maps.Clone(p.raw)
+		maps.DeleteFunc(p.ownStage.Raw, func(name, _ string) bool { return p.isReserved(name) })
+	}
+}
+
+// isReserved reports whether a setting belongs to the host, the class, a Kafka client, a converter, a transform or a predicate.
+// The class's mapper or decoder may have any other name. Call it only after the class is parsed.
+func (p *classParser) isReserved(name string) bool {
+	isKnown := slices.ContainsFunc(p.known, func(s abi.Setting) bool { return s.Name == name })
+	sections := slices.Concat(p.sections, converterPrefixes(""), ignoredConnectorSettings)
+	return isKnown || isStageSetting(name) || kafka.IsConnectorSetting(name) || matches(name, sections)
 }
 
 func (p *classParser) read(spec []abi.Setting) abi.Settings {
@@ -167,12 +179,11 @@ func (p *classParser) parseSource(class connector.Class, config connector.Config
 // unknown warns of the settings that nothing reads. more are those of the class's plugin.
 func (p *classParser) unknown(more []abi.Setting) (problems settings.Problems) {
 	known := settings.Names("", slices.Concat(p.known, more))
-	sections := slices.Concat(p.sections, converterPrefixes(""), []string{"transforms.", "predicates."})
 	for _, name := range slices.Sorted(maps.Keys(p.raw)) {
 		switch {
 		case matches(name, ignoredConnectorSettings):
 			problems.Warnf(name, "has no effect in Ferrule")
-		case !slices.Contains(known, name) && !kafka.IsConnectorSetting(name) && !matches(name, sections):
+		case !slices.Contains(known, name) && !p.isReserved(name):
 			problems.Unknown(name, known)
 		}
 	}

@@ -83,6 +83,8 @@ func parseStages(role abi.Role, hostSettings []abi.Setting, aliases []string, ra
 		problems.Errorf(list, "lists %d aliases, but may have at most %d", len(aliases), MaxStages)
 		return nil, nil
 	}
+	hostNames := settings.Names("", hostSettings)
+	isReserved := func(name string) bool { return slices.Contains(hostNames, name) }
 	var prefixes []string
 	for _, alias := range aliases {
 		prefix := list + "." + alias + "."
@@ -94,11 +96,14 @@ func parseStages(role abi.Role, hostSettings []abi.Setting, aliases []string, ra
 		section := settings.Section(raw, prefix)
 		s, found := settings.Parse(hostSettings, section)
 		problems.Add(found.Under(prefix)...)
-		for _, name := range settings.Names("", hostSettings) {
+		for _, name := range hostNames {
 			delete(section, name)
 		}
 		if s.Has("type") {
-			stages = append(stages, &pipeline.Stage{Role: role, Alias: alias, Type: s.String("type"), Version: s.String("plugin.version"), TypeSetting: prefix + "type", Prefix: prefix, Raw: section})
+			stages = append(stages, &pipeline.Stage{
+				Role: role, Alias: alias, Type: s.String("type"), Version: s.String("plugin.version"),
+				TypeSetting: prefix + "type", Prefix: prefix, Raw: section, IsReserved: isReserved,
+			})
 			own = append(own, s)
 		}
 	}

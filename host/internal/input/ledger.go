@@ -21,6 +21,9 @@ import (
 // is ledgerFormat and then the digest of what the decoder made. Every later release must read every earlier format.
 const ledgerFormat = 1
 
+// bodyHeader is the header in which a ledger's record may have the digest of the input's own body.
+const bodyHeader = "body"
+
 // ledgerTimeout bounds one attempt at reading the ledger.
 const ledgerTimeout = 5 * time.Minute
 
@@ -37,6 +40,20 @@ func Identify(id, decoded []byte) *delivery.Identity {
 	return &delivery.Identity{ID: digestOf(id), Content: digestOf(decoded)}
 }
 
+// A content tells an input that comes again from another input with the same id.
+type content struct {
+	decoded digest
+	body    digest // zero if it is not known
+}
+
+// matches prefers the bodies, because a new decoder may make something else of the same input.
+func (c content) matches(other content) bool {
+	if c.body != (digest{}) && other.body != (digest{}) {
+		return c.body == other.body
+	}
+	return c.decoded == other.decoded
+}
+
 // A ledger lets a source write each input exactly once, though the other side gives it at least once.
 //
 // Records and their inputs' ids are committed in one transaction, and the inputs are settled after it.
@@ -45,7 +62,7 @@ type ledger struct {
 	task Task
 	plan connector.Ledger
 	// known maps the latest ids to their contents. Only Peek and Add are used, so the oldest id leaves first.
-	known *simplelru.LRU[digest, digest]
+	known *simplelru.LRU[digest, content]
 }
 
 func openLedger(ctx context.Context, t Task, plan connector.Ledger) (delivery.Journal, error) {
@@ -54,7 +71,7 @@ func openLedger(ctx context.Context, t Task, plan connector.Ledger) (delivery.Jo
 	if err != nil {
 		return nil, fmt.Errorf("the topic %s, for the ids of what is written, cannot be created: %w", plan.Topic, err)
 	}
-	known, err := simplelru.NewLRU[digest, digest](plan.MaxIDs, nil)
+	known, err := simplelru.NewLRU[digest, content](plan.MaxIDs, nil)
 	return &ledger{task: t, plan: plan, known: known}, err
 }
 
@@ -76,12 +93,41 @@ func (l *ledger) note(r *kgo.Record) error {
 	if len(r.Key) != len(digest{}) || len(r.Value) != 1+len(digest{}) || r.Value[0] != ledgerFormat {
 		return fmt.Errorf("%s[0]@%d is not an id that this Ferrule can read; upgrade it, or name a topic that holds nothing else", l.plan.Topic, r.Offset)
 	}
-	l.known.Add(digest(r.Key), digest(r.Value[1:]))
+	l.remember(r)
 	return nil
 }
 
+func (l *ledger) remember(entry *kgo.Record) {
+	c := content{decoded: digest(entry.Value[1:])}
+	for _, h := range entry.Headers {
+		if h.Key == bodyHeader && len(h.Value) == len(digest{}) {
+			c.body = digest(h.Value)
+		}
+	}
+	l.known.Add(digest(entry.Key), c)
+}
+
+func (l *ledger) contentOf(r *delivery.Record) content {
+	c := content{decoded: r.Identity.Content}
+	if l.plan.Body == nil {
+		return c
+	}
+	if body := l.plan.Body(r.Input.Raw); body != nil {
+		c.body = digestOf(body)
+	}
+	return c
+}
+
+func (l *ledger) entry(id digest, c content) *kgo.Record {
+	entry := &kgo.Record{Topic: l.plan.Topic, Key: id[:], Value: append([]byte{ledgerFormat}, c.decoded[:]...)}
+	if c.body != (digest{}) {
+		entry.Headers = []kgo.RecordHeader{{Key: bodyHeader, Value: c.body[:]}}
+	}
+	return entry
+}
+
 func (l *ledger) Commit(ctx context.Context, producer delivery.Producer, records []*delivery.Record) error {
-	added := map[digest]digest{}
+	added := map[digest]content{}
 	var entries []*kgo.Record
 	for _, r := range records {
 		// An input that has failed keeps its id free, so that it can be sent again once the cause is fixed.
@@ -92,18 +138,18 @@ func (l *ledger) Commit(ctx context.Context, producer delivery.Producer, records
 			}
 			continue
 		}
-		id := r.Identity.ID
-		content, seen := l.known.Peek(id)
+		id, current := r.Identity.ID, l.contentOf(r)
+		earlier, seen := l.known.Peek(id)
 		if !seen {
-			content, seen = added[id]
+			earlier, seen = added[id]
 		}
-		r.Duplicate = seen && content == r.Identity.Content
+		r.Duplicate = seen && earlier.matches(current)
 		if seen && !r.Duplicate && !r.Failed {
 			return l.refusal("its " + l.plan.IDHeader + " is that of an earlier message with another body")
 		}
 		if !seen && hasResults {
-			added[id] = r.Identity.Content
-			entries = append(entries, &kgo.Record{Topic: l.plan.Topic, Key: id[:], Value: append([]byte{ledgerFormat}, r.Identity.Content[:]...)})
+			added[id] = current
+			entries = append(entries, l.entry(id, current))
 		}
 	}
 
@@ -115,7 +161,7 @@ func (l *ledger) Commit(ctx context.Context, producer delivery.Producer, records
 		return err
 	}
 	for _, entry := range entries {
-		l.known.Add(digest(entry.Key), digest(entry.Value[1:]))
+		l.remember(entry)
 	}
 	return nil
 }

@@ -51,7 +51,16 @@ type module struct {
 	refGlobals map[uint32]uint32 // by function, the constant global that refers to it
 }
 
+// isComponent reports whether wasm starts as a component does: the magic, any version in two bytes, and the layer 1.
+func isComponent(wasm []byte) bool {
+	return len(wasm) >= len(header) && string(wasm[:4]) == header[:4] && string(wasm[6:8]) == "\x01\x00"
+}
+
 func split(wasm []byte) (*module, error) {
+	if isComponent(wasm) {
+		return nil, errors.New("it is a WebAssembly component, and a plugin must be a core module; " +
+			"build it for WASI preview 1 or for no system (in Rust, with `cargo build --target wasm32-unknown-unknown`), and not for wasip2")
+	}
 	if !bytes.HasPrefix(wasm, []byte(header)) {
 		return nil, errors.New("not a WebAssembly core module: its first 8 bytes are wrong")
 	}

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
@@ -56,6 +57,9 @@ func (p *Program) With(choices map[*Stage]Choice) (*Program, settings.Problems) 
 
 func parseSettings(stage *Stage, choice Choice) (abi.Settings, settings.Problems) {
 	declared := choice.Plugin.Declared(choice.Settings)
+	if refusal := refuseReserved(stage, choice.Plugin); len(refusal) > 0 {
+		return nil, refusal
+	}
 	parsed, found := settings.Parse(declared, choice.Settings)
 	// A mapper's or decoder's settings stand among the connector's, whose owner looks for unknown ones.
 	if known := settings.Names("", declared); stage.Prefix != "" {
@@ -66,6 +70,22 @@ func parseSettings(stage *Stage, choice Choice) (abi.Settings, settings.Problems
 		}
 	}
 	return parsed, found
+}
+
+// refuseReserved keeps a plugin from declaring a setting that is not its own, which may be a secret.
+func refuseReserved(stage *Stage, plugin plugins.Plugin) (problems settings.Problems) {
+	var reserved []string
+	for _, s := range plugin.Settings {
+		if stage.IsReserved != nil && stage.IsReserved(s.Name) {
+			reserved = append(reserved, s.Name)
+		}
+	}
+	if len(reserved) > 0 {
+		problems.Errorf(strings.TrimPrefix(stage.TypeSetting, stage.Prefix),
+			"the plugin %v declares settings that belong to Ferrule or to the connector (%s); rename them in the plugin, and build it again",
+			plugin.Module, strings.Join(reserved, ", "))
+	}
+	return problems
 }
 
 // Choice returns what serves a stage, if anything was chosen.

@@ -68,6 +68,8 @@ type Stage struct {
 	TypeSetting string            // where the config gives Type
 	Prefix      string            // of its settings in the config
 	Raw         map[string]string // those settings, without the prefix
+	// IsReserved, if set, reports whether a name under Prefix belongs to the host or the connector. Raw has no such name.
+	IsReserved func(name string) bool
 }
 
 func (s *Stage) String() string {

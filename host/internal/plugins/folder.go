@@ -100,7 +100,7 @@ func (r *Registry) refresh(ctx context.Context, engine *sandbox.Engine, path str
 	if isSame && old.Mode() == info.Mode() && !f.isUnread {
 		return f
 	}
-	module, err := load(ctx, engine, path, info, f.Module)
+	module, err := r.load(ctx, engine, path, info, f.Module)
 	_, isUnreadable := errors.AsType[*fs.PathError](err)
 	isNews := err != nil && (!isSame || f.Err == nil || f.Err.Error() != err.Error())
 	isReplaced := err == nil && f.Module != nil && module != f.Module
@@ -118,11 +118,11 @@ func (r *Registry) refresh(ctx context.Context, engine *sandbox.Engine, path str
 	return f
 }
 
-func load(ctx context.Context, engine *sandbox.Engine, path string, info fs.FileInfo, current *sandbox.Module) (*sandbox.Module, error) {
+func (r *Registry) load(ctx context.Context, engine *sandbox.Engine, path string, info fs.FileInfo, current *sandbox.Module) (*sandbox.Module, error) {
 	if info.Size() > sandbox.MaxModuleSize {
 		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", info.Size(), sandbox.MaxModuleSize)
 	}
-	wasm, err := os.ReadFile(path)
+	wasm, err := r.readFile(path)
 	if err != nil {
 		return nil, err
 	}

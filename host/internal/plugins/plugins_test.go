@@ -2,9 +2,12 @@ package plugins
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -53,6 +56,22 @@ func TestScanFollowsAFile(t *testing.T) {
 	}
 	if changed := r.Scan(t.Context()); !changed || len(r.Files()) > 0 {
 		t.Errorf("removed: got changed %v and files %v", changed, r.Files())
+	}
+}
+
+// Nothing about the file changes between the scans.
+func TestAFileThatCouldNotBeLoadedIsTriedAgain(t *testing.T) {
+	r, dir := newRegistry(t)
+	guesttest.Install(t, filepath.Join(dir, "a.wasm"), tiny("1.0.0"))
+	r.readFile = func(path string) ([]byte, error) { return nil, &fs.PathError{Op: "read", Path: path, Err: syscall.EIO} }
+	r.Scan(t.Context())
+	if f := r.Files()[0]; f.Module != nil || !errors.Is(f.Err, syscall.EIO) {
+		t.Fatalf("got module %v and error %v", f.Module, f.Err)
+	}
+	r.readFile = os.ReadFile
+	changed := r.Scan(t.Context())
+	if f := r.Files()[0]; !changed || f.Module == nil || f.Err != nil || !f.IsFromStart {
+		t.Errorf("got changed %v and %+v", changed, f)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -40,6 +41,8 @@ type Registry struct {
 	dirs    []string
 	log     hclog.Logger
 	bundled []*bundledModule
+	// readFile is os.ReadFile, except in tests.
+	readFile func(path string) ([]byte, error)
 
 	scanning sync.Mutex // held for a whole scan, compiling included
 	scanned  bool       // whether the first scan is over
@@ -57,7 +60,7 @@ type bundledModule struct {
 
 // New returns a registry that knows the bundled modules. [Registry.Scan] adds those in dirs.
 func New(engine *sandbox.Engine, dirs []string, log hclog.Logger) *Registry {
-	r := &Registry{engine: engine, dirs: dirs, log: log}
+	r := &Registry{engine: engine, dirs: dirs, log: log, readFile: os.ReadFile}
 	for _, m := range assets.Modules() {
 		r.bundled = append(r.bundled, &bundledModule{asset: m})
 	}

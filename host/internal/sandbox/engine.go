@@ -24,6 +24,9 @@ import (
 // MaxModuleSize is the size of the largest .wasm file that is loaded.
 const MaxModuleSize = 128 << 20
 
+// slowCompileSize is the size from which a module takes so long to compile that the log explains the wait.
+const slowCompileSize = 512 << 10
+
 // Limits bound each instance.
 type Limits struct {
 	Deadline time.Duration // for one call
@@ -115,6 +118,9 @@ func (e *Engine) compile(ctx context.Context, m *Module, compile compiler) error
 			return ctx.Err()
 		}
 		entry.remove()
+	}
+	if len(m.Wasm) >= slowCompileSize {
+		e.log.Info("compiling a plugin that is not in the cache, which can take some seconds", "file", m.Source, "bytes", len(m.Wasm))
 	}
 	metered, err := e.instrument(ctx, m.Wasm)
 	if err != nil {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"path/filepath"
@@ -19,6 +20,9 @@ const (
 	extismModule = "extism:host/env"
 	// extismConfigure is the export that may check the settings. The others are named for their roles.
 	extismConfigure = "configure"
+
+	// goProducer is how Go's own linker names itself in the custom section "producers".
+	goProducer = "\x0cprocessed-by\x01\x0eGo cmd/compile"
 
 	extismDoc = "An Extism plugin. It declares no settings, and gets each that is given as Extism config."
 )
@@ -56,6 +60,11 @@ func (e *Engine) loadExtism(ctx context.Context, m *Module, imports []meter.Impo
 			return err
 		}
 		defer stage.close()
+		// Go's runtime is started only by one of these exports. Commands from TinyGo or Rust work without _start.
+		isCommand := stage.plugin.FunctionExists("_start") && !stage.plugin.FunctionExists(exportInitialize)
+		if isCommand && bytes.Contains(m.Wasm, []byte(goProducer)) {
+			return errors.New("it is built as a Go command, whose exports cannot be called; build it with `GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared`")
+		}
 		for _, role := range []abi.Role{abi.Transform, abi.Predicate} {
 			if stage.plugin.FunctionExists(string(role)) {
 				m.Manifest.Provides = append(m.Manifest.Provides, abi.Provided{Role: role, Doc: extismDoc})

@@ -30,10 +30,21 @@ var (
 // Build returns the plugin in dir, which is relative to the root. Each of vars is name=value, and sets a string of its main package.
 func Build(t testing.TB, dir string, vars ...string) []byte {
 	t.Helper()
+	return build(t, "c-shared", dir, vars)
+}
+
+// BuildAsCommand is like Build, but makes the mistake of a plain go build.
+func BuildAsCommand(t testing.TB, dir string) []byte {
+	t.Helper()
+	return build(t, "default", dir, nil)
+}
+
+func build(t testing.TB, mode, dir string, vars []string) []byte {
+	t.Helper()
 	ldflags := strings.Join(append([]string{"-ldflags=-buildid="}, vars...), " -X main.")
 	mu.Lock()
 	defer mu.Unlock()
-	if wasm := built[dir+ldflags]; wasm != nil {
+	if wasm := built[mode+dir+ldflags]; wasm != nil {
 		return wasm
 	}
 	// Reading the folder lets go test's cache see that the sources count.
@@ -41,7 +52,7 @@ func Build(t testing.TB, dir string, vars ...string) []byte {
 		t.Fatal(err)
 	}
 	out := filepath.Join(t.TempDir(), "guest.wasm")
-	command := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", ldflags, "-o", out, "./"+dir)
+	command := exec.Command("go", "build", "-buildmode="+mode, "-trimpath", "-buildvcs=false", ldflags, "-o", out, "./"+dir)
 	command.Dir, command.Env = Root(), append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("building %s: %v\n%s", dir, err, output)
@@ -50,7 +61,7 @@ func Build(t testing.TB, dir string, vars ...string) []byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	built[dir+ldflags] = wasm
+	built[mode+dir+ldflags] = wasm
 	return wasm
 }
 

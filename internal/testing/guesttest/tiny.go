@@ -25,8 +25,8 @@ const SettingSize = 4
 // call "recurse", which never loops and takes 2^n calls for an argument of n, and "descend", which never returns.
 type Tiny struct {
 	Version string
-	// Start is the code of its start function, and Initialize that of _initialize.
-	Start, Initialize string
+	// Start is the code of its start function, Initialize that of _initialize, and Main that of _start.
+	Start, Initialize, Main string
 	// Before is code that runs before it answers, and may return in place of that.
 	Before string
 	Data   string // at address 0
@@ -35,15 +35,17 @@ type Tiny struct {
 	Role  abi.Role
 	Type  string
 	Value abi.Value
-	// Setting, if set, names its one setting. Each record then gets a second header, with that name and the setting's value.
+	// Setting, if set, names its only setting. Each record then gets a second header, with that name and the setting's value.
 	Setting string
+	// Settings are declared and ignored. Setting replaces them.
+	Settings []abi.Setting
 
 	// An Extism plugin exports its code under the name of Role. Output overrides its response, and Configure is the code of its configure export.
 	Output, Configure string
 }
 
 func (t Tiny) assemble(data []byte, functions ...function) []byte {
-	for _, f := range []function{{"start", ":", t.Start}, {"_initialize", ":", t.Initialize}, {"configure", ":i", t.Configure}} {
+	for _, f := range []function{{"start", ":", t.Start}, {"_initialize", ":", t.Initialize}, {"_start", ":", t.Main}, {"configure", ":i", t.Configure}} {
 		if f.code != "" {
 			functions = append(functions, f)
 		}
@@ -69,7 +71,7 @@ func (t Tiny) Native() []byte {
 		parts |= abi.PartValue
 	}
 	stamped := abi.Record{Value: abi.Data{Value: t.Value}, Headers: []abi.Header{{Name: "version", Data: abi.Data{Value: abi.String(t.Version)}}}}
-	provided := abi.Provided{Role: cmp.Or(t.Role, abi.Transform), Types: []string{cmp.Or(t.Type, "Tiny")}}
+	provided := abi.Provided{Role: cmp.Or(t.Role, abi.Transform), Types: []string{cmp.Or(t.Type, "Tiny")}, Settings: t.Settings}
 	if t.Setting != "" {
 		provided.Settings = []abi.Setting{{Name: t.Setting, Required: true}}
 		stamped.Headers = append(stamped.Headers, abi.Header{Name: t.Setting, Data: abi.Data{Value: abi.String(strings.Repeat(" ", SettingSize))}})
