@@ -17,12 +17,17 @@ func isStageSetting(name string) bool {
 
 // CanSwapTo reports whether next differs from c only in its transforms and predicates, so that the tasks can keep running.
 func (c *Connector) CanSwapTo(next *Connector) bool {
-	others := func(c *Connector) map[string]string {
-		config := maps.Clone(c.Resolved.Config)
+	return DifferOnlyInStages(c.Resolved.Config, next.Resolved.Config)
+}
+
+// DifferOnlyInStages reports whether two configs are the same apart from their transforms and predicates.
+func DifferOnlyInStages(a, b map[string]string) bool {
+	others := func(all map[string]string) map[string]string {
+		config := maps.Clone(all)
 		maps.DeleteFunc(config, func(name, _ string) bool { return isStageSetting(name) })
 		return config
 	}
-	return maps.Equal(others(c), others(next))
+	return maps.Equal(others(a), others(b))
 }
 
 // WithStagesOf returns the running connector with the stages of next. It keeps the converters and the sink or source,

@@ -171,7 +171,7 @@ func (s *supervisor) obey(ctx context.Context, p *planner) error {
 	r.program, r.slots, r.trial = b.program, slots, next
 	old := r.gate
 	defer old.close()
-	r.gate = &gate{epoch: state.Epoch}
+	r.gate = s.newGate(state.Epoch)
 	s.gate.Store(r.gate)
 	if err := s.install(); err != nil {
 		return s.hidden(err)

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 )
 
@@ -16,6 +17,19 @@ const swapGrace = time.Second
 type gate struct {
 	epoch  int64 // of the rollout that the program follows
 	closes atomic.Pointer[time.Time]
+	// hasNewStages reports whether the config has other stages by now. It is nil for a gate that no task is behind.
+	hasNewStages func() bool
+}
+
+// newGate returns an open gate for a program that follows the current order.
+// It reads the config itself, because the supervisor may be busy when the worker learns of a change.
+func (s *supervisor) newGate(epoch int64) *gate {
+	followed := s.order
+	hasNewStages := func() bool {
+		d, exists := s.set.Cluster.Definition(s.name)
+		return exists && d.Revision != followed.Revision && config.DifferOnlyInStages(d.Config, followed.Config)
+	}
+	return &gate{epoch: epoch, hasNewStages: hasNewStages}
 }
 
 func (g *gate) close() { g.closes.Store(new(time.Time)) }
@@ -40,6 +54,9 @@ func (g gated) Close()   { g.chain.Close() }
 
 func (g gated) Process(ctx context.Context, batch []pipeline.Item, emit pipeline.Emit) error {
 	if closes := g.gate.closes.Load(); closes != nil && time.Now().After(*closes) {
+		return pipeline.ErrHeld
+	}
+	if g.gate.hasNewStages != nil && g.gate.hasNewStages() {
 		return pipeline.ErrHeld
 	}
 	return g.chain.Process(ctx, batch, emit)
