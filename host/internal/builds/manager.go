@@ -50,7 +50,7 @@ type Manager struct {
 func New(w *config.Worker, files *plugins.Registry, log hclog.Logger) *Manager {
 	m := &Manager{
 		config: w, files: files, log: log, notify: func() {}, wake: make(tick.Signal, 1), ready: make(chan struct{}),
-		dir: newStateDir(w.StateDir, log), backups: newBackups(w.StartTopic, log),
+		dir: newStateDir(w, log), backups: newBackups(w.StartTopic, log),
 	}
 	m.library = newLibrary(func() { m.notify() })
 	return m

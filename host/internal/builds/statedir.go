@@ -1,6 +1,7 @@
 package builds
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -10,11 +11,13 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"sync"
 	"syscall"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 	"github.com/ferrule-connect/ferrule/internal/atomicfile"
@@ -23,9 +26,9 @@ import (
 // format is the version of the files below, and of the copy in Kafka. Every later release must read every earlier one.
 const format = 1
 
-// These are the names in state.dir. Each connector has a folder of its own, because by default all of a user's workers share state.dir.
+// These are the names in state.dir. Each connector has a folder of its own and each worker a catalog, because by default workers share state.dir.
 const (
-	catalogFile     = "deployments.json"
+	catalogPrefix   = "deployments-"
 	modulesFolder   = "modules"
 	connectorPrefix = "connector-"
 	connectorFile   = "rollout.json"
@@ -58,8 +61,9 @@ func isAbsent(err error) bool {
 
 // A stateDir is the folder state.dir. If its path is empty, it stores nothing.
 type stateDir struct {
-	path string
-	log  hclog.Logger
+	path        string
+	catalogPath string
+	log         hclog.Logger
 
 	mu sync.Mutex // held while files are written or removed
 	// These hold what has been written, or needs no writing.
@@ -69,8 +73,22 @@ type stateDir struct {
 	err        error           // of the last save
 }
 
-func newStateDir(path string, log hclog.Logger) *stateDir {
-	return &stateDir{path: path, log: log, connectors: map[string]rollout.Connector{}}
+func newStateDir(w *config.Worker, log hclog.Logger) *stateDir {
+	return &stateDir{path: w.StateDir, catalogPath: filepath.Join(w.StateDir, catalogName(w)), log: log, connectors: map[string]rollout.Connector{}}
+}
+
+// catalogName tells a worker's catalog from those of other workers by its plugin folders and its ports.
+func catalogName(w *config.Worker) string {
+	var identity []string
+	for _, dir := range w.PluginPath {
+		absolute, _ := filepath.Abs(dir) // It fails only if the working folder is gone.
+		identity = append(identity, cmp.Or(absolute, dir))
+	}
+	for _, listener := range w.REST.Listeners {
+		identity = append(identity, listener.Port)
+	}
+	slices.Sort(identity)
+	return fmt.Sprintf("%s%.6x.json", catalogPrefix, sha256.Sum256(fmt.Appendf(nil, "%q", identity)))
 }
 
 func (d *stateDir) read(path string) ([]byte, error) {
@@ -146,24 +164,28 @@ func (d *stateDir) removeConnector(name string) error {
 // readCatalog returns the stored deployments, with worker as the holder of each file. A worker's name can change when it restarts.
 func (d *stateDir) readCatalog(worker string) (rollout.Catalog, error) {
 	catalog := rollout.Catalog{}
-	path := filepath.Join(d.path, catalogFile)
-	text, err := d.read(path)
-	if isAbsent(err) {
-		return catalog, nil
-	} else if err != nil {
-		return catalog, err
-	}
-	deployments, err := decode[[]rollout.Deployment](text)
-	if err != nil {
-		return catalog, fmt.Errorf("%s %w", path, err)
-	}
+	deployments, err := d.readDeployments(d.catalogPath)
 	for _, deployment := range deployments {
 		for _, holder := range deployment.Holders {
 			deployment.Holders = map[string]rollout.Holder{worker: holder}
 		}
 		catalog[deployment.ID()] = deployment
 	}
-	return catalog, nil
+	return catalog, err
+}
+
+func (d *stateDir) readDeployments(path string) ([]rollout.Deployment, error) {
+	text, err := d.read(path)
+	if isAbsent(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	deployments, err := decode[[]rollout.Deployment](text)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", path, err)
+	}
+	return deployments, nil
 }
 
 // save writes the modules first, and then the state that refers to them, if withState is true. A failure is reported by problem.
@@ -203,7 +225,7 @@ func (d *stateDir) saveState(state rollout.State) error {
 		}
 		d.connectors[name] = c
 	}
-	path := filepath.Join(d.path, catalogFile)
+	path := d.catalogPath
 	if !reflect.DeepEqual(state.Catalog, d.catalog) && (len(state.Catalog) > 0 || d.catalog != nil && d.has(path)) {
 		if err := d.write(path, encode(state.Catalog.Sorted())); err != nil {
 			return err

@@ -92,8 +92,8 @@ func (d *stateDir) admit(module *sandbox.Module, limit int64) error {
 	return nil
 }
 
-// sweep removes the modules that are not in use. It spares those that any connector's folder names,
-// because that connector may be created later, or be another worker's.
+// sweep removes the modules that are not in use. It spares those that any connector's folder or another worker's
+// catalog names, because that connector may be created later, or be another worker's.
 func (d *stateDir) sweep(inUse func() map[string]bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -104,10 +104,20 @@ func (d *stateDir) sweep(inUse func() map[string]bool) {
 	d.swept = maps.Clone(used)
 	folders, _ := os.ReadDir(d.path) // A folder that cannot be listed has nothing that could be removed.
 	for _, folder := range folders {
+		path := filepath.Join(d.path, folder.Name())
+		if strings.HasPrefix(folder.Name(), catalogPrefix) && filepath.Ext(path) == ".json" && path != d.catalogPath {
+			deployments, err := d.readDeployments(path)
+			if err != nil {
+				return // It may name any module.
+			}
+			for _, deployment := range deployments {
+				used[deployment.Build.Hash] = true
+			}
+		}
 		if !strings.HasPrefix(folder.Name(), connectorPrefix) {
 			continue
 		}
-		c, err := d.readConnector(filepath.Join(d.path, folder.Name()))
+		c, err := d.readConnector(path)
 		if err != nil {
 			return // It may name any module.
 		}
