@@ -91,7 +91,7 @@ func Forget(now time.Time) Connector { return Connector{}.edit(now).done() }
 
 // Adopt takes over what one worker has remembered by itself, before rollouts were the cluster's. Its slots have no aliases.
 //
-// If the connector has a state already, that gains the bans. The worker's builds then arrive as canaries
+// If the connector has a state already, that gains the bans and the trials. The worker's builds then arrive as canaries
 // that displace a lower or a banned build, so the order in which workers are upgraded does not matter.
 func (s State) Adopt(name string, own Connector, modules []Module, now time.Time) {
 	c, exists := s.Connectors[name]
@@ -105,6 +105,9 @@ func (s State) Adopt(name string, own Connector, modules []Module, now time.Time
 			e.Bans = append(e.Bans, ban)
 		}
 	}
+	for i := range e.Slots {
+		e.resumeTrial(&e.Slots[i], own)
+	}
 	s.Connectors[name] = e.done()
 	for _, m := range modules {
 		servesThere := slices.ContainsFunc(own.Slots, func(s Slot) bool { return s.Serving.Build == m.Build })
@@ -117,4 +120,19 @@ func (s State) Adopt(name string, own Connector, modules []Module, now time.Time
 		}
 		s.Catalog[d.ID()] = d
 	}
+}
+
+// resumeTrial puts a stage's first build on trial, if the worker that remembers own had it on trial.
+func (e *edit) resumeTrial(s *Slot, own Connector) {
+	kept, isKept := own.predecessor(s.Stage)
+	isFirst := len(s.Earlier) == 0 && !s.OnTrial()
+	if !e.Trials || !isKept || !isFirst || kept.Serving.Build != s.Serving.Build || len(kept.Fallbacks) == 0 {
+		return
+	}
+	good := kept.Fallbacks[len(kept.Fallbacks)-1].Build
+	if e.isBanned(good) {
+		return
+	}
+	s.Fallbacks, s.Earlier = []Version{{Build: good, Settings: s.Serving.Settings}}, []Past{{Build: good}}
+	e.Epoch++
 }

@@ -48,6 +48,8 @@ func (e *edit) swap(s *Slot, next Version) {
 	if !e.Trials || isKnownToBeGood {
 		s.Fallbacks, s.IsNew = nil, false
 	}
+	// A banned build can have served until now if its ban came from another worker's state.dir.
+	s.Fallbacks = slices.DeleteFunc(s.Fallbacks, func(v Version) bool { return v.Build != next.Build && e.isBanned(v.Build) })
 	e.Epoch++
 	if next.Build == before.Build {
 		e.note(s.Stage, next.Build, Swapped, reasonSettings)

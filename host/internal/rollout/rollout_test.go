@@ -239,7 +239,7 @@ func TestAdopt(t *testing.T) {
 		{"the cluster has no state yet", "start w M@1", "M@2", "M@3", "M@2"},
 		{"the cluster runs a lower build", "start w M@1; config c m=M", "M@2", "M@3", "M@2?"},
 		{"the cluster runs a higher build", "start w M@4; config c m=M", "M@2", "M@3", "M@4"},
-		{"the cluster runs a build that was rolled back", "start w M@3; config c m=M", "M@2", "M@3", "M@2?"},
+		{"the cluster runs a build that was rolled back", "start w M@3; config c m=M", "M@2", "M@3", "M@2"},
 	} {
 		w := newWorld(t)
 		w.run(c.cluster)
