@@ -2,7 +2,11 @@ package host
 
 import (
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 )
+
+// MaxPluginBytes is the size of the largest plugin file that a worker loads.
+const MaxPluginBytes = sandbox.MaxModuleSize
 
 // A PluginFile is one .wasm file in the plugin folders.
 type PluginFile struct {

@@ -38,7 +38,7 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 	w.addGauges(registry, c)
 
 	running, stop := context.WithCancel(ctx)
-	defer w.serve(listeners, c, registry, w.builds.Ready(), running.Done())()
+	defer w.serve(listeners, c, tasks, registry, w.builds.Ready(), running.Done())()
 	var parts sync.WaitGroup
 	var createErr error
 	parts.Go(func() { registry.Sample(running) })

@@ -8,15 +8,17 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/loglevel"
 	"github.com/ferrule-connect/ferrule/host/internal/rest"
+	"github.com/ferrule-connect/ferrule/host/internal/supervisor"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 // serve answers on the listeners until stop is called.
-func (w *Worker) serve(listeners *rest.Listeners, c *cluster.Cluster, metrics http.Handler, started, stopping <-chan struct{}) (stop func()) {
+func (w *Worker) serve(listeners *rest.Listeners, c *cluster.Cluster, tasks *supervisor.Set, metrics http.Handler, started, stopping <-chan struct{}) (stop func()) {
 	log := w.options.Log.Named(loglevel.REST)
 	return listeners.Serve(rest.New(rest.Options{
 		Config: w.config, Cluster: c, Plugins: w.plugins, Builds: w.builds, Levels: w.levels, Metrics: metrics, Log: log,
-		Check: w.check, CheckRollout: w.environment().CheckRollout, ParseForTry: w.parseForTry, Started: started, Stopping: stopping,
+		Check: w.check, CheckRollout: w.environment().CheckRollout, ParseForTry: w.parseForTry, RecentInputs: tasks.RecentInputs,
+		Started: started, Stopping: stopping,
 	}), log)
 }
 

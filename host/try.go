@@ -2,9 +2,9 @@ package host
 
 import (
 	"context"
-	"errors"
 	"io"
 
+	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/dryrun"
 	"github.com/ferrule-connect/ferrule/host/internal/supervisor"
@@ -41,8 +41,7 @@ func (w *Worker) dryEnvironment() supervisor.Environment {
 	return e
 }
 
-// parseForTry reads a config for a dry run with the plugins that the connector runs here, which a rollback may have chosen.
-func (w *Worker) parseForTry(ctx context.Context, raw map[string]string) (*config.Connector, error) {
-	c, problems, missing := w.dryEnvironment().Parse(ctx, raw)
-	return c, errors.Join(problems.Err(), missing)
+// parseForTry reads a config for a dry run with the plugins that serve the connector, which a rollback may have chosen.
+func (w *Worker) parseForTry(ctx context.Context, d cluster.Definition) (*config.Connector, error) {
+	return w.dryEnvironment().LoadServing(ctx, d)
 }

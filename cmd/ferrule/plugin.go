@@ -15,8 +15,10 @@ import (
 )
 
 func (c *cli) pluginCommand() *cobra.Command {
-	return group("plugin", "Start, build and look at plugins",
-		pluginNewCommand(), pluginBuildCommand(), pluginListCommand(), pluginInspectCommand(), pluginForgetCommand())
+	return group("plugin", "Build, inspect and deploy plugins",
+		pluginNewCommand(), pluginBuildCommand(), pluginListCommand(), pluginInspectCommand(),
+		pluginPreviewCommand(), pluginPushCommand(), pluginRollbackCommand(), pluginHistoryCommand(), pluginAllowCommand(),
+		pluginDeploymentsCommand(), pluginRemoveCommand(), pluginForgetCommand())
 }
 
 // quietWorker returns a worker that has loaded the plugin folders without logging. The command reports what was found.
@@ -81,17 +83,17 @@ func pluginInspectCommand() *cobra.Command {
 
 func printPlugin(out io.Writer, file host.PluginFile, settings bool) error {
 	if file.Err != nil {
-		fmt.Fprintf(out, "%s: refused: %v\n", file.Path, file.Err)
+		printLine(out, "%s: refused: %v", file.Path, file.Err)
 		return errReported
 	}
-	fmt.Fprintf(out, "%s: %s, sha256 %s\n", file.Path, strings.TrimSpace(file.Manifest.Name+" "+file.Manifest.Version), file.Hash)
+	printLine(out, "%s: %s, sha256 %s", file.Path, strings.TrimSpace(file.Manifest.Name+" "+file.Manifest.Version), file.Hash)
 	for _, p := range file.Manifest.Provides {
-		fmt.Fprintf(out, "  %s %s\n", p.Role, strings.Join(p.Types, ", "))
+		printLine(out, "  %s %s", p.Role, strings.Join(p.Types, ", "))
 		if !settings {
 			continue
 		}
 		if p.Doc != "" {
-			fmt.Fprintf(out, "    %s\n", p.Doc)
+			printLine(out, "    %s", p.Doc)
 		}
 		for _, s := range p.Settings {
 			facts := []string{cmp.Or(strings.Join(s.Choices, "|"), string(s.Type), string(abi.TypeString))}
@@ -100,7 +102,7 @@ func printPlugin(out io.Writer, file host.PluginFile, settings bool) error {
 			} else if s.Default != "" {
 				facts = append(facts, "default "+s.Default)
 			}
-			fmt.Fprintln(out, strings.TrimRight(fmt.Sprintf("    %s (%s) %s", s.Name, strings.Join(facts, ", "), s.Doc), " "))
+			printLine(out, "%s", strings.TrimRight(fmt.Sprintf("    %s (%s) %s", s.Name, strings.Join(facts, ", "), s.Doc), " "))
 		}
 	}
 	return nil
@@ -109,9 +111,10 @@ func printPlugin(out io.Writer, file host.PluginFile, settings bool) error {
 func pluginForgetCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "forget WORKER.properties NAME...",
-		Short: "Make stopped connectors take the plugins in the folders at their next start",
-		Long:  "Remove a connector's memory of the plugins that it ran, and of those that were rolled back. Stop the worker first.",
-		Args:  asInUsage,
+		Short: "Make a stopped standalone worker's connectors take the deployed builds at their next start",
+		Long: "Remove a standalone worker's memory of the builds that a connector ran, and of its bans. Stop the worker first.\n" +
+			"A cluster keeps that in Kafka. To clear a ban there, or on any running worker, use `ferrule plugin allow`.",
+		Args: asInUsage,
 		RunE: func(command *cobra.Command, args []string) error {
 			worker, err := quietWorker(command, &workerFlags{file: args[0]})
 			if err != nil {

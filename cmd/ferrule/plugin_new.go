@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -47,17 +46,4 @@ func pluginNewCommand() *cobra.Command {
 	command.Flags().StringVar(&language, "lang", "", "the `language`: "+languages)
 	complete(command, "lang", scaffold.Languages()...)
 	return command
-}
-
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
-
-// shellWord writes a path so that it can be pasted into a command line.
-func shellWord(path string) string {
-	if strings.HasPrefix(path, "-") {
-		path = "./" + path
-	}
-	if plainWord.MatchString(path) {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }

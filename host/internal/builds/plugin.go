@@ -135,6 +135,11 @@ func (l Loader) Plugin(ctx context.Context, stage rollout.Stage, build rollout.B
 	return plugin, nil
 }
 
+// PluginIn returns what a module that is not bundled provides for a stage.
+func PluginIn(module *sandbox.Module, stage rollout.Stage) (plugins.Plugin, bool) {
+	return find(plugins.Provided(module, stage.Role, false), stage)
+}
+
 // find prefers the plugin that has the very name which the config gives.
 func find(provided []plugins.Plugin, stage rollout.Stage) (plugins.Plugin, bool) {
 	for _, name := range []string{stage.Type, stage.BundledType} {

@@ -27,10 +27,14 @@ type run struct {
 	meta      abi.Record // the default topic, partition, offset and timestamp of the next record
 }
 
-func newRun(c *config.Connector, envelope bool) *run {
-	// Process every record, even if earlier records failed or crashed a plugin.
+// processEveryRecord makes a connector go on even if earlier records failed or crashed a plugin.
+func processEveryRecord(c *config.Connector) {
 	c.Spec.Policy.MaxCrashes = 0
 	c.Spec.Policy.StopAtFailure = false
+}
+
+func newRun(c *config.Connector, envelope bool) *run {
+	processEveryRecord(c)
 	if c.Sink != nil && c.Sink.Plan().Values {
 		c.Spec.Encode = true
 	}

@@ -33,6 +33,8 @@ type Chain struct {
 	codecs  codecs
 	crashes crashCounter
 	stats   *metrics.Task // nil outside a task
+	// pluginTime is the sum of the crossings that were answered.
+	pluginTime time.Duration
 	// crashLoggedAt is when the loss of an instance was last logged.
 	crashLoggedAt time.Time
 	// trial is nil unless a stage is on trial, and isolated is how many were when the calls were planned.
@@ -149,6 +151,9 @@ func (k *call) widen(other *call) {
 	needs.Reads |= other.request.Needs.Reads
 	needs.Writes |= other.request.Needs.Writes
 }
+
+// PluginTime returns how long the plugins have worked on records. It leaves out converters, crashes and the start of instances.
+func (c *Chain) PluginTime() time.Duration { return c.pluginTime }
 
 // Restart implements [Processor].
 func (c *Chain) Restart() {

@@ -165,6 +165,7 @@ func (c *Chain) process(ctx context.Context, k *call, records []abi.Record, answ
 		c.stats.Called(g.module.Manifest.Name, took, g.instance.MemoryBytes(), isCrash(err) || errors.Is(err, memory.ErrExhausted))
 	}
 	if err == nil {
+		c.pluginTime += took
 		k.pace.answered(n, k.arena.Size()-before, took, c.program.Spec.Policy.CallTimeout)
 	}
 	return n, err

@@ -49,6 +49,7 @@ func (g *guest) start(ctx context.Context) (err error) {
 	if err == nil {
 		g.used = false
 		g.instance.Hide = g.program.Spec.Hide
+		g.instance.Muted = g.program.Spec.MutePlugins
 		err = g.configure(ctx)
 	}
 	if err != nil {

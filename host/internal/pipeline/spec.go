@@ -35,6 +35,8 @@ type Spec struct {
 	Log            hclog.Logger
 	// Hide takes the secrets out of what a plugin logs.
 	Hide func(string) string
+	// MutePlugins discards what the plugins log.
+	MutePlugins bool
 }
 
 // Converters are those for a record's three parts.

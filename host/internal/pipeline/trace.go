@@ -47,6 +47,18 @@ func (p *Program) Trace(ctx context.Context, item Item, emit Emit) (snapshots []
 	return snapshots, nil
 }
 
+// A Viewer shows items as text. It is not safe for concurrent use.
+type Viewer struct{ codecs codecs }
+
+// NewViewer returns a viewer for the inputs and the results of the spec's programs.
+func (s *Spec) NewViewer() *Viewer { return &Viewer{codecs: newCodecs(s, nil)} }
+
+// Readable returns an item as a [Snapshot] has it. The result is valid until the next call.
+func (v *Viewer) Readable(ctx context.Context, item Item) Item {
+	v.codecs.reset()
+	return v.codecs.readable(ctx, item)
+}
+
 func (c *codecs) readable(ctx context.Context, item Item) Item {
 	text := func(d abi.Data) []byte {
 		if d.Kind() == abi.KindString || d.Kind() == abi.KindBytes {

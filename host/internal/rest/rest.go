@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/builds"
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
@@ -45,23 +46,29 @@ type Options struct {
 	Check func(context.Context, map[string]string) (*config.Connector, settings.Problems)
 	// CheckRollout returns why a connector cannot run with the versions that a state names, or nil if it can.
 	CheckRollout func(context.Context, *config.Connector, rollout.Connector) error
-	// ParseForTry parses a config for a dry run. It returns the connector even with an error, so that secrets can be hidden.
-	ParseForTry func(context.Context, map[string]string) (*config.Connector, error)
+	// ParseForTry parses a config for a dry run with the builds that serve it. It returns the connector even with an error, so that secrets can be hidden.
+	ParseForTry func(context.Context, cluster.Definition) (*config.Connector, error)
+	// RecentInputs returns the latest inputs that a source has read on this worker.
+	RecentInputs func(name string, limit int) []connector.Input
 	// Started is closed once all connectors are known, including those in the worker's files. Stopping is closed at shutdown.
 	Started, Stopping <-chan struct{}
 }
 
 type api struct {
 	Options
-	mux       *http.ServeMux
-	checking  *semaphore.Weighted    // held while a request has plugins started
-	uploading *semaphore.Weighted    // held while a request has a module in memory
-	clusterID atomic.Pointer[string] // Kafka's, once it is known
+	mux        *http.ServeMux
+	checking   *semaphore.Weighted    // held while a request has plugins started
+	uploading  *semaphore.Weighted    // held while a request has a module in memory
+	previewing *semaphore.Weighted    // held during a preview
+	clusterID  atomic.Pointer[string] // Kafka's, once it is known
 }
 
 // New returns the API behind its guard.
 func New(o Options) http.Handler {
-	a := &api{Options: o, mux: http.NewServeMux(), checking: semaphore.NewWeighted(maxChecks), uploading: semaphore.NewWeighted(maxUploads)}
+	a := &api{
+		Options: o, mux: http.NewServeMux(),
+		checking: semaphore.NewWeighted(maxChecks), uploading: semaphore.NewWeighted(maxUploads), previewing: semaphore.NewWeighted(maxPreviews),
+	}
 	a.mux.Handle("GET /metrics", o.Metrics)
 	a.mux.Handle("GET "+console.Path, console.Handler())
 
@@ -110,6 +117,7 @@ func New(o Options) http.Handler {
 		"GET /ferrule/connectors/{name}":      a.withConnector(a.overview),
 		"POST /ferrule/connectors/{name}/try": a.withConnector(a.try),
 
+		"POST /ferrule/connectors/{name}/preview":  a.withConnector(a.preview),
 		"GET /ferrule/connectors/{name}/history":   a.withConnector(a.history),
 		"POST /ferrule/connectors/{name}/rollback": a.withConnector(a.rollBack),
 		"POST /ferrule/connectors/{name}/allow":    a.withConnector(a.allow),

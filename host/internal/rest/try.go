@@ -24,7 +24,7 @@ func (a *api) try(r *request, s cluster.Status) (any, error) {
 	}
 	defer a.checking.Release(1)
 
-	c, err := a.ParseForTry(r.Context(), s.Config)
+	c, err := a.ParseForTry(r.Context(), s.Definition)
 	if err != nil {
 		return nil, badRequest("this worker cannot run the connector: %s", c.Hide(err.Error()))
 	}

@@ -41,6 +41,8 @@ type Needs struct {
 type Instance struct {
 	// Hide, if set, takes the secrets out of what the guest logs.
 	Hide func(string) string
+	// Muted discards what the guest logs or prints.
+	Muted bool
 
 	of             *Module
 	guest          Guest // nil once the instance is closed

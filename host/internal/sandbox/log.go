@@ -38,7 +38,7 @@ func (g *guestLog) named(name string) *guestLog {
 
 func (in *Instance) log(guestLevel uint32, text []byte) {
 	g, level := in.of.log, levels[min(guestLevel, uint32(len(levels)-1))]
-	if level < g.log.GetLevel() {
+	if in.Muted || level < g.log.GetLevel() {
 		return
 	}
 	if !g.limiter.Allow() {

@@ -35,6 +35,26 @@ func (e Environment) Parse(ctx context.Context, raw map[string]string) (c *confi
 	return c, problems, missing
 }
 
+// LoadServing reads a stored config with the versions that the cluster names for it now. A build that is deployed
+// but not yet swapped in is left out. It changes nothing, and returns the connector even with an error.
+func (e Environment) LoadServing(ctx context.Context, d cluster.Definition) (*config.Connector, error) {
+	c := e.Config.ParseConnector(d.Config)
+	state, err := e.Builds.StateFor(ctx, c.Name)
+	if err != nil {
+		return c, err
+	}
+	p := e.newPlanner(ctx, c, d.Revision, state, e.Builds.Waiting())
+	// A connector that has not started with this config has no slots for its new stages yet.
+	current, err := p.current.Configure(p.catalog, p.config, time.Now())
+	if err != nil {
+		return c, err
+	}
+	b := p.check(ctx, current)
+	c.Program = b.program
+	problems := c.Problems(b.program, b.problems)
+	return c, problems.Err()
+}
+
 func (e Environment) loadStored(ctx context.Context, raw map[string]string) (*config.Connector, binding) {
 	c := e.Config.ParseConnector(raw)
 	state, err := e.Builds.StateFor(ctx, c.Name)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/builds"
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
@@ -117,6 +118,14 @@ func (s *Set) Report(connector string) (cluster.Report, bool) {
 	}
 	report := one.currentView().withMetrics(s.Plugins.Files())
 	return report, len(report.Tasks) > 0
+}
+
+// RecentInputs returns the latest inputs that a source has read on this worker, oldest first, and at most limit of them.
+func (s *Set) RecentInputs(name string, limit int) []connector.Input {
+	if one := s.supervisors()[name]; one != nil {
+		return one.recent.Latest(limit)
+	}
+	return nil
 }
 
 // TakeTopics implements [cluster.Runner].

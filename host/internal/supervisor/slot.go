@@ -87,6 +87,9 @@ func (s *supervisor) startIdleTasks(ctx context.Context) {
 		s.run.showNotices(t.stats)
 		running, ended := task.New(t.id, s.set.Config, s.connector, s.set.Cluster, t.stats, t.log), make(chan error, 1)
 		running.Swap(processor)
+		if s.set.Config.Preview && s.connector.Source != nil {
+			running.KeepInputs(&s.recent)
+		}
 		var ctx context.Context
 		ctx, t.cancel = context.WithCancel(s.run.ctx)
 		t.task, t.ended = running, ended

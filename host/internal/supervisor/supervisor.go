@@ -15,6 +15,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/rollout"
+	"github.com/ferrule-connect/ferrule/host/internal/sample"
 	"github.com/ferrule-connect/ferrule/host/internal/task"
 	"github.com/ferrule-connect/ferrule/host/internal/tick"
 	"github.com/ferrule-connect/ferrule/host/internal/watchdog"
@@ -34,6 +35,7 @@ type supervisor struct {
 
 	changed tick.Signal
 	gate    atomic.Pointer[gate] // the run's
+	recent  sample.Recent        // a source's latest inputs, which outlast the failure of its tasks
 
 	// Only the goroutine that runs serve uses these fields.
 	order         order // the last order that it has acted on
@@ -183,6 +185,9 @@ func (s *supervisor) applyOrder(ctx context.Context, next order) {
 	}
 	if needsRestart {
 		s.observed = nil
+	}
+	if needsRestart || len(s.slots) == 0 {
+		s.recent.Clear()
 	}
 	if s.observed == nil && (len(s.slots) > 0 || next.RenewsOffsets) && next.Target != cluster.Running {
 		s.observed = s.set.Config.ParseConnector(next.Config)

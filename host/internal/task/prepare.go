@@ -40,7 +40,7 @@ func (p *Preparer) items(batch *delivery.Batch, stats *metrics.Task) []pipeline.
 			p.batch = append(p.batch, pipeline.Empty())
 			continue
 		case r.Kafka != nil:
-			p.batch = append(p.batch, p.fromKafka(r.Kafka))
+			p.batch = append(p.batch, p.FromKafka(r.Kafka))
 			r.Size = p.batch[i].Wire.Size()
 		default:
 			p.batch = append(p.batch, p.Admit(r.Input))
@@ -61,7 +61,8 @@ func (p *Preparer) forget() {
 	*p = Preparer{Connector: p.Connector, batch: p.batch[:0], headers: p.headers[:0]}
 }
 
-func (p *Preparer) fromKafka(r *kgo.Record) pipeline.Item {
+// FromKafka turns what a sink has read into an item.
+func (p *Preparer) FromKafka(r *kgo.Record) pipeline.Item {
 	first := len(p.headers)
 	for _, h := range r.Headers {
 		p.headers = append(p.headers, connector.WireHeader{Name: h.Key, Value: h.Value})

@@ -21,6 +21,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/input"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/host/internal/sample"
 	"github.com/ferrule-connect/ferrule/host/internal/tick"
 )
 
@@ -39,6 +40,7 @@ type Task struct {
 	stats     *metrics.Task
 	tracker   *delivery.Tracker
 	next      chan pipeline.Processor // takes over before the next batch
+	recent    *sample.Recent          // nil unless a source's inputs are kept for previews
 
 	// These belong to Run.
 	processor pipeline.Processor
@@ -69,6 +71,9 @@ func New(id int, w *config.Worker, c *config.Connector, home *cluster.Cluster, s
 		preparer: Preparer{Connector: c},
 	}
 }
+
+// KeepInputs makes a source's task add what it reads to recent. Call it before the task runs.
+func (t *Task) KeepInputs(recent *sample.Recent) { t.recent = recent }
 
 // Swap hands the task a processor, which takes over before the next batch.
 // With nil, it only frees one that the task has not taken. One goroutine calls it.
@@ -140,6 +145,9 @@ func (t *Task) step(ctx context.Context) error {
 		return err
 	}
 	t.read.Add(int64(len(batch.Records)))
+	if t.recent != nil {
+		t.recent.Add(batch.Records)
+	}
 	if batch.Rewound {
 		t.processor.Restart()
 	}
