@@ -264,9 +264,8 @@ func TestABadUploadChangesNothing(t *testing.T) {
 			}
 		}
 	}
-	w.api.Want(http.StatusNotFound, "POST /ferrule/deployments?only=", string(wasm))
 	// A parameter that cannot be read must not count as left out, which means all.
-	for _, target := range []string{"deployments?only=c;d", "deployments?only=100%", "deployments?olny=c", "connectors/c/rollback?stage=%", "connectors/c/allow?build="} {
+	for _, target := range []string{"deployments?only=", "deployments?only=c;d", "deployments?only=100%", "deployments?olny=c", "connectors/c/rollback?stage=%", "connectors/c/allow?build="} {
 		w.api.Want(http.StatusBadRequest, "POST /ferrule/"+target, string(wasm))
 	}
 	w.api.Want(http.StatusBadRequest, "POST /ferrule/connectors/c/preview?records=10001", string(wasm))

@@ -123,6 +123,9 @@ func (a *api) push(r *request) (any, error) {
 	if !a.Config.Push {
 		return nil, refuse(http.StatusForbidden, "this worker takes no pushed plugins; set plugin.push.enable=true in its file, or put the file in a folder of plugin.path")
 	}
+	if err := r.checkQuery("file", "sha256", "only"); err != nil {
+		return nil, err
+	}
 	only := r.URL.Query()["only"]
 	for _, name := range only {
 		if _, exists := a.Cluster.Definition(name); !exists {

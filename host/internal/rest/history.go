@@ -69,6 +69,9 @@ func (a *api) history(r *request, _ cluster.Status) (any, error) {
 }
 
 func (a *api) rollBack(r *request, s cluster.Status) (any, error) {
+	if err := r.checkQuery("stage"); err != nil {
+		return nil, err
+	}
 	return a.changeRollout(r, s, "rolled back", func(c *config.Connector, state rollout.State) (rollout.Connector, error) {
 		next, err := state.Connectors[c.Name].RollBack(state.Catalog, r.URL.Query().Get("stage"), time.Now())
 		if err != nil {
@@ -86,6 +89,9 @@ func (a *api) rollBack(r *request, s cluster.Status) (any, error) {
 }
 
 func (a *api) allow(r *request, s cluster.Status) (any, error) {
+	if err := r.checkQuery("build"); err != nil {
+		return nil, err
+	}
 	return a.changeRollout(r, s, "allowed", func(c *config.Connector, state rollout.State) (rollout.Connector, error) {
 		next, err := state.Connectors[c.Name].Allow(r.URL.Query().Get("build"), time.Now())
 		if err != nil {

@@ -50,6 +50,9 @@ func (a *api) preview(r *request, s cluster.Status) (any, error) {
 	if !a.Config.Preview {
 		return nil, refuse(http.StatusForbidden, "this worker runs no previews; set plugin.preview.enable=true in its file")
 	}
+	if err := r.checkQuery("file", "sha256", "records", "show_content"); err != nil {
+		return nil, err
+	}
 	limit, err := previewRecords(r)
 	if err != nil {
 		return nil, err

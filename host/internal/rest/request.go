@@ -9,6 +9,8 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,6 +78,24 @@ func (r *request) name() string { return r.PathValue("name") }
 
 // flag reads a boolean query parameter as Java does: anything other than "true" is false.
 func (r *request) flag(name string) bool { return strings.EqualFold(r.URL.Query().Get(name), "true") }
+
+// checkQuery refuses a query that cannot be read, or that has an unknown or empty parameter.
+// It is for the routes where a parameter that is left out means all.
+func (r *request) checkQuery(known ...string) error {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return badRequest("the query cannot be read: %v; percent-encode its values", err)
+	}
+	for name, values := range query {
+		if !slices.Contains(known, name) {
+			return badRequest("the query has the parameter %q, but this route takes only %s", name, strings.Join(known, ", "))
+		}
+		if slices.Contains(values, "") {
+			return badRequest("the parameter %s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
 
 // decode reads the JSON body into v. Its errors never quote a value, because the value could be a secret.
 func (r *request) decode(v any) error {
