@@ -26,7 +26,7 @@ dist: ## Write an archive for each platform to dist/, and their checksums.
 archive = GOOS=$(patsubst %/,%,$(dir $(1))) GOARCH=$(notdir $(1)) go build -ldflags='-s -w' -o $(DIST)/$(2)/ferrule ./cmd/ferrule && \
 	cp -R LICENSE README.md CHANGELOG.md docs examples $(DIST)/$(2) && tar -czf $(DIST)/$(2).tar.gz -C $(DIST) $(2) && rm -r $(DIST)/$(2)
 
-demo: build ## Send orders to the Zeebe stand-in, and swap a plugin while they flow.
+demo: build ## Send orders to the Zeebe stand-in, and preview, push and roll back a plugin while they flow.
 	go run ./examples/demo bin/ferrule
 
 test: ## Run the tests that need only Go.

@@ -21,6 +21,9 @@ var (
 	heading   = regexp.MustCompile(`(?m)^#+ (.*)`)
 	codeBlock = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
 	notInURL  = regexp.MustCompile(`[^\w -]`)
+	// varying matches what differs from run to run: hashes, times and durations.
+	varying = regexp.MustCompile(`\b[0-9a-f]{12}\b|\d{4}-\d\d-\d\dT[\d:]+Z|[\d.]+ µs`)
+	restURL = regexp.MustCompile(`rest="?(http://[\d.:]+)`)
 )
 
 func TestEachLinkInTheDocsLeadsSomewhere(t *testing.T) {
@@ -57,6 +60,8 @@ func TestGettingStarted(t *testing.T) {
 	}
 }
 
+func TestThePluginRecipes(t *testing.T) { follow(t, "plugins.md") }
+
 func readPage(t *testing.T, name string) string {
 	t.Helper()
 	page, err := os.ReadFile(filepath.Join(guesttest.Root(), "docs", name))
@@ -67,7 +72,7 @@ func readPage(t *testing.T, name string) string {
 }
 
 // follow takes a page through one shell: it runs each sh block, saves a go block as the tutorial's
-// plugin, and waits for each line of a text block to be printed. It returns all that was.
+// plugin, and waits for each line of a text block to be printed since the last sh block began. It returns all that was.
 func follow(t *testing.T, name string) string {
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	if err != nil {
@@ -76,7 +81,7 @@ func follow(t *testing.T, name string) string {
 	defer log.Close()
 	shell := &process{Cmd: exec.CommandContext(t.Context(), "sh", "-e"), t: t, log: log.Name()}
 	shell.Dir, shell.Stdout, shell.Stderr = t.TempDir(), log, log
-	shell.Env = append(append(os.Environ(), cacheEnv()...), "XDG_STATE_HOME="+t.TempDir())
+	shell.Env = append(append(os.Environ(), cacheEnv()...), "XDG_STATE_HOME="+t.TempDir(), "FERRULE_URL=none yet")
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that a failure also ends the worker
 	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
 	keyboard, err := shell.StdinPipe()
@@ -93,13 +98,19 @@ func follow(t *testing.T, name string) string {
 		}
 	})
 
+	stable := func(text string) string { return spaces.ReplaceAllString(varying.ReplaceAllString(text, "?"), " ") }
+	blockStart := 0
 	printed := func(line string) {
-		kafkatest.Eventually(t, "the shell prints "+line, func() bool { return strings.Contains(shell.logged(), line) })
+		kafkatest.Eventually(t, "the shell prints "+line, func() bool { return strings.Contains(stable(shell.logged()[blockStart:]), stable(line)) })
 	}
 	freePorts := strings.NewReplacer("ferrule dev ", "ferrule dev --kafka-listen=127.0.0.1:0 --zeebe-listen=127.0.0.1:0 --rest-listen=127.0.0.1:0 ")
 	for i, block := range codeBlock.FindAllStringSubmatch(readPage(t, name), -1) {
 		switch language, text := block[1], block[2]; language {
 		case "sh":
+			if match := restURL.FindStringSubmatch(shell.logged()); match != nil {
+				fmt.Fprintf(keyboard, "export FERRULE_URL=%s\n", match[1])
+			}
+			blockStart = len(shell.logged())
 			fmt.Fprintf(keyboard, "%secho block %d is done\n", freePorts.Replace(text), i)
 			printed(fmt.Sprintf("block %d is done", i))
 		case "go":

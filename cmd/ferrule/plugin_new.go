@@ -35,11 +35,11 @@ func pluginNewCommand() *cobra.Command {
 			out := command.OutOrStdout()
 			fmt.Fprintf(out, "%s holds the transform %s. Build it, and try it:\n\n", dir, typeName)
 			if strings.ContainsAny(dir, `,"`) { // --plugin-path would parse such a path as a list.
-				fmt.Fprintf(out, "  cd %s\n", shellWord(dir))
+				fmt.Fprintf(out, "  cd %s\n", shellPath(dir))
 				dir = "."
 			}
 			fmt.Fprintf(out, "  ferrule plugin build %s\n  ferrule try --plugin-path %[1]s %s %s\n",
-				shellWord(dir), shellWord(filepath.Join(dir, "connector.properties")), shellWord(filepath.Join(dir, "records.jsonl")))
+				shellPath(dir), shellPath(filepath.Join(dir, "connector.properties")), shellPath(filepath.Join(dir, "records.jsonl")))
 			return nil
 		},
 	}

@@ -142,3 +142,18 @@ func TestAPreviewOfASourceNamesItsWorkerAndRegistersNothing(t *testing.T) {
 	other := startWorker(t, kafka.Addr, inCluster...)
 	other.cli.await(preview, "ask "+strings.TrimPrefix(w.cli.url, "http://")+", with --url")
 }
+
+func TestAPreviewOfLargeRecordsIsBounded(t *testing.T) {
+	kafka := startKafka(t, "in", "out")
+	w := startWorker(t, kafka.Addr)
+	w.cli.want(0, "push "+tinyFile(t, guesttest.Tiny{Version: "1"}))
+	w.create("c", copier("out", "Tiny", "value.converter=StringConverter")...)
+	w.api.Want(http.StatusNoContent, "PUT /connectors/c/stop", nil)
+	for range 70 {
+		kafka.Values("in", strings.Repeat("x", 512<<10))
+	}
+	out := w.cli.want(0, "preview --show-content "+tinyFile(t, guesttest.Tiny{Version: "2"})+" c", "the sample is limited to 32 MiB", "changed 64\n", "headers.version changed 64\n")
+	if len(out) > 20<<10 {
+		t.Errorf("the report has %d bytes", len(out))
+	}
+}

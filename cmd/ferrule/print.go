@@ -47,15 +47,20 @@ func printTable(out io.Writer, rows [][]string) {
 
 var plainWord = regexp.MustCompile(`^[\w./-]+$`)
 
-// shellWord writes a path so that it can be pasted into a command line.
-func shellWord(path string) string {
+// shellWord writes a text so that it can be pasted into a command line.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// shellPath is [shellWord] for a path, which must not look like a flag.
+func shellPath(path string) string {
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}
-	if plainWord.MatchString(path) {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	return shellWord(path)
 }
 
 // inWords turns one of the API's constants, such as rolled_back, into words.

@@ -76,8 +76,12 @@ function plugins(c) {
 const tones = { swapped: "plain", passed: "good", kept: "warn" };
 
 function reloads(c) {
-  const several = new Set(c.tasks.map((t) => t.worker_id)).size > 1;
-  const row = (r) =>
+  const workers = new Set(c.tasks.map((t) => t.worker_id)).size;
+  // Each worker reports the cluster's events, with the same time. One of a single worker's has a time of its own.
+  const events = Map.groupBy(c.reloads, (r) => `${r.at} ${r.result} ${r.plugin.stage} ${r.plugin.hash}`);
+  const seenOn = (reports) =>
+    reports.length < workers && h("span.quiet", ` seen on ${reports.map((r) => r.plugin.worker_id).join(", ")}`);
+  const row = ([r, ...others]) =>
     h(
       "tr",
       element("td.quiet", { title: r.at }, ago(r.at)),
@@ -86,7 +90,7 @@ function reloads(c) {
         "td.wide",
         `${r.plugin.name} ${r.plugin.version} `,
         hash(r.plugin.hash),
-        several && h("span.quiet", ` on ${r.plugin.worker_id}`),
+        seenOn([r, ...others]),
         r.reason && h("div.error", r.reason),
       ),
     );
@@ -94,7 +98,7 @@ function reloads(c) {
     "Reloads",
     null,
     c.reloads.length
-      ? table(["When", "Result", "Build"], c.reloads.toReversed().map(row))
+      ? table(["When", "Result", "Build"], [...events.values()].toReversed().map(row))
       : h("p.body.quiet", "There has been none since its tasks came to their workers."),
   );
 }
