@@ -139,6 +139,10 @@ func TestAPreviewOfASourceNamesItsWorkerAndRegistersNothing(t *testing.T) {
 	if after := versions(); after != before {
 		t.Errorf("the subject had %s, and now has %s", before, after)
 	}
+	schemas.Fail(http.StatusUnauthorized)
+	wantNone(t, w.cli.want(1, preview, "would fail the task", "add --show-content"), "out-value")
+	w.cli.want(1, preview+" --show-content", "would fail the task: value.converter")
+
 	other := startWorker(t, kafka.Addr, inCluster...)
 	other.cli.await(preview, "ask "+strings.TrimPrefix(w.cli.url, "http://")+", with --url")
 }

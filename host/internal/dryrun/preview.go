@@ -10,8 +10,8 @@ import (
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/memory"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
-	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 	"github.com/ferrule-connect/ferrule/host/internal/task"
 )
 
@@ -117,14 +117,14 @@ func (p *preview) compareAll(ctx context.Context, samples []Sample) (stopped str
 		samples = samples[len(batch):]
 		for _, s := range []*side{first, second} {
 			err := p.process(ctx, s, batch)
-			_, isCrash := errors.AsType[*sandbox.Crash](err)
 			switch {
 			case ctx.Err() != nil:
-				return fmt.Sprintf("the time ran out while the %s was running; it hangs or is slow, or a converter waits for its registry", s.name), nil
-			case isCrash: // Its text is the plugin's own.
-				return fmt.Sprintf("the %s has crashed, and cannot start again", s.name), nil
-			case err != nil:
-				return "", fmt.Errorf("the %s cannot go on: %w", s.name, err)
+				return fmt.Sprintf("the time ran out while the %s was running; it hangs or is slow, or a converter waits for its registry", s.name), nil //nolint:nilerr // The report says so.
+			case err == nil:
+			case p.tally.showContent || errors.Is(err, memory.ErrExhausted):
+				return "", fmt.Errorf("the %s would fail the task: %w", s.name, err)
+			default: // The error may have a plugin's own text, or a topic that a plugin has made from a record.
+				return "", fmt.Errorf("the %s would fail the task, in a plugin or a converter; the error may quote a record, so add --show-content to see it", s.name)
 			}
 		}
 		hasCrashed := false

@@ -197,13 +197,14 @@ func poll(ctx context.Context, client *kgo.Client) ([]*kgo.Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, quietTimeout)
 	defer cancel()
 	fetches := client.PollFetches(ctx)
-	for _, failed := range fetches.Errors() {
-		if ctx.Err() != nil {
-			return nil, errQuiet
-		}
-		return nil, fmt.Errorf("%s[%d]: %w", failed.Topic, failed.Partition, failed.Err)
+	switch failed := fetches.Errors(); {
+	case len(failed) == 0:
+		return fetches.Records(), nil
+	case ctx.Err() != nil:
+		return nil, errQuiet
+	default:
+		return nil, fmt.Errorf("%s[%d]: %w", failed[0].Topic, failed[0].Partition, failed[0].Err)
 	}
-	return fetches.Records(), nil
 }
 
 // keep adds a copy of a record to what a round has found. The record itself would keep its whole fetch alive.
