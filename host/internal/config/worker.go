@@ -43,7 +43,7 @@ var WorkerSettings = []abi.Setting{
 	{Name: "plugin.cache.dir", Doc: "Where compiled plugins are kept. The default is `ferrule` in the user's cache folder; empty keeps none."},
 	{Name: "plugin.cache.max.bytes", Type: abi.TypeInt, Default: "536870912", Min: 1, Max: math.MaxInt64, Doc: "The size past which the compiled plugins that were used longest ago are removed."},
 	{Name: "plugin.push.enable", Type: abi.TypeBoolean, Default: "false", Doc: "Lets whoever may call the REST API deploy a plugin with `ferrule plugin push`. `ferrule dev` turns it on."},
-	{Name: "plugin.preview.enable", Type: abi.TypeBoolean, Default: "true", Doc: "Lets whoever may call the REST API run a plugin on a connector's latest records with `ferrule plugin preview`."},
+	{Name: "plugin.preview.enable", Type: abi.TypeBoolean, Doc: "Lets whoever may call the REST API run a plugin on a connector's latest records with `ferrule plugin preview`. The default is true, unless rest.mask.secrets is set."},
 	{Name: "plugin.storage.max.bytes", Type: abi.TypeInt, Default: "1073741824", Min: 1, Max: math.MaxInt64, Doc: "The most that the stored modules may take together. A push past it is refused."},
 	{Name: "state.dir", Doc: "Where a worker keeps copies of the modules in use, and a standalone worker which build serves each stage. The default is `ferrule` in $XDG_STATE_HOME or ~/.local/state; empty keeps them only until the worker stops."},
 	{Name: "record.max.bytes", Type: abi.TypeInt, Default: "16777216", Min: 1, Max: 1 << 30, Doc: "The largest record, with its key and headers. A larger one is that record's error."},
@@ -134,7 +134,6 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 		CacheBytes:     s.Int("plugin.cache.max.bytes"),
 		StorageBytes:   s.Int("plugin.storage.max.bytes"),
 		Push:           s.Bool("plugin.push.enable"),
-		Preview:        s.Bool("plugin.preview.enable"),
 		MaxPending:     int(s.Int("task.pending.max.bytes")),
 		CommitInterval: settings.Millis(s, "offset.flush.interval.ms"),
 		CommitTimeout:  settings.Millis(s, "offset.flush.timeout.ms"),
@@ -175,6 +174,8 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 	problems.Add(found...)
 	w.REST, found = parseREST(raw)
 	problems.Add(found...)
+	// A candidate gets its stage's settings, and could give a masked secret away in its results.
+	w.Preview = s.Bool("plugin.preview.enable") || !s.Has("plugin.preview.enable") && !w.REST.MaskSecrets
 	w.Group = w.parseGroup(raw, &problems)
 	w.ClusterName = cmp.Or(s.String("cluster.name"), strings.TrimSpace(raw["group.id"]), "standalone")
 	w.converters = w.parseConverters(s, raw, "", pipeline.Converters{}, &problems)
