@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -41,6 +42,22 @@ func TestTasksMoveOnlyWhenTheyMustAndNeverRunTwice(t *testing.T) {
 		status, _ := b.Status("x")
 		return slices.Equal(status.Disagreements(), []string{"mapper is p 1 (sha256 other) on c, but p 1 (sha256 same) on b"})
 	})
+}
+
+func TestAnUpdateStartsAgainWhenItsCommitMeetsAFencing(t *testing.T) {
+	s := newSite(t)
+	n := s.start("a")
+	var refused atomic.Bool
+	s.broker.ControlKey(kmsg.EndTxn.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		refused.Store(true)
+		response := request.ResponseKind().(*kmsg.EndTxnResponse)
+		response.ErrorCode = kerr.UnknownServerError.Code
+		return response, nil, true
+	})
+	n.create(1)
+	if _, exists := n.Definition("x"); !exists || !refused.Load() {
+		t.Errorf("the connector exists: %t, and a commit was refused: %t; want both", exists, refused.Load())
+	}
 }
 
 func TestUpdatesFromAllWorkersAreAppliedOneByOne(t *testing.T) {

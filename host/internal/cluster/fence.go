@@ -2,11 +2,13 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/ferrule-connect/ferrule/internal/failure"
 	"github.com/ferrule-connect/ferrule/internal/kafka"
@@ -52,7 +54,8 @@ func (t *topic) update(ctx context.Context, decide func() (changes, error)) erro
 		if err == nil && len(news) > 0 {
 			err = writer.Commit(ctx, t.records(news), nil)
 		}
-		if kafka.Fenced(err) {
+		// Kafka answers UNKNOWN_SERVER_ERROR to a commit that arrives while it is fencing the writer.
+		if kafka.Fenced(err) || errors.Is(err, kerr.UnknownServerError) {
 			return none, err
 		}
 		return none, backoff.Permanent(err)
