@@ -165,6 +165,10 @@ func (c Catalog) prune(members []string) {
 		}
 		// Canaries are counted apart, or a row of them would push out the build that new connectors take.
 		group := cmp.Or(strings.Join(d.Only, "\n"), "all") + "\n" + d.Build.Name
+		// So are the files of workers that are away. If one were forgotten, it could undo a later push when its worker returns.
+		if len(d.Holders) > 0 {
+			group += "\naway"
+		}
 		spares[group]++
 		if spares[group] > maxSpares {
 			delete(c, d.ID())

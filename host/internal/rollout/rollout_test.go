@@ -93,6 +93,7 @@ func TestRollouts(t *testing.T) {
 		"only a higher file displaces at a start":         two + "start x M@1.5; start y M@2+other; is c M@2; start z M@3; is c M@3?",
 		"standalone, a rebuilt one does too":              "alone; " + one + "start w M@1+rebuilt; is c M@1+rebuilt?; start w M@0; is c M@1+rebuilt?",
 		"a known file does not undo a later deployment":   "start w M@2; config c m=M; push M@1; start w M@2; is c M@1?",
+		"not even if its worker was away for many pushes": "start w M@9; start x; config c m=M; stop w; push M@1; push M@2; push M@3; push M@4; push M@5; start w M@9; is c M@5?",
 		"two files of one version wait":                   one + "write w b M@1+b; is c M@1; config d m=M; fails remove one; write w a; is c M@1+b?; is d M@1+b",
 		"a build waits until it is ready":                 one + "unready M@2; push M@2; is c M@1; ready M@2; is c M@2?",
 		"a newer build need not wait for it":              one + "unready M@2; push M@2; push M@3; is c M@3?",
