@@ -73,7 +73,7 @@ func (s *supervisor) addReload(r cluster.Reload) {
 	case rollout.Refused:
 		s.log.Error("new plugin refused; the running one stays", args...)
 	case rollout.RolledBack:
-		s.log.Error("the new plugin is rolled back", args...)
+		s.log.Warn("the new plugin is rolled back", args...)
 	case rollout.Kept:
 		s.log.Warn("keeping the plugin in use until a new one arrives, though its file is gone", args...)
 	}
