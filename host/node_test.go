@@ -115,9 +115,9 @@ const (
 )
 
 // awaitServing waits until the connector c runs, with that version in each of its stages.
-func (n *node) awaitServing(version string) resttest.Answer {
+func (n *node) awaitServing(version string) {
 	n.t.Helper()
-	return n.await(overviewPath, "tasks/*/state=(RUNNING ?)+", "plugins/*/version=("+regexp.QuoteMeta(version)+"( |$))+")
+	n.await(overviewPath, "tasks/*/state=(RUNNING ?)+", "plugins/*/version=("+regexp.QuoteMeta(version)+"( |$))+")
 }
 
 // push returns the answer to a push, whose query may be empty.

@@ -26,6 +26,8 @@ func responders() files {
 	return files{"Tiny@1": tiny{Before: answerWithSetting}.Extism(), "Holds@1": tiny{Role: "predicate", Before: answerWithSetting}.Extism()}
 }
 
+var folderProvider = []string{"config.providers=dir", "config.providers.dir.class=DirectoryConfigProvider", "config.reload.interval.ms=20"}
+
 func response(stamp string) string {
 	return fmt.Sprintf(`{"headers":[{"name":"version","value":%q}]}`, stamp)
 }
@@ -97,7 +99,7 @@ func TestASourcesChangedStagesAreSwappedInWithNoRestart(t *testing.T) {
 	for name, plan := range map[string]connector.SourcePlan{"at least once": {}, "exactly once": once} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := newCluster(t)
+			f := newCluster(t, folderProvider...)
 			source := f.kafka.scripted(plan)
 			base := scriptConfig("name=c", "transforms=t", "transforms.t.type=Tiny", "transforms.t.response="+response("first"))
 			n := f.node(responders()).start(base)
@@ -115,6 +117,13 @@ func TestASourcesChangedStagesAreSwappedInWithNoRestart(t *testing.T) {
 			expect("first")
 			n.configure(with(base, "transforms.t.response="+response("changed")))
 			expect("changed")
+			secret := filepath.Join(t.TempDir(), "response")
+			guesttest.Install(t, secret, []byte(response("provided")))
+			n.configure(with(base, "transforms.t.response=${dir:"+filepath.Dir(secret)+":response}"))
+			expect("provided")
+			guesttest.Install(t, secret, []byte(response("rotated")))
+			n.await(overviewPath, "reloads/*/reason=.*config providers changed.*")
+			expect("rotated")
 			n.configure(scriptConfig("name=c"))
 			expect("none")
 			check()
@@ -182,7 +191,7 @@ func TestARotatedSecretIsSwappedInAndStaysHidden(t *testing.T) {
 	for _, guarantee := range guarantees {
 		t.Run(guarantee, func(t *testing.T) {
 			t.Parallel()
-			f := newCluster(t, "config.providers=dir", "config.providers.dir.class=DirectoryConfigProvider", "config.reload.interval.ms=20")
+			f := newCluster(t, folderProvider...)
 			secrets := t.TempDir()
 			rotate := func(name, value string) { guesttest.Install(t, filepath.Join(secrets, name), []byte(value)) }
 			rotate("password", "old-password")
