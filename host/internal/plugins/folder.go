@@ -55,7 +55,12 @@ func (r *Registry) scan(ctx context.Context, engine *sandbox.Engine, touched map
 	defer r.scanning.Unlock()
 	files := map[string]File{}
 	for _, dir := range r.dirs {
-		for _, path := range r.list(dir) {
+		paths, err := list(dir)
+		if err != nil {
+			r.keep(dir, files)
+			continue
+		}
+		for _, path := range paths {
 			known, isKnown := r.files[path]
 			known.isUnread = known.isUnread || touched[path]
 			switch info, err := os.Stat(path); {
@@ -80,18 +85,25 @@ func (r *Registry) scan(ctx context.Context, engine *sandbox.Engine, touched map
 	return changed
 }
 
-// list returns the paths of a folder's plugins. A folder that cannot be read for now still has those that it had.
-func (r *Registry) list(dir string) (paths []string) {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return slices.DeleteFunc(slices.Collect(maps.Keys(r.files)), func(path string) bool { return filepath.Dir(path) != filepath.Clean(dir) })
+// keep adds the files that a folder had, while it is missing or cannot be read.
+// If they counted as deleted, their return would deploy them again, over any build that has been pushed since.
+func (r *Registry) keep(dir string, files map[string]File) {
+	for path, f := range r.files {
+		if filepath.Dir(path) == filepath.Clean(dir) {
+			files[path] = f
+		}
 	}
+}
+
+// list returns the paths of a folder's plugins.
+func list(dir string) (paths []string, _ error) {
+	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if isPlugin(entry.Name()) {
 			paths = append(paths, filepath.Join(dir, entry.Name()))
 		}
 	}
-	return paths
+	return paths, err
 }
 
 func (r *Registry) refresh(ctx context.Context, engine *sandbox.Engine, path string, info fs.FileInfo, f File) File {
