@@ -19,6 +19,8 @@ type Holder struct {
 	Path string `json:"path"`
 	// Ties holds, by type, the worker's other file that provides it in the same version.
 	Ties map[string]string `json:"ties,omitempty"`
+	// IsUnordered says that those files have other versions, which are neither higher nor lower. So a pin can choose.
+	IsUnordered bool `json:"isUnordered,omitempty"`
 }
 
 // A Folder is what one worker has in plugin.path.
@@ -65,7 +67,8 @@ func (c Catalog) add(folder Folder, file File, now time.Time) {
 	}
 	holders := map[string]Holder{}
 	maps.Copy(holders, d.Holders)
-	holders[folder.Worker] = Holder{Path: file.Path, Ties: folder.ties(file)}
+	ties := folder.ties(file)
+	holders[folder.Worker] = Holder{Path: file.Path, Ties: ties, IsUnordered: len(ties) > 0 && !folder.hasTwin(file)}
 	d.Holders = holders
 	c[id] = d
 }
@@ -121,6 +124,13 @@ func (f Folder) ties(file File) (ties map[string]string) {
 	return ties
 }
 
+// hasTwin reports whether another build provides one of the file's types, and spells its version in the same way.
+func (f Folder) hasTwin(file File) bool {
+	return slices.ContainsFunc(f.Files, func(other File) bool {
+		return other.Build.Hash != file.Build.Hash && other.Build.Version == file.Build.Version && len(file.sharedTypes(other.Module)) > 0
+	})
+}
+
 // tie returns an error if no folder says whether this build or another of its version is meant for a stage.
 func (d Deployment) tie(s Stage) (err error) {
 	if d.Cause == Pushed {
@@ -129,8 +139,12 @@ func (d Deployment) tie(s Stage) (err error) {
 	for _, worker := range slices.Sorted(maps.Keys(d.Holders)) {
 		holder := d.Holders[worker]
 		other := cmp.Or(holder.Ties[s.Type], holder.Ties[s.BundledType])
-		if other == "" {
+		if other == "" || holder.IsUnordered && s.Pin != "" {
 			return nil
+		}
+		if holder.IsUnordered {
+			err = fmt.Errorf("both %s and %s provide %s, and neither version is higher; remove one, pin one with plugin.version, or use versions such as 1.2.3", other, holder.Path, s.Type)
+			continue
 		}
 		err = fmt.Errorf("both %s and %s provide %s in the same version; remove one, or give one a higher version", other, holder.Path, s.Type)
 	}
