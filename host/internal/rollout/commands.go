@@ -12,11 +12,26 @@ const reasonByHand = "an operator asked for it"
 
 // RollBack returns to the build before the latest swap, in each stage that took that build, and bans the build.
 // With an alias, it returns to the build before in that stage alone.
+// If a stage holds, it undoes that stage's latest change, which may be one of settings.
 func (c Connector) RollBack(catalog Catalog, alias string, now time.Time) (Connector, error) {
+	held := slices.IndexFunc(c.Slots, func(s Slot) bool { return s.Held != "" && (alias == "" || s.Stage.Alias == alias) })
+	if held >= 0 {
+		s := c.Slots[held]
+		if len(s.Fallbacks) == 0 {
+			return c, fmt.Errorf("the %v holds, and has no earlier version; push a fixed build, change or remove the stage, or accept its crashes with `ferrule plugin allow`", s.Stage)
+		}
+		if s.Fallbacks[0].Build == s.Serving.Build {
+			e := c.edit(now)
+			e.restore(&e.Slots[held], s.Fallbacks[0], s.Held)
+			return e.done(), nil
+		}
+	}
+
 	var latest *Slot
 	for i, s := range c.Slots {
 		_, hasEarlier := c.buildBefore(s)
-		if hasEarlier && (alias == "" || s.Stage.Alias == alias) && (latest == nil || s.Swapped.After(latest.Swapped)) {
+		isMeant := i == held || held < 0 && (alias == "" || s.Stage.Alias == alias)
+		if hasEarlier && isMeant && (latest == nil || s.Swapped.After(latest.Swapped)) {
 			latest = &c.Slots[i]
 		}
 	}
@@ -33,6 +48,10 @@ func (c Connector) RollBack(catalog Catalog, alias string, now time.Time) (Conne
 		before, hasEarlier := c.buildBefore(s)
 		if hasEarlier && s.Serving.Build == latest.Serving.Build && (alias == "" || s.Stage.Alias == alias) {
 			e.restore(&e.Slots[i], Version{Build: before, Settings: s.wanted()}, reasonByHand)
+			if s.Rejected != nil && e.Trials {
+				// The config's settings have crashed before, so they are on trial with this build too.
+				e.Slots[i].Fallbacks = []Version{{Build: before, Settings: s.Serving.Settings}}
+			}
 			e.passOver(&e.Slots[i], catalog, func(Deployment) bool { return true })
 		}
 	}
