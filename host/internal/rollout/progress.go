@@ -33,6 +33,9 @@ func (c Connector) Progress(catalog Catalog, connector string, d Deployment) (wo
 			worst, reason = outcome, why
 		}
 	}
+	if worst == OutcomeSwapped && c.Held() != "" {
+		return OutcomeHeld, "another stage has crashed: " + c.Held()
+	}
 	return worst, reason
 }
 
