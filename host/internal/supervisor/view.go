@@ -54,6 +54,10 @@ func (s *supervisor) publish() {
 		switch {
 		case t.failure != nil:
 			report.State, report.Trace = cluster.Failed, v.text(t.failure)
+		case s.run != nil && s.run.held != "" && s.run.held == s.run.failedRotation():
+			// This hold is the worker's own, so no command or build ends it.
+			report.State = cluster.Paused
+			report.Trace = "holding until the values from config providers or the config change, since " + v.text(errors.New(s.run.held))
 		case s.run != nil && s.run.held != "":
 			report.State = cluster.Paused
 			report.Trace = "holding until another build arrives, the config changes or `ferrule plugin allow` is run, since " + v.text(errors.New(s.run.held))
