@@ -11,6 +11,9 @@ import (
 // maxAbsentHolders bounds how many workers that have left the cluster a deployment remembers.
 const maxAbsentHolders = 32
 
+// copyWindow is how long one change may take to reach every worker's folder.
+const copyWindow = 5 * time.Minute
+
 // absent is the holder's name for a file that a worker had before it restarted, and has no longer.
 const absent = ""
 
@@ -61,7 +64,7 @@ func (c Catalog) Sync(folder Folder, members []string, now time.Time) {
 func (c Catalog) add(folder Folder, file File, now time.Time) {
 	id := DeploymentID(file.Build, nil)
 	d, known := c[id]
-	if !known || file.Changed {
+	if !known || file.Changed && !c.isLateCopy(folder, d, now) {
 		d.Module, d.At = file.Module, c.after(now)
 		d.Cause, d.OutrankedBy = folder.cause(file), folder.outranking(file)
 	}
@@ -71,6 +74,16 @@ func (c Catalog) add(folder Folder, file File, now time.Time) {
 	holders[folder.Worker] = Holder{Path: file.Path, Ties: ties, IsUnordered: len(ties) > 0 && !folder.hasTwin(file)}
 	d.Holders = holders
 	c[id] = d
+}
+
+// isLateCopy reports whether a worker's folder is only catching up with a change that another's has just had, as when a
+// volume is updated on each in turn. That is one deployment, and its last copy must not undo a push that came in between.
+func (c Catalog) isLateCopy(folder Folder, d Deployment, now time.Time) bool {
+	replacesOlder := slices.ContainsFunc(folder.Deleted, func(build Build) bool {
+		old, known := c[DeploymentID(build, nil)]
+		return known && old.At.Before(d.At) && len(old.sharedTypes(d.Module)) > 0
+	})
+	return d.Cause == Changed && now.Sub(d.At) < copyWindow && replacesOlder
 }
 
 // drop takes a worker off a deployment's holders. Only a deliberate deletion withdraws the build: in a cluster,

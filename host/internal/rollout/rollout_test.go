@@ -86,6 +86,8 @@ func TestRollouts(t *testing.T) {
 		"a changed file is a deployment":                  one + "write w a M@0; is c M@0?",
 		"also when it copies another file":                "start w M@1 M@2; config c m=M; write w b M@1; is c M@1?",
 		"and in another worker's folder":                  two + "start x; write x a M@0; is c M@0?",
+		"a late copy of a change undoes no push":          one + "start x M@1; write w a M@2; push M@3; write x a M@2; is c M@3?",
+		"but a copy over the latest build does":           one + "start x M@1; write w a M@2; write x a M@3; write x a M@2; is c M@2?",
 		"a lower file beside the serving one is for pins": "start w M@2; config c m=M; write w b M@1; is c M@2; write w a; is c M@2; config d m=M@1; is d M@1",
 		"a deleted file keeps serving":                    "start w M@1 M@2; config c m=M; write w b; start w M@1; is c M@2; config d m=M; is d M@1",
 		"a deleted connector forgets":                     "start w M@1 M@2; config c m=M; write w b; delete c; config c m=M; is c M@1",
