@@ -4,12 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/rest"
 	"github.com/ferrule-connect/ferrule/host/internal/supervisor"
+	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 // Run works until ctx ends, and then drains and commits. It creates the connectors, or in distributed mode updates
@@ -66,11 +71,23 @@ func (w *Worker) Run(ctx context.Context, connectors ...map[string]string) error
 	return errors.Join(err, createErr, tasks.Err())
 }
 
-// prepare checks every config, before any record is read.
+// prepare checks every config, before any record is read. Each check starts plugins, so several run at once.
 func (w *Worker) prepare(ctx context.Context, connectors []map[string]string) (map[string]cluster.Definition, error) {
+	parsed := make([]*config.Connector, len(connectors))
+	found := make([]settings.Problems, len(connectors))
+	var checks errgroup.Group
+	checks.SetLimit(runtime.GOMAXPROCS(0))
+	for i, raw := range connectors {
+		checks.Go(func() error {
+			parsed[i], found[i], _ = w.environment().Parse(ctx, raw)
+			return nil
+		})
+	}
+	_ = checks.Wait() // The problems are in found.
+
 	all := map[string]cluster.Definition{}
-	for _, raw := range connectors {
-		c, problems, _ := w.environment().Parse(ctx, raw)
+	for i, raw := range connectors {
+		c, problems := parsed[i], found[i]
 		if _, taken := all[c.Name]; taken {
 			problems.Errorf("name", "another connector has this name too")
 		}

@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ferrule-connect/ferrule/host"
 	"github.com/ferrule-connect/ferrule/internal/configfile"
@@ -62,6 +64,26 @@ func (c *cli) newWorker(ctx context.Context, check *checker, file *configfile.Fi
 // An inspection is the worker's method that finds a config's problems.
 type inspection func(*host.Worker, context.Context, map[string]string) []host.Problem
 
+// inspectAll returns each connector's problems. Each inspection starts plugins, so several run at once.
+// A connector that is not to start is only validated.
+func inspectAll(ctx context.Context, worker *host.Worker, connectors []resources.Connection, inspect inspection) [][]host.Problem {
+	problems := make([][]host.Problem, len(connectors))
+	var inspections errgroup.Group
+	inspections.SetLimit(runtime.GOMAXPROCS(0))
+	for i, connector := range connectors {
+		inspections.Go(func() error {
+			if connector.Inactive != nil {
+				problems[i] = worker.Validate(ctx, connector.Config)
+			} else {
+				problems[i] = inspect(worker, ctx, connector.Config)
+			}
+			return nil
+		})
+	}
+	_ = inspections.Wait() // No inspection returns an error.
+	return problems
+}
+
 // load creates the worker and reads the connectors' files. It reports every problem in all of them, and fails if any is
 // an error. It returns the configs of the connectors to start.
 func (c *cli) load(ctx context.Context, check *checker, workerFile *configfile.File, paths []string, inspect inspection) (*host.Worker, []map[string]string, error) {
@@ -79,13 +101,14 @@ func (c *cli) load(ctx context.Context, check *checker, workerFile *configfile.F
 	}
 
 	var configs []map[string]string
-	for _, connector := range connectors {
+	problems := inspectAll(ctx, worker, connectors, inspect)
+	for i, connector := range connectors {
 		if connector.Inactive != nil {
 			check.print(connector.Inactive.At.String(), connector.Inactive.Problem)
-			check.report(connector.File, worker.Validate(ctx, connector.Config))
+			check.report(connector.File, problems[i])
 			continue
 		}
-		check.report(connector.File, inspect(worker, ctx, connector.Config))
+		check.report(connector.File, problems[i])
 		if name := connector.Config["name"]; name != "" && slices.ContainsFunc(configs, func(other map[string]string) bool { return other["name"] == name }) {
 			check.print(connector.Where("name"), host.Problem{Setting: "name", Message: "another connector has this name too"})
 		}
