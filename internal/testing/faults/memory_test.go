@@ -43,7 +43,7 @@ func (e *environment) testMemory(t *testing.T) {
 	read := readBefore
 
 	value := fmt.Appendf(nil, `{"n":0,"k":"k0","do":"pass","by":"","pad":%q}`, strings.Repeat("x", 2000))
-	file, err := os.OpenFile(filepath.Join(s.dir, "in.txt"), os.O_WRONLY|os.O_APPEND, 0)
+	file, err := os.OpenFile(filepath.Join(s.dir, "file-source.txt"), os.O_WRONLY|os.O_APPEND, 0)
 	must(t, err)
 	defer file.Close()
 	s.withSinksDown(func() {
