@@ -23,5 +23,10 @@ const (
 	BatchSteps
 )
 
-// FlagForgetSchemas in a batch's flags tells the guest to call [Codec.Reset] before it reads the batch.
-const FlagForgetSchemas = 1
+// These are a batch's flags.
+const (
+	// FlagForgetSchemas tells the guest to call [Codec.Reset] before it reads the batch.
+	FlagForgetSchemas = 1 << iota
+	// FlagOneTopic says that all of the records have the same topic, so the guest need read only the first.
+	FlagOneTopic
+)

@@ -81,33 +81,36 @@ func (b *Builder) Close(start int) {
 	binary.LittleEndian.PutUint32((*b)[start+1:], uint32(len(*b)-start-headSize))
 }
 
+// minRoom is the least capacity of a new scalar. A guest copies a short value quickest if it may read that much.
+const minRoom = 24
+
 // Null returns the null value.
 func Null() Value { return Value{byte(KindNull)} }
 
 // Bool returns a boolean value.
 func Bool(v bool) Value {
-	b := make(Builder, 0, 2)
+	b := make(Builder, 0, minRoom)
 	b.Bool(v)
 	return Value(b)
 }
 
 // Int returns an integer, date, time or timestamp value.
 func Int(kind Kind, n int64) Value {
-	b := make(Builder, 0, 9)
+	b := make(Builder, 0, minRoom)
 	b.Int(kind, n)
 	return Value(b)
 }
 
 // Float returns a value of kind [KindFloat32] or [KindFloat64].
 func Float(kind Kind, f float64) Value {
-	b := make(Builder, 0, 9)
+	b := make(Builder, 0, minRoom)
 	b.Float(kind, f)
 	return Value(b)
 }
 
 // String returns a string value.
 func String(s string) Value {
-	b := make(Builder, 0, headSize+len(s))
+	b := make(Builder, 0, max(minRoom, headSize+len(s)))
 	b.String(s)
 	return Value(b)
 }

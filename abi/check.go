@@ -97,62 +97,73 @@ func isShortASCII(p []byte) bool {
 }
 
 // CheckRecord returns an error unless p starts with a well-formed record whose values fit their schemas.
+// The record's value may be of [KindEdits], and is then not held against its schema.
 func (c *Codec) CheckRecord(p []byte) (err error) {
-	take := func(n int) (taken []byte) {
-		if err == nil && len(p) < n {
-			err = errCutShort
-		}
-		if err != nil {
-			return make([]byte, n)
-		}
-		taken, p = p[:n], p[n:]
-		return taken
+	if len(p) == 0 {
+		return errCutShort
 	}
-	value := func(schema *Schema) {
-		var size int
-		if err == nil {
-			size, err = checkPrefix(p, c.maxDepth)
-		}
-		if err == nil {
-			err = schema.Check(take(size))
-		}
-	}
-	name := func() {
-		if err == nil && Value(p).Kind() != KindString {
-			err = errors.New("a topic's or header's name is not a string")
-		}
-		value(nil)
-	}
-	data := func() {
-		id := binary.LittleEndian.Uint32(take(4))
-		if n := int(id &^ guestSchemas); id != 0 && (n == 0 || n > len(c.schemas[id>>31])) {
-			err = errors.New("schema " + strconv.FormatUint(uint64(id), 10) + " is not defined")
-			return
-		}
-		value(c.schema(id))
-	}
-
-	parts := Parts(take(1)[0])
+	parts := Parts(p[0])
 	if parts&^AllParts != 0 {
 		return errors.New("a record has parts that do not exist")
 	}
+	p = p[1:]
 	if parts&PartMeta != 0 {
-		take(metaSize)
-		name()
+		p, err = checkName(p[min(metaSize, len(p)):])
 	}
-	if parts&PartKey != 0 {
-		data()
+	if parts&PartKey != 0 && err == nil {
+		p, err = c.checkData(p, false)
 	}
-	if parts&PartValue != 0 {
-		data()
+	if parts&PartValue != 0 && err == nil {
+		p, err = c.checkData(p, true)
 	}
-	if parts&PartHeaders != 0 {
-		for n := binary.LittleEndian.Uint32(take(4)); n > 0 && err == nil; n-- {
-			name()
-			data()
+	if parts&PartHeaders != 0 && err == nil {
+		err = c.checkHeaders(p)
+	}
+	return err
+}
+
+func (c *Codec) checkHeaders(p []byte) (err error) {
+	if len(p) < 4 {
+		return errCutShort
+	}
+	count := binary.LittleEndian.Uint32(p)
+	p = p[4:]
+	for ; count > 0 && err == nil; count-- {
+		p, err = checkName(p)
+		if err == nil {
+			p, err = c.checkData(p, false)
 		}
 	}
 	return err
+}
+
+func checkName(p []byte) (rest []byte, _ error) {
+	if len(p) > 0 && Kind(p[0]) != KindString {
+		return nil, errors.New("a topic's or header's name is not a string")
+	}
+	size, err := checkPrefix(p, 0)
+	return p[size:], err
+}
+
+// checkData checks the schema id and the value at the start of p.
+func (c *Codec) checkData(p []byte, mayBeEdits bool) (rest []byte, _ error) {
+	if len(p) < 4 {
+		return nil, errCutShort
+	}
+	id := binary.LittleEndian.Uint32(p)
+	p = p[4:]
+	if n := int(id &^ guestSchemas); id != 0 && (n == 0 || n > len(c.schemas[id>>31])) {
+		return nil, errors.New("schema " + strconv.FormatUint(uint64(id), 10) + " is not defined")
+	}
+	if mayBeEdits && Value(p).Kind() == KindEdits {
+		size, err := checkEdits(p, c.maxDepth)
+		return p[size:], err
+	}
+	size, err := checkPrefix(p, c.maxDepth)
+	if err != nil {
+		return nil, err
+	}
+	return p[size:], c.schema(id).Check(p[:size])
 }
 
 // Check returns an error unless the well-formed value v has the kinds and fields that s

@@ -190,6 +190,18 @@ func (c *Codec) ReadRecord(p Value, r *Record, headers *[]Header) (parts Parts, 
 	return parts, at
 }
 
+// ValueOffset returns where the value starts in the record at the start of p, which must have one.
+func ValueOffset(p Value) int {
+	at := 1
+	if Parts(p[0])&PartMeta != 0 {
+		at = p.skip(at + metaSize)
+	}
+	if Parts(p[0])&PartKey != 0 {
+		at = p.skip(at + 4)
+	}
+	return at + 4
+}
+
 func (c *Codec) readData(p Value, at int, d *Data) (end int) {
 	end = p.skip(at + 4)
 	d.Schema, d.Value = c.schema(binary.LittleEndian.Uint32(p[at:at+4])), p[at+4:end:end]

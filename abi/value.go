@@ -53,7 +53,7 @@ var kindNames = [...]string{
 	KindNull: "null", KindBoolean: "boolean", KindInt8: "int8", KindInt16: "int16", KindInt32: "int32",
 	KindInt64: "int64", KindFloat32: "float32", KindFloat64: "float64", KindDate: "date", KindTime: "time",
 	KindTimestamp: "timestamp", KindString: "string", KindBytes: "bytes", KindDecimal: "decimal",
-	KindArray: "array", KindMap: "map", KindStruct: "struct",
+	KindArray: "array", KindMap: "map", KindStruct: "struct", KindOpenMap: "map", KindOpenStruct: "struct",
 }
 
 func (k Kind) String() string {
@@ -92,6 +92,9 @@ type misreading struct {
 }
 
 func (m misreading) Error() string {
+	if m.kind.IsOpen() {
+		return m.accessor + " cannot read the value of a stage that has Fields; add the field to those, and read it with Get"
+	}
 	advice := "check Kind first"
 	if m.kind.IsInt() || m.kind.IsFloat() || m.kind == KindDecimal {
 		advice += ", or read any number with Number"
@@ -214,7 +217,7 @@ func (v Value) Entries() iter.Seq2[Value, Value] {
 
 // Len counts the elements of an array, or the entries of a map or struct.
 func (v Value) Len() int {
-	if v.Kind() < KindArray {
+	if v.Kind() < KindArray || v.Kind() > KindStruct {
 		v.Kind().misread("Len")
 		return 0
 	}

@@ -63,6 +63,9 @@ func (e Entry) Replace(v abi.Value) {
 // removes the entry. An object of any other kind is treated as an empty map. To update a schema too, use [Set].
 func Put(object *abi.Value, name string, v abi.Value) {
 	if !object.Kind().IsObject() {
+		if object.Kind().IsOpen() {
+			panic(errOpen)
+		}
 		if v != nil {
 			*object = abi.Map(abi.String(name), v)
 		}
@@ -94,31 +97,51 @@ func Set(d *abi.Data, name string, v abi.Value) error {
 // Delete removes the field called name from a map or struct, and from its schema.
 func Delete(d *abi.Data, name string) error { return edit(d, name, nil) }
 
+var errOpen = errors.New("the value of a stage that has Fields can be changed only through those; add the field to them, and use its Set")
+
 func edit(d *abi.Data, name string, v abi.Value) error {
+	if d.Kind().IsOpen() {
+		return errOpen
+	}
 	if !d.Kind().IsObject() {
-		return errors.New("field " + strconv.Quote(name) + " needs a map or a struct, but this is " + d.Kind().String())
+		return notAnObject(name, d.Kind())
 	}
-	switch {
-	case d.Schema == nil:
-	case d.Kind() == abi.KindMap:
-		if err := d.Schema.Values.Check(v); err != nil {
-			return errors.New("field " + strconv.Quote(name) + ": " + err.Error())
-		}
-	default:
-		field := d.Schema.Field(name)
-		if field == nil && v == nil {
-			return nil
-		}
-		if field == nil || v == nil || field.Check(v) != nil || v.IsNull() && !field.Optional {
-			schema, err := retype(d.Schema, name, v)
-			if err != nil {
-				return err
-			}
-			d.Schema = schema
-		}
+	schema, err := schemaWith(d.Schema, name, v)
+	if err != nil {
+		return err
 	}
+	d.Schema = schema
 	Put(&d.Value, name, v)
 	return nil
+}
+
+func notAnObject(name string, kind abi.Kind) error {
+	return fieldError(name, "needs a map or a struct, but this is "+kind.String())
+}
+
+func fieldError(name, problem string) error {
+	return errors.New("field " + strconv.Quote(name) + " " + problem)
+}
+
+// schemaWith returns the schema that an object has once its field called name holds v, or is gone when v is nil.
+func schemaWith(object *abi.Schema, name string, v abi.Value) (*abi.Schema, error) {
+	if object == nil {
+		return nil, nil
+	}
+	if object.Type == abi.KindMap {
+		if err := object.Values.Check(v); err != nil {
+			return nil, errors.New("field " + strconv.Quote(name) + ": " + err.Error())
+		}
+		return object, nil
+	}
+	field := object.Field(name)
+	if field == nil && v == nil {
+		return object, nil
+	}
+	if field == nil || v == nil || field.Check(v) != nil || v.IsNull() && !field.Optional {
+		return retype(object, name, v)
+	}
+	return object, nil
 }
 
 type retyping struct {
@@ -151,7 +174,7 @@ func retype(from *abi.Schema, name string, v abi.Value) (*abi.Schema, error) {
 		to.Fields[i].Schema = to.Fields[i].Schema.Clone()
 		to.Fields[i].Schema.Optional = true
 	case field == nil:
-		return nil, errors.New("field " + strconv.Quote(name) + " of a struct needs a schema to hold " + v.Kind().String() + "; use Put and Derive")
+		return nil, fieldError(name, "of a struct needs a schema to hold "+v.Kind().String()+"; use Put and Derive")
 	case i >= 0:
 		to.Fields[i].Schema = field
 	default:
@@ -164,15 +187,26 @@ func retype(from *abi.Schema, name string, v abi.Value) (*abi.Schema, error) {
 // Derive caches the results of derive by schema, so that it runs once for each schema and not for each record.
 func Derive[T any](derive func(*abi.Schema) (T, error)) func(*abi.Schema) (T, error) {
 	known := map[*abi.Schema]T{}
+	var last struct {
+		from *abi.Schema
+		to   T
+	}
 	return func(from *abi.Schema) (T, error) {
-		if to, ok := known[from]; ok {
-			return to, nil
+		// Records come in long runs of one schema, and a guest's maps are slow.
+		if from == last.from && from != nil {
+			return last.to, nil
 		}
-		to, err := derive(from)
-		if err == nil {
+		to, ok := known[from]
+		if !ok {
+			var err error
+			to, err = derive(from)
+			if err != nil {
+				return to, err
+			}
 			remember(known, from, to)
 		}
-		return to, err
+		last.from, last.to = from, to
+		return to, nil
 	}
 }
 

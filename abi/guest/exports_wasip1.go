@@ -39,6 +39,6 @@ func process(size uint32) uint64 {
 
 // reply keeps p alive until the next call, and packs its address and length.
 func reply(p []byte) uint64 {
-	self.out = p
+	self.answer = p
 	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(p))))<<32 | uint64(len(p))
 }

@@ -31,8 +31,12 @@ type Provider struct {
 type Stage struct {
 	// Reads and Writes name the parts that the stage uses. The host may leave out the other
 	// parts, so their content is undefined. A change to a part that is not in Writes is lost.
-	// When both are zero, the stage reads and writes everything.
+	// When both are zero, the stage reads and writes everything; see also [NoParts].
 	Reads, Writes abi.Parts
+	// Fields, unless it is nil, lists all that the stage uses of the value, and makes the stage several times as fast.
+	// The stage must then reach into the value only through these fields. It may still test the value for null,
+	// read and change its schema, and replace it whole. The form must be [abi.FormValue] or [abi.FormDocument].
+	Fields Fields
 	// Form is the shape in which the stage gets the key and the value.
 	Form abi.Form
 
@@ -42,6 +46,9 @@ type Stage struct {
 	// Test decides whether a predicate holds for the record.
 	Test func(*abi.Record) (bool, error)
 }
+
+// NoParts is the Reads of a stage that uses no part of a record.
+const NoParts abi.Parts = 1 << 7
 
 var (
 	// ErrDrop drops the record when Apply returns it. That does not count as a failure.
@@ -58,7 +65,8 @@ func Register(name, version string, providers ...Provider) {
 
 // Emit adds a result after the record that Apply is processing. Each result goes through
 // the later stages. Parts that are not in Writes are copied from the current record.
-func Emit(r abi.Record) { self.emitted = append(self.emitted, r) }
+// In a stage that has Fields, Emit(*record) takes the fields as they are at that moment.
+func Emit(r abi.Record) { batch.emitted = append(batch.emitted, emission{r, saveSlots()}) }
 
 // Level is the severity of a log line.
 type Level uint32
@@ -79,10 +87,10 @@ func Notice(message string) { hostNotice(runningStep(), message) }
 func CountNotice() { hostCountNotice(runningStep()) }
 
 func runningStep() uint32 {
-	if self.cursor == nil {
+	if batch.cursor == nil {
 		return 0
 	}
-	return binary.LittleEndian.Uint32(self.cursor[:])
+	return binary.LittleEndian.Uint32(batch.cursor[:])
 }
 
 // Log writes a line to the worker's log.

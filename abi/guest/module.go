@@ -17,16 +17,8 @@ type module struct {
 	stages    []Stage // a handle is an index, plus one
 	codec     *abi.Codec
 
-	in  []byte      // the host writes each request here
-	out abi.Builder // and reads each answer here
-
-	// These hold the state of the current batch and record.
-	steps   []step
-	cursor  *[4]byte
-	record  abi.Record
-	headers []abi.Header
-	emitted []abi.Record
-	results uint32
+	in     []byte // the host writes each request here
+	answer []byte // the last, which must be kept until the next call
 }
 
 func newModule(name, version string, providers []Provider) *module {
@@ -59,12 +51,16 @@ func (m *module) configure(request abi.Value) abi.Value {
 		return abi.Map(abi.String("errors"), abi.Array(problems...))
 	}
 	m.stages = append(m.stages, stage)
-	return abi.Map(
+	answer := []abi.Value{
 		abi.String("handle"), abi.Int(abi.KindInt32, int64(len(m.stages))),
-		abi.String("reads"), abi.Int(abi.KindInt32, int64(stage.Reads)),
+		abi.String("reads"), abi.Int(abi.KindInt32, int64(stage.Reads&abi.AllParts)),
 		abi.String("writes"), abi.Int(abi.KindInt32, int64(stage.Writes)),
 		abi.String("form"), abi.String(string(stage.Form)),
-	)
+	}
+	if fields := stage.Fields.describe(); fields != nil {
+		answer = append(answer, abi.String("fields"), fields)
+	}
+	return abi.Map(answer...)
 }
 
 func (m *module) newStage(role abi.Role, typeName string, settings abi.Settings) (Stage, error) {
@@ -79,14 +75,15 @@ func (m *module) newStage(role abi.Role, typeName string, settings abi.Settings)
 	if stage.Reads|stage.Writes == 0 {
 		stage.Reads, stage.Writes = abi.AllParts, abi.AllParts
 	}
+	if stage.Fields != nil {
+		stage.Reads |= abi.PartValue
+	}
 	if role == abi.Predicate {
-		stage.Apply = nil
+		stage.Apply = dropUnless(stage.Test)
 		stage.Reads |= stage.Writes
 		stage.Writes = 0
-	} else {
-		stage.Test = nil
 	}
-	if stage.Apply == nil && stage.Test == nil {
+	if role == abi.Predicate && stage.Test == nil || stage.Apply == nil {
 		return Stage{}, errors.New("the stage of " + typeName + " lacks its function: Test for a predicate, else Apply")
 	}
 	return stage, nil

@@ -51,13 +51,13 @@ type Reader struct {
 // Read adds the document in text to out; null when text is blank. Its errors never quote text.
 func (r *Reader) Read(out *abi.Builder, text []byte) error {
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
-	if at, _ := next(text, 0); at == len(text) {
+	if at, _ := Next(text, 0); at == len(text) {
 		out.Null()
 		return nil
 	}
 	result := *out
 	end, err := r.ReadFirst(&result, text, r.MaxDepth)
-	end, _ = next(text, end)
+	end, _ = Next(text, end)
 	if err == nil && end < len(text) {
 		err = unexpected(text, end)
 	}
@@ -83,8 +83,8 @@ func (r *Reader) ReadFirst(out *abi.Builder, text []byte, depth int) (end int, e
 	return end, r.err
 }
 
-// next skips whitespace from text[at], and returns the offset and value of the next byte. Past the end, the byte is 0.
-func next(text []byte, at int) (int, byte) {
+// Next skips whitespace from text[at], and returns the offset and value of the next byte. Past the end, the byte is 0.
+func Next(text []byte, at int) (int, byte) {
 	for ; uint(at) < uint(len(text)); at++ {
 		if c := text[at]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
 			return at, c
@@ -109,7 +109,7 @@ func (r *Reader) fail(err error) (abi.Builder, int) {
 }
 
 func (r *Reader) value(out abi.Builder, at, depth int) (abi.Builder, int) {
-	at, c := next(r.text, at)
+	at, c := Next(r.text, at)
 	switch {
 	case c == '"':
 		return r.string(out, at)
@@ -145,10 +145,10 @@ func (r *Reader) word(out abi.Builder, at int) (abi.Builder, int) {
 func (r *Reader) array(out abi.Builder, at, depth int) (abi.Builder, int) {
 	text := r.text
 	start := out.Open(abi.KindArray)
-	at, c := next(text, at+1)
+	at, c := Next(text, at+1)
 	for more := c != ']'; more; {
 		out, at = r.value(out, at, depth)
-		at, c = next(text, at)
+		at, c = Next(text, at)
 		if c == ',' {
 			at++
 			continue
@@ -168,14 +168,14 @@ func (r *Reader) object(out abi.Builder, at, depth int) (abi.Builder, int) {
 	firstKey := len(r.keys)
 	var seen keyFilter
 	repeats := false
-	at, c := next(text, at+1)
+	at, c := Next(text, at+1)
 	for more := c != '}'; more; {
 		if c != '"' {
 			return r.fail(unexpected(text, at))
 		}
 		key := len(out)
 		out, at = r.string(out, at)
-		at, c = next(text, at)
+		at, c = Next(text, at)
 		if c != ':' {
 			return r.fail(unexpected(text, at))
 		}
@@ -185,9 +185,9 @@ func (r *Reader) object(out abi.Builder, at, depth int) (abi.Builder, int) {
 		r.keys = append(r.keys, key)
 
 		out, at = r.value(out, at+1, depth)
-		at, c = next(text, at)
+		at, c = Next(text, at)
 		if c == ',' {
-			at, c = next(text, at+1)
+			at, c = Next(text, at+1)
 			continue
 		}
 		if c != '}' {

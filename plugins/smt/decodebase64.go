@@ -47,8 +47,10 @@ func newBase64Field(s abi.Settings, operand *operand) (apply, error) {
 	f := &base64Field{path: plainPath(text, strings.Split(text, ".")...), format: s.String("decoded.format"), kind: abi.KindString}
 	if operand.nested {
 		f.path = operand.path("field.path", text)
+	} else {
+		f.path = operand.use(f.path)
 	}
-	if slices.Contains(f.path.steps, step{}) {
+	if slices.ContainsFunc(f.path.steps, func(s step) bool { return s.name == "" && !s.quoted && !s.isSubscript }) {
 		return nil, settingError("field.path", "needs a name before and after each dot")
 	}
 	if f.format == "bytes" {
@@ -56,7 +58,7 @@ func newBase64Field(s abi.Settings, operand *operand) (apply, error) {
 	}
 	f.schema = guest.Derive(func(s *abi.Schema) (*abi.Schema, error) { return f.retype(s, f.path.steps) })
 	return func(r *abi.Record) (err error) {
-		switch d := operand.of(r); d.Kind() {
+		switch d := operand.of(r); d.Kind().Whole() {
 		case abi.KindNull:
 		case abi.KindString, abi.KindBytes:
 			err = f.inText(d)

@@ -34,7 +34,7 @@ func routerBy(suffix string, part abi.Parts) guest.Provider {
 			field := operand.pathToOne("field", s.String("field"))
 			keeps := s.String("on.missing.field") == "keep"
 			route, err := topicFormat(s.String("topic.format"))
-			return guest.Stage{Reads: part, Writes: abi.PartMeta, Form: abi.FormDocument, Apply: func(r *abi.Record) error {
+			return guest.Stage{Reads: part, Writes: abi.PartMeta, Form: abi.FormDocument, Fields: operand.fields, Apply: func(r *abi.Record) error {
 				v, err := field.get(operand.of(r).Value)
 				switch {
 				case err != nil:

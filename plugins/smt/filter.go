@@ -9,6 +9,6 @@ var filter = guest.Provider{
 	Types: apache("transforms", "Filter"),
 	Doc:   "Drops every record that it is applied to. Give it a predicate.",
 	New: func(abi.Settings) (guest.Stage, error) {
-		return guest.Stage{Reads: abi.PartMeta, Apply: func(*abi.Record) error { return guest.ErrDrop }}, nil
+		return guest.Stage{Reads: guest.NoParts, Apply: func(*abi.Record) error { return guest.ErrDrop }}, nil
 	},
 }

@@ -13,6 +13,7 @@ var flatten = keyAndValue(transform{
 	doc:      "Brings nested fields to the top, under their parents' names and their own, joined by a delimiter. Arrays stay as they are.",
 	settings: []abi.Setting{{Name: "delimiter", Default: ".", Doc: "What stands between the names."}},
 	configure: func(s abi.Settings, operand *operand) (apply, error) {
+		operand.useWhole()
 		f := &flattener{delimiter: s.String("delimiter")}
 		reshape := guest.Derive(func(from *abi.Schema) (*abi.Schema, error) {
 			to := basics(from)

@@ -46,6 +46,9 @@ func (o *operand) hide(setting string, p path) {
 		o.refuse(setting, strconv.Quote(p.text)+" "+mistake)
 	}
 	f := hiddenField{setting: setting, path: p, meant: otherReadings(p.text, o.nested), isV1: !o.nested}
+	for _, reading := range f.meant {
+		o.useSteps(reading)
+	}
 	o.hiddenFields.watched = append(o.hiddenFields.watched, f)
 	o.hiddenFields.unmatched++
 }

@@ -13,6 +13,7 @@ var hoistField = keyAndValue(transform{
 	doc:      "Wraps the key or value in a struct, or with no schema in a map, as its only field. A tombstone stops being one.",
 	settings: []abi.Setting{{Name: "field", Required: true, Doc: "The field's name."}, fieldSyntax},
 	configure: func(s abi.Settings, operand *operand) (apply, error) {
+		operand.useWhole()
 		field := operand.path("field", s.String("field"))
 		if hasSubscript(field.steps) {
 			return nil, settingError("field", "has a subscript, but a value is wrapped only in fields; if the brackets are part of the name, put it in backticks")

@@ -31,7 +31,6 @@ var insertField = keyAndValue(transform{
 		{Name: "static.value", Doc: "The fixed string."},
 		fieldSyntax, replaceNullWithDefault,
 	},
-	reads: abi.PartMeta,
 	table: java.CopiedTable,
 	configure: func(s abi.Settings, operand *operand) (apply, error) {
 		insertions, err := insertionsOf(s, operand)
@@ -57,19 +56,34 @@ var insertField = keyAndValue(transform{
 			if needsOffset && r.Offset == abi.None {
 				return errors.New("offset.field works only in a sink, as a source's record has no offset yet")
 			}
-			err := operand.open(d)
-			if err == nil && d.Schema != nil {
-				d.Schema, err = extend(d.Schema)
-			}
-			for i := 0; i < len(insertions) && err == nil; i++ {
-				in := &insertions[i]
-				if v := in.value(r, d.Schema != nil); v != nil {
-					err = in.path.put(&d.Value, v)
-				} else if d.Schema != nil {
-					err = in.path.put(&d.Value, abi.Null())
+			if !operand.isReady(d) {
+				if err := operand.open(d); err != nil {
+					return err
 				}
 			}
-			return err
+			if d.Schema != nil {
+				extended, err := extend(d.Schema)
+				if err != nil {
+					return err
+				}
+				d.Schema = extended
+			}
+			for i := range insertions {
+				in := &insertions[i]
+				v := in.value(r, d.Schema != nil)
+				if v == nil && d.Schema != nil {
+					v = null
+				}
+				if v == nil {
+					continue
+				}
+				if len(in.path.steps) == 1 && d.Kind().IsOpen() {
+					in.path.slot.Put(v) // This is the common case, and makes the fewest calls.
+				} else if err := in.path.put(&d.Value, v); err != nil {
+					return err
+				}
+			}
+			return nil
 		}, err
 	},
 })
@@ -80,6 +94,9 @@ func insertionsOf(s abi.Settings, operand *operand) (all []insertion, err error)
 			name, required := strings.CutSuffix(s.String(setting), "!")
 			if !required {
 				name = strings.TrimSuffix(name, "?")
+			}
+			if setting != "static.field" {
+				operand.alsoReads = abi.PartMeta
 			}
 			field := operand.path(setting, name)
 			if field.endsInSubscript() {

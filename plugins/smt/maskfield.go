@@ -33,20 +33,20 @@ var maskField = keyAndValue(transform{
 
 		return func(r *abi.Record) error {
 			d := operand.of(r)
-			if err := operand.open(d); err != nil {
-				return err
+			if !operand.isReady(d) {
+				if err := operand.open(d); err != nil {
+					return err
+				}
 			}
 			if d.Schema != nil {
 				d.Schema, _ = retype(d.Schema) // open has reported a path that cannot be followed.
 			}
 			for i := range fields {
-				// A top-level field is the common case, and this fast path makes the fewest calls.
-				if steps := fields[i].steps; len(steps) == 1 {
-					if field, ok := guest.Find(&d.Value, steps[0].name); ok {
-						if v := masks[field.Value().Kind()]; v != nil {
-							field.Replace(v)
-							continue
-						}
+				// A field that has a slot of its own is the common case, and this way makes the fewest calls.
+				if slot := fields[i].slot; slot != nil && d.Kind().IsOpen() {
+					if v := masks[slot.Kind()]; v != nil {
+						slot.Put(v)
+						continue
 					}
 				}
 				if err := fields[i].change(d, mask); err != nil {

@@ -22,7 +22,10 @@ func matchesIn(suffix string, part abi.Parts) guest.Provider {
 				return guest.Stage{}, settingError("path", err.Error())
 			}
 			operand := newOperand(part, s)
-			return guest.Stage{Reads: part, Form: abi.FormDocument, Test: func(r *abi.Record) (bool, error) {
+			if !operand.isKey && !compiled.Use(&operand.fields) {
+				operand.useWhole()
+			}
+			return guest.Stage{Reads: part, Form: abi.FormDocument, Fields: operand.fields, Test: func(r *abi.Record) (bool, error) {
 				document := operand.of(r).Value
 				if document.IsNull() {
 					return false, nil

@@ -15,11 +15,17 @@ import (
 type operand struct {
 	isKey        bool
 	useDefaults  bool
-	nested       bool   // whether names are V2 paths
-	paths        []path // the fields that the settings name
-	err          error  // the errors from parsing those paths
+	alsoReads    abi.Parts // the other parts that the transform reads
+	nested       bool      // whether names are V2 paths
+	paths        []path    // the fields that the settings name
+	err          error     // the errors from parsing those paths
 	hiddenFields hiddenFields
-	defaults     func(*abi.Schema) (defaults, error)
+	// isSettled says that open has nothing more to check for an open value of settledSchema, which may be nil.
+	isSettled     bool
+	settledSchema *abi.Schema
+	// fields are those of the value that the transform uses. It is nil for a key, and when the transform needs the whole value.
+	fields   guest.Fields
+	defaults func(*abi.Schema) (defaults, error)
 }
 
 // defaults describes the default values that replace a struct's null fields.
@@ -41,6 +47,9 @@ var replaceNullWithDefault = abi.Setting{
 func newOperand(part abi.Parts, s abi.Settings) *operand {
 	o := &operand{isKey: part == abi.PartKey, useDefaults: s.Bool(replaceNullWithDefault.Name), nested: s.String(fieldSyntax.Name) == "V2"}
 	o.defaults = guest.Derive(o.defaultsOf)
+	if !o.isKey {
+		o.fields = guest.Fields{}
+	}
 	return o
 }
 
@@ -50,9 +59,41 @@ func (o *operand) path(setting, text string) path {
 	if err != nil {
 		o.refuse(setting, err.Error())
 	}
+	p = o.use(p)
 	o.paths = append(o.paths, p)
 	return p
 }
+
+// use asks the host for the field that p leads to, or for the first array on its way. It returns p with its slots.
+func (o *operand) use(p path) path {
+	o.useSteps(p.steps)
+	p.slot = p.steps[len(p.steps)-1].slot
+	array := slices.IndexFunc(p.steps, func(s step) bool { return s.isSubscript }) - 1
+	for last := array + 1; array >= 0 && last < len(p.steps) && p.steps[last].isSubscript; last++ {
+		steps := append(slices.Clone(p.steps[:array]), p.lookalike(array, last))
+		o.useSteps(steps)
+		p.lookalikes = append(p.lookalikes, steps[array])
+	}
+	return p
+}
+
+// useSteps gives a slot to each step before the first subscript.
+func (o *operand) useSteps(steps []step) {
+	if o.fields == nil {
+		return
+	}
+	var names []string
+	for i := 0; i < len(steps) && !steps[i].isSubscript; i++ {
+		names = append(names, steps[i].name)
+	}
+	field := o.fields.Add(names[0], names[1:]...)
+	for i := range names {
+		steps[i].slot = field.Slot(i + 1)
+	}
+}
+
+// useWhole says that the transform needs all of the value.
+func (o *operand) useWhole() { o.fields = nil }
 
 // pathToOne is like path, for a setting that reads one value.
 func (o *operand) pathToOne(setting, text string) path {
@@ -104,22 +145,36 @@ func (o *operand) of(r *abi.Record) *abi.Data {
 	return &r.Value
 }
 
+// isReady reports whether d is an open value to which open would do nothing. It is inlined, so the common case costs no call.
+func (o *operand) isReady(d *abi.Data) bool {
+	return o.isSettled && d.Schema == o.settledSchema && d.Kind().IsOpen()
+}
+
 // open prepares d for a transform that changes fields. d must be a struct or a map with no schema.
 // If the settings ask for it, open replaces a struct's null fields with their defaults.
 func (o *operand) open(d *abi.Data) error {
-	if len(o.hiddenFields.watched) > 0 && d.Kind().IsObject() {
+	if o.isReady(d) {
+		return nil
+	}
+	isObject := d.Kind().Whole().IsObject()
+	if len(o.hiddenFields.watched) > 0 && isObject {
 		if err := o.hiddenFields.check(d.Value); err != nil {
 			return err
 		}
 	}
-	if d.Schema == nil && d.Kind().IsObject() {
+	o.isSettled, o.settledSchema = len(o.hiddenFields.watched) == 0, nil
+	if d.Schema == nil && isObject {
 		return nil
 	}
 	if err := hasFields(d); err != nil {
 		return err
 	}
 	defaults, err := o.defaults(d.Schema)
-	if defaults.own {
+	if err == nil && len(defaults.nested) == 0 {
+		o.settledSchema = d.Schema
+	}
+	// The host opens no struct in which a null field has a default.
+	if defaults.own && !d.Kind().IsOpen() {
 		fillDefaults(d)
 	}
 	for _, f := range defaults.nested {
@@ -154,7 +209,7 @@ func fillDefaults(d *abi.Data) {
 }
 
 func hasFields(d *abi.Data) error {
-	switch kind := d.Kind(); {
+	switch kind := d.Kind().Whole(); {
 	case kind == abi.KindStruct || kind == abi.KindMap && d.Schema == nil:
 		return nil
 	case kind == abi.KindNull:
@@ -173,7 +228,7 @@ func (o *operand) defaultsOf(s *abi.Schema) (all defaults, _ error) {
 	all.own = slices.ContainsFunc(s.Fields, func(f abi.Field) bool { return has(f.Schema) })
 	for _, p := range o.paths {
 		for n := 2; n <= len(p.steps); n++ {
-			start := path{p.text, p.steps[:n]}
+			start := path{text: p.text, steps: p.steps[:n], lookalikes: p.lookalikes}
 			field, err := start.schema(s)
 			if err != nil {
 				return defaults{}, err

@@ -15,11 +15,14 @@ func (s step) enters(kind abi.Kind) bool {
 	if s.isSubscript {
 		return kind == abi.KindArray
 	}
-	return kind.IsObject()
+	return kind.Whole().IsObject()
 }
 
 // in returns the field or element that the step leads to, or nil. The step must not be [*].
 func (s step) in(v abi.Value) abi.Value {
+	if v.Kind().IsOpen() {
+		return s.slot.Value()
+	}
 	if !s.isSubscript {
 		return v.Field(s.name)
 	}
@@ -31,6 +34,16 @@ func (s step) in(v abi.Value) abi.Value {
 		index++
 	}
 	return nil
+}
+
+// put gives object's field the value v, or removes it if v is nil. An object that is not open is replaced with a copy.
+func (s *step) put(object *abi.Value, v abi.Value) {
+	switch {
+	case !object.Kind().IsOpen():
+		guest.Put(object, s.name, v)
+	case !v.Kind().IsOpen(): // An open field has been changed through its own slots.
+		s.slot.Put(v)
+	}
 }
 
 // inSchema returns the schema of what the step leads to, or nil.
@@ -63,13 +76,21 @@ func (p path) get(v abi.Value) (abi.Value, error) {
 // the subscripts after that step are really part of a field's name, as in a field called "tags[0]".
 func (p path) checkBrackets(i int, object abi.Value) error {
 	for end := i + 1; end < len(p.steps) && p.steps[end].isSubscript; end++ {
-		name := p.steps[i].name + spell(p.steps[i+1:end+1])
-		if object.Field(name) != nil {
-			meant := slices.Concat(p.steps[:i], []step{{name: name}}, p.steps[end+1:])
+		lookalike := p.lookalike(i, end)
+		if object.Kind().IsOpen() {
+			lookalike = p.lookalikes[end-i-1]
+		}
+		if lookalike.in(object) != nil {
+			meant := slices.Concat(p.steps[:i], []step{lookalike}, p.steps[end+1:])
 			return fieldError(p.text, "has brackets that are part of a field's name; write "+spell(meant))
 		}
 	}
 	return nil
+}
+
+// lookalike returns the step to a field whose name is that of step i, with the subscripts up to step last.
+func (p path) lookalike(i, last int) step {
+	return step{name: p.steps[i].name + spell(p.steps[i+1:last+1])}
 }
 
 // An update replaces each value that a path leads to.
@@ -96,14 +117,14 @@ func (u *update) from(i int, v abi.Value) (abi.Value, error) {
 	case steps[i].isSubscript:
 		return u.elements(i, v)
 	}
-	field := v.Field(steps[i].name)
+	field := steps[i].in(v)
 	if field == nil {
 		if err := u.path.checkBrackets(i, v); err != nil {
 			return nil, err
 		}
 		if rest := steps[i+1:]; u.addsParents && len(rest) > 0 && !hasSubscript(rest) {
 			b := guest.Scratch(0)
-			b.Open(v.Kind())
+			b.Open(v.Kind().Whole())
 			field = abi.Value(b)
 		}
 	}
@@ -111,7 +132,7 @@ func (u *update) from(i int, v abi.Value) (abi.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	guest.Put(&v, steps[i].name, field)
+	steps[i].put(&v, field)
 	return v, nil
 }
 
@@ -135,21 +156,21 @@ func (u *update) elements(i int, array abi.Value) (_ abi.Value, err error) {
 
 // put makes object a copy that holds v in the field, or lacks the field when v is nil.
 // It adds parents that are missing, and does nothing under one that is null.
-func (p path) put(object *abi.Value, v abi.Value) (err error) {
+func (p *path) put(object *abi.Value, v abi.Value) (err error) {
 	if len(p.steps) == 1 {
-		guest.Put(object, p.steps[0].name, v)
+		p.steps[0].put(object, v)
 		return nil
 	}
-	u := update{path: p, addsParents: v != nil, to: func(abi.Value) (abi.Value, error) { return v, nil }}
+	u := update{path: *p, addsParents: v != nil, to: func(abi.Value) (abi.Value, error) { return v, nil }}
 	*object, err = u.from(0, *object)
 	return err
 }
 
 // change replaces the field with the result of to, unless the field is null.
 // As in Connect, a map with no schema gains a null in place of a missing top-level field.
-func (p path) change(d *abi.Data, to func(abi.Value) (abi.Value, error)) (err error) {
+func (p *path) change(d *abi.Data, to func(abi.Value) (abi.Value, error)) (err error) {
 	gainsNull := d.Schema == nil && len(p.steps) == 1
-	u := update{path: p, to: func(v abi.Value) (abi.Value, error) {
+	u := update{path: *p, to: func(v abi.Value) (abi.Value, error) {
 		if v == nil && gainsNull {
 			return null, nil
 		}

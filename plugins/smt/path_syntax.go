@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/abi/guest"
 )
 
 var fieldSyntax = abi.Setting{
@@ -19,6 +20,10 @@ var fieldSyntax = abi.Setting{
 type path struct {
 	text  string
 	steps []step // at least one, and the first is a name
+	// slot is that of the last step. It holds the field if each of its parents is open, and is otherwise empty.
+	slot *guest.Slot
+	// lookalikes lead to the fields whose names end in the first array's subscripts; see checkBrackets.
+	lookalikes []step
 }
 
 // A step leads from an object to one of its fields, or from an array to one or all of its elements.
@@ -27,6 +32,8 @@ type step struct {
 	quoted      bool // whether the name stood in backticks
 	isSubscript bool
 	index       int // of a subscript
+	// slot holds the field while its object is open. It is nil in a key, and from the first subscript on.
+	slot *guest.Slot
 }
 
 // every is the index of the subscript [*].

@@ -26,7 +26,7 @@ var recordIsTombstone = guest.Provider{
 	Types: apache("transforms.predicates", "RecordIsTombstone"),
 	Doc:   "Holds for a record whose value is null.",
 	New: func(abi.Settings) (guest.Stage, error) {
-		return guest.Stage{Reads: abi.PartValue, Test: func(r *abi.Record) (bool, error) { return r.Value.IsNull(), nil }}, nil
+		return guest.Stage{Reads: abi.PartValue, Fields: guest.Fields{}, Test: func(r *abi.Record) (bool, error) { return r.Value.IsNull(), nil }}, nil
 	},
 }
 

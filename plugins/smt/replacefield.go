@@ -23,21 +23,32 @@ var replaceField = keyAndValue(transform{
 	table: java.SizedTable,
 	configure: func(s abi.Settings, operand *operand) (apply, error) {
 		root, err := rulesOf(s, operand)
+		if err == nil {
+			root.useSlots(operand)
+		}
 		reshape := guest.Derive(root.reshape)
 		return func(r *abi.Record) error {
 			d := operand.of(r)
 			if d.IsNull() {
 				return nil
 			}
-			err := operand.open(d)
-			if err == nil && d.Schema != nil {
-				d.Schema, err = reshape(d.Schema)
+			if !operand.isReady(d) {
+				if err := operand.open(d); err != nil {
+					return err
+				}
 			}
-			if err != nil {
-				return err
+			if d.Schema != nil {
+				reshaped, err := reshape(d.Schema)
+				if err != nil {
+					return err
+				}
+				d.Schema = reshaped
+			}
+			if d.Kind().IsOpen() {
+				return root.edit()
 			}
 			b := guest.Scratch(len(d.Value))
-			err = root.rewrite(&b, d.Value)
+			err := root.rewrite(&b, d.Value)
 			d.Value = abi.Value(b)
 			return err
 		}, err
@@ -54,6 +65,7 @@ type rule struct {
 	inside             map[string]*rule // for an object's fields
 	elements           map[int]*rule    // for an array's elements, by subscript
 	fast               fastPath
+	open               openRule
 }
 
 func rulesOf(s abi.Settings, operand *operand) (*rule, error) {

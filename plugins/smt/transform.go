@@ -12,9 +12,9 @@ type apply = func(*abi.Record) error
 
 // A transform describes an SMT that exists as both Name$Key and Name$Value.
 type transform struct {
-	name, doc     string
-	settings      []abi.Setting
-	reads, writes abi.Parts // besides its operand
+	name, doc string
+	settings  []abi.Setting
+	writes    abi.Parts // besides its operand
 	// table is set if Connect copies a map with no schema into a new HashMap. It returns that HashMap's table size
 	// for a number of entries. A key's entries are then put in the HashMap's order, because the order affects its bytes.
 	table     func(entries int) int
@@ -36,7 +36,7 @@ func (t transform) form(suffix string, part abi.Parts) guest.Provider {
 			if operand.isKey && t.table != nil {
 				apply = t.orderingKey(apply)
 			}
-			return guest.Stage{Reads: t.reads, Writes: part | t.writes, Apply: apply}, errors.Join(operand.err, err)
+			return guest.Stage{Reads: operand.alsoReads, Writes: part | t.writes, Fields: operand.fields, Apply: apply}, errors.Join(operand.err, err)
 		},
 	}
 }

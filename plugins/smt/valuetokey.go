@@ -32,7 +32,7 @@ var valueToKey = guest.Provider{
 		})
 		hashed := hashOrdered(fields, java.SizedTable(len(fields)))
 
-		return guest.Stage{Reads: abi.PartValue, Writes: abi.PartKey, Apply: func(r *abi.Record) (err error) {
+		return guest.Stage{Reads: abi.PartValue, Writes: abi.PartKey, Fields: value.fields, Apply: func(r *abi.Record) (err error) {
 			if err := hasFields(&r.Value); err != nil {
 				return err
 			}

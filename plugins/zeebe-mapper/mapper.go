@@ -48,14 +48,28 @@ func newStage(settings abi.Settings) (guest.Stage, error) {
 	m.variables = newVariablesField(compile(variablesSetting, false), settings)
 	m.timeToLive = compile(timeToLiveSetting, false)
 	m.id = compile(idSetting, false)
-	return guest.Stage{Reads: abi.PartValue, Writes: abi.PartValue, Form: abi.FormDocument, Apply: m.apply}, errors.Join(problems...)
+	return guest.Stage{Writes: abi.PartValue, Form: abi.FormDocument, Fields: m.fields(), Apply: m.apply}, errors.Join(problems...)
+}
+
+// fields returns what the mapper uses of a document. It returns nil if it may need the whole of it.
+func (m *mapper) fields() guest.Fields {
+	if m.variables.maySendDocument() {
+		return nil
+	}
+	fields := guest.Fields{}
+	for _, f := range []field{m.name, m.key, m.variables.field, m.timeToLive, m.id} {
+		if f.path != nil && !f.path.Use(&fields) {
+			return nil
+		}
+	}
+	return fields
 }
 
 func (m *mapper) apply(r *abi.Record) error {
 	doc := r.Value.Value
 	if doc.IsNull() {
 		return errTombstone
-	} else if !doc.Kind().IsObject() && doc.Kind() != abi.KindArray {
+	} else if !doc.Kind().Whole().IsObject() && doc.Kind() != abi.KindArray {
 		return errors.New("the record's value is not a JSON object or array, but " + describe(doc) + "; check value.converter")
 	}
 	name, err := m.readName(doc)

@@ -33,6 +33,11 @@ func newVariablesField(f field, settings abi.Settings) *variablesField {
 	}
 }
 
+// maySendDocument reports whether a record's whole value can become its variables.
+func (f *variablesField) maySendDocument() bool {
+	return f.field.path != nil && f.whenMissing != sendNone && f.whenMissing != failRecord
+}
+
 // read returns an object or null, which are all that Zeebe accepts as variables.
 func (f *variablesField) read(doc abi.Value) (abi.Value, error) {
 	v, err := f.field.optional(doc)

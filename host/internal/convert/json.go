@@ -47,6 +47,9 @@ type jsonConverter struct {
 	// last is the schema of the last envelope that openSchemaFirst read, and lastText is that schema's JSON text.
 	last     *abi.Schema
 	lastText []byte
+
+	opener  jsonOpener
+	splicer jsonSplicer
 }
 
 func configureJSON(s abi.Settings, use Use) (func() Converter, settings.Problems) {
@@ -71,6 +74,7 @@ func configureJSON(s abi.Settings, use Use) (func() Converter, settings.Problems
 	return func() Converter {
 		c := base
 		c.read, c.written = map[string]*abi.Schema{}, map[*abi.Schema][]byte{}
+		c.opener.converter, c.splicer.converter = &c, &c
 		return &c
 	}, nil
 }
@@ -135,20 +139,28 @@ func (c *jsonConverter) Write(_ context.Context, dst []byte, _ string, d abi.Dat
 	if !c.envelopes {
 		return c.options.writeValue(dst, d.Schema, d.Value)
 	}
-	described := c.written[d.Schema]
-	if described == nil {
-		described, err = c.options.writeSchema(nil, d.Schema)
-		if err != nil {
-			return nil, err
-		}
-		remember(c.written, c.cacheSize, d.Schema, described)
+	dst, err = c.beginEnvelope(dst, d.Schema)
+	if err != nil {
+		return nil, err
 	}
-	dst = append(append(append(dst, `{"schema":`...), described...), `,"payload":`...)
 	dst, err = c.options.writeValue(dst, d.Schema, d.Value)
 	if err != nil {
 		return nil, err
 	}
 	return append(dst, '}'), nil
+}
+
+// beginEnvelope appends all that comes before the payload.
+func (c *jsonConverter) beginEnvelope(dst []byte, schema *abi.Schema) (_ []byte, err error) {
+	described := c.written[schema]
+	if described == nil {
+		described, err = c.options.writeSchema(nil, schema)
+		if err != nil {
+			return nil, err
+		}
+		remember(c.written, c.cacheSize, schema, described)
+	}
+	return append(append(append(dst, `{"schema":`...), described...), `,"payload":`...), nil
 }
 
 func remember[K comparable, V any](cache map[K]V, size int, key K, v V) {

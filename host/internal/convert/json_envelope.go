@@ -32,8 +32,21 @@ func (c *jsonConverter) schemaOf(described abi.Value) (*abi.Schema, error) {
 }
 
 // openSchemaFirst opens a valid envelope that starts with its schema, and returns nil for any other text.
-// The schema is most of an envelope and seldom changes, so it is parsed only when its text changes.
 func (c *jsonConverter) openSchemaFirst(p []byte) (*abi.Schema, abi.Value) {
+	schema, p := c.cutSchema(p)
+	if schema == nil {
+		return nil, nil
+	}
+	payload, p := c.member(p)
+	if !endsEnvelope(p) {
+		return nil, nil
+	}
+	return schema, payload
+}
+
+// cutSchema returns the schema that an envelope starts with, and the text from its payload on. It returns nil for any other text.
+// The schema is most of an envelope and seldom changes, so it is parsed only when its text changes.
+func (c *jsonConverter) cutSchema(p []byte) (_ *abi.Schema, rest []byte) {
 	p, ok := cutTokens(p, "{", `"schema"`, ":")
 	if !ok || c.fixed != nil {
 		return nil, nil
@@ -53,11 +66,13 @@ func (c *jsonConverter) openSchemaFirst(p []byte) (*abi.Schema, abi.Value) {
 	if !ok {
 		return nil, nil
 	}
-	payload, p := c.member(p)
-	if rest, ok := cutTokens(p, "}"); !ok || len(rest) > 0 {
-		return nil, nil
-	}
-	return c.last, payload
+	return c.last, p
+}
+
+// endsEnvelope reports whether p is just the end of an envelope.
+func endsEnvelope(p []byte) bool {
+	rest, ok := cutTokens(p, "}")
+	return ok && len(rest) == 0
 }
 
 // member parses the member of an envelope that p starts with. Both results are nil if it cannot.

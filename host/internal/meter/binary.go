@@ -119,8 +119,12 @@ func appendBytes(b, data []byte) []byte {
 }
 
 // appendI64Const appends the instruction that pushes v, which is not negative.
-func appendI64Const(b []byte, v int64) []byte {
-	b = append(b, opI64Const)
+func appendI64Const(b []byte, v int64) []byte { return appendSigned(append(b, opI64Const), v) }
+
+// appendI32Const is like appendI64Const.
+func appendI32Const(b []byte, v int) []byte { return appendSigned(append(b, opI32Const), int64(v)) }
+
+func appendSigned(b []byte, v int64) []byte {
 	for ; v >= 0x40; v >>= 7 {
 		b = append(b, byte(v)|0x80)
 	}

@@ -31,10 +31,7 @@ func asm(parts ...any) string {
 	return string(b)
 }
 
-const (
-	opI32Eqz = 0x45
-	opI32Add = 0x6a
-)
+const ()
 
 func u32(v int) string                   { return string(appendU32(nil, uint32(v))) }
 func i32(v int) string                   { return asm(opI32Const, string(appendI64Const(nil, int64(v))[1:])) }

@@ -28,7 +28,8 @@ func (f *function) deduct(work int64) {
 	f.out = append(f.out, opI64Const, 0, opI64LtS, opIf, typeEmpty, opCall)
 	f.out = appendU32(f.out, f.m.refill)
 	f.global(opGlobalSet)
-	f.out = append(f.out, opEnd)
+	f.out = append(f.out, opElse, opEnd)
+	f.out = append(f.out, f.shared.reminder...)
 	f.tail = 0
 }
 

@@ -12,7 +12,7 @@ const (
 	// from its loops, and so what each call counts for.
 	leafWork = 128
 	// tailWork is how far code may run unchecked after a call returns.
-	tailWork = 256
+	tailWork = 768
 	// bulkWork is the fixed cost of a bulk instruction, which may leave native code.
 	bulkWork = 64
 )
@@ -32,7 +32,7 @@ func (m *module) code(ctx context.Context, r *reader) []byte {
 	out := appendU32(nil, n)
 	for i, params := range m.funcParams {
 		f := function{m: m, r: r.sub()}
-		out = appendBytes(out, f.rewrite(params))
+		out = appendBytes(out, f.rewrite(m.refill+uint32(i), params))
 		if err := f.r.finish(); err != nil {
 			r.err = fmt.Errorf("function %d: %w", int(m.refill)+i, err)
 			return nil
@@ -47,13 +47,14 @@ func (m *module) code(ctx context.Context, r *reader) []byte {
 
 // label is a block, loop or if, or the function's body.
 type label struct {
-	depth    int
-	loop     bool
-	dispatch *dispatch
-	closed   bool
-	at       int64 // the work up to a loop's start, or to a closed block's end
-	tail     int64 // the longest tail of any way to the end
-	ifTail   int64 // the tail at an if, where its else begins
+	depth     int
+	loop      bool
+	dispatch  *dispatch
+	closed    bool
+	lacksElse bool
+	at        int64 // the work up to a loop's start, or to a closed block's end
+	tail      int64 // the longest tail of any way to the end
+	ifTail    int64 // the tail at an if, where its else begins
 }
 
 // function rewrites one body, in one pass.
@@ -70,13 +71,15 @@ type function struct {
 	// returned, or 0 if there is no such path.
 	tail int64
 
+	shared sharing
+
 	calls        bool
 	scratch      uint32 // the index of the first added local, which is an i32
 	usesScratch  bool
 	usesOperands bool // The added locals are two i32 and two i64, for the operands of remainders.
 }
 
-func (f *function) rewrite(params uint32) []byte {
+func (f *function) rewrite(index, params uint32) []byte {
 	groups := f.r.count()
 	start := f.r.pos
 	var locals uint64
@@ -89,25 +92,44 @@ func (f *function) rewrite(params uint32) []byte {
 		f.r.fail("too many locals; the limits are %d in a function and %d in all", maxFunctionLocals, maxModuleLocals)
 	}
 	declared := f.r.since(start)
-	f.scratch = params + uint32(locals)
+	code := f.read()
+	if f.r.err != nil {
+		return nil
+	}
+	code = foldComparisons(code)
+	hasFrame := false
+	if f.m.isGo && params == 1 {
+		if fixed := fixFrame(code, index, f.m.fixed[:0]); fixed != nil {
+			code, f.m.fixed, hasFrame = fixed, fixed, true
+		}
+	}
+	f.shared = shareChecks(code, params+uint32(locals), f.m.memorySize, hasFrame)
+	shared := f.shared.locals
+	f.scratch = params + uint32(locals) + shared
 	f.work = int64(f.scratch)
+	if hasFrame {
+		// The first instruction sets the frame's address.
+		f.out = append(f.out, code[0].raw...)
+		code = code[1:]
+	}
+	if !startsWithLoop(code) {
+		f.out = append(f.out, f.shared.probe...)
+	}
 
 	f.labels = []*label{{}}
-	for len(f.labels) > 0 {
-		in := f.r.instruction()
-		if f.r.err != nil {
-			return nil
-		}
-		f.step(in)
-		f.prev = [2]instruction{f.prev[1], in}
+	for i := 0; i < len(code) && f.r.err == nil; i++ {
+		f.step(code[i:])
+		f.prev = [2]instruction{f.prev[1], code[i]}
 	}
 
 	body := f.out
 	switch {
 	case f.usesOperands:
-		f.out = append(append(appendU32(nil, groups+2), declared...), 2, typeI32, 2, typeI64)
+		f.out = append(append(appendU32(nil, groups+2), declared...), byte(shared+2), typeI32, 2, typeI64)
 	case f.usesScratch:
-		f.out = append(append(appendU32(nil, groups+1), declared...), 1, typeI32)
+		f.out = append(append(appendU32(nil, groups+1), declared...), byte(shared+1), typeI32)
+	case shared > 0:
+		f.out = append(append(appendU32(nil, groups+1), declared...), byte(shared), typeI32)
 	default:
 		f.out = append(appendU32(nil, groups), declared...)
 	}
@@ -117,8 +139,36 @@ func (f *function) rewrite(params uint32) []byte {
 	return append(f.out, body...)
 }
 
-// step emits one instruction, after any check that it needs.
-func (f *function) step(in instruction) {
+// read returns the function's instructions, up to its last end. They are valid until the next function is read.
+func (f *function) read() []instruction {
+	code := f.m.instructions[:0]
+	for depth := 1; depth > 0 && f.r.err == nil; {
+		in := f.r.instruction()
+		switch in.op {
+		case opBlock, opLoop, opIf:
+			depth++
+		case opEnd:
+			depth--
+		}
+		code = append(code, in)
+	}
+	f.m.instructions = code
+	return code
+}
+
+// startsWithLoop reports whether the code gets to a loop before it touches the memory, as most of Go's functions do.
+func startsWithLoop(code []instruction) bool {
+	for _, in := range code {
+		if in.op != opBlock {
+			return in.op == opLoop
+		}
+	}
+	return false
+}
+
+// step emits the first instruction of code, after any check that it needs.
+func (f *function) step(code []instruction) {
+	in := code[0]
 	if f.tail > tailWork {
 		f.charge(f.tail)
 	}
@@ -133,12 +183,17 @@ func (f *function) step(in instruction) {
 
 	switch in.op {
 	case opBlock, opLoop, opIf:
-		f.open(in)
+		f.open(code)
 	case opElse:
 		l := f.label(0)
 		l.tail, f.tail = max(l.tail, f.tail), l.ifTail
+		l.lacksElse = false
 	case opEnd:
 		l := f.label(0)
+		if l.lacksElse {
+			// Without an else, wazero forgets which addresses it has checked.
+			f.out = append(f.out, opElse)
+		}
 		l.closed = true
 		l.at = f.work
 		f.tail = max(f.tail, l.tail, l.ifTail)
@@ -151,6 +206,10 @@ func (f *function) step(in instruction) {
 	case opBrTable:
 		f.branch(in.labels...)
 		f.tail = 0
+		if in.unused != nil {
+			f.search(in)
+			return
+		}
 	case opReturn, opUnreachable:
 		f.tail = 0
 	case opCall, opCallIndirect:
@@ -176,6 +235,14 @@ func (f *function) step(in instruction) {
 		f.chargeSize(opI64ShrU, 1) // 2 entries a unit
 	}
 	f.out = append(f.out, in.raw...)
+	if in.op == opEnd && len(f.labels) > 0 {
+		f.out = append(f.out, f.shared.reminder...)
+	}
+	if in.op == opLoop {
+		// Within a loop, wazero knows nothing of what was checked before it.
+		f.out = append(f.out, f.shared.probe...)
+		f.work += int64(len(f.shared.probe))
+	}
 }
 
 func (f *function) label(depth uint32) *label {
@@ -186,15 +253,17 @@ func (f *function) label(depth uint32) *label {
 	return f.labels[len(f.labels)-1-int(depth)]
 }
 
-func (f *function) open(in instruction) {
+func (f *function) open(code []instruction) {
+	in := code[0]
 	l := &label{depth: len(f.labels), at: f.work}
 	f.labels = append(f.labels, l)
 	switch d := f.opening; {
 	case in.op == opLoop:
-		l.loop, l.dispatch = true, peekDispatch(in, f.r)
+		l.loop, l.dispatch = true, peekDispatch(code)
 		f.opening = l.dispatch
 	case in.op == opIf:
 		l.ifTail = f.tail
+		l.lacksElse = true
 	case d != nil && len(d.blocks) < int(d.size):
 		d.blocks = append(d.blocks, l)
 	}

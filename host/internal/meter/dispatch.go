@@ -1,5 +1,7 @@
 package meter
 
+import "slices"
+
 // dispatch describes a loop that begins
 //
 //	loop  block ... block  local.get $pc  br_table
@@ -19,24 +21,21 @@ type dispatch struct {
 	table  []uint32
 }
 
-// peekDispatch looks at what follows the loop instruction, in a copy of the reader.
-func peekDispatch(loop instruction, r reader) *dispatch {
-	if r.err != nil || loop.raw[1] != typeEmpty {
+// peekDispatch looks at the code that starts with a loop instruction.
+func peekDispatch(code []instruction) *dispatch {
+	if code[0].raw[1] != typeEmpty {
 		return nil
 	}
-	var size uint32
-	in := r.instruction()
-	for ; r.err == nil && in.op == opBlock && in.raw[1] == typeEmpty; in = r.instruction() {
+	size := 0
+	for code[1+size].op == opBlock && code[1+size].raw[1] == typeEmpty {
 		size++
 	}
-	if in.op != opLocalGet {
+	// The loop's own end is still to come, so both are there.
+	get, table := code[1+size], code[2+size]
+	if get.op != opLocalGet || table.op != opBrTable {
 		return nil
 	}
-	table := r.instruction()
-	if table.op != opBrTable {
-		return nil
-	}
-	return &dispatch{pc: in.arg, size: size, table: table.labels}
+	return &dispatch{pc: get.arg, size: uint32(size), table: table.labels}
 }
 
 // target returns the block to whose end a branch to the loop leads, given the
@@ -53,4 +52,45 @@ func (d *dispatch) target(constant, set instruction) *label {
 		return nil
 	}
 	return d.blocks[d.size-1-depth]
+}
+
+// A span is the values from one up to the next span's, for all of which a br_table takes the same label.
+type span struct {
+	from  int
+	label uint32
+}
+
+// search emits a Go function's br_table as a binary search. wazero forgets which addresses it has checked
+// at each label of a table, but not at that of a branch. The table's operand, the parameter, is on the stack.
+func (f *function) search(table instruction) {
+	var spans []span
+	for value, label := range table.labels {
+		if value == 0 || label != table.labels[value-1] {
+			spans = append(spans, span{value, label})
+		}
+	}
+	if len(spans) > 1 {
+		// Nearly every call starts at the first entry.
+		f.out = append(appendI32Const(f.out, spans[1].from), opI32LtU, opBrIf, 0)
+		spans = spans[1:]
+	} else {
+		f.out = append(f.out, opDrop)
+	}
+	// Only one of a run of unused labels is kept, and it traps.
+	spans = slices.CompactFunc(spans, func(a, b span) bool { return table.unused[a.label] && table.unused[b.label] })
+	f.searchAmong(spans, table.unused, 0)
+}
+
+func (f *function) searchAmong(spans []span, unused []bool, depth uint32) {
+	if len(spans) > 1 {
+		middle := len(spans) / 2
+		f.out = append(appendI32Const(append(f.out, opLocalGet, localPC), spans[middle].from), opI32LtU, opIf, typeEmpty)
+		f.searchAmong(spans[:middle], unused, depth+1)
+		f.out = append(f.out, opElse, opEnd)
+		f.searchAmong(spans[middle:], unused, depth)
+	} else if unused[spans[0].label] {
+		f.out = append(f.out, opUnreachable)
+	} else {
+		f.out = appendU32(append(f.out, opBr), spans[0].label+depth)
+	}
 }

@@ -36,12 +36,25 @@ const (
 	opGlobalSet     = 0x24
 	opTableGet      = 0x25
 	opTableSet      = 0x26
+	opFirstLoad     = 0x28
+	opI32Load8U     = 0x2d
+	opI32Load16U    = 0x2f
+	opFirstStore    = 0x36
+	opI64Store      = 0x37
+	opLastStore     = 0x3e
 	opMemorySize    = 0x3f
 	opMemoryGrow    = 0x40
 	opI32Const      = 0x41
 	opI64Const      = 0x42
 	opF32Const      = 0x43
 	opF64Const      = 0x44
+	opI32Eqz        = 0x45
+	opI32Eq         = 0x46
+	opI32LtU        = 0x49
+	opI64Eqz        = 0x50
+	opI64Eq         = 0x51
+	opI64GeU        = 0x5a
+	opI32Add        = 0x6a
 	opI32Ne         = 0x47
 	opI64Ne         = 0x52
 	opI64LtS        = 0x53
@@ -51,6 +64,7 @@ const (
 	opI32DivU       = 0x6e
 	opI32RemS       = 0x6f
 	opI32RemU       = 0x70
+	opI64Add        = 0x7c
 	opI64Sub        = 0x7d
 	opI64Mul        = 0x7e
 	opI64DivS       = 0x7f
@@ -59,12 +73,16 @@ const (
 	opI64RemU       = 0x82
 	opI64Shl        = 0x86
 	opI64ShrU       = 0x88
+	opI32WrapI64    = 0xa7
 	opI64ExtendI32U = 0xad
 	opRefNull       = 0xd0
 	opRefIsNull     = 0xd1
 	opRefFunc       = 0xd2
 	opMisc          = 0xfc
 	opSIMD          = 0xfd
+
+	// opSeveral stands for added instructions that neither branch nor call. No module can have it.
+	opSeveral = 0x100
 
 	opMemoryInit = opMisc<<8 | 8
 	opDataDrop   = opMisc<<8 | 9
@@ -85,9 +103,23 @@ var unassignedSIMD = []byte{
 
 type instruction struct {
 	op     int      // a prefix is in the second byte
-	arg    uint32   // the index or label; for i32.const, the LEB128 bits
+	arg    uint32   // the index, label or offset; for an integer constant, its low LEB128 bits
 	labels []uint32 // of br_table, with the default last
 	raw    []byte
+
+	// These are set in a Go function whose frame is fixed.
+	addend int    // what is added to the local that a local.get reads
+	unused []bool // by label, whether a br_table is never to take it
+}
+
+func (in *instruction) is(op int, arg uint32) bool { return in.op == op && in.arg == arg }
+
+// plain returns an instruction that has no index.
+func plain(raw ...byte) instruction { return instruction{op: int(raw[0]), raw: raw} }
+
+// withIndex returns an instruction that has one index or label.
+func withIndex(op byte, index uint32) instruction {
+	return instruction{op: int(op), arg: index, raw: appendU32([]byte{op}, index)}
 }
 
 // instruction reads one instruction of WebAssembly 2.0.
@@ -118,7 +150,7 @@ func (r *reader) instruction() instruction {
 	case opI32Const:
 		in.arg = uint32(r.leb(5))
 	case opI64Const:
-		r.leb(10)
+		in.arg = uint32(r.leb(10))
 	case opF32Const:
 		r.take(4)
 	case opF64Const:
@@ -133,8 +165,8 @@ func (r *reader) instruction() instruction {
 		in.op = in.op<<8 | int(sub)
 		known = r.simdImmediates(sub)
 	default:
-		if in.op >= 0x28 && in.op <= 0x3e { // loads and stores
-			r.memarg()
+		if in.op >= opFirstLoad && in.op <= opLastStore {
+			in.arg = r.memarg()
 		} else {
 			known = in.op >= 0x45 && in.op <= 0xc4 // numeric
 		}
@@ -198,11 +230,11 @@ func (r *reader) blockType() {
 	}
 }
 
-func (r *reader) memarg() {
+func (r *reader) memarg() (offset uint32) {
 	if align := r.u32(); align > 4 {
 		r.fail("an alignment is out of range")
 	}
-	r.u32()
+	return r.u32()
 }
 
 func (r *reader) memoryIndex() {

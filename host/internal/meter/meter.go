@@ -19,7 +19,7 @@ const (
 // Version belongs in the key of any cache of Instrument's output. Raise its number
 // when the output changes. Machines of different kinds may share a cache.
 func Version() string {
-	const number = "2"
+	const number = "3"
 	if mustAvoidRemainders {
 		return number + "-norem"
 	}

@@ -45,6 +45,12 @@ type module struct {
 	counter    uint32   // the added global's index: it follows the original's globals
 
 	imported []Import
+	// memorySize is the bytes that the memory starts with.
+	memorySize uint64
+	// isGo says that Go's linker has written the module.
+	isGo bool
+	// These are reused from function to function.
+	instructions, fixed []instruction
 
 	avoidRemainders bool
 
@@ -73,6 +79,7 @@ func split(wasm []byte) (*module, error) {
 		switch i := slices.Index(allowed, id); {
 		case id == sectionCustom:
 			m.custom = append(m.custom, s)
+			m.isGo = m.isGo || isGoProducers(s)
 		case i < 0:
 			r.failAt(start, "section %d is repeated, out of order or not in WebAssembly 2.0", id)
 		default:
@@ -81,6 +88,12 @@ func split(wasm []byte) (*module, error) {
 		}
 	}
 	return m, r.err
+}
+
+// isGoProducers reports whether a custom section names Go's own compiler as the module's producer.
+func isGoProducers(section reader) bool {
+	name := section.bytes()
+	return string(name) == "producers" && bytes.Contains(section.wasm[section.pos:section.end], []byte("Go cmd/compile"))
 }
 
 // encode returns the module without its custom sections.
@@ -111,6 +124,7 @@ func (m *module) rewrite(ctx context.Context) error {
 		{sectionImport, "import", m.imports},
 		{sectionFunction, "function", m.functions},
 		{sectionTable, "table", tables},
+		{sectionMemory, "memory", m.memories},
 		{sectionGlobal, "global", m.globals},
 		{sectionExport, "export", m.exports},
 		{sectionStart, "start", func(r *reader) []byte { return m.appendEntry(nil, r, r.u32()) }},

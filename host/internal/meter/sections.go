@@ -114,6 +114,19 @@ func tables(r *reader) []byte {
 	return out
 }
 
+func (m *module) memories(r *reader) []byte {
+	const pageSize = 64 << 10
+	start := r.pos
+	for range r.count() {
+		hasMaximum := r.byte()&1 != 0
+		m.memorySize = uint64(r.u32()) * pageSize
+		if hasMaximum {
+			r.u32()
+		}
+	}
+	return r.since(start)
+}
+
 func (m *module) globals(r *reader) []byte {
 	n := r.count()
 	m.counter += n

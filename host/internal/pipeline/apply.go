@@ -32,7 +32,7 @@ func (c *Chain) apply(ctx context.Context, calls []*call, items []Item, end int)
 			endInput = items[k.chosen[to]].input
 			endItem = firstItem + slices.IndexFunc(items[firstItem:], func(item Item) bool { return item.input >= endInput })
 		}
-		c.collect(k, items[:endItem], firstItem, from)
+		c.collect(ctx, k, items[:endItem], firstItem, from)
 		if err := c.run(ctx, calls[1:], k.results, endInput); err != nil || to == len(k.chosen) {
 			return err
 		}
@@ -48,6 +48,9 @@ func (k *call) forget() {
 	clear(k.answers)
 	clear(k.results)
 	k.arena.Reset()
+	if k.fields != nil {
+		k.fields.forget()
+	}
 	if k.guard != nil {
 		k.guard.forget()
 	}
@@ -75,12 +78,15 @@ func (c *Chain) choose(ctx context.Context, k *call, items []Item) error {
 	}
 
 	k.views = slices.Grow(k.views[:0], len(k.chosen))[:len(k.chosen)]
+	if k.fields != nil {
+		k.fields.originals = slices.Grow(k.fields.originals[:0], len(k.chosen))[:len(k.chosen)]
+	}
 	shown := 0
 	for _, i := range k.chosen {
 		if c.outcomes[items[i].input].Failure != nil {
 			continue
 		}
-		if err := c.show(ctx, &items[i], k, &k.views[shown]); err == nil {
+		if err := c.show(ctx, &items[i], k, shown); err == nil {
 			k.chosen[shown] = i
 			shown++
 		} else if err := c.blame(&items[i], err); err != nil {
@@ -140,7 +146,7 @@ const minResultsOfOne = 64 << 20
 var unchanged = sandbox.Answer{Verdict: abi.Unchanged}
 
 // collect sets k.results to what has become of the items from firstItem on. Their answers start at firstAnswer.
-func (c *Chain) collect(k *call, items []Item, firstItem, firstAnswer int) {
+func (c *Chain) collect(ctx context.Context, k *call, items []Item, firstItem, firstAnswer int) {
 	clear(k.results)
 	k.results = k.results[:0]
 	next := firstAnswer
@@ -160,7 +166,7 @@ func (c *Chain) collect(k *call, items []Item, firstItem, firstAnswer int) {
 		default:
 			for r := range answer.Results {
 				k.results = append(k.results, *item)
-				if err := c.codecs.take(&k.results[len(k.results)-1], &answer.Results[r], k.request.Needs.Form); err != nil {
+				if err := c.codecs.take(ctx, &k.results[len(k.results)-1], &answer.Results[r], k, next-1); err != nil {
 					outcome.Failure = c.failure(k.steps[len(k.steps)-1].Stage, err)
 				}
 			}
@@ -184,32 +190,40 @@ func (c *Chain) noteIDs(decoded []Item) {
 	}
 }
 
-// show fills view with the parts of item that the call reads, in its form.
-func (c *Chain) show(ctx context.Context, item *Item, k *call, view *abi.Record) error {
-	needs := k.request.Needs
-	decode := needs.Reads
-	if needs.Form == abi.FormBytes {
+// show fills the call's view of that index with the parts of item that it reads, in its form.
+func (c *Chain) show(ctx context.Context, item *Item, k *call, index int) error {
+	form, parts := k.request.Needs.Form, k.request.Needs.Reads
+	var open abi.Data
+	var isOpen bool
+	if k.fields != nil {
+		open, isOpen = c.codecs.openBytes(k.fields, item, index)
+	}
+	if isOpen {
+		parts &^= abi.PartValue
+	}
+
+	decode := parts
+	if form == abi.FormBytes {
 		decode &^= formed
-		if err := c.codecs.encodeForStage(ctx, item, needs.Reads&formed); err != nil {
+		if err := c.codecs.encodeForStage(ctx, item, parts&formed); err != nil {
 			return err
 		}
 	}
 	if err := c.codecs.decode(ctx, item, decode); err != nil {
 		return err
 	}
+	view := &k.views[index]
 	*view = item.Record
-	if needs.Form == abi.FormValue {
-		return nil
+	if form != abi.FormValue {
+		if err := c.codecs.showInForm(form, parts, item, view); err != nil {
+			return c.failure(k.steps[0].Stage, err)
+		}
 	}
-	var keyErr, valueErr error
-	if needs.Reads&abi.PartKey != 0 {
-		view.Key, keyErr = c.codecs.toForm(needs.Form, "key", item.Key, item.Wire.Key)
-	}
-	if needs.Reads&abi.PartValue != 0 {
-		view.Value, valueErr = c.codecs.toForm(needs.Form, "value", item.Value, item.Wire.Value)
-	}
-	if err := errors.Join(keyErr, valueErr); err != nil {
-		return c.failure(k.steps[0].Stage, err)
+
+	if isOpen {
+		view.Value = open
+	} else if k.fields != nil {
+		view.Value = k.fields.openValue(view.Value, &k.fields.originals[index])
 	}
 	return nil
 }

@@ -60,6 +60,8 @@ type call struct {
 	guard  *call
 	negate bool
 	pace   pace
+	// fields is nil unless the call's stages get the value in the fields form.
+	fields *fieldsForm
 	// reached counts the records that the call has been asked about, for a trial.
 	reached int64
 
@@ -108,6 +110,7 @@ func (c *Chain) plan(join func(last, next *call) bool) {
 			c.calls = append(c.calls, next)
 		}
 	}
+	c.planFields()
 }
 
 func (c *Chain) newCall(stage *Stage) *call {

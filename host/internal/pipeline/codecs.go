@@ -21,7 +21,8 @@ const maxKept = 8 << 20
 // codecs moves an item's parts between bytes, values and the forms that stages ask for.
 type codecs struct {
 	in, out   converters
-	rewritten abi.Parts // the parts whose bytes, as they were read, are not what out would write
+	splicer   convert.Splicer // the incoming converter of values, or nil if it is not one of those
+	rewritten abi.Parts       // the parts whose bytes, as they were read, are not what out would write
 	route     func(topic string) string
 	// A batch is long runs of one topic, so the last route is kept.
 	routedFrom, routedTo string
@@ -59,6 +60,7 @@ func newCodecs(s *Spec, stats *metrics.Task) codecs {
 		return converters{one(c.Key, abi.PartKey, KeyConverter), one(c.Value, abi.PartValue, ValueConverter), one(c.Headers, abi.PartHeaders, HeaderConverter)}
 	}
 	c := codecs{in: all(s.In), out: all(s.Out), route: s.Route, bytes: abi.Builder{}, documents: convert.Documents{Reader: jsonvalue.Reader{MaxDepth: s.Policy.MaxDepth}}}
+	c.splicer, _ = c.in.value.converter.(convert.Splicer)
 	if !s.In.Key.Keeps(s.Out.Key, abi.PartKey) {
 		c.rewritten |= abi.PartKey
 	}

@@ -1,12 +1,26 @@
 package pipeline
 
 import (
+	"context"
+	"errors"
 	"fmt"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
 )
+
+// showInForm gives view those parts of item in a form other than [abi.FormValue].
+func (c *codecs) showInForm(form abi.Form, parts abi.Parts, item *Item, view *abi.Record) error {
+	var keyErr, valueErr error
+	if parts&abi.PartKey != 0 {
+		view.Key, keyErr = c.toForm(form, "key", item.Key, item.Wire.Key)
+	}
+	if parts&abi.PartValue != 0 {
+		view.Value, valueErr = c.toForm(form, "value", item.Value, item.Wire.Value)
+	}
+	return errors.Join(keyErr, valueErr)
+}
 
 // toForm returns a key or value in a form other than [abi.FormValue].
 func (c *codecs) toForm(form abi.Form, name string, d abi.Data, wire []byte) (abi.Data, error) {
@@ -31,27 +45,34 @@ func (c *codecs) toForm(form abi.Form, name string, d abi.Data, wire []byte) (ab
 	return abi.Data{Value: c.since(start)}, nil
 }
 
-// take puts what a guest has written into item.
-func (c *codecs) take(item *Item, r *sandbox.Result, form abi.Form) error {
+// take puts what a guest has written into item, which is the one that the call's view of that index showed.
+func (c *codecs) take(ctx context.Context, item *Item, r *sandbox.Result, k *call, index int) error {
+	form := k.request.Needs.Form
+	written := r.Parts &^ abi.PartMeta
+	if written&abi.PartValue != 0 && r.Value.Kind() == abi.KindEdits {
+		if err := c.takeEdits(ctx, item, k.fields, index, r.Value); err != nil {
+			return fmt.Errorf("the value that it returned: %w", err)
+		}
+		written &^= abi.PartValue
+	}
 	if r.Parts&abi.PartMeta != 0 {
 		item.Topic, item.Partition, item.Timestamp = r.Topic, r.Partition, r.Timestamp
 	}
 	if r.Parts&abi.PartHeaders != 0 {
 		item.Headers = r.Headers
 	}
-	written := r.Parts &^ abi.PartMeta
 	item.decoded |= written
 	item.encoded &^= written
 	if form == abi.FormBytes {
 		item.decoded &^= written & formed
 		item.encoded |= written & formed
 	}
-	if r.Parts&abi.PartKey != 0 {
+	if written&abi.PartKey != 0 {
 		if err := c.fromForm(form, r.Key, &item.Key, &item.Wire.Key); err != nil {
 			return fmt.Errorf("the key that it returned: %w", err)
 		}
 	}
-	if r.Parts&abi.PartValue != 0 {
+	if written&abi.PartValue != 0 {
 		if err := c.fromForm(form, r.Value, &item.Value, &item.Wire.Value); err != nil {
 			return fmt.Errorf("the value that it returned: %w", err)
 		}

@@ -72,7 +72,7 @@ func (g *guest) configure(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("while the %v was configured, %w", stage, err)
 		}
-		if before, ok := g.configured[stage]; ok && before.Needs != configured.Needs {
+		if before, ok := g.configured[stage]; ok && !before.WantsSame(configured) {
 			return fmt.Errorf("the %v asks for other parts of a record than it did before, with the same settings", stage)
 		}
 		g.configured[stage] = configured

@@ -121,9 +121,10 @@ func (g *nativeGuest) encode(call *Call, records []abi.Record) (n int) {
 	put := func(at, v int) { binary.LittleEndian.PutUint32(b[at:], uint32(v)) }
 	put(abi.BatchCursorRecord, -1)
 	put(abi.BatchCursorStep, -1)
+	flags := abi.FlagOneTopic
 	if g.codec.Weight() > maxSchemaWeight {
 		g.codec.Reset()
-		put(abi.BatchFlags, abi.FlagForgetSchemas)
+		flags |= abi.FlagForgetSchemas
 	}
 	put(abi.BatchStepCount, len(call.Steps))
 	for _, s := range call.Steps {
@@ -137,7 +138,11 @@ func (g *nativeGuest) encode(call *Call, records []abi.Record) (n int) {
 	}
 	for ; n < len(records) && len(b) < callSize; n++ {
 		g.codec.AppendRecord(&b, &records[n], call.Needs.Reads)
+		if records[n].Topic != records[0].Topic {
+			flags &^= abi.FlagOneTopic
+		}
 	}
+	put(abi.BatchFlags, flags)
 	put(abi.BatchRecordCount, n)
 	put(abi.BatchSchemasAt, len(b))
 	g.codec.AppendSchemas(&b)

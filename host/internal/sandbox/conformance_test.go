@@ -172,20 +172,20 @@ func (c candidate) takesSettings(t *testing.T) {
 
 	// Each stage keeps its own, whatever has been through the guest's buffers since.
 	for range 2 {
-		for stage, want := range map[Stage][]abi.Value{full: given, bare: unset} {
-			got := s.run([]Step{{Stage: stage.Handle}}, command("t", nil, abi.Bytes(make([]byte, 1000))))[0]
+		for handle, want := range map[uint32][]abi.Value{full.Handle: given, bare.Handle: unset} {
+			got := s.run([]Step{{Stage: handle}}, command("t", nil, abi.Bytes(make([]byte, 1000))))[0]
 			if len(got.Results) != 1 || got.Results[0].Parts != abi.PartValue || !bytes.Equal(got.Results[0].Value.Value, abi.Array(want...)) {
 				t.Errorf("got %+v, want only the value %q", got, want)
 			}
 		}
 	}
-	for stage, want := range map[Stage]Needs{
-		full:                              {abi.PartKey | abi.PartValue, abi.PartValue, abi.FormDocument},
-		s.stage(abi.Transform, "Obey"):    {Reads: abi.AllParts, Writes: abi.AllParts},
-		s.stage(abi.Predicate, "TopicIs"): {Reads: abi.PartMeta},
+	for got, want := range map[Needs]Needs{
+		full.Needs:                              {abi.PartKey | abi.PartValue, abi.PartValue, abi.FormDocument},
+		s.stage(abi.Transform, "Obey").Needs:    {Reads: abi.AllParts, Writes: abi.AllParts},
+		s.stage(abi.Predicate, "TopicIs").Needs: {Reads: abi.PartMeta},
 	} {
-		if stage.Needs != want {
-			t.Errorf("a stage needs %+v, want %+v", stage.Needs, want)
+		if got != want {
+			t.Errorf("a stage needs %+v, want %+v", got, want)
 		}
 	}
 }

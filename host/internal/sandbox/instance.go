@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"reflect"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/slots"
 )
 
 // A Guest is one kind of module, as it runs in an [Instance]. The instance gives it memory, a deadline and a log.
@@ -28,6 +30,13 @@ type Guest interface {
 type Stage struct {
 	Handle uint32
 	Needs  Needs
+	// Slots are all that the stage uses of the value. They are nil if it needs the whole.
+	Slots []slots.Slot
+}
+
+// WantsSame reports whether two stages ask for the same of a record.
+func (s Stage) WantsSame(other Stage) bool {
+	return s.Needs == other.Needs && reflect.DeepEqual(s.Slots, other.Slots)
 }
 
 // Needs is what a stage wants of a record.

@@ -10,6 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/slots"
 )
 
 // maxDescription bounds a manifest, and the answer to a configuration.
@@ -23,6 +24,7 @@ type nativeGuest struct {
 	codec           *abi.Codec
 	request         abi.Builder
 	requestAt       uint32
+	slots           map[int]slots.Slot // of all its stages, by number
 }
 
 func newNativeGuest(ctx context.Context, in *Instance, runtime wazero.Runtime, compiled wazero.CompiledModule) (Guest, error) {
@@ -119,5 +121,8 @@ func (g *nativeGuest) Configure(ctx context.Context, role abi.Role, typeName str
 	if stage.Handle == 0 {
 		return Stage{}, abiViolation("it answered its settings with neither a handle nor errors")
 	}
-	return stage, nil
+	if fields := answer.Field("fields"); fields.Kind() == abi.KindArray {
+		stage.Slots, err = g.readSlots(fields)
+	}
+	return stage, err
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/abi/guest"
 )
 
 const (
@@ -38,6 +39,8 @@ type Path struct {
 	relative bool // starts with @
 	definite bool // gives one value, not a list
 	simple   bool // is single names and indexes alone
+
+	field *guest.Field // where a simple path's names lead, once Use has added them
 
 	reads uint64
 	found abi.Value   // a definite path's match
@@ -89,6 +92,20 @@ func newPath(steps []step, relative bool) *Path {
 	return p
 }
 
+// Use adds the field that a simple path reads to fields, so that Read can be given an open value.
+// It reports false for any other path, which needs the whole document.
+func (p *Path) Use(fields *guest.Fields) bool {
+	var names []string
+	for i := 0; i < len(p.steps) && p.simple && p.steps[i].kind == byName; i++ {
+		names = append(names, p.steps[i].names[0])
+	}
+	if len(names) == 0 {
+		return false
+	}
+	p.field = fields.Add(names[0], names[1:]...)
+	return true
+}
+
 // Read returns a definite path's one match, or an array of any other path's
 // matches. The result may share memory with doc, and is valid until the next Read.
 // Errors never quote doc.
@@ -104,9 +121,12 @@ func (p *Path) read(in scope, v abi.Value) (abi.Value, error) {
 	switch {
 	case p.simple:
 		for i := range p.steps {
-			if s := &p.steps[i]; s.kind == byName {
+			switch s := &p.steps[i]; {
+			case s.kind == byName && v.Kind().IsOpen():
+				v = p.field.Slot(i + 1).Value()
+			case s.kind == byName:
 				v = v.Field(s.names[0])
-			} else {
+			default:
 				v = item(v, s.indexes[0])
 			}
 			if v == nil {

@@ -1,0 +1,154 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/slots"
+)
+
+// A fieldsForm is what a call needs when all of its stages have named the fields that they use.
+type fieldsForm struct {
+	table  *slots.Table
+	opener slots.Opener
+	editor *slots.Editor
+	// opensBytes says that the converter can find the fields in a value's bytes.
+	opensBytes bool
+	// isReadLater says that a later call, or the connector, reads the values that this call writes.
+	isReadLater bool
+	// originals has an entry for each of the call's views.
+	originals []original
+}
+
+// An original is a value that a call has opened. It has no spans if the guest was given the value whole.
+type original struct {
+	slots.Original
+	schema  *abi.Schema
+	isBytes bool
+}
+
+// planFields gives the fields form to each call whose stages allow it.
+func (c *Chain) planFields() {
+	isReadLater := c.program.Spec.Decode&abi.PartValue != 0
+	for _, outer := range slices.Backward(c.calls) {
+		for k := outer; k != nil; k = k.guard {
+			k.fields = c.fieldsFormOf(k, isReadLater)
+			isReadLater = isReadLater || k.request.Needs.Reads&abi.PartValue != 0
+		}
+	}
+}
+
+func (c *Chain) fieldsFormOf(k *call, isReadLater bool) *fieldsForm {
+	needs := k.request.Needs
+	if needs.Reads&abi.PartValue == 0 || needs.Form != abi.FormValue && needs.Form != abi.FormDocument {
+		return nil
+	}
+	var all []slots.Slot
+	for _, step := range k.steps {
+		for _, stage := range []*Stage{step.Guard, step.Stage} {
+			configured := k.guest.configured[stage]
+			if configured.Needs.Reads&abi.PartValue != 0 && configured.Slots == nil {
+				return nil
+			}
+			all = append(all, configured.Slots...)
+		}
+	}
+	table := slots.NewTable(all, c.program.Spec.Policy.MaxDepth)
+	splicer := c.codecs.splicer
+	// A document has no schema, so the stage must not get one.
+	opensBytes := splicer != nil && (needs.Form == abi.FormValue || !splicer.HasSchemas())
+	return &fieldsForm{table: table, editor: slots.NewEditor(table), opensBytes: opensBytes, isReadLater: isReadLater}
+}
+
+// forget drops the references to the batch.
+func (f *fieldsForm) forget() {
+	clear(f.originals)
+	f.editor.Forget()
+	if cap(f.opener.Out) > maxKept {
+		f.opener = slots.Opener{}
+	}
+	f.opener.Undo(slots.Mark{})
+}
+
+// openBytes opens the value of the view with that index straight from its bytes, if the converter can.
+func (c *codecs) openBytes(f *fieldsForm, item *Item, index int) (open abi.Data, ok bool) {
+	if !f.opensBytes || item.decoded&abi.PartValue != 0 {
+		return open, false
+	}
+	mark := f.opener.Mark()
+	open.Schema, ok = c.splicer.Open(&f.opener, f.table, item.Wire.Value)
+	if !ok {
+		f.opener.Undo(mark)
+		return open, false
+	}
+	from := &f.originals[index]
+	open.Value, from.Original = f.opener.Since(mark, item.Wire.Value)
+	from.schema, from.isBytes = open.Schema, true
+	return open, true
+}
+
+// openValue returns d opened, or d itself if it has to go whole.
+func (f *fieldsForm) openValue(d abi.Data, from *original) abi.Data {
+	*from = original{schema: d.Schema}
+	mark := f.opener.Mark()
+	if f.opener.OpenValue(f.table, d) {
+		d.Value, from.Original = f.opener.Since(mark, d.Value)
+	}
+	return d
+}
+
+var errNotOpen = errors.New("it is a list of edits, but the stage was given the whole value")
+
+// takeEdits puts the value that a guest's edits make into item, which is the one that the view with that index showed.
+func (c *codecs) takeEdits(ctx context.Context, item *Item, f *fieldsForm, index int, edits abi.Data) error {
+	if f == nil || f.originals[index].Spans == nil {
+		return errNotOpen
+	}
+	from := &f.originals[index]
+	if from.isBytes {
+		done, err := c.splice(item, f, from, edits)
+		if done || err != nil {
+			return err
+		}
+		// The bytes cannot hold the result, so the edits are made to the value that the bytes stand for.
+		if err := c.decode(ctx, item, abi.PartValue); err != nil {
+			return err
+		}
+		from = &original{}
+		if !f.openValue(item.Value, from).Kind().IsOpen() {
+			return errNotOpen
+		}
+	}
+	if err := f.editor.Load(from.Original, edits.Value); err != nil {
+		return err
+	}
+	start := len(c.bytes)
+	c.bytes = f.editor.Append(c.bytes, slots.Values{})
+	item.Value = abi.Data{Value: c.since(start), Schema: edits.Schema}
+	item.decoded |= abi.PartValue
+	item.encoded &^= abi.PartValue
+	return item.Value.Schema.Check(item.Value.Value)
+}
+
+// splice makes the edits to the bytes of item's value, and reports whether that has worked.
+func (c *codecs) splice(item *Item, f *fieldsForm, from *original, edits abi.Data) (done bool, _ error) {
+	if len(edits.Body()) == 0 && edits.Schema == from.schema {
+		return true, nil
+	}
+	if c.rewritten&abi.PartValue != 0 {
+		return false, nil
+	}
+	if err := f.editor.Load(from.Original, edits.Value); err != nil {
+		return false, err
+	}
+	grown, ok := c.splicer.Splice(c.bytes, f.editor, from.schema, edits.Schema, f.isReadLater)
+	if !ok {
+		return false, nil
+	}
+	start := len(c.bytes)
+	c.bytes = grown
+	item.Wire.Value = c.since(start)
+	return true, nil
+}
