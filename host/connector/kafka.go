@@ -2,7 +2,7 @@ package connector
 
 import (
 	"context"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -10,36 +10,24 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
 
-// KafkaMessage copies a record into a message. A partition or timestamp of -1 leaves the choice to the producer.
-func KafkaMessage(lane, topic string, partition int32, timestamp int64, w *Wire) Message {
-	memory := make([]byte, 0, w.Size())
-	clone := func(p []byte) []byte {
-		if p == nil {
-			return nil
-		}
-		memory = append(memory, p...)
-		return slices.Clip(memory[len(memory)-len(p):])
-	}
-	r := &kgo.Record{Topic: topic, Partition: partition, Key: clone(w.Key), Value: clone(w.Value)}
-	if timestamp >= 0 {
-		r.Timestamp = time.UnixMilli(timestamp)
-	}
-	for _, h := range w.Headers {
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: h.Name, Value: clone(h.Value)})
-	}
-	return Message{Lane: lane, Size: cap(memory), Payload: r}
-}
-
-// KafkaMessage makes the message for a sink's result. If the key and value are both untouched, they are not copied.
+// KafkaMessage copies a result into a message. A partition of -1, or no timestamp, leaves the choice to the producer.
+// If the key and the value are both untouched, they are not copied.
 func (r *Record) KafkaMessage(lane, topic string, partition int32) Message {
-	if !isSame(r.Wire.Key, r.ReadKey) || !isSame(r.Wire.Value, r.ReadValue) {
-		return KafkaMessage(lane, topic, partition, r.Timestamp, &r.Wire)
+	w := &r.Wire
+	payload := r.Arena.record()
+	payload.Topic, payload.Partition = topic, partition
+	if r.Timestamp >= 0 {
+		payload.Timestamp = time.UnixMilli(r.Timestamp)
 	}
-	m := KafkaMessage(lane, topic, partition, r.Timestamp, &Wire{Headers: r.Wire.Headers})
-	payload := m.Payload.(*kgo.Record)
-	payload.Key, payload.Value = r.Wire.Key, r.Wire.Value
-	m.Size = r.Wire.Size()
-	return m
+	if isSame(w.Key, r.ReadKey) && isSame(w.Value, r.ReadValue) {
+		payload.Key, payload.Value = w.Key, w.Value
+	} else {
+		payload.Key, payload.Value = r.Arena.clone(w.Key), r.Arena.clone(w.Value)
+	}
+	if len(w.Headers) > 0 {
+		payload.Headers = r.Arena.cloneHeaders(w.Headers)
+	}
+	return Message{Lane: lane, Size: w.Size(), Payload: payload}
 }
 
 // isSame reports whether a and b are the same memory, or are both empty.
@@ -58,12 +46,19 @@ func NewKafkaWriter(config *kafka.Config, task Task) (Writer, error) {
 
 type kafkaWriter struct{ producer *kafka.Writer }
 
+var spareLists = sync.Pool{New: func() any { return new([]*kgo.Record) }}
+
 func (w kafkaWriter) Write(ctx context.Context, messages []Message) error {
-	records := make([]*kgo.Record, len(messages))
-	for i, m := range messages {
-		records[i] = m.Payload.(*kgo.Record)
+	spare := spareLists.Get().(*[]*kgo.Record)
+	records := (*spare)[:0]
+	for i := range messages {
+		records = append(records, messages[i].Payload.(*kgo.Record))
 	}
-	return w.producer.Write(ctx, records, len(records) == 1)
+	err := w.producer.Write(ctx, records, len(records) == 1)
+	clear(records)
+	*spare = records
+	spareLists.Put(spare)
+	return err
 }
 
 func (w kafkaWriter) Close() error {

@@ -79,6 +79,8 @@ type Record struct {
 	ReadKey, ReadValue []byte
 	// Sequence counts the results of that one original record, from 0.
 	Sequence int
+	// Arena is for [Record.KafkaMessage]. It may be nil.
+	Arena *Arena
 }
 
 // A Position is a record's place in Kafka.
@@ -107,6 +109,7 @@ type Writer interface {
 	// Write makes one attempt at messages of one lane, and returns nil only when
 	// all are safe on the other side. It is called concurrently, and returns soon
 	// after ctx ends. An error fails the task, unless it is a [RecordError] or a [TemporaryError].
+	// The slice is used again once Write has returned.
 	Write(ctx context.Context, messages []Message) error
 	Close() error
 }

@@ -48,7 +48,7 @@ type sink struct {
 	loops         bool          // whether the target topic is known to have the name of an input topic
 	home          bool          // whether it writes to the cluster that it reads
 	reads         func(topic string) bool
-	lastLane      atomic.Pointer[lane]
+	lastRoute     atomic.Pointer[route]
 }
 
 func newSink(c connector.Config) (connector.Sink, error) {
@@ -93,35 +93,37 @@ func (s *sink) Plan() connector.SinkPlan {
 }
 
 func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
-	topic := r.Topic
+	// Records come in runs from one partition to one topic, so what is worked out for the first serves the rest.
+	way := s.lastRoute.Load()
+	if way == nil || way.partition != r.Origin.Partition || way.from != r.Origin.Topic || way.to != r.Topic {
+		if err := s.checkTarget(r.Topic); err != nil {
+			return connector.Message{}, err
+		}
+		way = &route{r.Origin.Topic, r.Topic, r.Origin.Partition, r.Origin.Topic + ":" + strconv.Itoa(int(r.Origin.Partition))}
+		s.lastRoute.Store(way)
+	}
 	partition := int32(abi.None)
 	if s.keepPartition {
 		partition = r.Partition
 	}
+	return r.KafkaMessage(way.lane, r.Topic, partition), nil
+}
+
+// A route leads from an input partition to a topic that may be written.
+type route struct {
+	from, to  string
+	partition int32
+	lane      string
+}
+
+func (s *sink) checkTarget(topic string) error {
 	if err := kafka.CheckTopic(topic); err != nil {
-		return connector.Message{}, fmt.Errorf("%s: %w", targetTopic, err)
+		return fmt.Errorf("%s: %w", targetTopic, err)
 	}
 	if s.home && s.reads(topic) {
-		return connector.Message{}, fmt.Errorf("%s: it would go to %s, which this connector reads; route it to another topic", targetTopic, topic)
+		return fmt.Errorf("%s: it would go to %s, which this connector reads; route it to another topic", targetTopic, topic)
 	}
-	return r.KafkaMessage(s.laneOf(r.Origin), topic, partition), nil
-}
-
-type lane struct {
-	topic     string
-	partition int32
-	name      string
-}
-
-// laneOf returns the lane for a record's input partition. Records come in runs from one partition, so it reuses the last
-// name to avoid an allocation.
-func (s *sink) laneOf(origin connector.Position) string {
-	last := s.lastLane.Load()
-	if last == nil || last.partition != origin.Partition || last.topic != origin.Topic {
-		last = &lane{origin.Topic, origin.Partition, origin.Topic + ":" + strconv.Itoa(int(origin.Partition))}
-		s.lastLane.Store(last)
-	}
-	return last.name
+	return nil
 }
 
 // Start implements [connector.Starter]. It checks whether the target is the worker's own cluster under another address.
@@ -136,6 +138,7 @@ func (s *sink) Start(ctx context.Context, startup connector.Startup) error {
 	defer admin.Close()
 	cluster, topics, err := kafka.Identify(ctx, admin)
 	s.home = err == nil && startup.IsHome(cluster, topics)
+	s.lastRoute.Store(nil)
 	if s.home && s.loops {
 		return errors.New(targetTopic + ": the connector would read its own output, since " + producer + "bootstrap.servers leads to the cluster that it reads; name another topic")
 	}

@@ -20,12 +20,17 @@ type Batch struct {
 	Records []Record
 	// Messages is the memory behind the records' Messages.
 	Messages []connector.Message
-	ReadAt   time.Time
+	// Arena is the memory behind the messages' payloads, where a connector takes it from there.
+	Arena  connector.Arena
+	ReadAt time.Time
 	// Rewound says that the input has gone back, so the task may have processed some of the records before.
 	Rewound bool
 
 	bytes      int
 	unfinished int // records
+	// ownsArena says that no client refers to the arena once the records are finished. A client may go on sending what it
+	// was told to give up, so that holds only if each write has run to its end.
+	ownsArena bool
 }
 
 var spareBatches = sync.Pool{New: func() any { return new(Batch) }}
@@ -51,7 +56,12 @@ func (b *Batch) Part(from, to int) *Batch {
 func (b *Batch) recycle() {
 	clear(b.Records)
 	clear(b.Messages)
-	*b = Batch{Records: b.Records[:0], Messages: b.Messages[:0]}
+	var arena connector.Arena
+	if b.ownsArena {
+		b.Arena.Reset()
+		arena = b.Arena
+	}
+	*b = Batch{Records: b.Records[:0], Messages: b.Messages[:0], Arena: arena}
 	spareBatches.Put(b)
 }
 

@@ -17,30 +17,64 @@ type outlet struct {
 	lanes   map[string]*lane // those that have messages, or are being written
 	ready   []*lane          // those of them that wait for a writer, oldest first
 	writers int
+	last    *lane   // the one of those that was last added to, or nil
+	spare   []*lane // for use again
 }
 
+// A lane's entries are those from next on. Those before are being written, or have been.
 type lane struct {
 	name    string
 	entries []entry
+	next    int
+	// messages is the memory for what is being written.
+	messages []connector.Message
 }
 
 // An entry is one message of a record. It has the stream too, because the record is reused as soon as it is finished.
 type entry struct {
-	message connector.Message
+	message *connector.Message
 	record  *Record
 	stream  *Stream
 }
 
-func (o *outlet) add(r *Record, m connector.Message) {
-	l := o.lanes[m.Lane]
-	if l == nil {
-		l = &lane{name: m.Lane}
-		o.lanes[m.Lane] = l
-		o.ready = append(o.ready, l)
+func (o *outlet) add(r *Record, m *connector.Message) {
+	l := o.last
+	if l == nil || l.name != m.Lane {
+		l = o.lane(m.Lane)
+		o.last = l
 	}
 	l.entries = append(l.entries, entry{m, r, r.Stream})
 	r.unacknowledged++
 	r.Stream.busy++
+}
+
+// lane returns the lane of that name, which it starts if there is none.
+func (o *outlet) lane(name string) *lane {
+	l := o.lanes[name]
+	if l != nil {
+		return l
+	}
+	if last := len(o.spare) - 1; last >= 0 {
+		l, o.spare = o.spare[last], o.spare[:last]
+	} else {
+		l = &lane{}
+	}
+	l.name = name
+	o.lanes[name] = l
+	o.ready = append(o.ready, l)
+	return l
+}
+
+// retire ends a lane that is empty.
+func (o *outlet) retire(l *lane) {
+	delete(o.lanes, l.name)
+	if o.last == l {
+		o.last = nil
+	}
+	if len(o.spare) < o.to.InFlight && cap(l.entries) <= 4*o.to.Batch {
+		l.name = ""
+		o.spare = append(o.spare, l)
+	}
 }
 
 // dispatch starts writers for the lanes that are ready.
@@ -60,11 +94,14 @@ func (o *outlet) work() {
 		l := o.ready[0]
 		o.ready[0] = nil
 		o.ready = o.ready[1:]
-		o.deliver(o.take(l))
+		o.deliver(l, o.take(l))
+		if l.next >= len(l.entries)-l.next {
+			l.entries, l.next = slices.Delete(l.entries, 0, l.next), 0
+		}
 		if len(l.entries) > 0 {
 			o.ready = append(o.ready, l)
 		} else {
-			delete(o.lanes, l.name)
+			o.retire(l)
 		}
 	}
 	o.writers--
@@ -72,35 +109,37 @@ func (o *outlet) work() {
 
 // take cuts entries off the start of l. They are of streams that end together, so that ending a stream cancels no other's write.
 func (o *outlet) take(l *lane) []entry {
+	queued := l.entries[l.next:]
 	n := 0
-	for n < min(len(l.entries), o.to.Batch) && l.entries[n].stream.ctx == l.entries[0].stream.ctx {
+	for n < min(len(queued), o.to.Batch) && (queued[n].stream == queued[0].stream || queued[n].stream.ctx == queued[0].stream.ctx) {
 		n++
 	}
-	taken := l.entries[:n:n]
-	l.entries = l.entries[n:]
-	return taken
+	l.next += n
+	return queued[:n:n]
 }
 
 // purge drops the queued entries of streams that have been cancelled.
 func (o *outlet) purge() {
 	for _, l := range o.lanes {
-		l.entries = slices.DeleteFunc(l.entries, func(e entry) bool {
+		queued := slices.DeleteFunc(l.entries[l.next:], func(e entry) bool {
 			cancelled := e.stream.ctx.Err() != nil
 			if cancelled {
 				e.stream.busy--
 			}
 			return cancelled
 		})
+		l.entries = l.entries[:l.next+len(queued)]
 	}
 }
 
 // deliver sees entries through to their end.
-func (o *outlet) deliver(entries []entry) {
+func (o *outlet) deliver(l *lane, entries []entry) {
 	if len(entries) == 0 {
 		return
 	}
 	q := o.queue
-	err := search(entries, o.write, func(e entry, err error) error {
+	write := func(part []entry) error { return o.write(l, part) }
+	err := search(entries, write, func(e entry, err error) error {
 		if o == q.deadLetters {
 			return err
 		}
@@ -122,7 +161,7 @@ func (o *outlet) deliver(entries []entry) {
 }
 
 // write writes those of the entries that come before any record that ends the task. It lets go of the lock meanwhile.
-func (o *outlet) write(entries []entry) error {
+func (o *outlet) write(l *lane, entries []entry) error {
 	q := o.queue
 	tooLate := func(e entry) bool { return o == q.sink && e.record.number >= e.stream.stopAt }
 	if slices.ContainsFunc(entries, tooLate) {
@@ -135,10 +174,12 @@ func (o *outlet) write(entries []entry) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	messages := make([]connector.Message, len(entries))
+	messages := l.messages[:0]
 	for i := range entries {
-		messages[i] = entries[i].message
+		messages = append(messages, *entries[i].message)
 	}
+	l.messages = messages
+	defer clear(messages)
 
 	readAt, sentAt := entries[0].record.batch.ReadAt, time.Now()
 	q.tracker.mu.Unlock()

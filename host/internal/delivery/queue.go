@@ -46,12 +46,13 @@ func (q *Queue) newOutlet(to Outlet) *outlet {
 func (q *Queue) Deliver(b *Batch) {
 	q.tracker.mu.Lock()
 	defer q.tracker.mu.Unlock()
+	b.ownsArena = true
 	q.tracker.add(b, func(r *Record) {
-		for _, m := range r.Messages {
-			q.sink.add(r, m)
+		for i := range r.Messages {
+			q.sink.add(r, &r.Messages[i])
 		}
 		if r.DeadLetter != nil {
-			q.deadLetters.add(r, *r.DeadLetter)
+			q.deadLetters.add(r, r.DeadLetter)
 		}
 		if r.unacknowledged == 0 {
 			q.task.Settle(r)
@@ -70,7 +71,7 @@ func (q *Queue) reject(r *Record, cause error) {
 	q.task.Reject(r, cause)
 	q.tracker.failed(r)
 	if r.DeadLetter != nil {
-		q.deadLetters.add(r, *r.DeadLetter)
+		q.deadLetters.add(r, r.DeadLetter)
 		q.deadLetters.dispatch()
 	}
 }

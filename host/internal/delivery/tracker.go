@@ -100,6 +100,7 @@ func (t *Tracker) Drain(ctx context.Context, streams []*Stream) {
 	t.wait(context.Background(), idle)
 	for _, s := range streams {
 		for s.first != nil {
+			s.first.batch.ownsArena = false
 			t.pop(s)
 		}
 	}

@@ -32,8 +32,8 @@ func (c *Chain) apply(ctx context.Context, calls []*call, items []Item, end int)
 			endInput = items[k.chosen[to]].input
 			endItem = firstItem + slices.IndexFunc(items[firstItem:], func(item Item) bool { return item.input >= endInput })
 		}
-		c.collect(ctx, k, items[:endItem], firstItem, from)
-		if err := c.run(ctx, calls[1:], k.results, endInput); err != nil || to == len(k.chosen) {
+		results := c.collect(ctx, k, items[:endItem], firstItem, from, to)
+		if err := c.run(ctx, calls[1:], results, endInput); err != nil || to == len(k.chosen) {
 			return err
 		}
 		c.codecs.release(shown)
@@ -47,6 +47,7 @@ func (k *call) forget() {
 	clear(k.views)
 	clear(k.answers)
 	clear(k.results)
+	k.results = k.results[:0]
 	k.arena.Reset()
 	if k.fields != nil {
 		k.fields.forget()
@@ -145,10 +146,27 @@ const minResultsOfOne = 64 << 20
 
 var unchanged = sandbox.Answer{Verdict: abi.Unchanged}
 
-// collect sets k.results to what has become of the items from firstItem on. Their answers start at firstAnswer.
-func (c *Chain) collect(ctx context.Context, k *call, items []Item, firstItem, firstAnswer int) {
-	clear(k.results)
-	k.results = k.results[:0]
+// collect returns what has become of the items from firstItem on, whose answers are those from firstAnswer up to endAnswer.
+// Unless a record has been split, the results take the place of the items, which saves copying them.
+func (c *Chain) collect(ctx context.Context, k *call, items []Item, firstItem, firstAnswer, endAnswer int) []Item {
+	isSplit := false
+	for j := firstAnswer; j < endAnswer; j++ {
+		isSplit = isSplit || len(k.answers[j].Results) > 1
+	}
+	results := items[firstItem:firstItem]
+	if isSplit {
+		clear(k.results)
+		results = k.results[:0]
+	}
+	keep := func(item *Item) *Item {
+		results = slices.Grow(results, 1)[:len(results)+1]
+		result := &results[len(results)-1]
+		if result != item {
+			*result = *item
+		}
+		return result
+	}
+
 	next := firstAnswer
 	for i := firstItem; i < len(items); i++ {
 		item, answer := &items[i], &unchanged
@@ -160,24 +178,27 @@ func (c *Chain) collect(ctx context.Context, k *call, items []Item, firstItem, f
 		switch {
 		case outcome.Failure != nil:
 		case answer.Verdict == abi.Unchanged:
-			k.results = append(k.results, *item)
+			keep(item)
 		case answer.Verdict == abi.Dropped:
 			outcome.DroppedBy = k.steps[answer.Step].Stage.Alias
 		default:
 			for r := range answer.Results {
-				k.results = append(k.results, *item)
-				if err := c.codecs.take(ctx, &k.results[len(k.results)-1], &answer.Results[r], k, next-1); err != nil {
+				if err := c.codecs.take(ctx, keep(item), &answer.Results[r], k, next-1); err != nil {
 					outcome.Failure = c.failure(k.steps[len(k.steps)-1].Stage, err)
 				}
 			}
 		}
 	}
+	if isSplit {
+		k.results = results
+	}
 	if k.steps[0].Stage.Role == abi.Decoder && c.program.Spec.IDHeader != "" {
-		c.noteIDs(k.results)
+		c.noteIDs(results)
 	}
 	if c.afterCall != nil {
-		c.afterCall(k, k.results)
+		c.afterCall(k, results)
 	}
+	return results
 }
 
 func (c *Chain) noteIDs(decoded []Item) {

@@ -70,7 +70,7 @@ type call struct {
 	views   []abi.Record // those items as the guest sees them
 	answers []sandbox.Answer
 	arena   sandbox.Arena
-	results []Item
+	results []Item // when a record has been split
 }
 
 // Start makes the instances for one task, whose metrics may be nil. The program must have passed Bind without errors.
@@ -196,7 +196,7 @@ func (c *Chain) Process(ctx context.Context, batch []Item, emit Emit) error {
 			c.outcomes[i].Failure = c.checkSize(c.program.Spec.Origin, "it", item.sizeAsRead())
 		}
 		if !item.empty && c.outcomes[i].Failure == nil {
-			c.items = append(c.items, *item)
+			c.items = append(c.items, batch[i:i+1]...)
 			c.items[len(c.items)-1].input = i
 		}
 	}

@@ -23,7 +23,15 @@ type Item struct {
 
 // FromWire returns an item that was read from a topic. Of meta, only the topic, partition, offset and timestamp count.
 func FromWire(meta abi.Record, wire connector.Wire) Item {
-	return Item{Record: meta, Wire: wire, sourceTopic: meta.Topic, decoded: abi.PartMeta, encoded: abi.AllParts}
+	item := Item{Record: meta, Wire: wire}
+	item.MarkAsRead()
+	return item
+}
+
+// MarkAsRead is [FromWire] for a new item whose exported fields the caller has filled in. It saves copying the item.
+func (item *Item) MarkAsRead() {
+	item.sourceTopic = item.Topic
+	item.decoded, item.encoded = abi.PartMeta, abi.AllParts
 }
 
 // FromValues returns an item that a source has made.

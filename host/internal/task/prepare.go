@@ -40,7 +40,8 @@ func (p *Preparer) items(batch *delivery.Batch, stats *metrics.Task) []pipeline.
 			p.batch = append(p.batch, pipeline.Empty())
 			continue
 		case r.Kafka != nil:
-			p.batch = append(p.batch, p.FromKafka(r.Kafka))
+			p.batch = slices.Grow(p.batch, 1)[:i+1]
+			p.fill(&p.batch[i], r.Kafka)
 			r.Size = p.batch[i].Wire.Size()
 		default:
 			p.batch = append(p.batch, p.Admit(r.Input))
@@ -62,14 +63,21 @@ func (p *Preparer) forget() {
 }
 
 // FromKafka turns what a sink has read into an item.
-func (p *Preparer) FromKafka(r *kgo.Record) pipeline.Item {
+func (p *Preparer) FromKafka(r *kgo.Record) (item pipeline.Item) {
+	p.fill(&item, r)
+	return item
+}
+
+// fill is FromKafka for an item that is in its place already, and is empty.
+func (p *Preparer) fill(item *pipeline.Item, r *kgo.Record) {
 	first := len(p.headers)
 	for _, h := range r.Headers {
 		p.headers = append(p.headers, connector.WireHeader{Name: h.Key, Value: h.Value})
 	}
-	return pipeline.FromWire(
-		abi.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: max(r.Timestamp.UnixMilli(), abi.None)},
-		connector.Wire{Key: r.Key, Value: r.Value, Headers: p.headers[first:]})
+	item.Topic, item.Partition, item.Offset = r.Topic, r.Partition, r.Offset
+	item.Timestamp = max(r.Timestamp.UnixMilli(), abi.None)
+	item.Wire.Key, item.Wire.Value, item.Wire.Headers = r.Key, r.Value, p.headers[first:]
+	item.MarkAsRead()
 }
 
 // Admit turns what a source has read into an item.
@@ -87,16 +95,17 @@ func (p *Preparer) Admit(in *connector.Input) pipeline.Item {
 
 // messages gives r its messages, or returns why it has failed.
 func (p *Preparer) messages(batch *delivery.Batch, r *delivery.Record, o *pipeline.Outcome) (err error) {
-	var origin connector.Position
-	if r.Kafka != nil {
-		origin = connector.Position{Topic: r.Kafka.Topic, Partition: r.Kafka.Partition, Offset: r.Kafka.Offset, Incarnation: r.Stream.Incarnation}
-		p.record.ReadKey, p.record.ReadValue = r.Kafka.Key, r.Kafka.Value
+	p.record.Arena = &batch.Arena
+	if read := r.Kafka; read != nil {
+		origin := &p.record.Origin
+		origin.Topic, origin.Partition, origin.Offset, origin.Incarnation = read.Topic, read.Partition, read.Offset, r.Stream.Incarnation
+		p.record.ReadKey, p.record.ReadValue = read.Key, read.Value
 	}
 	if len(o.ID) > 0 {
 		r.Identity = input.Identify(o.ID, o.Decoded)
 	}
 	first := len(batch.Messages)
-	batch.Messages, err = p.Prepare(batch.Messages, origin, o)
+	batch.Messages, err = p.appendMessages(batch.Messages, o)
 	r.Messages = slices.Clip(batch.Messages[first:])
 	return err
 }
@@ -104,12 +113,20 @@ func (p *Preparer) messages(batch *delivery.Batch, r *delivery.Record, o *pipeli
 // Prepare appends the messages for one record's results. When the record has
 // failed, or one of its results fails, it appends none and returns a *pipeline.Failure.
 func (p *Preparer) Prepare(messages []connector.Message, origin connector.Position, o *pipeline.Outcome) ([]connector.Message, error) {
+	p.record.Origin = origin
+	return p.appendMessages(messages, o)
+}
+
+func (p *Preparer) appendMessages(messages []connector.Message, o *pipeline.Outcome) ([]connector.Message, error) {
 	if o.Failure != nil {
 		return messages, o.Failure
 	}
 	first := len(messages)
 	for i := range o.Results {
-		m, err := p.message(&o.Results[i], origin, i)
+		p.record.Record = o.Results[i].Record
+		p.record.Wire = o.Results[i].Wire
+		p.record.Sequence = i
+		m, err := p.message()
 		if err != nil {
 			return slices.Delete(messages, first, len(messages)), writeFailure(p.Connector, err)
 		}
@@ -118,16 +135,16 @@ func (p *Preparer) Prepare(messages []connector.Message, origin connector.Positi
 	return messages, nil
 }
 
-func (p *Preparer) message(result *pipeline.Item, origin connector.Position, sequence int) (connector.Message, error) {
+// message makes the message for p.record.
+func (p *Preparer) message() (connector.Message, error) {
+	r := &p.record
 	if p.Connector.Sink != nil {
-		p.record.Record, p.record.Wire = result.Record, result.Wire
-		p.record.Origin, p.record.Sequence = origin, sequence
-		return p.Connector.Sink.Prepare(&p.record)
+		return p.Connector.Sink.Prepare(r)
 	}
-	if err := kafka.CheckTopic(result.Topic); err != nil {
+	if err := kafka.CheckTopic(r.Topic); err != nil {
 		return connector.Message{}, fmt.Errorf("its topic: %w", err)
 	}
-	return connector.KafkaMessage("", result.Topic, result.Partition, result.Timestamp, &result.Wire), nil
+	return r.KafkaMessage("", r.Topic, r.Partition), nil
 }
 
 // writeFailure is a record's failure after the pipeline.
