@@ -11,6 +11,14 @@ type Fields []*Field
 
 // Add names a field, by the names that lead to it through maps and structs. Call it while the stage is made.
 func (f *Fields) Add(name string, nested ...string) *Field {
+	field := f.AddUnread(name, nested...)
+	field.isRead = true
+	return field
+}
+
+// AddUnread is like Add, for a field that the stage only sets, deletes or renames. The host then
+// saves converting it, however large it is. Get tells only whether such a field is there.
+func (f *Fields) AddUnread(name string, nested ...string) *Field {
 	field := &Field{names: append([]string{name}, nested...), slots: []*Slot{allSlots[0]}}
 	for i, name := range field.names {
 		field.slots = append(field.slots, field.slots[i].child(name))
@@ -21,21 +29,21 @@ func (f *Fields) Add(name string, nested ...string) *Field {
 
 // describe lists the slots for the host. It returns nil if the stage needs the whole value.
 func (f Fields) describe() abi.Value {
-	if f == nil {
+	if f == nil || slices.ContainsFunc(f, func(field *Field) bool { return field.slots[len(field.names)] == nil }) {
 		return nil
 	}
+	number := func(s *Slot) abi.Value { return abi.Int(abi.KindInt32, int64(s.number)) }
 	var entries []abi.Value
 	for _, field := range f {
 		for i, s := range field.slots[1:] {
-			if s == nil {
-				return nil
+			entry := []abi.Value{abi.String("slot"), number(s), abi.String("parent"), number(s.parent), abi.String("name"), text(s.name)}
+			if i+1 == len(field.names) {
+				entry = append(entry, abi.String("whole"), abi.Bool(field.isRead))
 			}
-			entries = append(entries, abi.Map(
-				abi.String("slot"), abi.Int(abi.KindInt32, int64(s.number)),
-				abi.String("parent"), abi.Int(abi.KindInt32, int64(s.parent.number)),
-				abi.String("name"), text(s.name),
-				abi.String("whole"), abi.Bool(i+1 == len(field.names)),
-			))
+			if i+1 == len(field.names) && field.movesTo != nil {
+				entry = append(entry, abi.String("moves_to"), number(field.movesTo))
+			}
+			entries = append(entries, abi.Map(entry...))
 		}
 	}
 	return abi.Array(entries...)
@@ -43,9 +51,14 @@ func (f Fields) describe() abi.Value {
 
 // A Field is one field of a record's value, at any depth.
 type Field struct {
-	names []string
-	slots []*Slot // of the record's value, and then of each name
+	names   []string
+	slots   []*Slot // of the record's value, and then of each name
+	isRead  bool
+	movesTo *Slot
 }
+
+// MayMoveTo says that the stage calls [Slot.MoveTo] with these two fields, which must have the same parent.
+func (f *Field) MayMoveTo(other *Field) { f.movesTo = other.slots[len(other.names)] }
 
 // Slot returns the slot that the first depth names lead to. With 0, that is the record's value.
 func (f *Field) Slot(depth int) *Slot { return f.slots[depth] }

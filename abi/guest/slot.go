@@ -133,7 +133,7 @@ func (s *Slot) Remove() {
 	}
 }
 
-// MoveTo renames the field, if it is there, and keeps its place. The other slot must have the same parent.
+// MoveTo renames the field, if it is there, and keeps its place. See [Field.MayMoveTo].
 // It reports false, and does nothing, if both fields are there.
 func (s *Slot) MoveTo(other *Slot) bool {
 	from, to := entryOf(s.number), entryOf(other.number)

@@ -128,42 +128,26 @@ func (s *Scanner) Object(at, depth int, visitor Visitor) int {
 	if depth <= 0 {
 		return Unusual
 	}
-	first := len(s.hashes)
-	last := s.inside(s.holder) // nil once a member has no shape
-	for uint(at) < uint(len(text)) {
+	last := s.inside(s.holder)
+	for last != nil && uint(at) < uint(len(text)) {
 		if text[at] == '}' {
-			hashes := s.hashes[first:]
-			s.hashes = s.hashes[:first]
-			if last == nil && hasRepeats(hashes) {
-				return Unusual
-			}
 			return at + 1
 		}
-
-		var member *shape
-		if last != nil {
-			member = last.find(text, at)
+		member := last.follower
+		if member == nil || !member.startsAt(text, at) {
+			member = s.follow(last, at, visitor)
 		}
-		var key, tag int
-		if member != nil {
-			key, tag = at+member.key, member.tag
-			at += len(member.text)
-			s.hashes = append(s.hashes, member.hash)
-		} else {
-			member, key, tag, at = s.newMember(last, first, at, visitor)
-			if key == 0 {
-				last = member
-				continue
-			}
+		if member == nil {
+			break
 		}
 		last = member
-
+		key := at + member.key
 		var c byte
-		at, c = Next(text, at)
+		at, c = Next(text, at+len(member.text))
 		switch {
-		case tag != 0:
+		case member.tag != 0:
 			s.holder = member
-			at = visitor.Member(tag, key, at, depth-1)
+			at = visitor.Member(member.tag, key, at, depth-1)
 		case c == '"':
 			at = s.String(at)
 		case isDigit(c):
@@ -174,34 +158,66 @@ func (s *Scanner) Object(at, depth int, visitor Visitor) int {
 		}
 		at, _ = Next(text, at)
 	}
-	return Unusual
+	return s.restOfObject(last, at, depth, visitor)
 }
 
-// newMember scans a member that is not known to follow last, from the brace or the comma before it, up to its value.
-// Its object's hashes start at first. If there is no member, key is 0, and value is the object's closing brace or Unusual.
-func (s *Scanner) newMember(last *shape, first, at int, visitor Visitor) (_ *shape, key, tag, value int) {
+// restOfObject scans members that have no shape, from the brace or the comma at that offset on. last is the member before them, if any.
+func (s *Scanner) restOfObject(last *shape, at, depth int, visitor Visitor) int {
 	text := s.text
-	isFirst := len(s.hashes) == first
+	first := len(s.hashes)
+	for ; last != nil && last.previous != nil; last = last.previous {
+		s.hashes = append(s.hashes, last.hash)
+	}
+	if len(s.hashes) == first {
+		if end, c := Next(text, min(at, len(text))+1); c == '}' {
+			return end + 1
+		}
+	}
+	for !holds(text, at, '}') {
+		key, keyEnd, value, hash := scanName(text, at, len(s.hashes) == first)
+		if value == Unusual {
+			return Unusual
+		}
+		s.hashes = append(s.hashes, hash)
+		value, _ = Next(text, value)
+		s.holder = nil
+		if tag := tagOf(visitor, text[key+1:keyEnd-1]); tag != 0 {
+			at = visitor.Member(tag, key, value, depth-1)
+		} else {
+			at = s.Value(value, depth-1)
+		}
+		at, _ = Next(text, at)
+	}
+	hashes := s.hashes[first:]
+	s.hashes = s.hashes[:first]
+	if hasRepeats(hashes) {
+		return Unusual
+	}
+	return at + 1
+}
+
+func tagOf(visitor Visitor, name []byte) int {
+	if visitor == nil {
+		return 0
+	}
+	return visitor.Tag(name)
+}
+
+// scanName scans a member from the brace or the comma before it, up to its colon. It returns Unusual for the end if it cannot.
+func scanName(text []byte, at int, isFirst bool) (key, keyEnd, end int, hash uint64) {
+	if at >= len(text) || !isFirst && text[at] != ',' {
+		return 0, 0, Unusual, 0
+	}
 	key, c := Next(text, at+1)
-	if isFirst && c == '}' {
-		return last, 0, 0, key
+	if c != '"' {
+		return 0, 0, Unusual, 0
 	}
-	if c != '"' || !isFirst && text[at] != ',' {
-		return nil, 0, 0, Unusual
-	}
-	keyEnd, hash := scanKey(text, key)
+	keyEnd, hash = scanKey(text, key)
 	colon, c := Next(text, keyEnd)
-	if c != ':' || last != nil && slices.Contains(s.hashes[first:], hash) {
-		return nil, 0, 0, Unusual
+	if c != ':' {
+		return 0, 0, Unusual, 0
 	}
-	s.hashes = append(s.hashes, hash)
-	if visitor != nil {
-		tag = visitor.Tag(text[key+1 : keyEnd-1])
-	}
-	if last != nil {
-		last = s.learn(last, &shape{key: key - at, hash: hash, tag: tag}, text[at:colon+1])
-	}
-	return last, key, tag, colon + 1
+	return key, keyEnd, colon + 1, hash
 }
 
 // hasRepeats may reorder the hashes. Two keys with one hash count as a repeat, which only costs time.
@@ -269,6 +285,15 @@ func wordAt(text []byte, at int) uint64 {
 func (s *Scanner) String(at int) int {
 	text := s.text
 	at++
+	if rest := text[at:]; len(rest) > 2*wordSize {
+		// Most strings end within two words. Taking both at once leaves the processor no length to guess.
+		n := plainBytes(binary.LittleEndian.Uint64(rest))
+		n += plainBytes(binary.LittleEndian.Uint64(rest[wordSize:])) & -(n >> 3)
+		if rest[n] == '"' {
+			return at + n + 1
+		}
+		at += n
+	}
 	for {
 		for at+wordSize <= len(text) {
 			n := plainBytes(binary.LittleEndian.Uint64(text[at:]))
@@ -342,7 +367,7 @@ func skipDigits(text []byte, at int) int {
 		// A digit becomes a number under 10, and adding 118 to any higher one sets its high bit.
 		word := binary.LittleEndian.Uint64(text[at:]) ^ everyByte*'0'
 		if others := (word + everyByte*118 | word) & (everyByte * 0x80); others != 0 {
-			return at + bits.TrailingZeros64(others)/8
+			return at + bits.TrailingZeros64(others)>>3
 		}
 		at += wordSize
 	}

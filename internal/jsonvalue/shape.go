@@ -15,13 +15,14 @@ const (
 
 // A shape is one member of an object, after one sequence of earlier members. It holds no value.
 type shape struct {
-	// text is all from the brace or the comma up to the value. words and masks are its first 16 bytes.
+	// text is all from the brace or the comma up to the colon. words and masks hold it too, if it is short.
 	text         string
 	words, masks [2]uint64
 	key          int // where the key starts in text
 	hash         uint64
 	tag          int // see [Visitor]
 
+	previous *shape // nil for the shape that stands before an object's first member
 	// follower is the first of the members that have come next.
 	follower *shape
 	sibling  *shape // the next of the followers of the member before
@@ -29,43 +30,46 @@ type shape struct {
 	elements *shape // stands for the elements, when it is an array
 }
 
-// find returns the member that follows s in text at that offset, or nil if it is not a known one.
-func (s *shape) find(text []byte, at int) *shape {
+// startsAt reports whether the member is at that offset. It may report false for a long name, or near the end of the text.
+func (s *shape) startsAt(text []byte, at int) bool {
 	rest := text[at:]
-	if len(rest) < 2*wordSize {
-		for next := s.follower; next != nil; next = next.sibling {
-			if len(rest) >= len(next.text) && string(rest[:len(next.text)]) == next.text {
-				return next
-			}
-		}
-		return nil
-	}
-	first, second := binary.LittleEndian.Uint64(rest), binary.LittleEndian.Uint64(rest[wordSize:])
-	for next := s.follower; next != nil; next = next.sibling {
-		if first&next.masks[0] != next.words[0] || second&next.masks[1] != next.words[1] {
-			continue
-		}
-		if size := len(next.text); size <= 2*wordSize || len(rest) >= size && string(rest[:size]) == next.text {
-			return next
-		}
-	}
-	return nil
+	return len(rest) >= 2*wordSize &&
+		binary.LittleEndian.Uint64(rest)&s.masks[0] == s.words[0] && binary.LittleEndian.Uint64(rest[wordSize:])&s.masks[1] == s.words[1]
 }
 
-// learn adds a follower to last, and returns it. It returns nil if there is no room.
-func (s *Scanner) learn(last *shape, member *shape, text []byte) *shape {
+// follow returns the member that follows last at that offset, which it adds if it is new. It returns nil if there is no room
+// for it, or if the text has no member there, or a repeat.
+func (s *Scanner) follow(last *shape, at int, visitor Visitor) *shape {
+	rest := s.text[at:]
 	place, followers := &last.follower, 0
 	for ; *place != nil; place = &(*place).sibling {
+		if known := (*place).text; len(rest) >= len(known) && string(rest[:len(known)]) == known {
+			return *place
+		}
 		followers++
 	}
-	if s.shapes >= maxShapes || followers == maxFollowers || len(text) > maxShapeText {
+	if s.shapes >= maxShapes || followers == maxFollowers {
 		s.hasOverflowed = true
 		return nil
 	}
-	next := &shape{text: string(text), key: member.key, hash: member.hash, tag: member.tag}
-	for i, c := range text[:min(len(text), 2*wordSize)] {
-		next.words[i/wordSize] |= uint64(c) << (i % wordSize * 8)
-		next.masks[i/wordSize] |= 0xFF << (i % wordSize * 8)
+
+	key, keyEnd, end, hash := scanName(rest, 0, last.previous == nil)
+	if end > maxShapeText {
+		return nil
+	}
+	for earlier := last; earlier.previous != nil; earlier = earlier.previous {
+		if earlier.hash == hash {
+			return nil
+		}
+	}
+	next := &shape{text: string(rest[:end]), key: key, hash: hash, tag: tagOf(visitor, rest[key+1:keyEnd-1]), previous: last}
+	if end <= 2*wordSize {
+		for i, c := range rest[:end] {
+			next.words[i/wordSize] |= uint64(c) << (i % wordSize * 8)
+			next.masks[i/wordSize] |= 0xFF << (i % wordSize * 8)
+		}
+	} else {
+		next.words[0] = 1 // No text matches that under an empty mask.
 	}
 	s.shapes++
 	*place = next

@@ -25,7 +25,7 @@ func plainBytes(word uint64) int {
 	control := word - everyByte*' '
 	quote := (word ^ everyByte*'"') - everyByte
 	backslash := (word ^ everyByte*'\\') - everyByte
-	return bits.TrailingZeros64((word|control|quote|backslash)&(everyByte*0x80)) / 8
+	return bits.TrailingZeros64((word|control|quote|backslash)&(everyByte*0x80)) >> 3
 }
 
 func (r *Reader) string(out abi.Builder, at int) (abi.Builder, int) {

@@ -15,7 +15,9 @@ type insertion struct {
 	path     path
 	kind     abi.Kind
 	required bool
-	value    func(r *abi.Record, hasSchema bool) abi.Value // nil when the record has none
+	// Either fixed is the value, or value returns it, or nil when the record has none.
+	fixed abi.Value
+	value func(r *abi.Record, hasSchema bool) abi.Value
 }
 
 var insertField = keyAndValue(transform{
@@ -33,6 +35,7 @@ var insertField = keyAndValue(transform{
 	},
 	table: java.CopiedTable,
 	configure: func(s abi.Settings, operand *operand) (apply, error) {
+		operand.usesOnlyNames = true
 		insertions, err := insertionsOf(s, operand)
 		needsOffset := s.Has("offset.field")
 		extend := guest.Derive(func(from *abi.Schema) (*abi.Schema, error) {
@@ -70,7 +73,10 @@ var insertField = keyAndValue(transform{
 			}
 			for i := range insertions {
 				in := &insertions[i]
-				v := in.value(r, d.Schema != nil)
+				v := in.fixed
+				if v == nil {
+					v = in.value(r, d.Schema != nil)
+				}
 				if v == nil && d.Schema != nil {
 					v = null
 				}
@@ -95,17 +101,19 @@ func insertionsOf(s abi.Settings, operand *operand) (all []insertion, err error)
 			if !required {
 				name = strings.TrimSuffix(name, "?")
 			}
-			if setting != "static.field" {
-				operand.alsoReads = abi.PartMeta
-			}
 			field := operand.path(setting, name)
 			if field.endsInSubscript() {
 				operand.refuse(setting, strconv.Quote(name)+" ends in a subscript; end it with the new field's name, as in items[*].source")
 			}
-			all = append(all, insertion{field, kind, required, value})
+			in := insertion{path: field, kind: kind, required: required, value: value}
+			if value == nil {
+				in.fixed = abi.String(s.String("static.value"))
+			} else {
+				operand.alsoReads = abi.PartMeta
+			}
+			all = append(all, in)
 		}
 	}
-	static := abi.String(s.String("static.value"))
 	add("topic.field", abi.KindString, func(r *abi.Record, _ bool) abi.Value {
 		b := guest.Scratch(len(r.Topic))
 		b.String(r.Topic)
@@ -119,7 +127,7 @@ func insertionsOf(s abi.Settings, operand *operand) (all []insertion, err error)
 		}
 		return numberIfAny(abi.KindInt64, r.Timestamp)
 	})
-	add("static.field", abi.KindString, func(*abi.Record, bool) abi.Value { return static })
+	add("static.field", abi.KindString, nil)
 
 	switch {
 	case len(all) == 0:

@@ -24,8 +24,10 @@ type operand struct {
 	isSettled     bool
 	settledSchema *abi.Schema
 	// fields are those of the value that the transform uses. It is nil for a key, and when the transform needs the whole value.
-	fields   guest.Fields
-	defaults func(*abi.Schema) (defaults, error)
+	fields guest.Fields
+	// usesOnlyNames says that the transform does not read the fields that its paths lead to.
+	usesOnlyNames bool
+	defaults      func(*abi.Schema) (defaults, error)
 }
 
 // defaults describes the default values that replace a struct's null fields.
@@ -86,7 +88,11 @@ func (o *operand) useSteps(steps []step) {
 	for i := 0; i < len(steps) && !steps[i].isSubscript; i++ {
 		names = append(names, steps[i].name)
 	}
-	field := o.fields.Add(names[0], names[1:]...)
+	add := o.fields.Add
+	if o.usesOnlyNames && len(names) == len(steps) {
+		add = o.fields.AddUnread
+	}
+	field := add(names[0], names[1:]...)
 	for i := range names {
 		steps[i].slot = field.Slot(i + 1)
 	}

@@ -22,6 +22,7 @@ var replaceField = keyAndValue(transform{
 	},
 	table: java.SizedTable,
 	configure: func(s abi.Settings, operand *operand) (apply, error) {
+		operand.usesOnlyNames = true
 		root, err := rulesOf(s, operand)
 		if err == nil {
 			root.useSlots(operand)

@@ -47,18 +47,19 @@ func (r *rule) hasChainedRenames() bool {
 // findSlots fills in r.open for the object that the names lead to.
 func (r *rule) findSlots(fields *guest.Fields, names []string) {
 	ordered := slices.Sorted(maps.Keys(r.inside))
+	named := map[string]*guest.Field{}
 	for _, name := range ordered {
 		inner := r.inside[name]
 		path := append(slices.Clone(names), name)
+		field := fields.AddUnread(path[0], path[1:]...)
 		if inner.inside != nil && inner.name == name && !inner.hasChainedRenames() {
 			inner.findSlots(fields, path)
-		} else {
+		} else if inner.isParent() {
 			fields.Add(path[0], path[1:]...)
 		}
-		// The field that was added last is this one, or one inside it.
-		last := (*fields)[len(*fields)-1]
-		r.open.slot = last.Slot(len(names))
-		inner.open.slot = last.Slot(len(path))
+		named[name] = field
+		r.open.slot = field.Slot(len(names))
+		inner.open.slot = field.Slot(len(path))
 	}
 	for _, name := range ordered {
 		inner := r.inside[name]
@@ -71,6 +72,7 @@ func (r *rule) findSlots(fields *guest.Fields, names []string) {
 			r.open.parents = append(r.open.parents, inner)
 		}
 		if inner.name != name {
+			named[name].MayMoveTo(named[inner.name])
 			r.open.renames = append(r.open.renames, rename{inner.open.slot, r.inside[inner.name].open.slot, inner.name})
 		}
 	}

@@ -106,6 +106,10 @@ func (o *jsonOpener) convert(node *slots.Node, schema *abi.Schema, key, at, end 
 	if end == jsonvalue.Unusual {
 		return end
 	}
+	if node.IsUnread() {
+		o.out.AddUnread(node, key, at, end)
+		return end
+	}
 	mark := o.out.Begin(node, key, at)
 	if o.converter.readPart(&o.out.Out, schema, o.text[at:]) != nil {
 		return jsonvalue.Unusual

@@ -16,11 +16,18 @@ type jsonSplicer struct {
 	// exactSchema is the last schema that was found to be read back as it is.
 	exactSchema *abi.Schema
 	readBack    abi.Builder
+	names       []writtenName // by slot
 
 	// These are for the record in progress.
 	schemas []*abi.Schema // by slot; nil when the value has no schema
 	exact   bool
 	failed  bool
+}
+
+// A writtenName is a field's name in quotes, with its colon.
+type writtenName struct {
+	of   *slots.Node
+	text []byte
 }
 
 // Splice implements [Splicer].
@@ -77,8 +84,15 @@ func (*jsonSplicer) Copy(dst, original []byte) []byte {
 	return append(append(dst, original[:end]...), ',')
 }
 
-func (*jsonSplicer) Name(dst []byte, name string) []byte {
-	return append(jsonvalue.AppendString(dst, []byte(name)), ':')
+func (s *jsonSplicer) Name(dst []byte, n *slots.Node) []byte {
+	for len(s.names) <= n.Number {
+		s.names = append(s.names, writtenName{})
+	}
+	name := &s.names[n.Number]
+	if name.of != n {
+		name.of, name.text = n, append(jsonvalue.AppendString(name.text[:0], []byte(n.Name)), ':')
+	}
+	return append(dst, name.text...)
 }
 
 func (s *jsonSplicer) Value(dst []byte, slot int, v abi.Value) []byte {

@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 )
@@ -83,9 +84,13 @@ func (f *function) rewrite(index, params uint32) []byte {
 	groups := f.r.count()
 	start := f.r.pos
 	var locals uint64
+	var firstTypes []byte // of the first locals, as many as a function of Go's can have
 	for range groups {
-		locals += uint64(f.r.u32())
-		f.r.valueType()
+		count, localType := f.r.u32(), f.r.valueType()
+		locals += uint64(count)
+		if locals <= maxGoLocals {
+			firstTypes = append(firstTypes, bytes.Repeat([]byte{localType}, int(count))...)
+		}
 	}
 	f.m.locals += locals
 	if locals > maxFunctionLocals || f.m.locals > maxModuleLocals {
@@ -98,8 +103,8 @@ func (f *function) rewrite(index, params uint32) []byte {
 	}
 	code = foldComparisons(code)
 	hasFrame := false
-	if f.m.isGo && params == 1 {
-		if fixed := fixFrame(code, index, f.m.fixed[:0]); fixed != nil {
+	if f.m.isGo && params == 1 && locals <= maxGoLocals {
+		if fixed := fixFrame(code, index, firstTypes, f.m.fixed[:0]); fixed != nil {
 			code, f.m.fixed, hasFrame = fixed, fixed, true
 		}
 	}

@@ -24,6 +24,9 @@ const (
 	returnAddressSize = 8
 )
 
+// maxGoLocals is the stack pointer, and one local for each of Go's registers.
+const maxGoLocals = 64
+
 // maxFrame keeps a frame's address from wrapping round, since Go puts no stack in the first 4096 bytes.
 const maxFrame = 4000
 
@@ -54,15 +57,24 @@ type goFunction struct {
 	hasFrame    bool
 	isReachable bool
 	hasPushed   bool // a return address
-	resumes     bool
+	// afterCalls are the indexes in out of the places for clearRegisters.
+	afterCalls []int
+	// clearRegisters zeroes the other locals, as they are when a function is resumed. Go keeps nothing in them across a call,
+	// but wazero cannot tell that in a function that has a loop, and would save and restore them all.
+	clearRegisters []byte
 }
 
 // fixFrame returns the function with a fixed address for its frame, or nil if it is not a function that Go has compiled.
-func fixFrame(code []instruction, self uint32, out []instruction) []instruction {
+func fixFrame(code []instruction, self uint32, localTypes []byte, out []instruction) []instruction {
 	if !readsSP(code) {
 		return nil
 	}
 	g := &goFunction{code: code, self: self, out: out, scopes: []goScope{{entry: -1}}, isReachable: true}
+	for i, localType := range localTypes {
+		if localType == typeI64 {
+			g.clearRegisters = appendU32(append(g.clearRegisters, opI64Const, 0, opLocalSet), uint32(localSP+i))
+		}
+	}
 	// The first instruction is filled in at the end. The block is left when the stack has moved.
 	g.out = append(g.out, instruction{op: opSeveral}, plain(opBlock, typeEmpty))
 	for i := 2; i < len(code)-1; {
@@ -186,9 +198,9 @@ func (g *goFunction) call(code []instruction) (taken int) {
 		return 4
 	}
 	g.entries[entry].followsCall = true
-	g.resumes = true
 	g.emitHasMoved()
-	g.out = append(g.out, withIndex(opBrIf, uint32(len(g.scopes)-1)))
+	g.out = append(g.out, withIndex(opBrIf, uint32(len(g.scopes)-1)), instruction{op: opSeveral})
+	g.afterCalls = append(g.afterCalls, len(g.out)-1)
 	return 4
 }
 
@@ -295,6 +307,11 @@ func (g *goFunction) finish() {
 		start = appendI32Const(appendI32Const(start, -g.lowest), g.frame-g.lowest)
 		start = appendI32Const(append(start, opLocalGet, localPC), firstEntryEnd(table.labels))
 		start = append(start, opI32LtU, opSelect)
+		if slices.ContainsFunc(g.entries, func(e goEntry) bool { return e.isJumpedBackTo }) {
+			for _, i := range g.afterCalls {
+				g.out[i].raw = g.clearRegisters
+			}
+		}
 		// The meter turns each jump ahead into a branch, so the table need not lead to a place that only those go to.
 		table.unused = make([]bool, len(g.entries))
 		for i, e := range g.entries {
@@ -304,7 +321,7 @@ func (g *goFunction) finish() {
 	g.out[0].raw = append(start, opI32Sub, opLocalSet, localSP)
 
 	g.out = append(g.out, plain(opReturn), plain(opEnd))
-	if g.resumes {
+	if len(g.afterCalls) > 0 {
 		// The return address is just below the stack pointer, and its low 16 bits say where to go on.
 		where := append(appendI32Const([]byte{opGlobalGet, globalSP}, returnAddressSize), opI32Sub, opI32Load16U, 0, 0)
 		g.out = append(g.out, instruction{op: opSeveral, raw: where}, withIndex(opCall, g.self))

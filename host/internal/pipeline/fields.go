@@ -121,7 +121,7 @@ func (c *codecs) takeEdits(ctx context.Context, item *Item, f *fieldsForm, index
 			return errNotOpen
 		}
 	}
-	if err := f.editor.Load(from.Original, edits.Value); err != nil {
+	if err := f.editor.Load(&from.Original, edits.Value); err != nil {
 		return err
 	}
 	start := len(c.bytes)
@@ -140,7 +140,7 @@ func (c *codecs) splice(item *Item, f *fieldsForm, from *original, edits abi.Dat
 	if c.rewritten&abi.PartValue != 0 {
 		return false, nil
 	}
-	if err := f.editor.Load(from.Original, edits.Value); err != nil {
+	if err := f.editor.Load(&from.Original, edits.Value); err != nil {
 		return false, err
 	}
 	grown, ok := c.splicer.Splice(c.bytes, f.editor, from.schema, edits.Schema, f.isReadLater)

@@ -30,7 +30,13 @@ func (g *nativeGuest) readSlots(entries abi.Value) ([]slots.Slot, error) {
 		g.slots[slot.Number] = slot
 		listed[slot.Number] = true
 		slot.Whole = entry.Field("whole").Bool()
+		slot.MovesTo = int(entry.Field("moves_to").Int())
 		all = append(all, slot)
+	}
+	for _, slot := range all {
+		if !listed[slot.MovesTo] {
+			return nil, abiViolation("it moves a field to the slot %d, which it does not list", slot.MovesTo)
+		}
 	}
 	return all, nil
 }

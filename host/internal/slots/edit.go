@@ -15,21 +15,24 @@ const none = -1
 type Editor struct {
 	table    *Table
 	original Original
-	edits    abi.Value
+	edits    abi.Value // their body
 
-	fields  []field // by slot
-	owners  []int   // by span: the slot whose field stands there now
-	added   []int   // the slots of new fields, in the order in which they were added
-	touched []int   // the slots to clear for the next record
-	shape   []byte
+	fields []field // by slot
+	added  []int   // the slots of new fields, in the order in which they were added
+	shape  []byte
+	// owners holds, for each span, the slot whose field stands there now.
+	owners [abi.MaxSlots + 1]int16
 }
 
 // A field is the state of one slot.
 type field struct {
 	isThere, isOpen, isNarrowed bool
-	span                        int       // whose place it has
-	value                       abi.Value // nil while it has the value of that span
+	span                        int16 // whose place it has
+	// These say where its value is among the edits. They are 0 while it has the value of that span.
+	valueAt, valueEnd int
 }
+
+func (f *field) isSet() bool { return f.valueEnd != 0 }
 
 // NewEditor returns an editor for values that were opened with the table.
 func NewEditor(t *Table) *Editor {
@@ -37,36 +40,29 @@ func NewEditor(t *Table) *Editor {
 }
 
 // Load takes an original, and the edits that a guest has made to it. Nothing else may be called after an error.
-func (e *Editor) Load(original Original, edits abi.Value) error {
-	e.Forget()
-	e.original = original
-	e.edits = edits
+func (e *Editor) Load(original *Original, edits abi.Value) error {
+	clear(e.fields)
+	e.added = e.added[:0]
+	e.original = *original
+	e.edits = edits.Body()
 	for i := range original.Spans {
 		span := &original.Spans[i]
-		slot := int(span.Slot)
-		f := &e.fields[slot]
-		f.isThere, f.isOpen, f.span = true, span.IsOpen, i
-		e.owners = append(e.owners, slot)
-		e.touched = append(e.touched, slot)
+		f := &e.fields[span.Slot]
+		f.isThere, f.isOpen, f.span = true, span.IsOpen, int16(i)
+		e.owners[i] = int16(span.Slot)
 	}
-	for rest := edits.Body(); len(rest) > 0; {
+	for rest := e.edits; len(rest) > 0; {
 		op, slot, operand, after := abi.CutEdit(rest)
-		if err := e.apply(op, int(slot), operand); err != nil {
+		rest = after
+		if err := e.apply(op, int(slot), operand, len(e.edits)-len(rest)); err != nil {
 			return fmt.Errorf("its edit of slot %d %w", slot, err)
 		}
-		rest = after
 	}
 	return nil
 }
 
 // Forget drops the references to the last record.
-func (e *Editor) Forget() {
-	for _, slot := range e.touched {
-		e.fields[slot] = field{}
-	}
-	e.original, e.edits = Original{}, nil
-	e.owners, e.added, e.touched = e.owners[:0], e.added[:0], e.touched[:0]
-}
+func (e *Editor) Forget() { e.original, e.edits = Original{}, nil }
 
 var (
 	errNoSuchField = errors.New("is not of a named field in an open object")
@@ -74,7 +70,8 @@ var (
 	errBadMove     = errors.New("is not a move of a whole field to an empty slot of the same object")
 )
 
-func (e *Editor) apply(op abi.Op, slot int, operand abi.Value) error {
+// apply makes the edit that ends at that offset.
+func (e *Editor) apply(op abi.Op, slot int, operand abi.Value, end int) error {
 	if op == abi.OpNarrow {
 		if slot >= len(e.fields) || !e.fields[slot].isOpen {
 			return errNotOpen
@@ -87,7 +84,7 @@ func (e *Editor) apply(op abi.Op, slot int, operand abi.Value) error {
 	case node == nil:
 		return errNoSuchField
 	case op == abi.OpSet:
-		return e.set(node, operand)
+		return e.set(node, operand, end)
 	case op == abi.OpMove:
 		return e.move(node, e.reachable(int(operand[0])))
 	default:
@@ -108,20 +105,21 @@ func (e *Editor) reachable(slot int) *Node {
 	return node
 }
 
-func (e *Editor) set(n *Node, v abi.Value) error {
+func (e *Editor) set(n *Node, v abi.Value, end int) error {
 	if v.Kind() >= abi.KindArray {
 		if err := v.Check(e.table.maxDepth - n.depth); err != nil {
 			return fmt.Errorf("is refused: %w", err)
 		}
 	}
 	f := &e.fields[n.Number]
-	e.closeObject(n)
+	if f.isOpen {
+		e.closeObject(n)
+	}
 	if !f.isThere {
 		f.isThere, f.span = true, none
 		e.added = append(e.added, n.Number)
-		e.touched = append(e.touched, n.Number)
 	}
-	f.value = v
+	f.valueAt, f.valueEnd = end-len(v), end
 	return nil
 }
 
@@ -130,7 +128,9 @@ func (e *Editor) remove(n *Node) {
 	if !f.isThere {
 		return
 	}
-	e.closeObject(n)
+	if f.isOpen {
+		e.closeObject(n)
+	}
 	if f.span == none {
 		e.added = slices.DeleteFunc(e.added, func(slot int) bool { return slot == n.Number })
 	} else {
@@ -139,15 +139,12 @@ func (e *Editor) remove(n *Node) {
 	*f = field{}
 }
 
-// closeObject empties the slots inside a field that is about to be replaced or removed.
+// closeObject empties the slots inside an open field that is about to be replaced or removed.
 func (e *Editor) closeObject(n *Node) {
-	f := &e.fields[n.Number]
-	if !f.isOpen {
-		return
-	}
 	for _, child := range n.children {
 		e.remove(child)
 	}
+	f := &e.fields[n.Number]
 	f.isOpen, f.isNarrowed = false, false
 }
 
@@ -159,10 +156,9 @@ func (e *Editor) move(from, to *Node) error {
 	if f.span == none {
 		e.added[slices.Index(e.added, from.Number)] = to.Number
 	} else {
-		e.owners[f.span] = to.Number
+		e.owners[f.span] = int16(to.Number)
 	}
 	e.fields[to.Number] = *f
-	e.touched = append(e.touched, to.Number)
 	*f = field{}
 	return nil
 }

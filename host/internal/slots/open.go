@@ -65,6 +65,13 @@ func (o *Opener) End(m Mark, end int) {
 	binary.LittleEndian.PutUint64(entry, uint64(m.out-o.start)|uint64(len(o.Out)-o.start)<<32)
 }
 
+// AddUnread adds a field whose value no stage uses. It stands in its slot as an open map with nothing in it.
+func (o *Opener) AddUnread(n *Node, key, value, end int) {
+	m := o.Begin(n, key, value)
+	o.Out.Open(abi.KindOpenMap)
+	o.End(m, end)
+}
+
 // BeginObject is like Begin, for a map or a struct that is opened, which may be the record's value. Its own fields follow.
 func (o *Opener) BeginObject(n *Node, key, value int, kind abi.Kind) Mark {
 	m := o.Begin(n, key, value)
@@ -127,6 +134,10 @@ func (o *Opener) object(n *Node, d abi.Data, key, value int) {
 }
 
 func (o *Opener) field(n *Node, d abi.Data, key, value int) {
+	if n.IsUnread() {
+		o.AddUnread(n, key, value, value+len(d.Value))
+		return
+	}
 	if n.MayOpen() && canOpen(d) {
 		o.object(n, d, key, value)
 		return

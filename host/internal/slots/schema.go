@@ -63,7 +63,7 @@ func (e *Editor) appendShape() []byte {
 		}
 		shape = append(shape, 0, byte(span.Slot), isOpen)
 	}
-	for rest := e.edits.Body(); len(rest) > 0; {
+	for rest := e.edits; len(rest) > 0; {
 		op, slot, operand, after := abi.CutEdit(rest)
 		shape = append(shape, byte(op), slot)
 		if op == abi.OpMove {
@@ -89,7 +89,7 @@ func (e *Editor) fits(object int, from, to *abi.Schema, schemas []*abi.Schema) b
 		is := wanted[0].Schema
 		wanted = wanted[1:]
 		switch {
-		case slot != none && e.fields[slot].value != nil:
+		case slot != none && e.fields[slot].isSet():
 			schemas[slot] = is
 			return true
 		case slot != none && e.fields[slot].isOpen:
@@ -121,7 +121,7 @@ func (e *Editor) fits(object int, from, to *abi.Schema, schemas []*abi.Schema) b
 func (e *Editor) ownerOfPlace(slot int) int {
 	for i, span := range e.original.Spans {
 		if int(span.Slot) == slot {
-			return e.owners[i]
+			return int(e.owners[i])
 		}
 	}
 	return none

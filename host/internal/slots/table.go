@@ -17,6 +17,8 @@ type Slot struct {
 	Name           string
 	// Whole says that the stage uses the field itself, and not only fields inside it.
 	Whole bool
+	// MovesTo is the slot to which the stage may move the field, or 0.
+	MovesTo int
 }
 
 // A Table holds the slots of the stages that share a call. It never changes.
@@ -54,6 +56,16 @@ func NewTable(all []Slot, maxDepth int) *Table {
 		node := t.nodes[s.Number]
 		node.whole = node.whole || s.Whole
 	}
+	// A field that is moved is used by whoever uses it in its new place.
+	for changed := true; changed; {
+		changed = false
+		for _, s := range all {
+			from, to := t.nodes[s.Number], t.nodes[s.MovesTo]
+			if s.MovesTo != 0 && !from.whole && (!to.IsUnread() || !from.IsUnread()) {
+				from.whole, changed = true, true
+			}
+		}
+	}
 	root := t.Root()
 	root.emptyTable = make([]byte, len(t.nodes)*abi.SlotEntrySize)
 	binary.LittleEndian.PutUint32(root.emptyTable, uint32(len(t.nodes)))
@@ -86,7 +98,10 @@ func (n *Node) Child(name []byte) *Node {
 }
 
 // MayOpen reports whether the stages use only fields inside this one.
-func (n *Node) MayOpen() bool { return !n.whole }
+func (n *Node) MayOpen() bool { return !n.whole && (n.children != nil || n.parent == nil) }
+
+// IsUnread reports whether the stages only ask if the field is there, and remove or rename it.
+func (n *Node) IsUnread() bool { return !n.whole && n.children == nil }
 
 // hint is a cheap hash of a name.
 func hint(name []byte) uint8 {

@@ -9,7 +9,7 @@ type Syntax interface {
 	// Copy adds a run of fields from the original, which may be empty, or the value of a field whose name is written.
 	Copy(dst, original []byte) []byte
 	// Name starts a field.
-	Name(dst []byte, name string) []byte
+	Name(dst []byte, n *Node) []byte
 	// Value ends a field with the value that a stage has put into that slot.
 	Value(dst []byte, slot int, v abi.Value) []byte
 	// End ends the object that starts at dst[start], and with it the field that holds the object.
@@ -34,15 +34,19 @@ func (e *Editor) appendObject(dst []byte, syntax Syntax, index int) []byte {
 		if span.Key < done {
 			continue // It is inside a field that is dealt with.
 		}
-		if keepsOthers {
+		slot := int(e.owners[i])
+		if keepsOthers && slot == int(span.Slot) && !span.IsOpen && !e.fields[slot].isSet() {
+			continue // It is copied along with its neighbours.
+		}
+		if keepsOthers && span.Key > done+1 { // No field is as short as one byte.
 			dst = syntax.Copy(dst, bytes[done:span.Key])
 		}
 		done = span.End
-		if slot := e.owners[i]; slot != none {
+		if slot != none {
 			dst = e.appendField(dst, syntax, slot)
 		}
 	}
-	if keepsOthers {
+	if keepsOthers && object.End-tail > done {
 		dst = syntax.Copy(dst, bytes[done:object.End-tail])
 	}
 	for _, slot := range e.added {
@@ -54,13 +58,13 @@ func (e *Editor) appendObject(dst []byte, syntax Syntax, index int) []byte {
 }
 
 func (e *Editor) appendField(dst []byte, syntax Syntax, slot int) []byte {
-	dst = syntax.Name(dst, e.table.nodes[slot].Name)
+	dst = syntax.Name(dst, e.table.nodes[slot])
 	f := &e.fields[slot]
 	switch {
-	case f.value != nil:
-		return syntax.Value(dst, slot, f.value)
+	case f.isSet():
+		return syntax.Value(dst, slot, e.edits[f.valueAt:f.valueEnd])
 	case f.isOpen:
-		return e.appendObject(dst, syntax, f.span)
+		return e.appendObject(dst, syntax, int(f.span))
 	default:
 		span := &e.original.Spans[f.span]
 		return syntax.Copy(dst, e.original.Bytes[span.Value:span.End])
@@ -77,9 +81,9 @@ func (Values) Brackets() (head, tail int) { return headSize, 0 }
 func (Values) Copy(dst, original []byte) []byte { return append(dst, original...) }
 
 // Name implements [Syntax].
-func (Values) Name(dst []byte, name string) []byte {
+func (Values) Name(dst []byte, n *Node) []byte {
 	b := abi.Builder(dst)
-	b.String(name)
+	b.String(n.Name)
 	return b
 }
 
