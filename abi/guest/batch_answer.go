@@ -1,0 +1,57 @@
+package guest
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/ferrule-connect/ferrule/abi"
+)
+
+// write adds a result to the answer for the record in progress.
+func write(r *abi.Record) {
+	batch.results++
+	if batch.openAt == 0 {
+		self.codec.AppendRecord(&batch.out, r, batch.written)
+		return
+	}
+	if r.Value.Kind().IsOpen() {
+		editsStart := batch.start + editsAt - headSize
+		batch.out[editsStart] = byte(abi.KindEdits)
+		batch.out.Close(editsStart)
+		r.Value.Value = abi.Value(batch.out[editsStart:])
+	}
+	self.codec.AppendRecord(&batch.held, r, batch.written)
+}
+
+// answer writes the verdict on the record in progress, given what run has returned.
+func answer(last int, err error) {
+	if last == passed && batch.written == 0 {
+		batch.out = append(batch.out[:batch.start], byte(abi.Unchanged))
+		return
+	}
+	if last == passed {
+		write(&batch.record)
+	}
+	if batch.openAt != 0 {
+		batch.out = append(batch.out[:batch.start+verdictSize], batch.held...)
+		batch.held = batch.held[:0]
+	}
+	verdict, number := abi.Replaced, batch.results
+	switch {
+	case err != nil:
+		verdict, number = abi.Failed, uint32(last)
+		if errors.Is(err, ErrRetry) {
+			verdict = abi.FailedForNow
+		}
+		batch.out = append(batch.out[:batch.start+verdictSize], text(err.Error())...)
+		batch.emitted = nil
+	case batch.results == 0:
+		verdict, number = abi.Dropped, uint32(last)
+	case batch.results == 1 && batch.out[batch.start+verdictSize] == 0: // with no part written
+		batch.out = append(batch.out[:batch.start], byte(abi.Unchanged))
+		return
+	}
+	head := (*[verdictSize]byte)(batch.out[batch.start:])
+	head[0] = byte(verdict)
+	binary.LittleEndian.PutUint32(head[1:], number)
+}
