@@ -51,7 +51,7 @@ func checkElements(container Kind, body []byte, depth int) error {
 			start = at + 1
 			at += int(fixedSizes[kind])
 		case kind < KindString || kind > KindStruct:
-			return errors.New("there is no kind " + strconv.Itoa(int(kind)))
+			return noSuchKind(kind)
 		case start > len(body):
 			return errCutShort
 		default:
@@ -80,6 +80,14 @@ func checkElements(container Kind, body []byte, depth int) error {
 		return errors.New("a " + container.String() + " ends with a key that has no value")
 	}
 	return nil
+}
+
+func noSuchKind(kind Kind) error {
+	problem := "there is no kind " + strconv.Itoa(int(kind))
+	if kind.IsOpen() {
+		problem += " in an answer; a stage that has Fields cannot copy the whole value, or a field that it has added as unread"
+	}
+	return errors.New(problem)
 }
 
 // isShortASCII tests up to 16 bytes at once. It reads past p's length, within its capacity, and shifts the extra bytes out.

@@ -99,7 +99,9 @@ func runRecords(at, count int, oneTopic bool) {
 		batch.written = 0
 		batch.results = 0
 		last, err := run(&batch.record, 0)
-		if last >= 0 || batch.written != abi.PartValue || !batch.record.Value.Kind().IsOpen() || batch.record.Value.Schema != batch.schema {
+		// An open kind with no body is an unread field that has replaced the value, which write refuses.
+		value := batch.record.Value.Value
+		if last >= 0 || batch.written != abi.PartValue || len(value) <= headSize || !abi.Kind(value[0]).IsOpen() || batch.record.Value.Schema != batch.schema {
 			answer(last, err)
 			continue
 		}

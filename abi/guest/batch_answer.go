@@ -15,6 +15,9 @@ func write(r *abi.Record) {
 		return
 	}
 	if r.Value.Kind().IsOpen() {
+		if len(r.Value.Value) == headSize {
+			panic("a field from AddUnread cannot become the record's value; name it with Add")
+		}
 		editsStart := batch.start + editsAt - headSize
 		batch.out[editsStart] = byte(abi.KindEdits)
 		batch.out.Close(editsStart)

@@ -37,6 +37,9 @@ func dropUnless(test func(*abi.Record) (bool, error)) func(*abi.Record) error {
 		if err == nil && !holds {
 			return ErrDrop
 		}
+		if err != nil && errors.Is(err, ErrDrop) {
+			return errors.New(err.Error()) // Only Apply can drop. Every error of Test is a failure, as it is in a guard.
+		}
 		return err
 	}
 }

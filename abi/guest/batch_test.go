@@ -59,3 +59,10 @@ func TestAPredicateReadsWhatItSaysThatItWrites(t *testing.T) {
 		t.Errorf("it reads %d and writes %d: %v", s.Reads, s.Writes, err)
 	}
 }
+
+func TestEveryErrorOfAPredicateFailsTheRecord(t *testing.T) {
+	apply := dropUnless(func(*abi.Record) (bool, error) { return false, ErrDrop })
+	if err := apply(&abi.Record{}); err == nil || errors.Is(err, ErrDrop) {
+		t.Errorf("got %#v, want a failure", err)
+	}
+}

@@ -17,14 +17,36 @@ func (f *Fields) Add(name string, nested ...string) *Field {
 }
 
 // AddUnread is like Add, for a field that the stage only sets, deletes or renames. The host then
-// saves converting it, however large it is. Get tells only whether such a field is there.
+// saves converting it, however large it is. Compare what Get returns for such a field with nil, and use it in no other way.
 func (f *Fields) AddUnread(name string, nested ...string) *Field {
+	if batch.in != nil {
+		panic("a field cannot be added while records are processed; add it in the provider's New")
+	}
 	field := &Field{names: append([]string{name}, nested...), slots: []*Slot{allSlots[0]}}
 	for i, name := range field.names {
 		field.slots = append(field.slots, field.slots[i].child(name))
 	}
 	*f = append(*f, field)
+	addedFields = append(addedFields, field)
 	return field
+}
+
+// addedFields are those that have been added to any list since the latest stage's New was called.
+var addedFields Fields
+
+// completed returns f with the fields that the stage has added to another list, or to this one after it was
+// copied into the [Stage]. Without a slot in the host's table, such a field would seem to be missing.
+func (f Fields) completed() Fields {
+	if f == nil {
+		return nil
+	}
+	all := slices.Clone(f)
+	for _, field := range addedFields {
+		if !slices.Contains(f, field) {
+			all = append(all, field)
+		}
+	}
+	return all
 }
 
 // describe lists the slots for the host. It returns nil if the stage needs the whole value.

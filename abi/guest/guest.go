@@ -36,6 +36,7 @@ type Stage struct {
 	// Fields, unless it is nil, lists all that the stage uses of the value, and makes the stage several times as fast.
 	// The stage must then reach into the value only through these fields. It may still test the value for null,
 	// read and change its schema, and replace it whole. The form must be [abi.FormValue] or [abi.FormDocument].
+	// To ask for the value's kind, use Kind().Whole(), because a map or a struct may have an open kind.
 	Fields Fields
 	// Form is the shape in which the stage gets the key and the value.
 	Form abi.Form
@@ -65,8 +66,16 @@ func Register(name, version string, providers ...Provider) {
 
 // Emit adds a result after the record that Apply is processing. Each result goes through
 // the later stages. Parts that are not in Writes are copied from the current record.
-// In a stage that has Fields, Emit(*record) takes the fields as they are at that moment.
-func Emit(r abi.Record) { batch.emitted = append(batch.emitted, emission{r, saveSlots()}) }
+//
+// In a stage that has Fields, change the record itself, and call Emit(*record) for each result. That takes the fields
+// as they are at that moment. A copy of the record that was made earlier does not keep the fields that it had then.
+func Emit(r abi.Record) {
+	slots := saveSlots()
+	if slots != nil {
+		detach(&r)
+	}
+	batch.emitted = append(batch.emitted, emission{r, slots})
+}
 
 // Level is the severity of a log line.
 type Level uint32

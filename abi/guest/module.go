@@ -68,6 +68,7 @@ func (m *module) newStage(role abi.Role, typeName string, settings abi.Settings)
 	if i < 0 {
 		return Stage{}, errors.New("the module provides no " + string(role) + " " + typeName)
 	}
+	addedFields = nil
 	stage, err := m.providers[i].New(settings)
 	if err != nil {
 		return Stage{}, err
@@ -75,6 +76,7 @@ func (m *module) newStage(role abi.Role, typeName string, settings abi.Settings)
 	if stage.Reads|stage.Writes == 0 {
 		stage.Reads, stage.Writes = abi.AllParts, abi.AllParts
 	}
+	stage.Fields = stage.Fields.completed()
 	if stage.Fields != nil {
 		stage.Reads |= abi.PartValue
 	}

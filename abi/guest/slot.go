@@ -192,3 +192,16 @@ func restoreSlots(saved *savedSlots) {
 		batch.out = append(batch.out[:batch.start+editsAt], saved.edits...)
 	}
 }
+
+// detach gives an emitted record copies of its values. One that a stage has set and then read lies among
+// the edits, which the results before this one overwrite.
+func detach(r *abi.Record) {
+	r.Key.Value = slices.Clone(r.Key.Value)
+	if !r.Value.Kind().IsOpen() {
+		r.Value.Value = slices.Clone(r.Value.Value)
+	}
+	r.Headers = slices.Clone(r.Headers)
+	for i := range r.Headers {
+		r.Headers[i].Value = slices.Clone(r.Headers[i].Value)
+	}
+}
