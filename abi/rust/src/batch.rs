@@ -24,7 +24,7 @@ struct Batch<'a> {
     steps: &'a [Step],
     step_cursor: &'a mut [u8; 4],
     out: &'a mut Vec<u8>,
-    /// Of the record at hand.
+    /// Of the record in progress.
     results: u32,
 }
 

@@ -4,15 +4,18 @@
 #![warn(missing_docs)]
 
 mod batch;
+mod field;
 mod host;
 mod module;
 mod provider;
 mod record;
 mod schema;
 mod settings;
+mod slot;
 mod value;
 mod value_buf;
 
+pub use field::{Field, Fields};
 pub use host::{log, now, Level};
 #[doc(hidden)]
 pub use module::register;

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use crate::{batch, host, Form, Parts, Provider, Result, SettingError, Settings, Stage, Value, ValueBuf};
+use crate::{batch, host, Fields, Form, Parts, Provider, Result, SettingError, Settings, Stage, Value, ValueBuf};
 
 #[derive(Default)]
 struct Module {
@@ -40,6 +40,9 @@ impl Module {
         if stage.reads | stage.writes == Parts::default() {
             stage.writes = Parts::ALL;
         }
+        if stage.fields.is_some() {
+            stage.reads = stage.reads | Parts::VALUE;
+        }
         if stage.tests {
             stage.reads = stage.reads | std::mem::take(&mut stage.writes);
         }
@@ -51,8 +54,12 @@ impl Module {
         };
         let handle = self.stages.len() as i32 + 1;
         let answer = [("handle", handle), ("reads", stage.reads.0.into()), ("writes", stage.writes.0.into())];
+        let mut answer = ValueBuf::map(answer).with("form", form);
+        if let Some(fields) = stage.fields.take().and_then(Fields::describe) {
+            answer = answer.with("fields", fields);
+        }
         self.stages.push(stage);
-        Ok(ValueBuf::map(answer).with("form", form))
+        Ok(answer)
     }
 }
 

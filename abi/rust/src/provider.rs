@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::{Parts, Record, Setting, SettingError, Settings, ValueBuf};
+use crate::{Fields, Parts, Record, Setting, SettingError, Settings, ValueBuf};
 
 /// Why a record goes no further. `?` turns any error, and `into` any text, into [`Error::Fail`].
 #[derive(Debug, PartialEq, Eq)]
@@ -103,6 +103,7 @@ pub struct Stage {
     pub(crate) reads: Parts,
     pub(crate) writes: Parts,
     pub(crate) form: Form,
+    pub(crate) fields: Option<Fields>,
 }
 
 impl Stage {
@@ -117,7 +118,7 @@ impl Stage {
     }
 
     fn new(tests: bool, run: Box<Run>) -> Self {
-        Stage { run, tests, reads: Parts::default(), writes: Parts::default(), form: Form::Value }
+        Stage { run, tests, reads: Parts::default(), writes: Parts::default(), form: Form::Value, fields: None }
     }
 
     /// Names the parts that it only reads. The host leaves out those that no stage uses.
@@ -128,6 +129,14 @@ impl Stage {
     /// Names the parts that it changes. A change to another is lost.
     pub fn writes(self, writes: Parts) -> Self {
         Stage { writes, ..self }
+    }
+
+    /// Names all that it uses of the value. The host then converts no other field, which is much faster.
+    ///
+    /// The stage must reach into the value only through these fields, and any other way fails. It may still ask for
+    /// the value's kind, and replace it whole. The form must be [`Form::Value`] or [`Form::Document`].
+    pub fn fields(self, fields: Fields) -> Self {
+        Stage { fields: Some(fields), ..self }
     }
 
     /// Asks for another form than [`Form::Value`].

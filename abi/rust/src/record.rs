@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::ops::{BitOr, Deref};
 
 use crate::schema::SCHEMAS;
-use crate::value::{Kind, Reader, Value};
+use crate::value::{Kind, Reader, Value, ONLY_THROUGH_FIELDS};
 use crate::value_buf::write_sized;
-use crate::{Result, ValueBuf};
+use crate::{slot, Error, Result, ValueBuf};
 
 /// A set of a record's parts. Join them with `|`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,7 +38,9 @@ impl BitOr for Parts {
 #[derive(Clone, Debug)]
 pub struct Data<'a> {
     value: Cow<'a, Value>,
-    schema: u32,
+    pub(crate) schema: u32,
+    /// What the stages have done to the fields of an open value.
+    pub(crate) edits: Vec<u8>,
 }
 
 impl<'a> Data<'a> {
@@ -60,28 +62,45 @@ impl<'a> Data<'a> {
     }
 
     fn edit_schema(&mut self, name: &str, value: Option<&Value>) -> Result {
+        if self.is_open() {
+            return Err(ONLY_THROUGH_FIELDS.into());
+        }
         if !self.is_object() {
-            return Err(format!("field {name:?} needs a map or a struct, but this is {}", self.kind()).into());
+            return Err(not_an_object(name, self));
         }
         if self.schema != 0 {
-            self.schema = SCHEMAS.with_borrow_mut(|schemas| schemas.edit(self.schema, name, value))?;
+            self.schema = SCHEMAS.with_borrow_mut(|schemas| schemas.edit(self.schema, &[], name, value))?;
         }
         Ok(())
     }
 
     fn read(from: &mut Reader<'a>) -> Self {
-        Data { schema: from.word(), value: Cow::Borrowed(from.value()) }
+        Data { schema: from.word(), value: Cow::Borrowed(from.value()), edits: Vec::new() }
     }
 
     fn write(&self, out: &mut Vec<u8>) {
         out.extend(self.schema.to_le_bytes());
-        out.extend(&self.0);
+        out.extend(self.whole());
     }
+
+    /// Is like `write`, for a record's value, which alone may be open.
+    fn write_value(&self, out: &mut Vec<u8>) {
+        if self.is_open() {
+            out.extend(self.schema.to_le_bytes());
+            slot::write_edits(self, out);
+        } else {
+            self.write(out);
+        }
+    }
+}
+
+pub(crate) fn not_an_object(name: &str, value: &Value) -> Error {
+    format!("field {name:?} needs a map or a struct, but this is {}", value.kind()).into()
 }
 
 impl Default for Data<'_> {
     fn default() -> Self {
-        Data { value: Cow::Borrowed(Value::NULL), schema: 0 }
+        Data { value: Cow::Borrowed(Value::NULL), schema: 0, edits: Vec::new() }
     }
 }
 
@@ -95,7 +114,7 @@ impl Deref for Data<'_> {
 
 impl<T: Into<ValueBuf>> From<T> for Data<'_> {
     fn from(value: T) -> Self {
-        Data { value: Cow::Owned(value.into()), schema: 0 }
+        Data { value: Cow::Owned(value.into()), schema: 0, edits: Vec::new() }
     }
 }
 
@@ -184,7 +203,7 @@ impl<'a> Record<'a> {
             self.key.write(out);
         }
         if parts.has(Parts::VALUE) {
-            self.value.write(out);
+            self.value.write_value(out);
         }
         if parts.has(Parts::HEADERS) {
             out.extend((self.headers.len() as u32).to_le_bytes());

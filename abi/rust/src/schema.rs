@@ -1,5 +1,6 @@
 //! The table of schemas that host and guest share. A schema stays the value that defined it.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
@@ -19,8 +20,8 @@ const LOGICAL: [(Kind, &str, Kind); 4] = [
 /// Edits that leave a schema as it is define nothing, so the host's bound on the table does not cover them.
 const MAX_EDITS: usize = 4096;
 
-/// A schema, a field's name, and the kind and scale of its new value, if it gets one.
-type Edit = (u32, String, Option<(Kind, i32)>);
+/// A schema, a field's parents and name, and the kind and scale of its new value, if it gets one.
+type Edit = (u32, Vec<String>, String, Option<(Kind, i32)>);
 
 #[derive(Default)]
 pub(crate) struct Schemas {
@@ -42,12 +43,16 @@ impl Schemas {
         self.sent = self.sides[1].len();
     }
 
-    /// Returns the schema of a map or struct whose field `name` holds `value`, or is gone.
-    pub fn edit(&mut self, id: u32, name: &str, value: Option<&Value>) -> Result<u32> {
-        let from = &self.sides[usize::from(id >= GUEST)][(id & !GUEST) as usize - 1];
-        if let Some(values) = from.get("values") {
+    /// Returns the schema of a map or struct whose field `name`, inside `parents`, holds `value`, or is gone.
+    pub fn edit(&mut self, id: u32, parents: &[String], name: &str, value: Option<&Value>) -> Result<u32> {
+        let root = &self.sides[usize::from(id >= GUEST)][(id & !GUEST) as usize - 1];
+        let from = descend(root, parents)?;
+        if !has_type(&from, Kind::Struct) {
+            // If it is no map either, the change of the value reports that.
             return match value {
-                Some(value) if !fits(values, value) => Err(misfit(name, value)),
+                Some(value) if has_type(&from, Kind::Map) && !fits(from.field("values"), value) => {
+                    Err(misfit(name, value))
+                }
                 _ => Ok(id),
             };
         }
@@ -56,11 +61,17 @@ impl Schemas {
             return field.filter(|field| fits(field, value)).map(|_| id).ok_or_else(|| misfit(name, value));
         }
 
-        let edit = (id, name.to_owned(), value.map(|value| (value.kind(), value.as_decimal().map_or(0, |d| d.1))));
+        let edit = (
+            id,
+            parents.to_vec(),
+            name.to_owned(),
+            value.map(|value| (value.kind(), value.as_decimal().map_or(0, |d| d.1))),
+        );
         if let Some(&to) = self.edits.get(&edit) {
             return Ok(to);
         }
-        let to = retype(from, name, value)?.map_or(id, |schema| {
+        let changed = retype(&from, name, value)?.map(|inner| replace(root, parents, inner));
+        let to = changed.map_or(id, |schema| {
             self.sides[1].push(schema);
             GUEST | self.sides[1].len() as u32
         });
@@ -70,6 +81,46 @@ impl Schemas {
         self.edits.insert(edit, to);
         Ok(to)
     }
+}
+
+fn has_type(schema: &Value, kind: Kind) -> bool {
+    schema.field("type").as_str() == Some(kind.name())
+}
+
+/// Returns the schema of a parent that is added to a struct.
+fn new_parent() -> ValueBuf {
+    ValueBuf::map([("type", "struct")]).with("optional", true)
+}
+
+/// Returns the schema that `parents` lead to, or that of the first of them which is no object.
+fn descend<'s>(mut schema: &'s Value, parents: &[String]) -> Result<Cow<'s, Value>> {
+    for name in parents {
+        if has_type(schema, Kind::Map) {
+            let problem = "is in a map whose values share one schema, so nothing inside it can be changed alone";
+            return Err(format!("field {name:?} {problem}; set the whole of it").into());
+        }
+        if !has_type(schema, Kind::Struct) {
+            break;
+        }
+        match schema.field("fields").get(name) {
+            Some(field) => schema = field,
+            None => return Ok(Cow::Owned(new_parent())),
+        }
+    }
+    Ok(Cow::Borrowed(schema))
+}
+
+/// Returns a struct's schema, with `inner` as that of the field which `parents` lead to.
+fn replace(schema: &Value, parents: &[String], inner: ValueBuf) -> ValueBuf {
+    let Some((name, rest)) = parents.split_first() else {
+        return inner;
+    };
+    let fields = schema.field("fields");
+    let field = match fields.get(name) {
+        Some(field) => replace(field, rest, inner),
+        None => replace(&new_parent(), rest, inner),
+    };
+    schema.without("default").with("fields", fields.with(name, field))
 }
 
 /// Returns a struct's new schema, or none when the old one will do.

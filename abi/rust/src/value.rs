@@ -1,12 +1,21 @@
 //! Reading values where they lie.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 /// The kind byte and the length before the body of every kind from [`Kind::String`] on.
 pub(crate) const HEAD: usize = 5;
 /// The whole size of each kind before that.
 pub(crate) const FIXED_SIZES: [u8; 11] = [1, 2, 2, 3, 5, 9, 5, 9, 5, 5, 9];
+
+/// The first bytes of a map and of a struct whose named fields are in slots. [`Value::kind`] hides the difference.
+const OPEN_MAP: u8 = 22;
+const OPEN_STRUCT: u8 = 23;
+
+/// What a stage is told when it reaches into an open value without a [`Field`](crate::Field).
+pub(crate) const ONLY_THROUGH_FIELDS: &str =
+    "a stage that has Fields can read, change or copy the value only through those; add the field to them";
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,9 +62,21 @@ impl fmt::Display for Kind {
 }
 
 /// One encoded value of Kafka Connect's data model. It is to [`ValueBuf`](crate::ValueBuf) what `str` is to `String`.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, Eq)]
 #[repr(transparent)]
 pub struct Value(pub(crate) [u8]);
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Value) -> bool {
+        self.whole() == other.whole()
+    }
+}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.whole().hash(state);
+    }
+}
 
 impl Value {
     /// Null.
@@ -67,10 +88,34 @@ impl Value {
         unsafe { &*(bytes as *const [u8] as *const Value) }
     }
 
+    /// Returns an empty struct if that is the kind, and otherwise an empty map.
+    pub(crate) fn empty(kind: Kind) -> &'static Value {
+        match kind {
+            Kind::Struct => Value::new(&[Kind::Struct as u8, 0, 0, 0, 0]),
+            _ => Value::new(&[Kind::Map as u8, 0, 0, 0, 0]),
+        }
+    }
+
     /// Returns the value's type.
     pub fn kind(&self) -> Kind {
-        // SAFETY: a well-formed value starts with a kind.
-        unsafe { std::mem::transmute(self.0[0]) }
+        match self.0[0] {
+            OPEN_MAP => Kind::Map,
+            OPEN_STRUCT => Kind::Struct,
+            // SAFETY: any other well-formed value starts with a kind.
+            kind => unsafe { std::mem::transmute::<u8, Kind>(kind) },
+        }
+    }
+
+    /// Reports whether the host has sent only the named fields of this object.
+    pub(crate) fn is_open(&self) -> bool {
+        matches!(self.0[0], OPEN_MAP | OPEN_STRUCT)
+    }
+
+    /// Returns the value's bytes. It panics for an open value, whose other fields would be lost.
+    #[inline]
+    pub(crate) fn whole(&self) -> &[u8] {
+        assert!(!self.is_open(), "{ONLY_THROUGH_FIELDS}");
+        &self.0
     }
 
     /// Reports whether the value is null.
@@ -183,7 +228,7 @@ impl Value {
     }
 
     fn body(&self, wanted: bool) -> Reader<'_> {
-        Reader(if wanted { &self.0[HEAD..] } else { &[] })
+        Reader(if wanted { &self.whole()[HEAD..] } else { &[] })
     }
 }
 

@@ -105,7 +105,7 @@ impl ToOwned for Value {
     type Owned = ValueBuf;
 
     fn to_owned(&self) -> ValueBuf {
-        ValueBuf(self.0.to_vec())
+        ValueBuf(self.whole().to_vec())
     }
 }
 
