@@ -52,7 +52,7 @@ func TestRealSDKsConform(t *testing.T) {
 	for _, language := range []string{"rust", "assemblyscript", "c"} {
 		t.Run(language, func(t *testing.T) {
 			wasm := buildCandidate(t, language)
-			conform(t, wasm)
+			conform(t, wasm, language == "rust")
 
 			runtime := wazero.NewRuntimeWithConfig(t.Context(), wazero.NewRuntimeConfigInterpreter().WithCoreFeatures(api.CoreFeaturesV2&^api.CoreFeatureSIMD))
 			defer runtime.Close(t.Context())

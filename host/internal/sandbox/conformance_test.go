@@ -17,13 +17,15 @@ import (
 )
 
 func TestGoSDKConforms(t *testing.T) {
-	conform(t, guesttest.Build(t, "testdata/guests/conformance/go"))
+	conform(t, guesttest.Build(t, "testdata/guests/conformance/go"), true)
 }
 
 // A candidate is one of testdata/guests/conformance, loaded.
 type candidate struct {
 	*Module
 	logged *bytes.Buffer
+	// namesFields says that its SDK has the fields form.
+	namesFields bool
 }
 
 func loadCandidate(t testing.TB, wasm []byte, metered bool) candidate {
@@ -41,20 +43,24 @@ func loadCandidate(t testing.TB, wasm []byte, metered bool) candidate {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return candidate{module, &logged}
+	return candidate{Module: module, logged: &logged}
 }
 
 // conform is the suite that every SDK passes. Each check knows the exact answers,
 // so a guest that passes both ways gives the same ones metered and unmetered.
-func conform(t *testing.T, wasm []byte) {
+func conform(t *testing.T, wasm []byte, namesFields bool) {
 	for _, way := range []string{"metered", "unmetered"} {
 		c := loadCandidate(t, wasm, way == "metered")
+		c.namesFields = namesFields
 		for name, check := range map[string]func(*testing.T){
 			"manifest": c.describesItself, "settings": c.takesSettings, "log and clock": c.logsAndTellsTime, "panic": c.reportsPanics,
 			"parts": c.changesEveryPart, "steps": c.followsSteps, "values": c.rebuildsValues, "sum": c.addsUp,
 			"numbers": c.readsAnyNumber, "wrong kinds": c.makesUpNoValue, "fields": c.editsFields, "schema reset": c.forgetsSchemas,
 		} {
 			t.Run(way+"/"+name, check)
+		}
+		if namesFields {
+			t.Run(way+"/fields form", c.usesTheFieldsForm)
 		}
 		if way == "metered" {
 			t.Run("memory", c.keepsMemoryFlat)
@@ -143,6 +149,11 @@ func (c candidate) describesItself(t *testing.T) {
 		}},
 		{Role: abi.Transform, Types: []string{"Mask"}},
 	}}
+	if c.namesFields {
+		want.Provides = append(want.Provides,
+			abi.Provided{Role: abi.Transform, Types: []string{"Script"}, Settings: []abi.Setting{{Name: "lines", Type: abi.TypeList}}},
+			abi.Provided{Role: abi.Predicate, Types: []string{"HasField"}, Settings: []abi.Setting{{Name: "path"}}})
+	}
 	got := abi.DecodeManifest(c.Manifest.Encode())
 	for _, p := range got.Provides {
 		for i := range p.Settings {

@@ -39,6 +39,8 @@ type Tiny struct {
 	Setting string
 	// Settings are declared and ignored. Setting replaces them.
 	Settings []abi.Setting
+	// Fields is what it answers its configuration with under that key.
+	Fields abi.Value
 
 	// An Extism plugin exports its code under the name of Role. Output overrides its response, and Configure is the code of its configure export.
 	Output, Configure string
@@ -91,7 +93,11 @@ func (t Tiny) Native() []byte {
 		bufferAt+abi.BatchRecordCount, answerAt, verdictAt, len(verdict), int64(answerAt)<<32)
 
 	describe := answer(abi.Manifest{Name: "tiny", Version: t.Version, Provides: []abi.Provided{provided}}.Encode())
-	configure := answer(abi.Map(abi.String("handle"), abi.Int(abi.KindInt8, 1), abi.String("writes"), abi.Int(abi.KindInt8, int64(parts))))
+	stage := []abi.Value{abi.String("handle"), abi.Int(abi.KindInt8, 1), abi.String("writes"), abi.Int(abi.KindInt8, int64(parts))}
+	if t.Fields != nil {
+		stage = append(stage, abi.String("fields"), t.Fields)
+	}
+	configure := answer(abi.Map(stage...))
 	if t.Setting != "" {
 		// The request ends with the setting's value, and the verdict with the header's.
 		configure = fmt.Sprintf("i32.const %d  local.get 0 i32.const %d i32.add  i32.const %d  memory.copy %s",

@@ -2,8 +2,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -40,7 +42,9 @@ func init() {
 			{Name: "names", Type: abi.TypeList},
 		},
 		New: echo,
-	}, guest.Provider{Types: []string{"Mask"}, New: mask})
+	}, guest.Provider{Types: []string{"Mask"}, New: mask},
+		guest.Provider{Types: []string{"Script"}, Settings: []abi.Setting{{Name: "lines", Type: abi.TypeList}}, New: script},
+		guest.Provider{Role: abi.Predicate, Types: []string{"HasField"}, Settings: []abi.Setting{{Name: "path"}}, New: hasField})
 }
 
 func echo(s abi.Settings) (guest.Stage, error) {
@@ -67,6 +71,69 @@ func mask(abi.Settings) (guest.Stage, error) {
 		}
 		return guest.Set(&r.Value, "region", region)
 	}}, nil
+}
+
+// script names the field of each line, which is a verb and a path, and does the lines in order.
+func script(s abi.Settings) (guest.Stage, error) {
+	fields := guest.Fields{}
+	var verbs []string
+	for _, line := range s.List("lines") {
+		verb, path, _ := strings.Cut(line, " ")
+		names := strings.Split(cmp.Or(path, "none"), ".")
+		if verb == "get" || verb == "extract" {
+			fields.Add(names[0], names[1:]...)
+		} else {
+			fields.AddUnread(names[0], names[1:]...)
+		}
+		verbs = append(verbs, verb)
+	}
+	return guest.Stage{Reads: abi.PartKey, Writes: abi.PartValue | abi.PartHeaders, Fields: fields, Apply: func(r *abi.Record) error {
+		for i, verb := range verbs {
+			if err := doLine(r, verb, fields[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}, nil
+}
+
+func doLine(r *abi.Record, verb string, field *guest.Field) error {
+	switch verb {
+	case "get":
+		got := field.Get(r)
+		if got == nil {
+			got = abi.String("missing")
+		}
+		r.Headers = append(r.Headers, abi.Header{Name: "got", Data: abi.Data{Value: got}})
+	case "set":
+		return field.Set(r, r.Key.Value)
+	case "delete":
+		return field.Delete(r)
+	case "extract", "extract-unread":
+		r.Value = abi.Data{Value: field.Get(r)}
+	case "emit":
+		guest.Emit(*r)
+	case "drop":
+		return guest.ErrDrop
+	case "fail":
+		return errors.New("told to")
+	case "read-directly":
+		r.Value = abi.Data{Value: r.Value.Field("a")}
+	case "set-directly":
+		return guest.Set(&r.Value, "a", abi.Int(abi.KindInt32, 1))
+	case "copy-to-header":
+		r.Headers = append(r.Headers, abi.Header{Name: "copy", Data: r.Value})
+	case "wrap":
+		r.Value = abi.Data{Value: abi.Array(r.Value.Value)}
+	}
+	return nil
+}
+
+func hasField(s abi.Settings) (guest.Stage, error) {
+	var fields guest.Fields
+	names := strings.Split(s.String("path"), ".")
+	field := fields.AddUnread(names[0], names[1:]...)
+	return guest.Stage{Reads: abi.PartValue, Fields: fields, Test: func(r *abi.Record) (bool, error) { return field.Get(r) != nil, nil }}, nil
 }
 
 type later string

@@ -19,6 +19,8 @@ plugin!(
         .setting(Setting::double("ratio"))
         .setting(Setting::list("names")),
     Provider::transform("Mask", |_| Ok(Stage::apply(mask).writes(Parts::VALUE))),
+    Provider::transform("Script", script).setting(Setting::list("lines")),
+    Provider::predicate("HasField", has_field).setting(Setting::string("path")),
 );
 
 fn topic_is(settings: &Settings) -> Result<Stage, SettingError> {
@@ -52,6 +54,47 @@ fn echo(s: &Settings) -> Result<Stage, SettingError> {
 fn mask(record: &mut Record) -> Result {
     record.value.set("card", "****")?;
     record.value.set("region", "eu")
+}
+
+/// Names the field of each line, which is a verb and a path, and does the lines in order.
+fn script(settings: &Settings) -> Result<Stage, SettingError> {
+    let mut fields = Fields::new();
+    let mut lines = Vec::new();
+    for line in settings.list("lines") {
+        let (verb, path) = line.split_once(' ').unwrap_or((&line, "none"));
+        let field = match verb {
+            "get" | "extract" => fields.add(path.split('.')),
+            _ => fields.add_unread(path.split('.')),
+        };
+        lines.push((verb.to_owned(), field));
+    }
+    let stage = Stage::apply(move |record| lines.iter().try_for_each(|(verb, field)| do_line(record, verb, field)));
+    Ok(stage.writes(Parts::VALUE | Parts::HEADERS).reads(Parts::KEY).fields(fields))
+}
+
+fn do_line(r: &mut Record, verb: &str, field: &Field) -> Result {
+    match verb {
+        "get" => r.headers.push(Header::new("got", field.get(r).map_or("missing".into(), ValueBuf::from))),
+        "set" => field.set(r, ValueBuf::from(&*r.key))?,
+        "delete" => field.remove(r)?,
+        "extract" => r.value = field.get(r).into(),
+        "emit" => r.emit(r.clone()),
+        "drop" => return Err(Error::Drop),
+        "fail" => return Err("told to".into()),
+        "extract-unread" => r.value = field.get(r).into(),
+        "read-directly" => r.value = r.value.field("a").into(),
+        "set-directly" => r.value.set("a", 1)?,
+        "copy-to-header" => r.headers.push(Header::new("copy", r.value.clone())),
+        "wrap" => r.value = ValueBuf::array([&*r.value]).into(),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn has_field(settings: &Settings) -> Result<Stage, SettingError> {
+    let mut fields = Fields::new();
+    let field = fields.add_unread(settings.string("path").split('.'));
+    Ok(Stage::test(move |record| Ok(field.exists(record))).reads(Parts::VALUE).fields(fields))
 }
 
 fn text(value: &Value) -> &str {
