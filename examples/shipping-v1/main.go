@@ -12,9 +12,10 @@ func init() {
 		Doc:      "Adds the shipping method to an order.",
 		Settings: []abi.Setting{{Name: "field", Default: "shipping", Doc: "The field to add."}},
 		New: func(s abi.Settings) (guest.Stage, error) {
-			field := s.String("field")
-			return guest.Stage{Writes: abi.PartValue, Apply: func(r *abi.Record) error {
-				return guest.Set(&r.Value, field, abi.String("standard"))
+			var fields guest.Fields
+			shipping := fields.AddUnread(s.String("field"))
+			return guest.Stage{Writes: abi.PartValue, Fields: fields, Apply: func(r *abi.Record) error {
+				return shipping.Set(r, abi.String("standard"))
 			}}, nil
 		},
 	})

@@ -15,16 +15,19 @@ func init() {
 			{Name: "express.from", Type: abi.TypeDouble, Default: "100", Doc: "The least amount that goes by express."},
 		},
 		New: func(s abi.Settings) (guest.Stage, error) {
-			field, threshold := s.String("field"), s.Float("express.from")
-			return guest.Stage{Writes: abi.PartValue, Apply: func(r *abi.Record) error {
-				amount, err := r.Value.Field("amount").Number()
+			var fields guest.Fields
+			amountField := fields.Add("amount")
+			shipping := fields.AddUnread(s.String("field"))
+			threshold := s.Float("express.from")
+			return guest.Stage{Writes: abi.PartValue, Fields: fields, Apply: func(r *abi.Record) error {
+				amount, err := amountField.Get(r).Number()
 				if err != nil {
 					return err
 				}
 				if amount >= threshold {
-					return guest.Set(&r.Value, field, abi.String("express"))
+					return shipping.Set(r, abi.String("express"))
 				}
-				return guest.Set(&r.Value, field, abi.String("economy"))
+				return shipping.Set(r, abi.String("economy"))
 			}}, nil
 		},
 	})

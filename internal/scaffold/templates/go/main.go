@@ -16,12 +16,15 @@ func init() {
 }
 
 func addField(settings abi.Settings) (guest.Stage, error) {
-	field := settings.String("field")
-	return guest.Stage{Writes: abi.PartValue, Apply: func(record *abi.Record) error {
+	// Name each field that the stage uses, and the host converts no other. To read one, use Add.
+	var fields guest.Fields
+	field := fields.AddUnread(settings.String("field"))
+	greeting := abi.String("hello")
+	return guest.Stage{Writes: abi.PartValue, Fields: fields, Apply: func(record *abi.Record) error {
 		if record.Value.IsNull() {
 			return nil // A tombstone stays one.
 		}
-		return guest.Set(&record.Value, field, abi.String("hello"))
+		return field.Set(record, greeting)
 	}}, nil
 }
 

@@ -1,6 +1,6 @@
 //! MyTransform is a Ferrule transform.
 
-use ferrule::{Parts, Provider, Setting, SettingError, Settings, Stage};
+use ferrule::{Fields, Parts, Provider, Setting, SettingError, Settings, Stage};
 
 ferrule::plugin!(
     "my-transform",
@@ -16,12 +16,14 @@ ferrule::plugin!(
 );
 
 fn add_field(settings: &Settings) -> Result<Stage, SettingError> {
-    let field = settings.string("field");
+    // Name each field that the stage uses, and the host converts no other. To read one, use `add`.
+    let mut fields = Fields::new();
+    let field = fields.add_unread([settings.string("field")]);
     let stage = Stage::apply(move |record| {
         if record.value.is_null() {
             return Ok(()); // A tombstone stays one.
         }
-        record.value.set(&field, "hello")
+        field.set(record, "hello")
     });
-    Ok(stage.writes(Parts::VALUE))
+    Ok(stage.writes(Parts::VALUE).fields(fields))
 }
