@@ -161,8 +161,10 @@ func (s *sharer) wrap(i int) {
 		return
 	}
 	// Go writes a call's arguments through the sum of its stack pointer and a constant.
-	if c := s.code[max(0, i-4):i]; len(c) == 4 && c[0].op == opLocalGet && c[1].op == opI64ExtendI32U && c[2].op == opI64Const && c[3].op == opI64Add && isSmall(c[2]) {
-		s.stack = append(s.stack, operand{source: i - 4, version: s.base(c[0].arg).version, isSum: true})
+	// Any other such sum may be meant to wrap round, which an offset does not do.
+	c := s.code[max(0, i-4):i]
+	if s.hasFrame && len(c) == 4 && c[0].is(opLocalGet, localSP) && c[1].op == opI64ExtendI32U && c[2].op == opI64Const && c[3].op == opI64Add && isSmall(c[2]) {
+		s.stack = append(s.stack, operand{source: i - 4, version: s.base(localSP).version, isSum: true})
 		return
 	}
 	s.pushUnknown()

@@ -32,6 +32,19 @@
 // goes through it. Where the bytecode proves that such a jump lands further on,
 // it becomes a direct branch, which needs no check (see dispatch).
 //
+// In a module that names Go as its producer, each function that keeps Go's calling
+// convention also gets one address for its whole frame (see fixFrame), and its
+// br_table becomes a binary search. These rewrites come before the charges, so a
+// module that only claims to be Go's may go wrong, but is charged like any other.
+//
+// # Fewer checks and comparisons
+//
+// In every module, accesses from one address share one of wazero's bounds checks
+// (see shareChecks), and a comparison is merged with the negations that follow it
+// (see foldComparisons). A call that returns has the same result and leaves the
+// same memory. A call that would trap on an access may trap a few instructions
+// earlier, so the host must not use an instance's memory after a trap.
+//
 // # arm64
 //
 // There, each integer remainder becomes a division, a multiplication and a

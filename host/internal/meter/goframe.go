@@ -50,6 +50,7 @@ type goFunction struct {
 	out         []instruction
 	scopes      []goScope
 	entries     []goEntry
+	passed      int // how many of the entries the code so far has passed
 	table       int // the index in out of the br_table that leads to the entries, or 0
 	moved       int // how far the stack pointer is from where it was at the first entry
 	lowest      int
@@ -66,7 +67,7 @@ type goFunction struct {
 
 // fixFrame returns the function with a fixed address for its frame, or nil if it is not a function that Go has compiled.
 func fixFrame(code []instruction, self uint32, localTypes []byte, out []instruction) []instruction {
-	if !readsSP(code) {
+	if !readsSP(code) || len(localTypes) == 0 || localTypes[0] != typeI32 {
 		return nil
 	}
 	g := &goFunction{code: code, self: self, out: out, scopes: []goScope{{entry: -1}}, isReachable: true}
@@ -79,7 +80,7 @@ func fixFrame(code []instruction, self uint32, localTypes []byte, out []instruct
 	g.out = append(g.out, instruction{op: opSeveral}, plain(opBlock, typeEmpty))
 	for i := 2; i < len(code)-1; {
 		taken := g.step(code[i:])
-		if taken == 0 {
+		if taken == 0 || g.moved > maxFrame {
 			return nil
 		}
 		i += taken
@@ -217,13 +218,16 @@ func (g *goFunction) emitTrapIfMoved() {
 
 // dispatch handles the br_table at the start of a function, whose labels lead to its entries.
 func (g *goFunction) dispatch(in instruction) bool {
+	if !g.out[len(g.out)-1].is(opLocalGet, localPC) {
+		return false
+	}
 	for _, earlier := range g.out[2 : len(g.out)-1] {
 		if earlier.op != opBlock && earlier.op != opLoop {
 			return false
 		}
 	}
 	count := int(in.labels[len(in.labels)-1]) + 1
-	if !g.out[len(g.out)-1].is(opLocalGet, localPC) || in.labels[0] != 0 || !slices.IsSorted(in.labels) || count >= len(g.scopes) {
+	if in.labels[0] != 0 || !slices.IsSorted(in.labels) || count >= len(g.scopes) {
 		return false
 	}
 	for entry := range count {
@@ -263,15 +267,15 @@ func (g *goFunction) branch(in instruction) bool {
 	}
 	labels := g.out[g.table].labels
 	entry := int(labels[min(int(constant.arg), len(labels)-1)])
-	isAhead := slices.ContainsFunc(g.scopes, func(s goScope) bool { return s.entry == entry })
 	g.entries[entry].isJumpedTo = true
-	g.entries[entry].isJumpedBackTo = g.entries[entry].isJumpedBackTo || !isAhead
+	g.entries[entry].isJumpedBackTo = g.entries[entry].isJumpedBackTo || entry < g.passed
 	return entry > 0 && g.arrive()
 }
 
 func (g *goFunction) end() bool {
 	scope := g.scopes[len(g.scopes)-1]
 	g.scopes = g.scopes[:len(g.scopes)-1]
+	g.passed = max(g.passed, scope.entry+1)
 	wasReachable := g.isReachable
 	g.isReachable = true
 	switch {

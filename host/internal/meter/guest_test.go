@@ -9,8 +9,7 @@ import (
 	"time"
 )
 
-// goGuests builds testdata/guest, and starts it as it is and metered.
-func goGuests(t testing.TB) (plain, metered *guest) {
+func buildGoGuest(t testing.TB) []byte {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "guest.wasm")
 	cmd := exec.CommandContext(t.Context(), "go", "build", "-buildmode=c-shared", "-buildvcs=false", "-o", path, "./testdata/guest")
@@ -22,10 +21,17 @@ func goGuests(t testing.TB) (plain, metered *guest) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return wasm
+}
+
+// goGuests builds testdata/guest, and starts it as it is and metered.
+func goGuests(t testing.TB) (plain, metered *guest) {
+	t.Helper()
+	wasm := buildGoGuest(t)
 	return start(t, wasm), start(t, instrument(t, wasm))
 }
 
-var workloads = []string{"walk", "scan", "mixed"}
+var workloads = []string{"walk", "scan", "mixed", "stacks", "panics", "concurrent"}
 
 func TestGoGuest(t *testing.T) {
 	plain, metered := goGuests(t)

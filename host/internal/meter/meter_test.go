@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -220,6 +221,7 @@ func TestCancelled(t *testing.T) {
 func FuzzInstrument(f *testing.F) {
 	f.Add(indexed())
 	f.Add(immediates())
+	f.Add(claimingGo(strings.Join(goLike(rand.New(rand.NewPCG(1, 1))), "")))
 	f.Add(build(testTypes, section(sectionFunction, "\x00"), section(sectionMemory, asm(0, 1)), section(sectionCode,
 		body(dispatched(goTo(1, 1), asm(arg, arg, arg, opMemoryFill, 0, goTo(0, 0))), arg))))
 	for _, tc := range refusals() {
