@@ -37,8 +37,11 @@ func process(size uint32) uint64 {
 	return reply(self.process(self.in[:size]))
 }
 
+// lastAnswer must be kept until the next call.
+var lastAnswer []byte
+
 // reply keeps p alive until the next call, and packs its address and length.
 func reply(p []byte) uint64 {
-	self.answer = p
+	lastAnswer = p
 	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(p))))<<32 | uint64(len(p))
 }

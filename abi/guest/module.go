@@ -17,8 +17,7 @@ type module struct {
 	stages    []Stage // a handle is an index, plus one
 	codec     *abi.Codec
 
-	in     []byte // the host writes each request here
-	answer []byte // the last, which must be kept until the next call
+	in []byte // the host writes each request here
 }
 
 func newModule(name, version string, providers []Provider) *module {
