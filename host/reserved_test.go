@@ -27,8 +27,8 @@ func TestAPluginCannotDeclareASettingThatIsNotItsOwn(t *testing.T) {
 		{abi.Mapper, mapped, `zeebe.client.cloud.clientSecret topics name errors.tolerance consumer.override.sasl.jaas.config
 			value.converter.basic.auth.user.info transforms.t.salt predicates.p.pattern`, "acme.token type"},
 		{abi.Decoder, decoded, "decoder producer.override.sasl.jaas.config admin.override.ssl.key.password", "acme.token"},
-		{abi.Transform, transformed, "type predicate negate plugin.version", "name topics target.type"},
-		{abi.Predicate, guarded, "type plugin.version", "negate"},
+		{abi.Transform, transformed, "type predicate negate plugin.version plugin.fields", "name topics target.type"},
+		{abi.Predicate, guarded, "type plugin.version plugin.fields", "negate"},
 	} {
 		for name := range strings.FieldsSeq(c.reserved + " " + c.allowed) {
 			s.put("a", tiny{Role: c.role, Settings: []abi.Setting{{Name: name}}}.Native())

@@ -60,11 +60,17 @@ func pluginListCommand() *cobra.Command {
 }
 
 func pluginInspectCommand() *cobra.Command {
-	return &cobra.Command{
+	var flags workerFlags
+	command := &cobra.Command{
 		Use:   "inspect FILE",
-		Short: "Show what a file provides, with its settings, or why it is refused",
-		Args:  asInUsage,
+		Short: "Show what a plugin's file provides, or what each stage of a connector can see",
+		Long: "For a plugin's file, show what it provides, with its settings, or why it is refused.\n" +
+			"For a connector's file (.properties, .json or .yaml), show what each stage reads and writes, and how much of the value it sees.",
+		Args: asInUsage,
 		RunE: func(command *cobra.Command, args []string) error {
+			if hasEnding(args[0], ".properties", ".json", ".yaml", ".yml") {
+				return inspectConnectors(command, &flags, args[0])
+			}
 			target, err := filepath.Abs(args[0])
 			if err != nil {
 				return err
@@ -72,13 +78,15 @@ func pluginInspectCommand() *cobra.Command {
 			if _, err := os.Stat(target); err != nil {
 				return err
 			}
-			file, err := loadAlone(command, workerFlags{}, args[0], func(link string) error { return os.Symlink(target, link) })
+			file, err := loadAlone(command, flags, args[0], func(link string) error { return os.Symlink(target, link) })
 			if err != nil {
 				return err
 			}
 			return printPlugin(command.OutOrStdout(), file, true)
 		},
 	}
+	flags.addTo(command)
+	return command
 }
 
 func printPlugin(out io.Writer, file host.PluginFile, settings bool) error {

@@ -81,6 +81,19 @@ type Plugin struct {
 	// Kept says that it serves from a stored copy because its file is gone, and FileError why what is now in its file was refused.
 	Kept      bool   `json:"kept,omitempty"`
 	FileError string `json:"fileError,omitempty"`
+	// Access is nil until a task has started the stage.
+	Access *Access `json:"access,omitempty"`
+}
+
+// Access is what a stage can see and change of a record.
+type Access struct {
+	Reads  []string `json:"reads"`
+	Writes []string `json:"writes"`
+	// Value says how much of the value it sees: "none", "all", the fields that the plugin has "named", or those "listed" in plugin.fields.
+	Value  string   `json:"value"`
+	Fields []string `json:"fields"`
+	// Omitted counts the fields that a long list leaves out.
+	Omitted int `json:"omitted,omitempty"`
 }
 
 // A Reload is something that happened to a connector's plugins.

@@ -3,11 +3,13 @@ package config
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/narrow"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 	"github.com/ferrule-connect/ferrule/internal/settings"
@@ -20,13 +22,18 @@ func converterPrefixes(prefix string) []string {
 // MaxStages is the most transforms that a connector may have, and the most predicates.
 const MaxStages = 256
 
-// StageSettings are read by the host from each transform's section. A predicate's section has only the first two.
+// StageSettings are read by the host from each transform's section.
 var StageSettings = []abi.Setting{
 	{Name: "type", Required: true, Doc: "The type name that a plugin provides."},
 	{Name: "plugin.version", Doc: "Pins one version among the builds that provide the type. Without it, the one that was deployed last serves."},
+	{Name: narrow.Setting, Type: abi.TypeList, Doc: "The only fields of the value that the plugin is shown, as paths such as `customer.email`. The other fields pass round it. " +
+		"An empty list shows no field. Without it, the plugin may see the whole value."},
 	{Name: "predicate", Doc: "The alias of a predicate. The transform applies only to the records that it holds for."},
 	{Name: "negate", Type: abi.TypeBoolean, Default: "false", Doc: "Applies the transform to the records that the predicate does not hold for."},
 }
+
+// PredicateSettings are read by the host from each predicate's section.
+var PredicateSettings = StageSettings[:3]
 
 // Query returns what a stage asks of the plugins. It resolves plugin.aliases.
 func (w *Worker) Query(s *pipeline.Stage) rollout.Stage {
@@ -60,7 +67,7 @@ func (w *Worker) parseConverters(s abi.Settings, raw map[string]string, prefix s
 
 // parseChain reads the transforms and predicates into spec.
 func parseChain(spec *pipeline.Spec, s abi.Settings, raw map[string]string, problems *settings.Problems) {
-	spec.Predicates, _ = parseStages(abi.Predicate, StageSettings[:2], s.List("predicates"), raw, problems)
+	spec.Predicates, _ = parseStages(abi.Predicate, PredicateSettings, s.List("predicates"), raw, problems)
 	transforms, own := parseStages(abi.Transform, StageSettings, s.List("transforms"), raw, problems)
 	for i, stage := range transforms {
 		step := pipeline.Step{Stage: stage, Negate: own[i].Bool("negate")}
@@ -96,13 +103,14 @@ func parseStages(role abi.Role, hostSettings []abi.Setting, aliases []string, ra
 		section := settings.Section(raw, prefix)
 		s, found := settings.Parse(hostSettings, section)
 		problems.Add(found.Under(prefix)...)
+		fields := parseFields(section, prefix, problems)
 		for _, name := range hostNames {
 			delete(section, name)
 		}
 		if s.Has("type") {
 			stages = append(stages, &pipeline.Stage{
 				Role: role, Alias: alias, Type: s.String("type"), Version: s.String("plugin.version"),
-				TypeSetting: prefix + "type", Prefix: prefix, Raw: section, IsReserved: isReserved,
+				TypeSetting: prefix + "type", Prefix: prefix, Raw: section, Fields: fields, IsReserved: isReserved,
 			})
 			own = append(own, s)
 		}
@@ -113,4 +121,26 @@ func parseStages(role abi.Role, hostSettings []abi.Setting, aliases []string, ra
 		}
 	}
 	return stages, own
+}
+
+var misspeltFields = regexp.MustCompile(`(?i)^plugins?[._-]?fields?$`)
+
+// parseFields returns nil if a stage's section does not limit what it sees. It reads the text as it was given,
+// because a name in backticks may hold a comma.
+func parseFields(section map[string]string, prefix string, problems *settings.Problems) *narrow.Fields {
+	// An unknown setting is only a warning, and this one's absence would show the plugin everything.
+	for _, name := range slices.Sorted(maps.Keys(section)) {
+		if name != narrow.Setting && misspeltFields.MatchString(name) {
+			problems.Errorf(prefix+name, "would hide no field; write %s%s", prefix, narrow.Setting)
+		}
+	}
+	list, isGiven := section[narrow.Setting]
+	if !isGiven {
+		return nil
+	}
+	fields, err := narrow.Parse(list)
+	if err != nil {
+		problems.Errorf(prefix+narrow.Setting, "%v", err)
+	}
+	return fields
 }

@@ -52,6 +52,9 @@ func (k *call) forget() {
 	if k.fields != nil {
 		k.fields.forget()
 	}
+	if k.narrowing != nil {
+		k.narrowing.forget()
+	}
 	if k.guard != nil {
 		k.guard.forget()
 	}
@@ -82,12 +85,16 @@ func (c *Chain) choose(ctx context.Context, k *call, items []Item) error {
 	if k.fields != nil {
 		k.fields.originals = slices.Grow(k.fields.originals[:0], len(k.chosen))[:len(k.chosen)]
 	}
+	show := (*Chain).show
+	if k.narrowing != nil {
+		show = (*Chain).showNarrowed
+	}
 	shown := 0
 	for _, i := range k.chosen {
 		if c.outcomes[items[i].input].Failure != nil {
 			continue
 		}
-		if err := c.show(ctx, &items[i], k, shown); err == nil {
+		if err := show(c, ctx, &items[i], k, shown); err == nil {
 			k.chosen[shown] = i
 			shown++
 		} else if err := c.blame(&items[i], err); err != nil {
@@ -167,6 +174,10 @@ func (c *Chain) collect(ctx context.Context, k *call, items []Item, firstItem, f
 		return result
 	}
 
+	take := (*codecs).take
+	if k.narrowing != nil {
+		take = (*codecs).takeNarrowed
+	}
 	next := firstAnswer
 	for i := firstItem; i < len(items); i++ {
 		item, answer := &items[i], &unchanged
@@ -183,7 +194,7 @@ func (c *Chain) collect(ctx context.Context, k *call, items []Item, firstItem, f
 			outcome.DroppedBy = k.steps[answer.Step].Stage.Alias
 		default:
 			for r := range answer.Results {
-				if err := c.codecs.take(ctx, keep(item), &answer.Results[r], k, next-1); err != nil {
+				if err := take(&c.codecs, ctx, keep(item), &answer.Results[r], k, next-1); err != nil {
 					outcome.Failure = c.failure(k.steps[len(k.steps)-1].Stage, err)
 				}
 			}

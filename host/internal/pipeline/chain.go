@@ -62,6 +62,8 @@ type call struct {
 	pace   pace
 	// fields is nil unless the call's stages get the value in the fields form.
 	fields *fieldsForm
+	// narrowing is nil unless plugin.fields hides a part of the value from the call's stage.
+	narrowing *narrowing
 	// reached counts the records that the call has been asked about, for a trial.
 	reached int64
 
@@ -86,6 +88,7 @@ func (p *Program) start(ctx context.Context, stats *metrics.Task, join func(last
 			return nil, err
 		}
 	}
+	p.noteAccess(c.guests)
 	c.plan(join)
 	return c, nil
 }
@@ -116,6 +119,7 @@ func (c *Chain) plan(join func(last, next *call) bool) {
 func (c *Chain) newCall(stage *Stage) *call {
 	g := c.guests[slices.IndexFunc(c.guests, func(g *guest) bool { return slices.Contains(g.stages, stage) })]
 	k := &call{guest: g, steps: []Step{{Stage: stage}}, request: sandbox.Call{Needs: g.configured[stage].Needs}, pace: pace{limit: firstLimit}}
+	k.narrowing = newNarrowing(stage, k.request.Needs)
 	if c.stats != nil {
 		k.request.Notice = func(step int, text string) { c.notice(k.steps[step].Stage, text) }
 		k.request.CountNotice = func(step int) { c.stats.CountNotice(k.steps[step].Stage.String()) }

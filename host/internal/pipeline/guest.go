@@ -11,7 +11,7 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// A guest is one task's instance of a module, with all the stages that the module serves. It outlives its instances.
+// A guest is one task's instance of a module, with the stages that it serves. It outlives its instances.
 type guest struct {
 	program *Program
 	module  *sandbox.Module
@@ -30,7 +30,8 @@ func (p *Program) guests() []*guest {
 	var guests []*guest
 	for _, stage := range p.stages {
 		module := p.bound[stage].choice.Plugin.Module
-		i := slices.IndexFunc(guests, func(g *guest) bool { return g.module == module })
+		// Stages in one instance share its memory, so one with plugin.fields gets an instance of its own.
+		i := slices.IndexFunc(guests, func(g *guest) bool { return g.module == module && stage.Fields == nil && g.stages[0].Fields == nil })
 		if i < 0 {
 			i = len(guests)
 			guests = append(guests, &guest{program: p, module: module, configured: map[*Stage]sandbox.Stage{}})

@@ -7,17 +7,20 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// A Program is a Spec with a plugin chosen for each stage. It never changes, and tasks share it.
+// A Program is a Spec with a plugin chosen for each stage. Its choices never change, and tasks share it.
 type Program struct {
 	Spec   *Spec
 	stages []*Stage // those whose settings are as their plugins declare them
 	bound  map[*Stage]binding
+	// access is what its plugins asked for when they were last started.
+	access atomic.Pointer[map[string]Access]
 }
 
 // A Choice is the plugin that serves a stage, and its settings. Those are the stage's Raw, unless they were rolled back.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/narrow"
 )
 
 // A Spec is what a connector's config asks of its pipeline.
@@ -70,6 +71,8 @@ type Stage struct {
 	TypeSetting string            // where the config gives Type
 	Prefix      string            // of its settings in the config
 	Raw         map[string]string // those settings, without the prefix
+	// Fields, if set, are all that the stage may see of the value. They are not in Raw, so no rollback changes them.
+	Fields *narrow.Fields
 	// IsReserved, if set, reports whether a name under Prefix belongs to the host or the connector. Raw has no such name.
 	IsReserved func(name string) bool
 }

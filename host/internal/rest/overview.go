@@ -50,6 +50,8 @@ type pluginInUse struct {
 	OnTrial   bool   `json:"on_trial"`
 	Kept      bool   `json:"kept"`
 	FileError string `json:"file_error,omitempty"`
+	// Access is absent until a task has started the stage, and in a reload.
+	Access *cluster.Access `json:"access,omitempty"`
 }
 
 type reloadBody struct {
@@ -80,7 +82,7 @@ func (a *api) overviewOf(name string, s cluster.Status) overviewBody {
 	}
 	for _, share := range s.Shares {
 		inUse := func(p cluster.Plugin) pluginInUse {
-			return pluginInUse{share.Worker, p.Stage, p.Type, p.Name, p.Version, p.Hash, p.Source, p.OnTrial, p.Kept, p.FileError}
+			return pluginInUse{share.Worker, p.Stage, p.Type, p.Name, p.Version, p.Hash, p.Source, p.OnTrial, p.Kept, p.FileError, p.Access}
 		}
 		for _, p := range share.Plugins {
 			o.Plugins = append(o.Plugins, inUse(p))

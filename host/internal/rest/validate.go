@@ -108,7 +108,7 @@ func (a *api) formFor(ctx context.Context, class connector.Class, raw map[string
 		}
 	}
 	a.addStages(ctx, f, raw, abi.Transform, config.StageSettings, plugins)
-	a.addStages(ctx, f, raw, abi.Predicate, config.StageSettings[:2], plugins)
+	a.addStages(ctx, f, raw, abi.Predicate, config.PredicateSettings, plugins)
 	return f, ctx.Err()
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 	"github.com/ferrule-connect/ferrule/host/internal/watchdog"
@@ -21,6 +22,7 @@ type view struct {
 	report              cluster.Report
 	tasks               []watchdog.Task // one for each of the report's
 	connector, observed *config.Connector
+	program             *pipeline.Program // nil outside a run
 }
 
 func (s *supervisor) currentView() view {
@@ -40,6 +42,7 @@ func (s *supervisor) publish() {
 		Revision: s.order.Revision, Restarts: s.order.Restarts, State: s.order.Target, Plugins: s.plugins, Reloads: s.reloads,
 	}}
 	if s.run != nil {
+		v.program = s.run.program
 		v.report.Epoch, v.report.Prepared = max(s.run.gate.epoch, 1), s.prepared
 	}
 	switch {
@@ -133,6 +136,7 @@ func (v view) withMetrics(files []plugins.File) cluster.Report {
 		}
 	}
 	for i, p := range report.Plugins {
+		report.Plugins[i].Access = v.access(p.Stage)
 		if j := slices.IndexFunc(files, func(f plugins.File) bool { return f.Module != nil && f.Module.Hash == p.Hash }); j >= 0 {
 			report.Plugins[i].FileError = v.text(files[j].Err)
 		}

@@ -48,8 +48,25 @@ function tasks(c) {
   );
 }
 
+// access says what a stage can see and change. A worker reports that once a task has started the stage.
+function access(a) {
+  if (!a) return h("td.quiet", "unknown");
+  const parts = (names) => names.join(", ") || "nothing";
+  const fields = [...a.fields, ...(a.omitted ? [`${a.omitted} more`] : [])].join(", ") || "no field";
+  const value = {
+    all: "the whole value",
+    named: `${fields} (named by the plugin, not limited)`,
+    listed: `${fields} (limited by plugin.fields)`,
+  };
+  return h(
+    "td.wide",
+    value[a.value] ?? "none of the value",
+    h("div.quiet", `reads ${parts(a.reads)}; writes ${parts(a.writes)}`),
+  );
+}
+
 function plugins(c) {
-  const builds = Map.groupBy(c.plugins, (p) => `${p.stage} ${p.hash}`);
+  const builds = Map.groupBy(c.plugins, (p) => `${p.stage} ${p.hash} ${JSON.stringify(p.access)}`);
   const row = ([p, ...others]) =>
     h(
       "tr",
@@ -62,13 +79,14 @@ function plugins(c) {
         c.plugin_disagreements.length > 0 && h("div.quiet", [p, ...others].map((o) => o.worker_id).join(", ")),
         p.file_error && h("div.error", `Its file is refused: ${p.file_error}`),
       ),
+      access(p.access),
       h("td", hash(p.hash)),
     );
   return card(
     "Plugins",
     c.plugin_disagreements.length > 0 && badge("workers run different builds", "warn"),
     builds.size
-      ? table(["Stage", "Plugin", "SHA-256"], [...builds.values()].map(row))
+      ? table(["Stage", "Plugin", "Sees", "SHA-256"], [...builds.values()].map(row))
       : h("p.body.quiet", "None is running."),
   );
 }
