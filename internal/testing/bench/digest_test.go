@@ -14,6 +14,8 @@ import (
 type digest struct {
 	count int
 	sums  [partitions]uint64
+	// times has the records' timestamps, which are apart because Bento cannot write them.
+	times [partitions]uint64
 }
 
 var seed = maphash.MakeSeed()
@@ -24,11 +26,24 @@ func hashBytes(p []byte) uint64 { return maphash.Bytes(seed, p) }
 
 // add takes in all of a record, and its place in its partition.
 func (d *digest) add(r *kgo.Record, hashValue func([]byte) uint64) {
-	sum := mix(mix(hashBytes(r.Key), hashValue(r.Value)), uint64(r.Timestamp.UnixMilli()))
+	sum := mix(hashBytes(r.Key), hashValue(r.Value))
 	for _, h := range r.Headers {
 		sum = mix(mix(sum, maphash.String(seed, h.Key)), hashBytes(h.Value))
 	}
 	d.count, d.sums[r.Partition] = d.count+1, mix(d.sums[r.Partition], sum)
+	d.times[r.Partition] = mix(d.times[r.Partition], uint64(r.Timestamp.UnixMilli()))
+}
+
+// digestOf returns the digest of n orders in that format, from the given number on. isFiltered leaves out those that the chain drops.
+func digestOf(from, n int, as format, hashValue func([]byte) uint64, isFiltered bool) (d digest) {
+	byKey := kgo.StickyKeyPartitioner(nil).ForTopic("")
+	for i := range n {
+		if r := newOrder(from+i).record(i, as); r.Headers == nil || !isFiltered {
+			r.Partition = int32(byKey.Partition(r, partitions))
+			d.add(r, hashValue)
+		}
+	}
+	return d
 }
 
 // hashJSON is the same for texts that are equal as data. Text that is not JSON counts as bytes.

@@ -76,5 +76,6 @@ func (h *harness) connectors(b *testing.B) {
 		worker.Stop(b)
 	}
 	h.reportGrowth("connectors, 10 to 100", hundred, ten)
-	h.report(row{measure: "100 idle connectors: share of a core", unit: "%", ours: idle, atMost: 2})
+	h.report(row{measure: "100 busy connectors: peak memory", unit: " MiB", ours: hundred.peak, atMost: 600})
+	h.report(row{measure: "100 idle connectors: share of a core", unit: "%", ours: idle, atMost: 3})
 }

@@ -74,11 +74,14 @@ func (o *order) appendJSON(b []byte) []byte {
 }
 
 // largeJSON is ten times as large: the order, with nine more of its kind inside.
-func largeJSON(o *order) []byte {
-	b := o.appendJSON(make([]byte, 0, 5120))
+func largeJSON(o *order) []byte { return withEarlier(plainJSON(o), o, 9) }
+
+// withEarlier adds that many copies of an order to a JSON object.
+func withEarlier(object []byte, o *order, copies int) []byte {
+	b := append(make([]byte, 0, 5120), object...)
 	b = append(b[:len(b)-1], `,"earlier":[`...)
 	one := plainJSON(o)
-	for range 9 {
+	for range copies {
 		b = append(append(b, one...), ',')
 	}
 	return append(b[:len(b)-1], "]}"...)

@@ -32,5 +32,5 @@ func (h *harness) start(b *testing.B) {
 		warm, cold, connect = append(warm, timed(h.startFerrule)), append(cold, timed(uncached.startFerrule)), append(connect, timed(h.startConnect))
 	}
 	h.report(row{measure: "Start to first record", unit: " s", rival: "Connect", ours: warm, theirs: connect, atMost: 0.1})
-	h.report(row{measure: "Start to first record, compile cache empty", unit: " s", rival: "Connect", ours: cold, theirs: connect})
+	h.report(row{measure: "Start to first record, compile cache empty", unit: " s", rival: "Connect", ours: cold, theirs: connect, atMost: 0.4})
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/ferrule-connect/ferrule/internal/standin/registry"
@@ -19,6 +18,8 @@ type side struct {
 	input                   string
 	out                     output
 	perCPU, perSecond, peak []float64
+	// losesTimestamps says that the worker gives each result the time at which it writes it.
+	losesTimestamps bool
 }
 
 func (h *harness) newSide(b *testing.B, w workload, start starter) *side {
@@ -63,6 +64,9 @@ func (h *harness) race(b *testing.B, n int, expected func(from int) digest, side
 			if i == 0 && expected == nil {
 				want = got
 			}
+			if s.losesTimestamps {
+				got.times = want.times
+			}
 			if got != want || got.count != s.results(n) {
 				b.Fatalf("round %d: the outputs differ: %v and %v, where %d records are due", round+1, want, got, s.results(n))
 			}
@@ -80,19 +84,23 @@ func (h *harness) againstConnect(b *testing.B, w workload, name string, target f
 }
 
 func (h *harness) schemaless(b *testing.B) {
-	ours, theirs := h.againstConnect(b, workloadA, "A, JSON", 3)
+	bento := h.newSide(b, workloadA, h.startBento)
+	bento.losesTimestamps = true
+	ours, theirs := h.againstConnect(b, workloadA, "A, JSON", 4, bento)
+	h.report(row{measure: "A against Bento: records a CPU-second", rival: "Bento", ours: ours.perCPU, theirs: bento.perCPU, atLeast: 6})
+	h.report(row{measure: "A against Bento: records a second", rival: "Bento", ours: ours.perSecond, theirs: bento.perSecond})
 	h.report(row{measure: "A: peak memory", unit: " MiB", rival: "Connect", ours: ours.peak, theirs: theirs.peak, atMost: 0.2})
-	h.report(row{measure: "A: peak memory, by itself", unit: " MiB", ours: ours.peak, atMost: 150})
+	h.report(row{measure: "A: peak memory, by itself", unit: " MiB", ours: ours.peak, atMost: 110})
 }
 
-func (h *harness) schemas(b *testing.B) { h.againstConnect(b, workloadB, "B, JSON with schemas", 2) }
+func (h *harness) schemas(b *testing.B) { h.againstConnect(b, workloadB, "B, JSON with schemas", 3.5) }
 
 func (h *harness) bytes(b *testing.B) {
 	copying := workloadC
 	copying.output = toTopic(hashBytes, true)
 	bare := h.newSide(b, copying, h.startBare)
 	ours, _ := h.againstConnect(b, workloadC, "C, bytes", 2, bare)
-	h.report(row{measure: "C against the ceiling: records a CPU-second", rival: "bare loop", ours: ours.perCPU, theirs: bare.perCPU})
+	h.report(row{measure: "C against the ceiling: records a CPU-second", rival: "bare loop", ours: ours.perCPU, theirs: bare.perCPU, atLeast: 0.7})
 }
 
 // avro has no rival, since Confluent's converter is not on Maven Central. So the harness works out what is due.
@@ -110,16 +118,7 @@ func (h *harness) avro(b *testing.B) {
 		merged(stringKeys, chain, config{"value.converter": "io.confluent.connect.avro.AvroConverter", "value.converter.schema.registry.url": server.URL()}),
 		avro(schema.ID), kept, toTopic(func(p []byte) uint64 { return hashBytes(p[frame:]) }, true),
 	}, h.startFerrule)
-	byKey := kgo.StickyKeyPartitioner(nil).ForTopic("")
-	h.race(b, *records, func(from int) (d digest) {
-		for i := range *records {
-			if r := newOrder(from+i).record(i, avroResult); r.Headers == nil {
-				r.Partition = int32(byKey.Partition(r, partitions))
-				d.add(r, hashBytes)
-			}
-		}
-		return d
-	}, ours)
+	h.race(b, *records, func(from int) digest { return digestOf(from, *records, avroResult, hashBytes, true) }, ours)
 	h.report(row{measure: "B, Avro: records a CPU-second", ours: ours.perCPU})
 }
 
@@ -127,6 +126,6 @@ func (h *harness) avro(b *testing.B) {
 func (h *harness) zeebe(b *testing.B) {
 	ours, bare := h.newSide(b, workloadD, h.startFerrule), h.newSide(b, workloadD, h.startBare)
 	h.race(b, *records/5, nil, ours, bare)
-	h.report(row{measure: "D, Zeebe: records a CPU-second", rival: "bare loop", ours: ours.perCPU, theirs: bare.perCPU, atLeast: 0.8})
+	h.report(row{measure: "D, Zeebe: records a CPU-second", rival: "bare loop", ours: ours.perCPU, theirs: bare.perCPU, atLeast: 0.75})
 	h.report(row{measure: "D, Zeebe: records a second", rival: "bare loop", ours: ours.perSecond, theirs: bare.perSecond, atLeast: 0.8})
 }

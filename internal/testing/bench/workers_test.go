@@ -61,6 +61,8 @@ type starter func(b *testing.B, connector config) process
 type programs struct {
 	brokers                     string
 	ferrule, bare, sink, cached string
+	// plugins is Ferrule's plugin.path, if it has one.
+	plugins string
 	// linger is the producers' linger.ms.
 	linger string
 }
@@ -105,7 +107,11 @@ func writeJSON(b *testing.B, c config) string {
 }
 
 func (p programs) workerFile(b *testing.B) string {
-	return writeJSON(b, merged(p.producer(), config{"bootstrap.servers": p.brokers, "listeners": "", "plugin.cache.dir": p.cached, "state.dir": b.TempDir()}))
+	worker := merged(p.producer(), config{"bootstrap.servers": p.brokers, "listeners": "", "plugin.cache.dir": p.cached, "state.dir": b.TempDir()})
+	if p.plugins != "" {
+		worker["plugin.path"] = p.plugins
+	}
+	return writeJSON(b, worker)
 }
 
 func launch(b *testing.B, program string, args ...string) process {
