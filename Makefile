@@ -76,6 +76,7 @@ lint: $(GOLANGCI) lint-sdks ## Lint and type-check everything, also as WebAssemb
 	go mod tidy -diff
 	go vet -tags real ./...
 	$(WASM) go vet $(GUESTS)
+	$(WASM) go vet -tags core ./plugins/smt
 	$(GOLANGCI) run ./...
 	$(WASM) $(GOLANGCI) run --tests=false --disable unused $(GUESTS)
 
@@ -89,6 +90,7 @@ $(GOLANGCI):
 generate: ## Rebuild the bundled plugins, and the projects that `ferrule plugin new` hands out.
 	go run ./internal/scaffold/pack
 	$(foreach p,$(PLUGINS),$(WASM_BUILD) -o internal/assets/$(p).wasm ./plugins/$(p) &&) true
+	$(WASM_BUILD) -tags core -o internal/assets/smt-core.wasm ./plugins/smt
 
 reference: generate ## Write docs/reference.md from what the code and the plugins say of themselves.
 	go test ./cmd/ferrule -run TestReference -update

@@ -7,6 +7,7 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/host/internal/provider"
 )
 
@@ -49,11 +50,11 @@ func (w *Worker) Describe(ctx context.Context) ([]Description, error) {
 		all = append(all, Description{"converter", []string{c.Name}, c.Doc, c.Settings})
 	}
 	for _, role := range []abi.Role{abi.Transform, abi.Predicate, abi.Mapper, abi.Decoder} {
-		plugins, err := w.plugins.Bundled(ctx, role)
+		bundled, err := w.plugins.Bundled(ctx, role, plugins.Full)
 		if err != nil {
 			return nil, err
 		}
-		for _, p := range plugins {
+		for _, p := range bundled {
 			all = append(all, Description{string(role), p.Types, p.Doc, p.Settings})
 		}
 	}

@@ -10,6 +10,8 @@ import (
 var (
 	//go:embed smt.wasm
 	smt []byte
+	//go:embed smt-core.wasm
+	smtCore []byte
 	//go:embed zeebe-mapper.wasm
 	zeebeMapper []byte
 	//go:embed amqp-decoder.wasm
@@ -21,13 +23,22 @@ type Module struct {
 	Name  string
 	Roles []abi.Role
 	Wasm  []byte
+	// Core, unless it is nil, is a smaller build of the module. It lacks the types whose names have one of BeyondCore in them.
+	Core       []byte
+	BeyondCore []string
 }
 
 // Modules returns the bundled plugins.
 func Modules() []Module {
 	return []Module{
-		{"smt", []abi.Role{abi.Transform, abi.Predicate}, smt},
-		{"zeebe-mapper", []abi.Role{abi.Mapper}, zeebeMapper},
-		{"amqp-decoder", []abi.Role{abi.Decoder}, amqpDecoder},
+		{
+			Name: "smt", Roles: []abi.Role{abi.Transform, abi.Predicate}, Wasm: smt, Core: smtCore,
+			BeyondCore: []string{
+				"DecodeBase64Field", "ExtractNewRecordState", "FieldRouter", "MatchesJsonPath", "ParseJson",
+				"RegexRouter", "TimestampConverter", "TimestampRouter", "TopicNameMatches",
+			},
+		},
+		{Name: "zeebe-mapper", Roles: []abi.Role{abi.Mapper}, Wasm: zeebeMapper},
+		{Name: "amqp-decoder", Roles: []abi.Role{abi.Decoder}, Wasm: amqpDecoder},
 	}
 }

@@ -1,4 +1,7 @@
 // Smt is the bundled plugin that provides Kafka Connect's transforms and predicates under their Java class names.
+//
+// It is built twice. The tag core leaves out all that needs patterns, dates or a JSON parser, which halves the time
+// to compile it. A connector runs on that build if it has all that the connector uses.
 package main
 
 import (
@@ -11,10 +14,9 @@ import (
 func init() {
 	abi.StrictReaders = false // This plugin takes values of any kind, and tells them apart by the zero values.
 	guest.Register("smt", "1.0.0", slices.Concat(
-		cast, extractField, flatten, headerFrom, hoistField, insertField, maskField, replaceField, setSchemaMetadata, timestampConverter,
-		[]guest.Provider{dropHeaders, filter, insertHeader, regexRouter, timestampRouter, valueToKey},
-		[]guest.Provider{extractNewRecordState}, fieldRouter, decodeBase64Field, parseJSON,
-		[]guest.Provider{hasHeaderKey, recordIsTombstone, topicNameMatches}, matchesJSONPath,
+		cast, extractField, flatten, headerFrom, hoistField, insertField, maskField, replaceField, setSchemaMetadata,
+		[]guest.Provider{dropHeaders, filter, insertHeader, valueToKey, hasHeaderKey, recordIsTombstone},
+		beyondCore,
 	)...)
 }
 

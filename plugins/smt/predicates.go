@@ -5,7 +5,6 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/abi/guest"
-	"github.com/ferrule-connect/ferrule/internal/java/regex"
 )
 
 var hasHeaderKey = guest.Provider{
@@ -27,26 +26,5 @@ var recordIsTombstone = guest.Provider{
 	Doc:   "Holds for a record whose value is null.",
 	New: func(abi.Settings) (guest.Stage, error) {
 		return guest.Stage{Reads: abi.PartValue, Fields: guest.Fields{}, Test: func(r *abi.Record) (bool, error) { return r.Value.IsNull(), nil }}, nil
-	},
-}
-
-var topicNameMatches = guest.Provider{
-	Role:     abi.Predicate,
-	Types:    apache("transforms.predicates", "TopicNameMatches"),
-	Doc:      "Holds for a record whose whole topic name, as earlier transforms left it, matches.",
-	Settings: []abi.Setting{{Name: "pattern", Required: true, Doc: "A Java regular expression."}},
-	New: func(s abi.Settings) (guest.Stage, error) {
-		pattern, err := regex.Compile(s.String("pattern"))
-		if err != nil {
-			return guest.Stage{}, settingError("pattern", err.Error())
-		}
-		// Consecutive records usually have the same topic, so the last result is cached.
-		topic, holds := "", pattern.Matches("")
-		return guest.Stage{Reads: abi.PartMeta, Test: func(r *abi.Record) (bool, error) {
-			if r.Topic != topic {
-				topic, holds = r.Topic, pattern.Matches(r.Topic)
-			}
-			return holds, nil
-		}}, nil
 	},
 }

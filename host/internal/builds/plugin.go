@@ -21,7 +21,8 @@ import (
 type Loader struct {
 	manager *Manager
 	// waits says whether a call waits for a module to be compiled. If not, it returns a [rollout.NotReadyError] meanwhile.
-	waits bool
+	waits   bool
+	edition plugins.Edition
 }
 
 // Waiting returns a loader whose calls wait until a module is compiled.
@@ -29,6 +30,12 @@ func (m *Manager) Waiting() Loader { return Loader{manager: m, waits: true} }
 
 // Polling returns a loader that compiles in the background, and has the manager notify the connectors when it is done.
 func (m *Manager) Polling() Loader { return Loader{manager: m} }
+
+// For returns the loader for the stages of one connector, which have these types.
+func (l Loader) For(types []string) Loader {
+	l.edition = plugins.EditionFor(types)
+	return l
+}
 
 // Waits reports whether the loader's calls wait.
 func (l Loader) Waits() bool { return l.waits }
@@ -40,18 +47,28 @@ func (l Loader) get(ctx context.Context, key, pending string, load loader) (*san
 	return l.manager.library.poll(key, &rollout.NotReadyError{Reason: pending, IsBrief: true}, load)
 }
 
-func (l Loader) bundled(ctx context.Context, role abi.Role) ([]plugins.Plugin, error) {
+// bundled returns the bundled plugins of a stage's role. Unless the stage's own is among them, it returns all that there are.
+func (l Loader) bundled(ctx context.Context, stage rollout.Stage) ([]plugins.Plugin, error) {
+	provided, err := l.bundledIn(ctx, stage.Role, l.edition)
+	if _, isProvided := find(provided, stage); isProvided || err != nil {
+		return provided, err
+	}
+	return l.bundledIn(ctx, stage.Role, plugins.Full)
+}
+
+func (l Loader) bundledIn(ctx context.Context, role abi.Role, edition plugins.Edition) ([]plugins.Plugin, error) {
 	files := l.manager.files
-	if !l.waits && !files.HasCompiled(role) {
-		_, err := l.get(ctx, "bundled "+string(role), "the worker is compiling the bundled plugins", func(ctx context.Context) (*sandbox.Module, error) {
-			_, err := files.Bundled(ctx, role)
+	if !l.waits && !files.HasCompiled(role, edition) {
+		key := fmt.Sprintf("bundled %s %d", role, edition)
+		_, err := l.get(ctx, key, "the worker is compiling the bundled plugins", func(ctx context.Context) (*sandbox.Module, error) {
+			_, err := files.Bundled(ctx, role, edition)
 			return nil, err
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	return files.Bundled(ctx, role)
+	return files.Bundled(ctx, role, edition)
 }
 
 // Complete returns a stage with its BundledType, or an error if no build can serve it.
@@ -61,7 +78,7 @@ func (l Loader) Complete(ctx context.Context, state rollout.State, connector str
 	var bundled []plugins.Plugin
 	if !own.Knows(stage) && !state.Catalog.Fits(connector, stage) {
 		var err error
-		bundled, err = l.bundled(ctx, stage.Role)
+		bundled, err = l.bundled(ctx, stage)
 		if err != nil {
 			return stage, err
 		}
@@ -117,7 +134,7 @@ func (l Loader) Plugin(ctx context.Context, stage rollout.Stage, build rollout.B
 	var provided []plugins.Plugin
 	var err error
 	if build == rollout.Bundled {
-		provided, err = l.bundled(ctx, stage.Role)
+		provided, err = l.bundled(ctx, stage)
 	} else {
 		var module *sandbox.Module
 		module, err = l.module(ctx, build)

@@ -34,6 +34,19 @@ func Instrument(ctx context.Context, wasm []byte) ([]byte, error) {
 	return instrumentFor(ctx, wasm, mustAvoidRemainders)
 }
 
+// InstrumentValid is [Instrument] for a module that is known to be valid. For any other, the result may not be safe to run.
+func InstrumentValid(ctx context.Context, wasm []byte) ([]byte, error) {
+	m, err := split(wasm)
+	if err != nil {
+		return nil, err
+	}
+	m.avoidRemainders = mustAvoidRemainders
+	if err := m.rewrite(ctx); err != nil {
+		return nil, err
+	}
+	return m.appendCustom(m.encode())
+}
+
 func instrumentFor(ctx context.Context, wasm []byte, avoidRemainders bool) ([]byte, error) {
 	m, err := split(wasm)
 	if err != nil {

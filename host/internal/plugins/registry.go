@@ -2,13 +2,10 @@
 package plugins
 
 import (
-	"context"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -51,51 +48,13 @@ type Registry struct {
 	files map[string]File // by path; each scan replaces the whole map
 }
 
-// A bundledModule is compiled the first time that a plugin in one of its roles is requested.
-type bundledModule struct {
-	asset  assets.Module
-	mu     sync.Mutex // held while it is compiled
-	loaded atomic.Pointer[sandbox.Module]
-}
-
 // New returns a registry that knows the bundled modules. [Registry.Scan] adds those in dirs.
 func New(engine *sandbox.Engine, dirs []string, log hclog.Logger) *Registry {
 	r := &Registry{engine: engine, dirs: dirs, log: log, readFile: os.ReadFile}
 	for _, m := range assets.Modules() {
-		r.bundled = append(r.bundled, &bundledModule{asset: m})
+		r.bundled = append(r.bundled, newBundledModule(m))
 	}
 	return r
-}
-
-// Bundled returns what the bundled modules provide in a role.
-func (r *Registry) Bundled(ctx context.Context, role abi.Role) ([]Plugin, error) {
-	var all []Plugin
-	for _, b := range r.bundled {
-		if slices.Contains(b.asset.Roles, role) {
-			m, err := b.load(ctx, r.engine)
-			if err != nil {
-				return nil, fmt.Errorf("the bundled module %s cannot be loaded: %w", b.asset.Name, err)
-			}
-			all = append(all, Provided(m, role, true)...)
-		}
-	}
-	return all, nil
-}
-
-// HasCompiled reports whether [Registry.Bundled] can answer for a role at once.
-func (r *Registry) HasCompiled(role abi.Role) bool {
-	return !slices.ContainsFunc(r.bundled, func(b *bundledModule) bool { return slices.Contains(b.asset.Roles, role) && b.loaded.Load() == nil })
-}
-
-func (b *bundledModule) load(ctx context.Context, engine *sandbox.Engine) (*sandbox.Module, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if m := b.loaded.Load(); m != nil {
-		return m, nil
-	}
-	m, err := engine.Load(ctx, "bundled "+b.asset.Name, b.asset.Wasm)
-	b.loaded.Store(m)
-	return m, err
 }
 
 // Provided returns what a module provides in a role.

@@ -11,6 +11,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
+	"github.com/ferrule-connect/ferrule/host/internal/plugins"
 	"github.com/ferrule-connect/ferrule/host/internal/rollout"
 )
 
@@ -76,7 +77,7 @@ func (a *api) ownPlugins() (all []plugin) {
 func (a *api) allPlugins(ctx context.Context) ([]plugin, error) {
 	all := a.ownPlugins()
 	for _, role := range []abi.Role{abi.Transform, abi.Predicate} {
-		bundled, err := a.Plugins.Bundled(ctx, role)
+		bundled, err := a.Plugins.Bundled(ctx, role, plugins.Full)
 		if err != nil {
 			return nil, err
 		}

@@ -58,6 +58,13 @@ func (e *Engine) Background() *Engine {
 	return &background
 }
 
+// ForBundled returns the engine for Ferrule's own modules, which are known to be valid.
+func (e *Engine) ForBundled() *Engine {
+	bundled := *e
+	bundled.instrument = meter.InstrumentValid
+	return &bundled
+}
+
 // Load meters, compiles and checks a module, and asks it what it provides.
 // source is its path, or else names it in errors and logs.
 func (e *Engine) Load(ctx context.Context, source string, wasm []byte) (*Module, error) {

@@ -28,6 +28,11 @@ type planner struct {
 }
 
 func (e Environment) newPlanner(ctx context.Context, c *config.Connector, revision string, state rollout.State, loader builds.Loader) *planner {
+	var types []string
+	for _, stage := range c.Spec.Stages() {
+		types = append(types, stage.Type)
+	}
+	loader = loader.For(types)
 	p := &planner{
 		connector: c, loader: loader, catalog: state.Catalog, current: state.Connectors[c.Name],
 		config:  rollout.Config{Connector: c.Name, Revision: revision, Trials: c.TrialRecords > 0},
