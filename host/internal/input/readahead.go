@@ -34,7 +34,8 @@ var errReadAheadFull = errors.New("the task has read far enough ahead")
 //   - It refuses to decompress more once the limit is reached. The client fetches those batches again later.
 type readAhead struct {
 	limit          func() int
-	maxFetch       int // fetch.max.bytes
+	aim            func() int // the limit, or less while many tasks are busy
+	maxFetch       int        // fetch.max.bytes
 	maxBatch       int
 	decompressor   kgo.Decompressor
 	partitionBytes int32 // max.partition.fetch.bytes
@@ -54,6 +55,7 @@ func newReadAhead(t Task) (*readAhead, error) {
 	}
 	most := cmp.Or(t.Connector.Sink.Plan().Budget, maxReadAhead)
 	r.limit = func() int { return min(most, t.Worker.Memory.Share().ReadAhead) }
+	r.aim = func() int { return min(r.limit(), t.Worker.Memory.Crowded(most, time.Now())) }
 
 	// The only way to get the client's decompressor with a limit is from a client. This one never connects.
 	template, err := kgo.NewClient(kgo.MaxDecompressBatchBytes(r.maxBatch))
@@ -82,7 +84,7 @@ func (r *readAhead) adapt(client *kgo.Client) {
 	if r.fetched == 0 {
 		return
 	}
-	perBroker := float64(r.limit()) / 2 / float64(len(r.held))
+	perBroker := float64(r.aim()) / 2 / float64(len(r.held))
 	bytes := int(perBroker * float64(r.fetched) / float64(r.expanded))
 	r.fetched, r.expanded = 0, 0
 	client.UpdateFetchMaxBytes(int32(min(max(bytes, minFetchBytes), r.maxFetch)), r.partitionBytes)

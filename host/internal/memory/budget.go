@@ -25,6 +25,7 @@ var ErrExhausted = errors.New("the worker's plugins have used up their half of w
 type Budget struct {
 	total int64
 	tasks atomic.Int64
+	busy  crowd
 
 	mu       sync.Mutex
 	accounts map[*Account]bool

@@ -17,7 +17,8 @@ import (
 // guest is asked about more items. So memory stays bounded, and no instance sees a record twice.
 func (c *Chain) apply(ctx context.Context, calls []*call, items []Item, end int) error {
 	k := calls[0]
-	defer k.forget()
+	k.borrowMemory()
+	defer k.returnMemory()
 	if err := c.choose(ctx, k, items); err != nil {
 		return err
 	}
@@ -39,24 +40,6 @@ func (c *Chain) apply(ctx context.Context, calls []*call, items []Item, end int)
 		c.codecs.release(shown)
 		clear(k.answers[from:to])
 		from, firstItem = to, endItem
-	}
-}
-
-// forget drops the call's references to the batch.
-func (k *call) forget() {
-	clear(k.views)
-	clear(k.answers)
-	clear(k.results)
-	k.results = k.results[:0]
-	k.arena.Reset()
-	if k.fields != nil {
-		k.fields.forget()
-	}
-	if k.narrowing != nil {
-		k.narrowing.forget()
-	}
-	if k.guard != nil {
-		k.guard.forget()
 	}
 }
 
@@ -83,7 +66,7 @@ func (c *Chain) choose(ctx context.Context, k *call, items []Item) error {
 
 	k.views = slices.Grow(k.views[:0], len(k.chosen))[:len(k.chosen)]
 	if k.fields != nil {
-		k.fields.originals = slices.Grow(k.fields.originals[:0], len(k.chosen))[:len(k.chosen)]
+		k.originals = slices.Grow(k.originals[:0], len(k.chosen))[:len(k.chosen)]
 	}
 	show := (*Chain).show
 	if k.narrowing != nil {
@@ -228,7 +211,7 @@ func (c *Chain) show(ctx context.Context, item *Item, k *call, index int) error 
 	var open abi.Data
 	var isOpen bool
 	if k.fields != nil {
-		open, isOpen = c.codecs.openBytes(k.fields, item, index)
+		open, isOpen = c.codecs.openBytes(k, item, index)
 	}
 	if isOpen {
 		parts &^= abi.PartValue
@@ -255,7 +238,7 @@ func (c *Chain) show(ctx context.Context, item *Item, k *call, index int) error 
 	if isOpen {
 		view.Value = open
 	} else if k.fields != nil {
-		view.Value = k.fields.openValue(view.Value, &k.fields.originals[index])
+		view.Value = k.openValue(view.Value, &k.originals[index])
 	}
 	return nil
 }

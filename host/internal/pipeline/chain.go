@@ -45,7 +45,6 @@ type Chain struct {
 
 	// These are for the batch in progress.
 	batch    []Item
-	items    []Item
 	outcomes []Outcome
 	emit     Emit
 	emitted  int
@@ -67,12 +66,8 @@ type call struct {
 	// reached counts the records that the call has been asked about, for a trial.
 	reached int64
 
-	// These are reused from batch to batch.
-	chosen  []int        // the items that the call is asked about
-	views   []abi.Record // those items as the guest sees them
-	answers []sandbox.Answer
-	arena   sandbox.Arena
-	results []Item // when a record has been split
+	// The call has this only while it works on a batch.
+	*callMemory
 }
 
 // Start makes the instances for one task, whose metrics may be nil. The program must have passed Bind without errors.
@@ -189,10 +184,10 @@ func (c *Chain) Process(ctx context.Context, batch []Item, emit Emit) error {
 		}
 	}
 	c.batch = batch
-	c.outcomes = append(c.outcomes[:0], make([]Outcome, len(batch))...)
+	memory := c.borrowMemory(len(batch))
+	defer c.returnMemory(memory)
 	c.emit = emit
 	c.emitted = 0
-	c.items = c.items[:0]
 	for i := range batch {
 		item := &batch[i]
 		c.outcomes[i].Failure = item.failure
@@ -200,15 +195,11 @@ func (c *Chain) Process(ctx context.Context, batch []Item, emit Emit) error {
 			c.outcomes[i].Failure = c.checkSize(c.program.Spec.Origin, "it", item.sizeAsRead())
 		}
 		if !item.empty && c.outcomes[i].Failure == nil {
-			c.items = append(c.items, batch[i:i+1]...)
-			c.items[len(c.items)-1].input = i
+			memory.items = append(memory.items, batch[i:i+1]...)
+			memory.items[len(memory.items)-1].input = i
 		}
 	}
-	// A task that is idle must not keep its last batch alive, and with it a whole fetch.
-	defer c.codecs.reset()
-	defer clear(c.items)
-	defer clear(c.outcomes)
-	err := c.run(ctx, c.calls, c.items, len(batch))
+	err := c.run(ctx, c.calls, memory.items, len(batch))
 	c.batch = nil
 	if c.trial != nil && err == nil {
 		c.countTrial()

@@ -28,7 +28,11 @@ type codecs struct {
 	routedFrom, routedTo string
 	documents            convert.Documents
 
-	// These hold what is converted during one batch.
+	converted
+}
+
+// converted holds what is converted during one batch.
+type converted struct {
 	bytes       abi.Builder
 	headers     []abi.Header
 	wireHeaders []connector.WireHeader
@@ -59,7 +63,7 @@ func newCodecs(s *Spec, stats *metrics.Task) codecs {
 	all := func(c Converters) converters {
 		return converters{one(c.Key, abi.PartKey, KeyConverter), one(c.Value, abi.PartValue, ValueConverter), one(c.Headers, abi.PartHeaders, HeaderConverter)}
 	}
-	c := codecs{in: all(s.In), out: all(s.Out), route: s.Route, bytes: abi.Builder{}, documents: convert.Documents{Reader: jsonvalue.Reader{MaxDepth: s.Policy.MaxDepth}}}
+	c := codecs{in: all(s.In), out: all(s.Out), route: s.Route, converted: converted{bytes: abi.Builder{}}, documents: convert.Documents{Reader: jsonvalue.Reader{MaxDepth: s.Policy.MaxDepth}}}
 	c.splicer, _ = c.in.value.converter.(convert.Splicer)
 	if !s.In.Key.Keeps(s.Out.Key, abi.PartKey) {
 		c.rewritten |= abi.PartKey

@@ -12,14 +12,11 @@ import (
 // A fieldsForm is what a call needs when all of its stages have named the fields that they use.
 type fieldsForm struct {
 	table  *slots.Table
-	opener slots.Opener
 	editor *slots.Editor
 	// opensBytes says that the converter can find the fields in a value's bytes.
 	opensBytes bool
 	// isReadLater says that a later call, or the connector, reads the values that this call writes.
 	isReadLater bool
-	// originals has an entry for each of the call's views.
-	originals []original
 }
 
 // An original is a value that a call has opened. It has no spans if the guest was given the value whole.
@@ -62,39 +59,30 @@ func (c *Chain) fieldsFormOf(k *call, isReadLater bool) *fieldsForm {
 	return &fieldsForm{table: table, editor: slots.NewEditor(table), opensBytes: opensBytes, isReadLater: isReadLater}
 }
 
-// forget drops the references to the batch.
-func (f *fieldsForm) forget() {
-	clear(f.originals)
-	f.editor.Forget()
-	if cap(f.opener.Out) > maxKept {
-		f.opener = slots.Opener{}
-	}
-	f.opener.Undo(slots.Mark{})
-}
-
 // openBytes opens the value of the view with that index straight from its bytes, if the converter can.
-func (c *codecs) openBytes(f *fieldsForm, item *Item, index int) (open abi.Data, ok bool) {
+func (c *codecs) openBytes(k *call, item *Item, index int) (open abi.Data, ok bool) {
+	f := k.fields
 	if !f.opensBytes || item.decoded&abi.PartValue != 0 {
 		return open, false
 	}
-	mark := f.opener.Mark()
-	open.Schema, ok = c.splicer.Open(&f.opener, f.table, item.Wire.Value)
+	mark := k.opener.Mark()
+	open.Schema, ok = c.splicer.Open(&k.opener, f.table, item.Wire.Value)
 	if !ok {
-		f.opener.Undo(mark)
+		k.opener.Undo(mark)
 		return open, false
 	}
-	from := &f.originals[index]
-	open.Value, from.Original = f.opener.Since(mark, item.Wire.Value)
+	from := &k.originals[index]
+	open.Value, from.Original = k.opener.Since(mark, item.Wire.Value)
 	from.schema, from.isBytes = open.Schema, true
 	return open, true
 }
 
 // openValue returns d opened, or d itself if it has to go whole.
-func (f *fieldsForm) openValue(d abi.Data, from *original) abi.Data {
+func (k *call) openValue(d abi.Data, from *original) abi.Data {
 	*from = original{schema: d.Schema}
-	mark := f.opener.Mark()
-	if f.opener.OpenValue(f.table, d) {
-		d.Value, from.Original = f.opener.Since(mark, d.Value)
+	mark := k.opener.Mark()
+	if k.opener.OpenValue(k.fields.table, d) {
+		d.Value, from.Original = k.opener.Since(mark, d.Value)
 	}
 	return d
 }
@@ -102,11 +90,12 @@ func (f *fieldsForm) openValue(d abi.Data, from *original) abi.Data {
 var errNotOpen = errors.New("it is a list of edits, but the stage was given the whole value")
 
 // takeEdits puts the value that a guest's edits make into item, which is the one that the view with that index showed.
-func (c *codecs) takeEdits(ctx context.Context, item *Item, f *fieldsForm, index int, edits abi.Data) error {
-	if f == nil || f.originals[index].Spans == nil {
+func (c *codecs) takeEdits(ctx context.Context, item *Item, k *call, index int, edits abi.Data) error {
+	f := k.fields
+	if f == nil || k.originals[index].Spans == nil {
 		return errNotOpen
 	}
-	from := &f.originals[index]
+	from := &k.originals[index]
 	if from.isBytes {
 		done, err := c.splice(item, f, from, edits)
 		if done || err != nil {
@@ -117,7 +106,7 @@ func (c *codecs) takeEdits(ctx context.Context, item *Item, f *fieldsForm, index
 			return err
 		}
 		from = &original{}
-		if !f.openValue(item.Value, from).Kind().IsOpen() {
+		if !k.openValue(item.Value, from).Kind().IsOpen() {
 			return errNotOpen
 		}
 	}

@@ -50,7 +50,7 @@ func (c *codecs) take(ctx context.Context, item *Item, r *sandbox.Result, k *cal
 	form := k.request.Needs.Form
 	written := r.Parts &^ abi.PartMeta
 	if written&abi.PartValue != 0 && r.Value.Kind() == abi.KindEdits {
-		if err := c.takeEdits(ctx, item, k.fields, index, r.Value); err != nil {
+		if err := c.takeEdits(ctx, item, k, index, r.Value); err != nil {
 			return fmt.Errorf("the value that it returned: %w", err)
 		}
 		written &^= abi.PartValue

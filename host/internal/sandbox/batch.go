@@ -58,6 +58,7 @@ type Arena struct {
 	bytes   []byte
 	results []Result
 	headers []abi.Header
+	request abi.Builder // for the call in progress
 }
 
 // Reset lets the arena's memory be used again.
@@ -74,11 +75,11 @@ func (a *Arena) Size() int {
 }
 
 func (g *nativeGuest) Process(ctx context.Context, call *Call, records []abi.Record, answers []Answer, arena *Arena) (n int, err error) {
-	n = g.encode(call, records)
-	reply, err := g.exchange(ctx, g.process, g.request)
-	sent := len(g.request)
-	if cap(g.request) > maxKept {
-		g.request = nil
+	arena.request, n = g.encode(arena.request[:0], call, records)
+	reply, err := g.exchange(ctx, g.process, arena.request)
+	sent := len(arena.request)
+	if cap(arena.request) > maxKept {
+		arena.request = nil
 	}
 	if crash, ok := errors.AsType[*Crash](err); ok && g.requestAt != 0 {
 		crash.Record, crash.Step = g.cursor(abi.BatchCursorRecord, n), g.cursor(abi.BatchCursorStep, len(call.Steps))
@@ -115,8 +116,7 @@ func (g *nativeGuest) cursor(field uint32, limit int) int {
 	return -1
 }
 
-func (g *nativeGuest) encode(call *Call, records []abi.Record) (n int) {
-	b := g.request[:0]
+func (g *nativeGuest) encode(b abi.Builder, call *Call, records []abi.Record) (_ abi.Builder, n int) {
 	b = append(b, make([]byte, abi.BatchSteps)...)
 	put := func(at, v int) { binary.LittleEndian.PutUint32(b[at:], uint32(v)) }
 	put(abi.BatchCursorRecord, -1)
@@ -146,8 +146,7 @@ func (g *nativeGuest) encode(call *Call, records []abi.Record) (n int) {
 	put(abi.BatchRecordCount, n)
 	put(abi.BatchSchemasAt, len(b))
 	g.codec.AppendSchemas(&b)
-	g.request = b
-	return n
+	return b, n
 }
 
 // decode returns, with its error, the record whose answer is at fault, or -1.

@@ -22,7 +22,6 @@ type nativeGuest struct {
 	module          api.Module
 	buffer, process api.Function
 	codec           *abi.Codec
-	request         abi.Builder
 	requestAt       uint32
 	slots           map[int]slots.Slot // of all its stages, by number
 }

@@ -3,6 +3,7 @@ package task
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -21,30 +22,37 @@ import (
 type Preparer struct {
 	Connector *config.Connector
 
-	// These are reused from batch to batch.
+	memory itemMemory
+	record connector.Record // A sink is handed its address, so a new one would be allocated each time.
+}
+
+// An itemMemory holds one batch's items. A task borrows it only for as long as it works on them.
+type itemMemory struct {
 	batch   []pipeline.Item
 	headers []connector.WireHeader
-	record  connector.Record // A sink is handed its address, so a new one would be allocated each time.
 }
+
+var spareItemMemory = sync.Pool{New: func() any { return &itemMemory{} }}
 
 // isMarker reports whether r only marks the end of a transaction. Its offset is committed like any other.
 func isMarker(r *delivery.Record) bool { return r.Kafka != nil && r.Kafka.Attrs.IsControl() }
 
 // items returns an item for each of the batch's records, and counts them as read.
 func (p *Preparer) items(batch *delivery.Batch, stats *metrics.Task) []pipeline.Item {
+	p.memory = *spareItemMemory.Get().(*itemMemory)
 	var records, bytes int
 	for i := range batch.Records {
 		r := &batch.Records[i]
 		switch {
 		case isMarker(r):
-			p.batch = append(p.batch, pipeline.Empty())
+			p.memory.batch = append(p.memory.batch, pipeline.Empty())
 			continue
 		case r.Kafka != nil:
-			p.batch = slices.Grow(p.batch, 1)[:i+1]
-			p.fill(&p.batch[i], r.Kafka)
-			r.Size = p.batch[i].Wire.Size()
+			p.memory.batch = slices.Grow(p.memory.batch, 1)[:i+1]
+			p.fill(&p.memory.batch[i], r.Kafka)
+			r.Size = p.memory.batch[i].Wire.Size()
 		default:
-			p.batch = append(p.batch, p.Admit(r.Input))
+			p.memory.batch = append(p.memory.batch, p.Admit(r.Input))
 			r.Size = len(r.Input.Raw)
 		}
 		records++
@@ -52,14 +60,15 @@ func (p *Preparer) items(batch *delivery.Batch, stats *metrics.Task) []pipeline.
 	}
 	stats.Read.Add(int64(records))
 	stats.ReadBytes.Add(int64(bytes))
-	return p.batch
+	return p.memory.batch
 }
 
-// forget drops the references to the last batch.
+// forget drops the references to the last batch, and gives its memory back.
 func (p *Preparer) forget() {
-	clear(p.batch)
-	clear(p.headers)
-	*p = Preparer{Connector: p.Connector, batch: p.batch[:0], headers: p.headers[:0]}
+	clear(p.memory.batch)
+	clear(p.memory.headers)
+	spareItemMemory.Put(&itemMemory{p.memory.batch[:0], p.memory.headers[:0]})
+	*p = Preparer{Connector: p.Connector}
 }
 
 // FromKafka turns what a sink has read into an item.
@@ -70,13 +79,13 @@ func (p *Preparer) FromKafka(r *kgo.Record) (item pipeline.Item) {
 
 // fill is FromKafka for an item that is in its place already, and is empty.
 func (p *Preparer) fill(item *pipeline.Item, r *kgo.Record) {
-	first := len(p.headers)
+	first := len(p.memory.headers)
 	for _, h := range r.Headers {
-		p.headers = append(p.headers, connector.WireHeader{Name: h.Key, Value: h.Value})
+		p.memory.headers = append(p.memory.headers, connector.WireHeader{Name: h.Key, Value: h.Value})
 	}
 	item.Topic, item.Partition, item.Offset = r.Topic, r.Partition, r.Offset
 	item.Timestamp = max(r.Timestamp.UnixMilli(), abi.None)
-	item.Wire.Key, item.Wire.Value, item.Wire.Headers = r.Key, r.Value, p.headers[first:]
+	item.Wire.Key, item.Wire.Value, item.Wire.Headers = r.Key, r.Value, p.memory.headers[first:]
 	item.MarkAsRead()
 }
 

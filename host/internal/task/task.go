@@ -19,6 +19,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
 	"github.com/ferrule-connect/ferrule/host/internal/input"
+	"github.com/ferrule-connect/ferrule/host/internal/memory"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/sample"
@@ -48,6 +49,7 @@ type Task struct {
 	policy    *policy
 	input     input.Input
 	delivery  delivery.Delivery
+	activity  memory.Activity
 
 	read    atomic.Int64 // records, with transactions' markers
 	opened  atomic.Bool  // whether input is set
@@ -66,7 +68,7 @@ func New(id int, w *config.Worker, c *config.Connector, home *cluster.Cluster, s
 	return &Task{
 		self:   connector.Task{ID: id, Log: log, Retrying: stats.Outages.Retrying, Notice: notice},
 		worker: w, connector: c, cluster: home, stats: stats,
-		tracker:  delivery.NewTracker(func() int { return min(maxPending, w.Memory.Share().Pending) }),
+		tracker:  delivery.NewTracker(func() int { return min(w.Memory.Crowded(maxPending, time.Now()), w.Memory.Share().Pending) }),
 		next:     make(chan pipeline.Processor, 1),
 		preparer: Preparer{Connector: c},
 	}
@@ -145,6 +147,7 @@ func (t *Task) step(ctx context.Context) error {
 		return err
 	}
 	t.read.Add(int64(len(batch.Records)))
+	t.worker.Memory.NoteBusy(&t.activity, batch.ReadAt)
 	if t.recent != nil {
 		t.recent.Add(batch.Records)
 	}
