@@ -188,7 +188,7 @@ func (k *kafkaInput) Read(ctx context.Context) (*delivery.Batch, error) {
 		return nil, k.join()
 	}
 	m.readAhead.adapt(m.client)
-	fetches := m.client.PollRecords(m.reading, k.task.Connector.Consumer.MaxPollRecords)
+	fetches := m.client.PollRecords(m.reading, k.pollSize())
 	// A rebalance waits only until each record is tied to its partition's stream. If the
 	// partition is revoked after that, the stream ends, and the tracker leaves the record out.
 	var read []kgo.FetchTopicPartition
@@ -200,6 +200,13 @@ func (k *kafkaInput) Read(ctx context.Context) (*delivery.Batch, error) {
 	batch := k.batchOf(read)
 	m.client.AllowRebalance()
 	return batch, k.checkErrors(m, fetches)
+}
+
+// pollSize is max.poll.records, or less while many tasks are busy. Each of them holds one batch until it is acknowledged.
+func (k *kafkaInput) pollSize() int {
+	const typicalRecord = 2 << 10 // with its result, and what it takes to track both
+	most := k.task.Connector.Consumer.MaxPollRecords
+	return min(most, max(1, k.task.Worker.Memory.Crowded(max(k.task.Worker.MaxPending, most*typicalRecord), time.Now())/typicalRecord))
 }
 
 // batchOf returns nil if nothing was read.
