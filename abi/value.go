@@ -69,8 +69,11 @@ func (k Kind) IsInt() bool { return k >= KindInt8 && k <= KindInt64 }
 // IsFloat reports whether k is one of the two floating-point kinds.
 func (k Kind) IsFloat() bool { return k == KindFloat32 || k == KindFloat64 }
 
-// IsObject reports whether k is a map or a struct.
-func (k Kind) IsObject() bool { return k == KindMap || k == KindStruct }
+// IsObject reports whether k is a map or a struct, which may be open; see [Kind.IsOpen].
+func (k Kind) IsObject() bool { return k >= KindMap && k <= KindOpenStruct }
+
+// hasEntries reports whether k is a map or a struct that is whole.
+func (k Kind) hasEntries() bool { return k == KindMap || k == KindStruct }
 
 // A Value is exactly one encoded value of Kafka Connect's data model. Values
 // share memory, so they are never changed in place. The nil Value stands for
@@ -200,7 +203,7 @@ func (v Value) Items() iter.Seq[Value] {
 // Entries yields the keys and values of a map, or the field names and values of a struct, in order.
 func (v Value) Entries() iter.Seq2[Value, Value] {
 	return func(yield func(Value, Value) bool) {
-		if !v.Kind().IsObject() {
+		if !v.Kind().hasEntries() {
 			v.Kind().misread("Entries")
 			return
 		}
@@ -243,7 +246,7 @@ func (v Value) Field(name string) Value {
 // Locate returns where in v the value of the entry called name starts and ends.
 // Both are the end of v when there is no such entry.
 func (v Value) Locate(name string) (start, end int) {
-	if !v.Kind().IsObject() {
+	if !v.Kind().hasEntries() {
 		v.Kind().misread("Field")
 		return len(v), len(v)
 	}

@@ -62,8 +62,8 @@ func (e Entry) Replace(v abi.Value) {
 // Put sets object, a map or struct, to a copy that holds v under name. A new entry goes last, and a nil v
 // removes the entry. An object of any other kind is treated as an empty map. To update a schema too, use [Set].
 func Put(object *abi.Value, name string, v abi.Value) {
-	if !object.Kind().IsObject() {
-		if object.Kind().IsOpen() {
+	if kind := object.Kind(); kind != abi.KindMap && kind != abi.KindStruct {
+		if kind.IsOpen() {
 			panic(errOpen)
 		}
 		if v != nil {

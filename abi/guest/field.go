@@ -135,7 +135,7 @@ func (f *Field) edit(r *abi.Record, v abi.Value) (err error) {
 // putFrom returns object, which the first i names lead to, with v in the field.
 func (f *Field) putFrom(i int, object, v abi.Value) (_ abi.Value, err error) {
 	kind := object.Kind()
-	if !kind.Whole().IsObject() {
+	if !kind.IsObject() {
 		if v == nil {
 			return object, nil
 		}

@@ -36,7 +36,7 @@ type Stage struct {
 	// Fields, unless it is nil, lists all that the stage uses of the value, and makes the stage several times as fast.
 	// The stage must then reach into the value only through these fields. It may still test the value for null,
 	// read and change its schema, and replace it whole. The form must be [abi.FormValue] or [abi.FormDocument].
-	// To ask for the value's kind, use Kind().Whole(), because a map or a struct may have an open kind.
+	// To tell a map from a struct, use Kind().Whole(), because each may have an open kind.
 	Fields Fields
 	// Form is the shape in which the stage gets the key and the value.
 	Form abi.Form

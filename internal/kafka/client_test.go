@@ -20,7 +20,7 @@ func TestOptions(t *testing.T) {
 		{Consumer, "group.id", "g", kgo.DisableAutoCommit, true},
 		{Consumer, "max.poll.interval.ms", "", kgo.RebalanceTimeout, 5 * time.Minute},
 		{Consumer, "session.timeout.ms", "900", kgo.HeartbeatInterval, 90 * time.Millisecond},
-		{Consumer, "fetch.max.wait.ms", "", kgo.FetchMaxWait, time.Second},
+		{Consumer, "fetch.max.wait.ms", "", kgo.FetchMaxWait, 2 * time.Second},
 		{Consumer, "fetch.min.bytes", "1000", kgo.FetchMaxWait, 500 * time.Millisecond},
 		{Consumer, "fetch.max.bytes", "209715200", kgo.FetchMaxBytes, int32(200 << 20)},
 		{Consumer, "isolation.level", "", kgo.FetchIsolationLevel, int8(1)},

@@ -40,6 +40,7 @@ type Config struct {
 	ServerAssigns       bool        // whether group.protocol is consumer
 
 	id, instanceID string
+	fingerprint    fingerprint
 	compression    []kgo.CompressionCodec
 	opts           []kgo.Opt
 }
@@ -49,7 +50,7 @@ func (c *Config) add(opts ...kgo.Opt) {
 }
 
 func (r *reader) client(role Role) *Config {
-	c := &Config{Brokers: r.brokers(), id: r.text("client.id")}
+	c := &Config{Brokers: r.brokers(), id: r.text("client.id"), fingerprint: r.values.fingerprint(role)}
 	if c.id == "" {
 		c.id = "ferrule-" + string(role)
 	}
@@ -76,6 +77,7 @@ func (r *reader) client(role Role) *Config {
 		}
 	}
 	if err := r.problems.Err(); err != nil {
+		c.fingerprint = fingerprint{}
 		// Half-read settings could, say, send a password without TLS.
 		c.opts = []kgo.Opt{kgo.Dialer(func(context.Context, string, string) (net.Conn, error) {
 			return nil, refusalError{fmt.Errorf("invalid settings: %w", err)}

@@ -19,7 +19,7 @@ func (r *reader) consumer(c *Config) {
 	maxWait := int32(500)
 	if minBytes <= 1 {
 		// The broker answers as soon as there is a record, so a longer wait delays nothing, and an idle task asks less often.
-		maxWait = 1000
+		maxWait = 2000
 	}
 	c.add(
 		kgo.FetchMinBytes(minBytes),

@@ -47,6 +47,9 @@ func WorkerSettingNames() []string {
 
 // Worker is the part of a worker's file that concerns Kafka clients. It is safe for concurrent use.
 type Worker struct {
+	// Admins are the clients that the worker's connectors share.
+	Admins SharedAdmins
+
 	props    map[string]string
 	policy   policy
 	reported settings.Problems

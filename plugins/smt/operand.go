@@ -162,7 +162,7 @@ func (o *operand) open(d *abi.Data) error {
 	if o.isReady(d) {
 		return nil
 	}
-	isObject := d.Kind().Whole().IsObject()
+	isObject := d.Kind().IsObject()
 	if len(o.hiddenFields.watched) > 0 && isObject {
 		if err := o.hiddenFields.check(d.Value); err != nil {
 			return err

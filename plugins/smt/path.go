@@ -15,7 +15,7 @@ func (s step) enters(kind abi.Kind) bool {
 	if s.isSubscript {
 		return kind == abi.KindArray
 	}
-	return kind.Whole().IsObject()
+	return kind.IsObject()
 }
 
 // in returns the field or element that the step leads to, or nil. The step must not be [*].

@@ -78,7 +78,7 @@ func checkTimeType(kind abi.Kind) error {
 	if kind == abi.KindString || kind == abi.KindInt64 || kind >= abi.KindDate && kind <= abi.KindTimestamp {
 		return nil
 	}
-	if kind.Whole().IsObject() {
+	if kind.IsObject() {
 		return errors.New("is " + kind.String() + ", not a point in time; set field to one of its fields")
 	}
 	if kind.IsInt() {

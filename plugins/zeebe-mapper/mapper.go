@@ -69,7 +69,7 @@ func (m *mapper) apply(r *abi.Record) error {
 	doc := r.Value.Value
 	if doc.IsNull() {
 		return errTombstone
-	} else if !doc.Kind().Whole().IsObject() && doc.Kind() != abi.KindArray {
+	} else if !doc.Kind().IsObject() && doc.Kind() != abi.KindArray {
 		return errors.New("the record's value is not a JSON object or array, but " + describe(doc) + "; check value.converter")
 	}
 	name, err := m.readName(doc)

@@ -27,12 +27,13 @@ type Emit func([]Outcome) error
 
 // A Chain is the [Processor] that runs one [Program].
 type Chain struct {
-	program *Program
-	guests  []*guest
-	calls   []*call
-	codecs  codecs
-	crashes crashCounter
-	stats   *metrics.Task // nil outside a task
+	program  *Program
+	guests   []*guest
+	calls    []*call
+	codecs   codecs
+	crashes  crashCounter
+	stats    *metrics.Task // nil outside a task
+	idleness *idleness
 	// pluginTime is the sum of the crossings that were answered.
 	pluginTime time.Duration
 	// crashLoggedAt is when the loss of an instance was last logged.
@@ -77,15 +78,25 @@ func (p *Program) Start(ctx context.Context, stats *metrics.Task) (*Chain, error
 
 func (p *Program) start(ctx context.Context, stats *metrics.Task, join func(last, next *call) bool) (*Chain, error) {
 	c := &Chain{program: p, guests: p.guests(), codecs: newCodecs(p.Spec, stats), crashes: crashCounter{limit: p.Spec.Policy.MaxCrashes}, stats: stats}
-	for _, g := range c.guests {
-		if err := g.start(ctx); err != nil {
-			c.Close()
-			return nil, err
-		}
+	c.idleness = newIdleness(idleAfter, c.stopBundled)
+	if err := c.startGuests(ctx); err != nil {
+		c.Close()
+		return nil, err
 	}
 	p.noteAccess(c.guests)
 	c.plan(join)
 	return c, nil
+}
+
+func (c *Chain) startGuests(ctx context.Context) error {
+	c.idleness.begin()
+	defer c.idleness.end()
+	for _, g := range c.guests {
+		if err := g.start(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // plan makes the calls. It puts neighbouring steps in one call where join says so.
@@ -159,6 +170,8 @@ func (c *Chain) PluginTime() time.Duration { return c.pluginTime }
 
 // Restart implements [Processor].
 func (c *Chain) Restart() {
+	c.idleness.begin()
+	defer c.idleness.end()
 	for _, g := range c.guests {
 		g.stopIfUsed()
 	}
@@ -166,6 +179,8 @@ func (c *Chain) Restart() {
 
 // Close implements [Processor].
 func (c *Chain) Close() {
+	c.idleness.begin()
+	defer c.idleness.stop()
 	for _, g := range c.guests {
 		g.stop()
 	}
@@ -178,6 +193,8 @@ func (c *Chain) Close() {
 
 // Process implements [Processor].
 func (c *Chain) Process(ctx context.Context, batch []Item, emit Emit) error {
+	c.idleness.begin()
+	defer c.idleness.end()
 	if c.trial != nil {
 		if err := c.followTrial(); err != nil {
 			return err

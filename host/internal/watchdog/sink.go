@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -41,8 +40,9 @@ type reading struct {
 type sinkWatch struct {
 	connector *config.Connector
 	group     groups.Group
-	admin     *kadm.Client
-	lastError atomic.Pointer[error] // of connecting
+	admins    *kafka.SharedAdmins
+	shared    *kafka.SharedAdmin
+	admin     *kadm.Client // the shared one's
 
 	rebalancing bool
 	readings    map[partition]reading
@@ -50,14 +50,29 @@ type sinkWatch struct {
 }
 
 func newSinkWatch(worker *config.Worker, c *config.Connector, log hclog.Logger) *sinkWatch {
-	s := &sinkWatch{connector: c, group: groups.Of(worker, c, log)}
-	var err error
-	s.admin, err = c.Consumer.NewAdmin(kafka.Owner{Retrying: func(err error) { s.lastError.Store(&err) }})
-	if err != nil {
+	s := &sinkWatch{connector: c, group: groups.Of(worker, c, log), admins: &worker.Kafka.Admins}
+	if err := s.connect(); err != nil {
 		log.Warn("the connector's lag cannot be measured", "error", err)
 		return nil
 	}
 	return s
+}
+
+// connect takes the client that the worker now has for the connector's settings, in place of any earlier one.
+func (s *sinkWatch) connect() error {
+	next, err := s.admins.Acquire(s.connector.Consumer)
+	if err != nil {
+		return err
+	}
+	s.close()
+	s.shared, s.admin = next, next.Client
+	return nil
+}
+
+func (s *sinkWatch) close() {
+	if s.shared != nil {
+		s.admins.Release(s.shared)
+	}
 }
 
 // look sets the tasks' lag, and returns the longest wait among each task's partitions.
@@ -126,13 +141,16 @@ func findStalls(was map[partition]waiting, before, readings map[partition]readin
 func (s *sinkWatch) measure(ctx context.Context, mayIdle bool) error {
 	asking, cancel := context.WithTimeout(ctx, interval)
 	defer cancel()
-	s.lastError.Store(nil)
+	earlier := s.shared.LastError()
 	topics, err := s.group.Topics(asking, s.admin)
 	if err == nil {
 		err = s.read(asking, topics.Names(), mayIdle)
 	}
-	if cause := s.lastError.Load(); err != nil && cause != nil {
-		return *cause
+	if cause := s.shared.LastError(); err != nil && cause != earlier {
+		if kafka.Refused(cause.Err) {
+			_ = s.connect() // If that fails, the next look uses the same client.
+		}
+		return cause.Err
 	}
 	if err != nil && asking.Err() != nil {
 		return fmt.Errorf("the brokers have not answered for %v", interval)

@@ -85,7 +85,7 @@ func Run(ctx context.Context, worker *config.Worker, log hclog.Logger, current f
 // follow switches to another config.
 func (w *watchdog) follow(c *config.Connector) {
 	if w.sink != nil && w.sink.connector != c {
-		w.sink.admin.Close()
+		w.sink.close()
 		w.sink = nil
 	}
 	if w.sink == nil && c != nil && c.Sink != nil {
