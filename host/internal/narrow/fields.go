@@ -136,6 +136,21 @@ func (f *Fields) add(names []string) {
 // Paths returns the paths in the order of the list.
 func (f *Fields) Paths() []string { return slices.Clone(f.paths) }
 
+// Hides reports whether the field that the names lead to is hidden. A parent is not.
+func (f *Fields) Hides(names []string) bool {
+	n := f.root
+	for _, name := range names {
+		if n.isVisible {
+			return false
+		}
+		n = n.children[name]
+		if n == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // Join returns the path of a parent's field, as [Parse] reads it. The path of the value itself is empty.
 func Join(parent, name string) string {
 	if name == "$" || name != strings.TrimSpace(name) || strings.ContainsAny(name, ".,`[]*") {

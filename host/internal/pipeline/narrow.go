@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/narrow"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
+	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 // A narrowing is what a call needs when its stage has plugin.fields and reads the value.
@@ -32,6 +35,28 @@ func newNarrowing(stage *Stage, needs sandbox.Needs) *narrowing {
 		return nil
 	}
 	return &narrowing{narrower: stage.Fields.NewNarrower()}
+}
+
+// warnOfHiddenFields finds the fields that a stage says it reads, and that plugin.fields hides. A stage that is meant
+// to mask such a field would not.
+func (g *guest) warnOfHiddenFields() (problems settings.Problems) {
+	stage := g.stages[0]
+	if stage.Fields == nil {
+		return nil
+	}
+	names, paths := map[int][]string{}, map[int]string{}
+	var hidden []string
+	for _, s := range g.configured[stage].Slots {
+		names[s.Number] = append(slices.Clone(names[s.Parent]), s.Name)
+		paths[s.Number] = narrow.Join(paths[s.Parent], s.Name)
+		if s.Whole && stage.Fields.Hides(names[s.Number]) {
+			hidden = append(hidden, paths[s.Number])
+		}
+	}
+	if len(hidden) > 0 {
+		problems.Warnf(stage.Prefix+narrow.Setting, "hides fields that the plugin reads (%s), so it cannot use or mask them; add them to the list if it should", strings.Join(hidden, ", "))
+	}
+	return problems
 }
 
 // forget drops the references to the batch.

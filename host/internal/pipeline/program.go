@@ -116,6 +116,8 @@ func (p *Program) Check(ctx context.Context) (problems settings.Problems) {
 			problems.Add(refusal.problems...)
 		} else if err != nil {
 			problems.Errorf(g.stages[0].TypeSetting, "%v", err)
+		} else {
+			problems.Add(g.warnOfHiddenFields()...)
 		}
 		g.stop()
 	}

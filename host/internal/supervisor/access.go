@@ -1,21 +1,31 @@
 package supervisor
 
 import (
+	"slices"
+
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
+	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 )
 
 // maxFieldBytes bounds the paths of one stage, which keeps a report well within one Kafka record.
 const maxFieldBytes = 1000
 
-// access returns what the stage of that name can see, or nil if no task has started it yet.
-func (v view) access(stage string) *cluster.Access {
-	if v.program == nil {
-		return nil
+// withAccess returns a copy of plugins that says what each stage can see, if a task has started the program. That may be nil.
+func withAccess(plugins []cluster.Plugin, program *pipeline.Program, c *config.Connector) []cluster.Plugin {
+	plugins = slices.Clone(plugins)
+	if program == nil {
+		return plugins
 	}
-	a, isKnown := v.program.Access()[stage]
-	if !isKnown {
-		return nil
+	for i := range plugins {
+		if access, isKnown := program.Access()[plugins[i].Stage]; isKnown {
+			plugins[i].Access = reportAccess(access, c)
+		}
 	}
+	return plugins
+}
+
+func reportAccess(a pipeline.Access, c *config.Connector) *cluster.Access {
 	report := &cluster.Access{Reads: a.Reads, Writes: a.Writes, Value: a.Value, Fields: []string{}}
 	size := 0
 	for _, path := range a.Fields {
@@ -23,7 +33,7 @@ func (v view) access(stage string) *cluster.Access {
 		if size > maxFieldBytes {
 			break
 		}
-		report.Fields = append(report.Fields, v.connector.Hide(path))
+		report.Fields = append(report.Fields, c.Hide(path))
 	}
 	report.Omitted = len(a.Fields) - len(report.Fields)
 	return report

@@ -163,6 +163,8 @@ func (s *supervisor) end() {
 	s.mu.Lock()
 	s.abandon(nil)
 	s.mu.Unlock()
+	// The status of failed tasks still lists their plugins.
+	s.plugins = withAccess(s.plugins, s.run.program, s.connector)
 	s.run = nil
 	s.gate.Store(nil)
 	s.log.Info("connector stopped")

@@ -114,7 +114,7 @@ func (v view) allFailed() bool {
 // withMetrics returns the report with the tasks' current metrics.
 func (v view) withMetrics(files []plugins.File) cluster.Report {
 	report := v.report
-	report.Tasks, report.Plugins = slices.Clone(report.Tasks), slices.Clone(report.Plugins)
+	report.Tasks, report.Plugins = slices.Clone(report.Tasks), withAccess(report.Plugins, v.program, v.connector)
 	for i := range v.tasks {
 		t, stats := &report.Tasks[i], v.tasks[i].Stats
 		last := stats.Latest()
@@ -136,7 +136,6 @@ func (v view) withMetrics(files []plugins.File) cluster.Report {
 		}
 	}
 	for i, p := range report.Plugins {
-		report.Plugins[i].Access = v.access(p.Stage)
 		if j := slices.IndexFunc(files, func(f plugins.File) bool { return f.Module != nil && f.Module.Hash == p.Hash }); j >= 0 {
 			report.Plugins[i].FileError = v.text(files[j].Err)
 		}

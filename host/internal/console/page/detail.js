@@ -59,7 +59,7 @@ function access(a) {
     listed: `${fields} (limited by plugin.fields)`,
   };
   return h(
-    "td.wide",
+    "td.wrapped",
     value[a.value] ?? "none of the value",
     h("div.quiet", `reads ${parts(a.reads)}; writes ${parts(a.writes)}`),
   );
@@ -76,17 +76,17 @@ function plugins(c) {
         `${p.name} ${p.version} `,
         p.on_trial && badge("on trial", "warn"),
         p.kept && badge("kept", "warn"),
+        h("div", hash(p.hash)),
         c.plugin_disagreements.length > 0 && h("div.quiet", [p, ...others].map((o) => o.worker_id).join(", ")),
         p.file_error && h("div.error", `Its file is refused: ${p.file_error}`),
       ),
       access(p.access),
-      h("td", hash(p.hash)),
     );
   return card(
     "Plugins",
     c.plugin_disagreements.length > 0 && badge("workers run different builds", "warn"),
     builds.size
-      ? table(["Stage", "Plugin", "Sees", "SHA-256"], [...builds.values()].map(row))
+      ? table(["Stage", "Plugin", "Sees"], [...builds.values()].map(row))
       : h("p.body.quiet", "None is running."),
   );
 }
