@@ -87,7 +87,7 @@ func (b *bench) startBundled(t *testing.T, registry *plugins.Registry, raw setti
 	parsed := b.worker.ParseConnector(raw)
 	choices := map[*pipeline.Stage]pipeline.Choice{}
 	for _, stage := range parsed.Spec.Stages() {
-		bundled, err := registry.Bundled(t.Context(), stage.Role)
+		bundled, err := registry.Bundled(t.Context(), stage.Role, plugins.Full)
 		i := slices.IndexFunc(bundled, func(p plugins.Plugin) bool { return slices.Contains(p.Types, stage.Type) })
 		if i < 0 {
 			t.Fatalf("no plugin provides %s: %v", stage.Type, err)
