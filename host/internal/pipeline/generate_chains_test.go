@@ -109,6 +109,22 @@ func (g *generator) transform() settings {
 	return s
 }
 
+func (g *generator) transforms() (all []settings) {
+	for range 1 + g.random.IntN(4) {
+		all = append(all, g.transform())
+	}
+	if !g.chance(25) {
+		return all
+	}
+	// One stage writes a type that JSON lacks, and the next shows which type it has been given.
+	name := g.path(false)
+	write := pick(g, settings{"type": "InsertField$Value", "timestamp.field": name}, settings{"type": "Cast$Value", "spec": name + pick(g, ":int8", ":float32")},
+		settings{"type": "TimestampConverter$Value", "field": name, "target.type": pick(g, "Date", "Timestamp"), "format": "yyyy-MM-dd"})
+	show := pick(g, settings{"type": "Cast$Value", "spec": name + ":string"}, settings{"type": "MaskField$Value", "fields": name, "replacement": "300"},
+		settings{"type": "HeaderFrom$Value", "fields": name, "headers": "h", "operation": "copy"})
+	return append([]settings{write, show}, all[1:]...)
+}
+
 func (g *generator) replaceField(path func() string) settings {
 	s := settings{"type": "ReplaceField$Value"}
 	if g.chance(30) {
@@ -175,8 +191,8 @@ func (g *generator) connector() settings {
 		transforms = append(transforms, "hide")
 		add("transforms.hide", g.mask())
 	}
-	for i := range 1 + g.random.IntN(4) {
-		alias, transform := fmt.Sprint("t", i), g.transform()
+	for i, transform := range g.transforms() {
+		alias := fmt.Sprint("t", i)
 		if transform["type"] == "Filter" || g.chance(20) {
 			guard := fmt.Sprint("p", i)
 			predicates = append(predicates, guard)
