@@ -28,9 +28,10 @@ func editsOf(choices []byte) abi.Value {
 	for _, c := range choices {
 		op, slot, operand := abi.OpSet+abi.Op(c%4), c/4%6, c/24
 		edits = append(edits, byte(op), slot)
-		if op == abi.OpSet {
+		switch op {
+		case abi.OpSet:
 			edits = append(edits, values[int(operand)%len(values)]...)
-		} else if op == abi.OpMove {
+		case abi.OpMove:
 			edits = append(edits, operand%6)
 		}
 	}

@@ -31,8 +31,6 @@ func asm(parts ...any) string {
 	return string(b)
 }
 
-const ()
-
 func u32(v int) string                   { return string(appendU32(nil, uint32(v))) }
 func i32(v int) string                   { return asm(opI32Const, string(appendI64Const(nil, int64(v))[1:])) }
 func sized(s string) string              { return u32(len(s)) + s }

@@ -82,15 +82,16 @@ func (f *function) search(table instruction) {
 }
 
 func (f *function) searchAmong(spans []span, unused []bool, depth uint32) {
-	if len(spans) > 1 {
+	switch {
+	case len(spans) > 1:
 		middle := len(spans) / 2
 		f.out = append(appendI32Const(append(f.out, opLocalGet, localPC), spans[middle].from), opI32LtU, opIf, typeEmpty)
 		f.searchAmong(spans[:middle], unused, depth+1)
 		f.out = append(f.out, opElse, opEnd)
 		f.searchAmong(spans[middle:], unused, depth)
-	} else if unused[spans[0].label] {
+	case unused[spans[0].label]:
 		f.out = append(f.out, opUnreachable)
-	} else {
+	default:
 		f.out = appendU32(append(f.out, opBr), spans[0].label+depth)
 	}
 }

@@ -322,7 +322,8 @@ func (g *goFunction) finish() {
 			table.unused[i] = e.isJumpedTo && !e.isJumpedBackTo && !e.followsCall
 		}
 	}
-	g.out[0].raw = append(start, opI32Sub, opLocalSet, localSP)
+	start = append(start, opI32Sub, opLocalSet, localSP)
+	g.out[0].raw = start
 
 	g.out = append(g.out, plain(opReturn), plain(opEnd))
 	if len(g.afterCalls) > 0 {

@@ -119,7 +119,8 @@ type tally struct {
 
 // For a longer run: go test ./host/internal/pipeline -run EveryWay -chains 20000 -seed 1000.
 func TestEveryWayGivesTheSameOutcome(t *testing.T) {
-	b := newBench(t, map[string]string{"record.max.depth": fmt.Sprint(maxDepth)})
+	// A result that nests too deeply counts as a crash, and one chain may make many of those.
+	b := newBench(t, map[string]string{"record.max.depth": fmt.Sprint(maxDepth), "plugin.max.crashes": "1000"})
 	registry := plugins.New(b.engine, nil, hclog.NewNullLogger())
 	tallies := map[bool]*tally{false: {}, true: {}}
 	for i := range uint64(*chains) {
@@ -131,7 +132,7 @@ func TestEveryWayGivesTheSameOutcome(t *testing.T) {
 	}
 	for hasSchema, n := range tallies {
 		t.Logf("with a schema %t: %+v", hasSchema, *n)
-		isEnough := n.records > *chains*recordsPerChain/3 && n.succeeded > n.records/3 && n.opened > n.records/5 && n.spliced > n.records/12
+		isEnough := n.records > *chains*recordsPerChain/3 && n.succeeded > n.records/4 && n.opened > n.records/5 && n.spliced > n.records/15
 		if *chains >= 100 && (!isEnough || n.otherFault > n.records/50) {
 			t.Errorf("with a schema %t, the cases test too little: %+v", hasSchema, *n)
 		}

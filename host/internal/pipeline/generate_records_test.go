@@ -215,15 +215,10 @@ func (g *generator) record() []byte {
 			layout = g.variant(layout)
 		}
 		schema := `"schema":{` + layout.schema() + "}"
-		switch {
-		case g.isOdd():
-			text = `{"payload":` + text + "," + schema + "}"
-		case g.isOdd():
-			text = `{"schema":null,"payload":` + text + "}"
-		case g.isOdd():
-			text = "{" + schema + `,"payload":` + text + `,"payload":` + g.value(g.layout) + "}"
-		default:
-			text = "{" + schema + `,"payload":` + g.space() + text + g.space() + "}"
+		payload := `"payload":` + g.space() + text + g.space()
+		text = "{" + schema + "," + payload + "}"
+		if g.isOdd() {
+			text = pick(g, "{"+payload+","+schema+"}", `{"schema":null,`+payload+"}", "{"+schema+","+payload+`,"payload":`+g.value(layout)+"}")
 		}
 	}
 	switch {
