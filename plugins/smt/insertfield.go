@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,7 +18,7 @@ type insertion struct {
 	required bool
 	// Either fixed is the value, or value returns it, or nil when the record has none.
 	fixed abi.Value
-	value func(r *abi.Record, hasSchema bool) abi.Value
+	value func(r *abi.Record, d *abi.Data) abi.Value
 }
 
 var insertField = keyAndValue(transform{
@@ -51,7 +52,7 @@ var insertField = keyAndValue(transform{
 			return to, nil
 		})
 
-		return func(r *abi.Record) error {
+		settled, general := operand.settling(func(r *abi.Record) error {
 			d := operand.of(r)
 			if d.IsNull() {
 				return nil
@@ -59,43 +60,51 @@ var insertField = keyAndValue(transform{
 			if needsOffset && r.Offset == abi.None {
 				return errors.New("offset.field works only in a sink, as a source's record has no offset yet")
 			}
-			if !operand.isReady(d) {
-				if err := operand.open(d); err != nil {
-					return err
+			err := operand.open(d)
+			if err == nil && d.Schema != nil {
+				d.Schema, err = extend(d.Schema)
+			}
+			for i := 0; i < len(insertions) && err == nil; i++ {
+				in := &insertions[i]
+				if v := in.valueFor(r, d); v != nil {
+					err = in.path.put(&d.Value, v)
+				} else if d.Schema != nil {
+					err = in.path.put(&d.Value, abi.Null())
 				}
 			}
-			if d.Schema != nil {
-				extended, err := extend(d.Schema)
-				if err != nil {
-					return err
-				}
-				d.Schema = extended
+			return err
+		})
+		if slices.ContainsFunc(insertions, func(in insertion) bool { return len(in.path.steps) > 1 }) {
+			return general, err
+		}
+
+		return func(r *abi.Record) error {
+			if !settled.holdsFor(r) {
+				return general(r)
 			}
 			for i := range insertions {
 				in := &insertions[i]
-				v := in.fixed
+				v := in.valueFor(r, &r.Value)
 				if v == nil {
-					v = in.value(r, d.Schema != nil)
+					return general(r) // It does no harm to insert the earlier fields again.
 				}
-				if v == nil && d.Schema != nil {
-					v = null
-				}
-				if v == nil {
-					continue
-				}
-				if len(in.path.steps) == 1 && d.Kind().IsOpen() {
-					in.path.slot.Put(v) // This is the common case, and makes the fewest calls.
-				} else if err := in.path.put(&d.Value, v); err != nil {
-					return err
-				}
+				in.path.slot.Put(v)
 			}
+			settled.retype(r)
 			return nil
 		}, err
 	},
 })
 
+func (in *insertion) valueFor(r *abi.Record, d *abi.Data) abi.Value {
+	if in.fixed != nil {
+		return in.fixed
+	}
+	return in.value(r, d)
+}
+
 func insertionsOf(s abi.Settings, operand *operand) (all []insertion, err error) {
-	add := func(setting string, kind abi.Kind, value func(*abi.Record, bool) abi.Value) {
+	add := func(setting string, kind abi.Kind, value func(*abi.Record, *abi.Data) abi.Value) {
 		if s.Has(setting) {
 			name, required := strings.CutSuffix(s.String(setting), "!")
 			if !required {
@@ -114,15 +123,15 @@ func insertionsOf(s abi.Settings, operand *operand) (all []insertion, err error)
 			all = append(all, in)
 		}
 	}
-	add("topic.field", abi.KindString, func(r *abi.Record, _ bool) abi.Value {
+	add("topic.field", abi.KindString, func(r *abi.Record, _ *abi.Data) abi.Value {
 		b := guest.Scratch(len(r.Topic))
 		b.String(r.Topic)
 		return abi.Value(b)
 	})
-	add("partition.field", abi.KindInt32, func(r *abi.Record, _ bool) abi.Value { return numberIfAny(abi.KindInt32, int64(r.Partition)) })
-	add("offset.field", abi.KindInt64, func(r *abi.Record, _ bool) abi.Value { return numberIfAny(abi.KindInt64, r.Offset) })
-	add("timestamp.field", abi.KindTimestamp, func(r *abi.Record, hasSchema bool) abi.Value {
-		if hasSchema {
+	add("partition.field", abi.KindInt32, func(r *abi.Record, _ *abi.Data) abi.Value { return numberIfAny(abi.KindInt32, int64(r.Partition)) })
+	add("offset.field", abi.KindInt64, func(r *abi.Record, _ *abi.Data) abi.Value { return numberIfAny(abi.KindInt64, r.Offset) })
+	add("timestamp.field", abi.KindTimestamp, func(r *abi.Record, d *abi.Data) abi.Value {
+		if d.Schema != nil {
 			return numberIfAny(abi.KindTimestamp, r.Timestamp)
 		}
 		return numberIfAny(abi.KindInt64, r.Timestamp)

@@ -31,28 +31,41 @@ var maskField = keyAndValue(transform{
 		mask := masks.of
 		retype := guest.Derive(func(from *abi.Schema) (*abi.Schema, error) { return withoutUUIDs(from, fields) })
 
-		return func(r *abi.Record) error {
+		settled, general := operand.settling(func(r *abi.Record) error {
 			d := operand.of(r)
-			if !operand.isReady(d) {
-				if err := operand.open(d); err != nil {
-					return err
-				}
+			if err := operand.open(d); err != nil {
+				return err
 			}
 			if d.Schema != nil {
 				d.Schema, _ = retype(d.Schema) // open has reported a path that cannot be followed.
 			}
 			for i := range fields {
-				// A field that has a slot of its own is the common case, and this way makes the fewest calls.
-				if slot := fields[i].slot; slot != nil && d.Kind().IsOpen() {
-					if v := masks[slot.Kind()]; v != nil {
-						slot.Put(v)
-						continue
-					}
-				}
 				if err := fields[i].change(d, mask); err != nil {
 					return err
 				}
 			}
+			return nil
+		})
+		var slots []*guest.Slot
+		for _, field := range fields {
+			slots = append(slots, field.slot)
+		}
+		if slices.Contains(slots, nil) {
+			return general, nil
+		}
+
+		return func(r *abi.Record) error {
+			if !settled.holdsFor(r) {
+				return general(r)
+			}
+			for _, slot := range slots {
+				v := masks[slot.Kind()]
+				if v == nil {
+					return general(r) // It does no harm to mask the earlier fields again.
+				}
+				slot.Put(v)
+			}
+			settled.retype(r)
 			return nil
 		}, nil
 	},

@@ -20,9 +20,6 @@ type operand struct {
 	paths        []path    // the fields that the settings name
 	err          error     // the errors from parsing those paths
 	hiddenFields hiddenFields
-	// isSettled says that open has nothing more to check for an open value of settledSchema, which may be nil.
-	isSettled     bool
-	settledSchema *abi.Schema
 	// fields are those of the value that the transform uses. It is nil for a key, and when the transform needs the whole value.
 	fields guest.Fields
 	// usesOnlyNames says that the transform does not read the fields that its paths lead to.
@@ -151,24 +148,15 @@ func (o *operand) of(r *abi.Record) *abi.Data {
 	return &r.Value
 }
 
-// isReady reports whether d is an open value to which open would do nothing. It is inlined, so the common case costs no call.
-func (o *operand) isReady(d *abi.Data) bool {
-	return o.isSettled && d.Schema == o.settledSchema && d.Kind().IsOpen()
-}
-
 // open prepares d for a transform that changes fields. d must be a struct or a map with no schema.
 // If the settings ask for it, open replaces a struct's null fields with their defaults.
 func (o *operand) open(d *abi.Data) error {
-	if o.isReady(d) {
-		return nil
-	}
 	isObject := d.Kind().IsObject()
 	if len(o.hiddenFields.watched) > 0 && isObject {
 		if err := o.hiddenFields.check(d.Value); err != nil {
 			return err
 		}
 	}
-	o.isSettled, o.settledSchema = len(o.hiddenFields.watched) == 0, nil
 	if d.Schema == nil && isObject {
 		return nil
 	}
@@ -176,9 +164,6 @@ func (o *operand) open(d *abi.Data) error {
 		return err
 	}
 	defaults, err := o.defaults(d.Schema)
-	if err == nil && len(defaults.nested) == 0 {
-		o.settledSchema = d.Schema
-	}
 	// The host opens no struct in which a null field has a default.
 	if defaults.own && !d.Kind().IsOpen() {
 		fillDefaults(d)

@@ -28,30 +28,32 @@ var replaceField = keyAndValue(transform{
 			root.useSlots(operand)
 		}
 		reshape := guest.Derive(root.reshape)
-		return func(r *abi.Record) error {
+		settled, general := operand.settling(func(r *abi.Record) error {
 			d := operand.of(r)
 			if d.IsNull() {
 				return nil
 			}
-			if !operand.isReady(d) {
-				if err := operand.open(d); err != nil {
-					return err
-				}
+			err := operand.open(d)
+			if err == nil && d.Schema != nil {
+				d.Schema, err = reshape(d.Schema)
 			}
-			if d.Schema != nil {
-				reshaped, err := reshape(d.Schema)
-				if err != nil {
-					return err
-				}
-				d.Schema = reshaped
+			if err != nil {
+				return err
 			}
 			if d.Kind().IsOpen() {
 				return root.edit()
 			}
 			b := guest.Scratch(len(d.Value))
-			err := root.rewrite(&b, d.Value)
+			err = root.rewrite(&b, d.Value)
 			d.Value = abi.Value(b)
 			return err
+		})
+		return func(r *abi.Record) error {
+			if !settled.holdsFor(r) {
+				return general(r)
+			}
+			settled.retype(r)
+			return root.edit()
 		}, err
 	},
 })

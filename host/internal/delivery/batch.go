@@ -25,6 +25,8 @@ type Batch struct {
 	ReadAt time.Time
 	// Rewound says that the input has gone back, so the task may have processed some of the records before.
 	Rewound bool
+	// MoreFollows says that the input has the next batch ready.
+	MoreFollows bool
 
 	bytes      int
 	unfinished int // records
@@ -54,6 +56,11 @@ func (b *Batch) Part(from, to int) *Batch {
 }
 
 func (b *Batch) recycle() {
+	for i := range b.Records {
+		if read := b.Records[i].Kafka; read != nil {
+			read.Recycle() // That leaves its key, value and headers as they are.
+		}
+	}
 	clear(b.Records)
 	clear(b.Messages)
 	var arena connector.Arena

@@ -77,6 +77,18 @@ func (o *outlet) retire(l *lane) {
 	}
 }
 
+// hasRoomToWait reports whether the lanes that are ready have much less than one write takes.
+func (o *outlet) hasRoomToWait() bool {
+	if len(o.ready) > o.to.InFlight {
+		return false
+	}
+	queued := 0
+	for _, l := range o.ready {
+		queued += len(l.entries) - l.next
+	}
+	return queued < o.to.Batch*3/4
+}
+
 // dispatch starts writers for the lanes that are ready.
 func (o *outlet) dispatch() {
 	for range min(len(o.ready), o.to.InFlight-o.writers) {

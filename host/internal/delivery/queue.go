@@ -3,6 +3,7 @@ package delivery
 import (
 	"cmp"
 	"sync"
+	"time"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
 )
@@ -20,6 +21,7 @@ type Queue struct {
 	tracker           *Tracker
 	sink, deadLetters *outlet
 	writers           sync.WaitGroup
+	lingering         *time.Timer // nil unless messages wait for more
 }
 
 // NewQueue returns an empty queue, which closes the writers when it is closed. deadLetters has no writer when there is no DLQ.
@@ -47,6 +49,7 @@ func (q *Queue) Deliver(b *Batch) {
 	q.tracker.mu.Lock()
 	defer q.tracker.mu.Unlock()
 	b.ownsArena = true
+	moreFollows := b.MoreFollows // The batch may be used again as soon as it is added.
 	q.tracker.add(b, func(r *Record) {
 		for i := range r.Messages {
 			q.sink.add(r, &r.Messages[i])
@@ -59,8 +62,39 @@ func (q *Queue) Deliver(b *Batch) {
 			q.tracker.advance(r.Stream)
 		}
 	})
-	q.sink.dispatch()
+	if moreFollows && q.sink.hasRoomToWait() {
+		q.linger()
+	} else {
+		q.stopLingering()
+		q.sink.dispatch()
+	}
 	q.deadLetters.dispatch()
+}
+
+// lingerTime is the longest that messages wait for the next batch's. A write costs much the same however many it has,
+// and nothing waits unless the task has a backlog.
+const lingerTime = 5 * time.Millisecond
+
+// linger dispatches the sink's lanes after lingerTime, unless they are waiting already.
+func (q *Queue) linger() {
+	if q.lingering != nil {
+		return
+	}
+	q.writers.Add(1)
+	q.lingering = time.AfterFunc(lingerTime, func() {
+		defer q.writers.Done()
+		q.tracker.mu.Lock()
+		defer q.tracker.mu.Unlock()
+		q.lingering = nil
+		q.sink.dispatch()
+	})
+}
+
+func (q *Queue) stopLingering() {
+	if q.lingering != nil && q.lingering.Stop() {
+		q.lingering = nil
+		q.writers.Done()
+	}
 }
 
 // reject applies the error policy to a record, the first time that one of its messages is refused.

@@ -107,6 +107,7 @@ func (k *kafkaInput) join() error {
 		// An offset that goes out of range while the task reads leads to the earliest one, so that nothing more is skipped.
 		kgo.ConsumeResetOffset(outOfRange),
 		kgo.BlockRebalanceOnPoll(),
+		kgo.WithPools(recordPool{}),
 		kgo.OnOffsetsFetched(assignment.noteCommitted),
 		kgo.AdjustFetchOffsetsFn(assignment.start),
 		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) { k.release(among(revoked), true) }),
@@ -199,6 +200,9 @@ func (k *kafkaInput) Read(ctx context.Context) (*delivery.Batch, error) {
 	})
 	batch := k.batchOf(read)
 	m.client.AllowRebalance()
+	if batch != nil {
+		batch.MoreFollows = m.client.BufferedFetchRecords() > 0
+	}
 	return batch, k.checkErrors(m, fetches)
 }
 
