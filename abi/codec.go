@@ -63,12 +63,23 @@ func (c *Codec) AppendRecord(b *Builder, r *Record, parts Parts) {
 		*b = append(append(*b, byte(PartValue), 0, 0, 0, 0), r.Value.Value...)
 		return
 	}
-	*b = append(*b, byte(parts))
 	if parts&PartMeta != 0 {
-		*b = binary.LittleEndian.AppendUint32(*b, uint32(r.Partition))
-		*b = binary.LittleEndian.AppendUint64(*b, uint64(r.Offset))
-		*b = binary.LittleEndian.AppendUint64(*b, uint64(r.Timestamp))
-		b.String(r.Topic)
+		const size = 1 + metaSize + headSize
+		start := len(*b)
+		end := start + size + len(r.Topic)
+		if end > cap(*b) {
+			*b = slices.Grow(*b, end-start)
+		}
+		*b = (*b)[:end]
+		head := (*[size]byte)((*b)[start:])
+		head[0], head[1+metaSize] = byte(parts), byte(KindString)
+		binary.LittleEndian.PutUint32(head[1:], uint32(r.Partition))
+		binary.LittleEndian.PutUint64(head[5:], uint64(r.Offset))
+		binary.LittleEndian.PutUint64(head[13:], uint64(r.Timestamp))
+		binary.LittleEndian.PutUint32(head[2+metaSize:], uint32(len(r.Topic)))
+		copy((*b)[start+size:], r.Topic)
+	} else {
+		*b = append(*b, byte(parts))
 	}
 	if parts&PartKey != 0 {
 		c.appendData(b, &r.Key)

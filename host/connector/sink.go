@@ -79,8 +79,15 @@ type Record struct {
 	ReadKey, ReadValue []byte
 	// Sequence counts the results of that one original record, from 0.
 	Sequence int
+	// Mapped is the value that the mapper was given, if it named its fields and so saw only those. Otherwise it is nil.
+	Mapped Document
 	// Arena is for [Record.KafkaMessage]. It may be nil.
 	Arena *Arena
+}
+
+// A Document is a JSON object.
+type Document interface {
+	AppendJSON(dst []byte) []byte
 }
 
 // A Position is a record's place in Kafka.

@@ -55,6 +55,7 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	ttl := result.Field("timeToLive")
 	variables := result.Field("variables")
 	id := result.Field("messageId")
+	sendsValue := r.Mapped != nil && variables.Bool()
 	switch {
 	case name.Kind() != abi.KindString:
 		return connector.Message{}, badResult("the result's name", name, "a string")
@@ -62,7 +63,7 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 		return connector.Message{}, badResult("the result's correlationKey", key, "a string")
 	case !ttl.IsNull() && !ttl.Kind().IsInt():
 		return connector.Message{}, badResult("the result's timeToLive", ttl, "an integer of milliseconds, or null")
-	case !variables.IsNull() && !variables.Kind().IsObject():
+	case !variables.IsNull() && !variables.Kind().IsObject() && !sendsValue:
 		return connector.Message{}, badResult("the result's variables", variables, "a struct, a map or null")
 	case !id.IsNull() && id.Kind() != abi.KindString:
 		return connector.Message{}, badResult("the result's messageId", id, "a string or null")
@@ -78,7 +79,9 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 		b = append(b, id.Bytes()...)
 	}
 	variablesAt := len(b)
-	if !variables.IsNull() {
+	if sendsValue {
+		b = r.Mapped.AppendJSON(b)
+	} else if !variables.IsNull() {
 		b = jsonvalue.Append(b, variables)
 	}
 	text := string(b)

@@ -28,6 +28,7 @@ type writer struct {
 	tokens        *oauth.Cache // nil when the gateway needs no token
 	releaseTokens func()
 	failures      failureHistory
+	deadlines     deadlines
 }
 
 func (s *sink) Open(task connector.Task) (connector.Writer, error) {
@@ -96,10 +97,10 @@ func (w *writer) publish(ctx context.Context, m *message) error {
 // sendWithLogin also returns the credential that it has sent, which errors must leave out.
 func (w *writer) sendWithLogin(ctx context.Context, req *pb.PublishMessageRequest) (reply *status.Status, credential string, _ error) {
 	if basic := w.sink.basicAuth; basic != "" {
-		return w.send(metadata.AppendToOutgoingContext(ctx, "authorization", "Basic "+basic), req), basic, nil
+		return w.send(ctx, "Basic "+basic, req), basic, nil
 	}
 	if w.tokens == nil {
-		return w.send(ctx, req), "", nil
+		return w.send(ctx, "", req), "", nil
 	}
 	// A token can become invalid early, for example when its signing key is replaced. So the first refusal only discards
 	// the token, and the request is sent again with a new one.
@@ -108,7 +109,7 @@ func (w *writer) sendWithLogin(ctx context.Context, req *pb.PublishMessageReques
 		if err != nil {
 			return nil, "", err
 		}
-		reply := w.send(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), req)
+		reply := w.send(ctx, "Bearer "+token, req)
 		if reply.Code() != codes.Unauthenticated || retried {
 			return reply, token, nil
 		}
@@ -116,14 +117,17 @@ func (w *writer) sendWithLogin(ctx context.Context, req *pb.PublishMessageReques
 	}
 }
 
-func (w *writer) send(ctx context.Context, req *pb.PublishMessageRequest) *status.Status {
-	ctx, cancel := context.WithTimeout(ctx, w.sink.timeout)
-	defer cancel()
+func (w *writer) send(ctx context.Context, authorization string, req *pb.PublishMessageRequest) *status.Status {
+	ctx = w.deadlines.after(ctx, w.sink.timeout)
+	if authorization != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", authorization)
+	}
 	_, err := w.gateway.PublishMessage(ctx, req)
 	return status.Convert(err)
 }
 
 func (w *writer) Close() error {
+	w.deadlines.close()
 	if w.tokens != nil {
 		w.releaseTokens()
 	}

@@ -51,11 +51,8 @@ func newStage(settings abi.Settings) (guest.Stage, error) {
 	return guest.Stage{Writes: abi.PartValue, Form: abi.FormDocument, Fields: m.fields(), Apply: m.apply}, errors.Join(problems...)
 }
 
-// fields returns what the mapper uses of a document. It returns nil if it may need the whole of it.
+// fields returns what the mapper uses of a document. It returns nil if a path needs the whole of it.
 func (m *mapper) fields() guest.Fields {
-	if m.variables.maySendDocument() {
-		return nil
-	}
 	fields := guest.Fields{}
 	for _, f := range []field{m.name, m.key, m.variables.field, m.timeToLive, m.id} {
 		if f.path != nil && !f.path.Use(&fields) {

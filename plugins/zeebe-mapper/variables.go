@@ -14,6 +14,9 @@ const (
 	failRecord   = "fail"
 )
 
+// wholeValue asks the connector to send the value that the mapper has seen only some fields of.
+var wholeValue = abi.Bool(true)
+
 // A variablesField picks a message's variables.
 type variablesField struct {
 	field       field
@@ -33,12 +36,7 @@ func newVariablesField(f field, settings abi.Settings) *variablesField {
 	}
 }
 
-// maySendDocument reports whether a record's whole value can become its variables.
-func (f *variablesField) maySendDocument() bool {
-	return f.field.path != nil && f.whenMissing != sendNone && f.whenMissing != failRecord
-}
-
-// read returns an object or null, which are all that Zeebe accepts as variables.
+// read returns an object or null, which are all that Zeebe accepts as variables, or else wholeValue.
 func (f *variablesField) read(doc abi.Value) (abi.Value, error) {
 	v, err := f.field.optional(doc)
 	switch {
@@ -66,6 +64,9 @@ func (f *variablesField) missing(doc abi.Value) (abi.Value, error) {
 		guest.Notice(f.notice)
 	default:
 		guest.CountNotice()
+	}
+	if doc.Kind().IsOpen() {
+		return wholeValue, nil
 	}
 	return doc, nil
 }

@@ -1,9 +1,10 @@
 package meter
 
 import (
-	"bytes"
 	"context"
 	"fmt"
+	"sync"
+	"sync/atomic"
 )
 
 // Work is measured in bytes of code.
@@ -30,21 +31,42 @@ func (m *module) code(ctx context.Context, r *reader) []byte {
 		r.fail("%d bodies for %d functions", n, len(m.funcParams))
 		return nil
 	}
-	out := appendU32(nil, n)
-	for i, params := range m.funcParams {
-		f := function{m: m, r: r.sub()}
-		out = appendBytes(out, f.rewrite(m.refill+uint32(i), params))
-		if err := f.r.finish(); err != nil {
+	bodiesAt := r.pos
+	bodies := make([]reader, n)
+	for i := range bodies {
+		bodies[i] = r.sub()
+	}
+	rewritten := make([][]byte, n)
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range m.workers {
+		workers.Go(func() {
+			var memory workerMemory
+			for i := int(next.Add(1) - 1); i < len(bodies) && ctx.Err() == nil; i = int(next.Add(1) - 1) {
+				f := function{m: m, r: &bodies[i], memory: &memory}
+				rewritten[i] = f.rewrite(m.refill+uint32(i), m.funcParams[i])
+			}
+		})
+	}
+	workers.Wait()
+	if err := ctx.Err(); err != nil {
+		r.err = err
+		return nil
+	}
+
+	out := appendU32(make([]byte, 0, 2*(r.end-bodiesAt)), n)
+	for i := range bodies {
+		if err := bodies[i].finish(); err != nil {
 			r.err = fmt.Errorf("function %d: %w", int(m.refill)+i, err)
 			return nil
 		}
-		if err := ctx.Err(); err != nil {
-			r.err = err
-			return nil
-		}
+		out = appendBytes(out, rewritten[i])
 	}
 	return out
 }
+
+// A workerMemory is reused from function to function.
+type workerMemory struct{ instructions, fixed []instruction }
 
 // label is a block, loop or if, or the function's body.
 type label struct {
@@ -53,6 +75,7 @@ type label struct {
 	dispatch  *dispatch
 	closed    bool
 	lacksElse bool
+	ways      int   // that lead to its end
 	at        int64 // the work up to a loop's start, or to a closed block's end
 	tail      int64 // the longest tail of any way to the end
 	ifTail    int64 // the tail at an if, where its else begins
@@ -60,9 +83,10 @@ type label struct {
 
 // function rewrites one body, in one pass.
 type function struct {
-	m   *module
-	r   reader
-	out []byte
+	m      *module
+	r      *reader
+	memory *workerMemory
+	out    []byte
 
 	labels  []*label       // the open ones, outermost first
 	opening *dispatch      // the latest loop's, which collects its blocks
@@ -73,6 +97,8 @@ type function struct {
 	tail int64
 
 	shared sharing
+	// searchWork is the most that a jump back does before it gets to its target; see search.
+	searchWork int64
 
 	calls        bool
 	scratch      uint32 // the index of the first added local, which is an i32
@@ -84,16 +110,13 @@ func (f *function) rewrite(index, params uint32) []byte {
 	groups := f.r.count()
 	start := f.r.pos
 	var locals uint64
-	var firstTypes []byte // of the first locals, as many as a function of Go's can have
+	startsWithI32 := false
 	for range groups {
 		count, localType := f.r.u32(), f.r.valueType()
+		startsWithI32 = startsWithI32 || locals == 0 && count > 0 && localType == typeI32
 		locals += uint64(count)
-		if locals <= maxGoLocals {
-			firstTypes = append(firstTypes, bytes.Repeat([]byte{localType}, int(count))...)
-		}
 	}
-	f.m.locals += locals
-	if locals > maxFunctionLocals || f.m.locals > maxModuleLocals {
+	if locals > maxFunctionLocals || f.m.locals.Add(locals) > maxModuleLocals {
 		f.r.fail("too many locals; the limits are %d in a function and %d in all", maxFunctionLocals, maxModuleLocals)
 	}
 	declared := f.r.since(start)
@@ -103,9 +126,9 @@ func (f *function) rewrite(index, params uint32) []byte {
 	}
 	code = foldComparisons(code)
 	hasFrame := false
-	if f.m.isGo && params == 1 && locals <= maxGoLocals {
-		if fixed := fixFrame(code, index, firstTypes, f.m.fixed[:0]); fixed != nil {
-			code, f.m.fixed, hasFrame = fixed, fixed, true
+	if f.m.isGo && params == 1 && startsWithI32 {
+		if fixed := fixFrame(code, index, f.memory.fixed[:0]); fixed != nil {
+			code, f.memory.fixed, hasFrame = fixed, fixed, true
 		}
 	}
 	f.shared = shareChecks(code, params+uint32(locals), f.m.memorySize, hasFrame)
@@ -146,7 +169,7 @@ func (f *function) rewrite(index, params uint32) []byte {
 
 // read returns the function's instructions, up to its last end. They are valid until the next function is read.
 func (f *function) read() []instruction {
-	code := f.m.instructions[:0]
+	code := f.memory.instructions[:0]
 	for depth := 1; depth > 0 && f.r.err == nil; {
 		in := f.r.instruction()
 		switch in.op {
@@ -157,7 +180,7 @@ func (f *function) read() []instruction {
 		}
 		code = append(code, in)
 	}
-	f.m.instructions = code
+	f.memory.instructions = code
 	return code
 }
 
@@ -186,6 +209,7 @@ func (f *function) step(code []instruction) {
 		f.tail += work
 	}
 
+	isJoin := false
 	switch in.op {
 	case opBlock, opLoop, opIf:
 		f.open(code)
@@ -193,12 +217,16 @@ func (f *function) step(code []instruction) {
 		l := f.label(0)
 		l.tail, f.tail = max(l.tail, f.tail), l.ifTail
 		l.lacksElse = false
+		f.fallInto(l)
 	case opEnd:
 		l := f.label(0)
 		if l.lacksElse {
 			// Without an else, wazero forgets which addresses it has checked.
 			f.out = append(f.out, opElse)
+			l.ways++
 		}
+		f.fallInto(l)
+		isJoin = l.ways > 1 && l.depth > 0
 		l.closed = true
 		l.at = f.work
 		f.tail = max(f.tail, l.tail, l.ifTail)
@@ -209,12 +237,13 @@ func (f *function) step(code []instruction) {
 	case opBrIf:
 		f.branch(in.arg)
 	case opBrTable:
-		f.branch(in.labels...)
-		f.tail = 0
-		if in.unused != nil {
+		if in.entries != nil {
 			f.search(in)
+			f.tail = 0
 			return
 		}
+		f.branch(in.labels...)
+		f.tail = 0
 	case opReturn, opUnreachable:
 		f.tail = 0
 	case opCall, opCallIndirect:
@@ -240,13 +269,20 @@ func (f *function) step(code []instruction) {
 		f.chargeSize(opI64ShrU, 1) // 2 entries a unit
 	}
 	f.out = append(f.out, in.raw...)
-	if in.op == opEnd && len(f.labels) > 0 {
+	if isJoin {
 		f.out = append(f.out, f.shared.reminder...)
 	}
 	if in.op == opLoop {
 		// Within a loop, wazero knows nothing of what was checked before it.
 		f.out = append(f.out, f.shared.probe...)
 		f.work += int64(len(f.shared.probe))
+	}
+}
+
+// fallInto counts the way to a label's end from the instruction before, if that can go on.
+func (f *function) fallInto(l *label) {
+	if last := f.prev[1].op; last != opBr && last != opBrTable && last != opReturn && last != opUnreachable {
+		l.ways++
 	}
 }
 
@@ -280,9 +316,10 @@ func (f *function) jump(l *label) {
 	case target == nil:
 		f.branch(uint32(len(f.labels) - 1 - l.depth))
 	case target.closed:
-		f.charge(f.work - target.at)
+		f.charge(f.work - target.at + f.searchWork)
 	default:
 		l = target
+		l.ways++
 		l.tail = max(l.tail, f.tail)
 	}
 	f.out = appendU32(append(f.out, opBr), uint32(len(f.labels)-1-l.depth))
@@ -297,6 +334,7 @@ func (f *function) branch(depths ...uint32) {
 			back = max(back, f.work-l.at)
 		} else {
 			l.tail = max(l.tail, f.tail)
+			l.ways++
 		}
 	}
 	if back > 0 {

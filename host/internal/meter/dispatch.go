@@ -1,6 +1,6 @@
 package meter
 
-import "slices"
+import "math"
 
 // dispatch describes a loop that begins
 //
@@ -54,44 +54,49 @@ func (d *dispatch) target(constant, set instruction) *label {
 	return d.blocks[d.size-1-depth]
 }
 
-// A span is the values from one up to the next span's, for all of which a br_table takes the same label.
+// A span is the values, from one up to another, for which a br_table takes one label.
 type span struct {
-	from  int
-	label uint32
+	from, to int
+	label    uint32
 }
 
-// search emits a Go function's br_table as a binary search. wazero forgets which addresses it has checked
+// search emits a Go function's br_table as a list of tests. wazero forgets which addresses it has checked
 // at each label of a table, but not at that of a branch. The table's operand, the parameter, is on the stack.
 func (f *function) search(table instruction) {
 	var spans []span
 	for value, label := range table.labels {
 		if value == 0 || label != table.labels[value-1] {
-			spans = append(spans, span{value, label})
+			spans = append(spans, span{from: value, label: label})
+		}
+		spans[len(spans)-1].to = value + 1
+	}
+	spans[len(spans)-1].to = math.MaxInt32
+	start := len(f.out)
+	f.out = append(f.out, opDrop)
+
+	// Nearly every call starts at the first entry, and most of the rest are the turns of a loop.
+	f.test(spans[0])
+	for _, s := range spans[1:] {
+		if table.entries[s.label].isJumpedBackTo {
+			f.test(s)
 		}
 	}
-	if len(spans) > 1 {
-		// Nearly every call starts at the first entry.
-		f.out = append(appendI32Const(f.out, spans[1].from), opI32LtU, opBrIf, 0)
-		spans = spans[1:]
-	} else {
-		f.out = append(f.out, opDrop)
+	f.searchWork = int64(len(f.out) - start)
+	for _, s := range spans[1:] {
+		if entry := table.entries[s.label]; !entry.isJumpedBackTo && !entry.isUnused() {
+			f.test(s)
+		}
 	}
-	// Only one of a run of unused labels is kept, and it traps.
-	spans = slices.CompactFunc(spans, func(a, b span) bool { return table.unused[a.label] && table.unused[b.label] })
-	f.searchAmong(spans, table.unused, 0)
+	f.out = append(f.out, opUnreachable)
+	f.work += int64(len(f.out) - start)
 }
 
-func (f *function) searchAmong(spans []span, unused []bool, depth uint32) {
-	switch {
-	case len(spans) > 1:
-		middle := len(spans) / 2
-		f.out = append(appendI32Const(append(f.out, opLocalGet, localPC), spans[middle].from), opI32LtU, opIf, typeEmpty)
-		f.searchAmong(spans[:middle], unused, depth+1)
-		f.out = append(f.out, opElse, opEnd)
-		f.searchAmong(spans[middle:], unused, depth)
-	case unused[spans[0].label]:
-		f.out = append(f.out, opUnreachable)
-	default:
-		f.out = appendU32(append(f.out, opBr), spans[0].label+depth)
+// test emits the branch for one span.
+func (f *function) test(s span) {
+	f.out = append(f.out, opLocalGet, localPC)
+	if s.from > 0 {
+		f.out = append(appendI32Const(f.out, s.from), opI32Sub)
 	}
+	f.out = appendU32(append(appendI32Const(f.out, s.to-s.from), opI32LtU, opBrIf), s.label)
+	f.branch(s.label)
 }

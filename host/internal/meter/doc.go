@@ -34,7 +34,7 @@
 //
 // In a module that names Go as its producer, each function that keeps Go's calling
 // convention also gets one address for its whole frame (see fixFrame), and its
-// br_table becomes a binary search. These rewrites come before the charges, so a
+// br_table becomes a list of tests. These rewrites come before the charges, so a
 // module that only claims to be Go's may go wrong, but is charged like any other.
 //
 // # Fewer checks and comparisons

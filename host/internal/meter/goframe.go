@@ -24,9 +24,6 @@ const (
 	returnAddressSize = 8
 )
 
-// maxGoLocals is the stack pointer, and one local for each of Go's registers.
-const maxGoLocals = 64
-
 // maxFrame keeps a frame's address from wrapping round, since Go puts no stack in the first 4096 bytes.
 const maxFrame = 4000
 
@@ -43,6 +40,9 @@ type goEntry struct {
 	followsCall, isJumpedTo, isJumpedBackTo bool
 }
 
+// isUnused reports whether only jumps ahead go to the entry. Those become branches, so the table need not lead there.
+func (e goEntry) isUnused() bool { return e.isJumpedTo && !e.isJumpedBackTo && !e.followsCall }
+
 type goFunction struct {
 	code []instruction
 	self uint32 // the function's index
@@ -52,30 +52,22 @@ type goFunction struct {
 	entries     []goEntry
 	passed      int // how many of the entries the code so far has passed
 	table       int // the index in out of the br_table that leads to the entries, or 0
+	firstScope  int // the index in scopes of the first entry's block; each later one is the next further out
 	moved       int // how far the stack pointer is from where it was at the first entry
 	lowest      int
 	frame       int // what moved is at every entry but the first
 	hasFrame    bool
 	isReachable bool
 	hasPushed   bool // a return address
-	// afterCalls are the indexes in out of the places for clearRegisters.
-	afterCalls []int
-	// clearRegisters zeroes the other locals, as they are when a function is resumed. Go keeps nothing in them across a call,
-	// but wazero cannot tell that in a function that has a loop, and would save and restore them all.
-	clearRegisters []byte
+	resumes     bool // whether it has a call after which it can go on
 }
 
 // fixFrame returns the function with a fixed address for its frame, or nil if it is not a function that Go has compiled.
-func fixFrame(code []instruction, self uint32, localTypes []byte, out []instruction) []instruction {
-	if !readsSP(code) || len(localTypes) == 0 || localTypes[0] != typeI32 {
+func fixFrame(code []instruction, self uint32, out []instruction) []instruction {
+	if !readsSP(code) {
 		return nil
 	}
 	g := &goFunction{code: code, self: self, out: out, scopes: []goScope{{entry: -1}}, isReachable: true}
-	for i, localType := range localTypes {
-		if localType == typeI64 {
-			g.clearRegisters = appendU32(append(g.clearRegisters, opI64Const, 0, opLocalSet), uint32(localSP+i))
-		}
-	}
 	// The first instruction is filled in at the end. The block is left when the stack has moved.
 	g.out = append(g.out, instruction{op: opSeveral}, plain(opBlock, typeEmpty))
 	for i := 2; i < len(code)-1; {
@@ -122,9 +114,7 @@ func (g *goFunction) step(code []instruction) (taken int) {
 			return 0
 		}
 	case opBr, opBrIf:
-		if !g.branch(in) {
-			return 0
-		}
+		return g.branch(code)
 	case opBrTable:
 		if !g.dispatch(in) {
 			return 0
@@ -200,8 +190,8 @@ func (g *goFunction) call(code []instruction) (taken int) {
 	}
 	g.entries[entry].followsCall = true
 	g.emitHasMoved()
-	g.out = append(g.out, withIndex(opBrIf, uint32(len(g.scopes)-1)), instruction{op: opSeveral})
-	g.afterCalls = append(g.afterCalls, len(g.out)-1)
+	g.out = append(g.out, withIndex(opBrIf, uint32(len(g.scopes)-1)))
+	g.resumes = true
 	return 4
 }
 
@@ -239,6 +229,7 @@ func (g *goFunction) dispatch(in instruction) bool {
 	}
 	g.entries = make([]goEntry, count)
 	g.table = len(g.out)
+	g.firstScope = len(g.scopes) - 1
 	g.isReachable = false
 	return true
 }
@@ -251,25 +242,53 @@ func (g *goFunction) arrive() bool {
 	return g.frame == g.moved
 }
 
-func (g *goFunction) branch(in instruction) bool {
+// branch handles a br or a br_if.
+func (g *goFunction) branch(code []instruction) (taken int) {
+	in := code[0]
 	if int64(in.arg) >= int64(len(g.scopes)-1) {
-		return false
+		return 0
 	}
 	g.isReachable = g.isReachable && in.op == opBrIf
 	target := g.scopes[len(g.scopes)-1-int(in.arg)]
 	if g.table == 0 {
-		return target.moved == g.moved
+		if target.moved != g.moved {
+			return 0
+		}
+		g.out = append(g.out, in)
+		return 1
 	}
 	// A jump sets the parameter to a constant, and goes round the loop to the table.
 	constant, set := g.out[len(g.out)-2], g.out[len(g.out)-1]
 	if in.op != opBr || target.op != opLoop || constant.op != opI32Const || !isSmall(constant) || !set.is(opLocalSet, localPC) || int(in.arg) < len(g.scopes)-3 {
-		return false
+		return 0
 	}
 	labels := g.out[g.table].labels
 	entry := int(labels[min(int(constant.arg), len(labels)-1)])
+	if entry == 0 || !g.arrive() {
+		return 0
+	}
 	g.entries[entry].isJumpedTo = true
-	g.entries[entry].isJumpedBackTo = g.entries[entry].isJumpedBackTo || entry < g.passed
-	return entry > 0 && g.arrive()
+	if entry >= g.passed {
+		return g.jumpAhead(entry, code)
+	}
+	g.entries[entry].isJumpedBackTo = true
+	g.out = append(g.out, in)
+	return 1
+}
+
+// jumpAhead replaces a jump with a branch straight to the entry. If the jump is all that an if does, it replaces that too.
+func (g *goFunction) jumpAhead(entry int, code []instruction) (taken int) {
+	g.out = g.out[:len(g.out)-2]
+	depth := uint32(len(g.scopes) - 1 - (g.firstScope - entry))
+	last := len(g.out) - 1
+	if g.out[last].op != opIf || g.out[last].raw[1] != typeEmpty || code[1].op != opEnd {
+		g.out = append(g.out, withIndex(opBr, depth))
+		return 1
+	}
+	g.out[last] = withIndex(opBrIf, depth-1)
+	g.scopes = g.scopes[:len(g.scopes)-1]
+	g.isReachable = true
+	return 2
 }
 
 func (g *goFunction) end() bool {
@@ -311,22 +330,13 @@ func (g *goFunction) finish() {
 		start = appendI32Const(appendI32Const(start, -g.lowest), g.frame-g.lowest)
 		start = appendI32Const(append(start, opLocalGet, localPC), firstEntryEnd(table.labels))
 		start = append(start, opI32LtU, opSelect)
-		if slices.ContainsFunc(g.entries, func(e goEntry) bool { return e.isJumpedBackTo }) {
-			for _, i := range g.afterCalls {
-				g.out[i].raw = g.clearRegisters
-			}
-		}
-		// The meter turns each jump ahead into a branch, so the table need not lead to a place that only those go to.
-		table.unused = make([]bool, len(g.entries))
-		for i, e := range g.entries {
-			table.unused[i] = e.isJumpedTo && !e.isJumpedBackTo && !e.followsCall
-		}
+		table.entries = g.entries
 	}
 	start = append(start, opI32Sub, opLocalSet, localSP)
 	g.out[0].raw = start
 
 	g.out = append(g.out, plain(opReturn), plain(opEnd))
-	if len(g.afterCalls) > 0 {
+	if g.resumes {
 		// The return address is just below the stack pointer, and its low 16 bits say where to go on.
 		where := append(appendI32Const([]byte{opGlobalGet, globalSP}, returnAddressSize), opI32Sub, opI32Load16U, 0, 0)
 		g.out = append(g.out, instruction{op: opSeveral, raw: where}, withIndex(opCall, g.self))

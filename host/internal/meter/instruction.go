@@ -108,8 +108,8 @@ type instruction struct {
 	raw    []byte
 
 	// These are set in a Go function whose frame is fixed.
-	addend int    // what is added to the local that a local.get reads
-	unused []bool // by label, whether a br_table is never to take it
+	addend  int       // what is added to the local that a local.get reads
+	entries []goEntry // where each label of a br_table leads
 }
 
 func (in *instruction) is(op int, arg uint32) bool { return in.op == op && in.arg == arg }

@@ -3,6 +3,7 @@ package meter
 import (
 	"context"
 	"fmt"
+	"runtime"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -35,12 +36,14 @@ func Instrument(ctx context.Context, wasm []byte) ([]byte, error) {
 }
 
 // InstrumentValid is [Instrument] for a module that is known to be valid. For any other, the result may not be safe to run.
+// It uses every processor, since a worker waits for it as it starts.
 func InstrumentValid(ctx context.Context, wasm []byte) ([]byte, error) {
 	m, err := split(wasm)
 	if err != nil {
 		return nil, err
 	}
 	m.avoidRemainders = mustAvoidRemainders
+	m.workers = runtime.GOMAXPROCS(0)
 	if err := m.rewrite(ctx); err != nil {
 		return nil, err
 	}

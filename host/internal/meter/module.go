@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 )
 
 const header = "\x00asm\x01\x00\x00\x00"
@@ -38,23 +40,24 @@ type module struct {
 	contents [sectionIDs][]byte  // the original's, until rewrite replaces them
 	custom   []reader
 
-	typeParams []uint32 // the number of parameters of each type
-	funcParams []uint32 // and of each defined function
-	locals     uint64   // declared by all functions
-	refill     uint32   // the added function's index: it follows the original's imports
-	counter    uint32   // the added global's index: it follows the original's globals
+	typeParams []uint32      // the number of parameters of each type
+	funcParams []uint32      // and of each defined function
+	locals     atomic.Uint64 // declared by all functions
+	refill     uint32        // the added function's index: it follows the original's imports
+	counter    uint32        // the added global's index: it follows the original's globals
 
 	imported []Import
 	// memorySize is the bytes that the memory starts with.
 	memorySize uint64
 	// isGo says that Go's linker has written the module.
 	isGo bool
-	// These are reused from function to function.
-	instructions, fixed []instruction
+	// workers is how many goroutines rewrite the functions.
+	workers int
 
 	avoidRemainders bool
 
-	refGlobals map[uint32]uint32 // by function, the constant global that refers to it
+	refGlobalsMu sync.Mutex
+	refGlobals   map[uint32]uint32 // by function, the constant global that refers to it
 }
 
 // isComponent reports whether wasm starts as a component does: the magic, any version in two bytes, and the layer 1.
@@ -70,7 +73,7 @@ func split(wasm []byte) (*module, error) {
 	if !bytes.HasPrefix(wasm, []byte(header)) {
 		return nil, errors.New("not a WebAssembly core module: its first 8 bytes are wrong")
 	}
-	m := &module{refGlobals: map[uint32]uint32{}}
+	m := &module{workers: 1, refGlobals: map[uint32]uint32{}}
 	r := reader{wasm: wasm, pos: len(header), end: len(wasm)}
 	allowed := sectionOrder
 	for r.more() {
@@ -156,6 +159,8 @@ func (m *module) appendFunc(b []byte, i uint32) []byte {
 
 // refGlobal returns the index of a constant global that refers to function i.
 func (m *module) refGlobal(i uint32) uint32 {
+	m.refGlobalsMu.Lock()
+	defer m.refGlobalsMu.Unlock()
 	if _, ok := m.refGlobals[i]; !ok {
 		m.refGlobals[i] = m.counter + 1 + uint32(len(m.refGlobals))
 	}

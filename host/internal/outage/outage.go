@@ -32,7 +32,8 @@ type Outage struct {
 	last     error
 	waiting  int // callers that are waiting for it to end
 	loggedAt time.Time
-	logged   bool // whether this outage has been logged
+	logged   bool     // whether this outage has been logged
+	alarms   []*alarm // those that are not in use
 }
 
 // New returns an Outage for the named service, on a board of its own.
@@ -65,31 +66,56 @@ func (o *Outage) Retry(ctx context.Context, try func() error) (err error) {
 
 // Await calls write, and reports an outage while that takes too long. A Kafka client retries by itself, and returns no error meanwhile.
 func (o *Outage) Await(write func() error) error {
-	began := time.Now()
-	done := make(chan error)
-	alarm := time.AfterFunc(silenceLimit, func() {
-		o.enter()
-		ticker := time.NewTicker(time.Second)
-		defer ticker.Stop()
-		for {
-			silence := errors.New("a write has had no answer")
-			if cause := o.board.causeSince(began); cause != nil {
-				silence = fmt.Errorf("%w: %w", silence, cause)
-			}
-			o.note(silence, began)
-			select {
-			case err := <-done:
-				o.leave(err == nil)
-				return
-			case <-ticker.C:
-			}
-		}
-	})
+	a := o.takeAlarm()
 	err := write()
-	if !alarm.Stop() {
-		done <- err
+	if !a.timer.Stop() {
+		a.done <- err
+		return err
 	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.alarms = append(o.alarms, a)
 	return err
+}
+
+// An alarm goes off when one write has had no answer for too long. One that has not gone off is used again.
+type alarm struct {
+	timer *time.Timer
+	done  chan error
+}
+
+func (o *Outage) takeAlarm() *alarm {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if last := len(o.alarms) - 1; last >= 0 {
+		a := o.alarms[last]
+		o.alarms = o.alarms[:last]
+		a.timer.Reset(silenceLimit)
+		return a
+	}
+	done := make(chan error)
+	return &alarm{time.AfterFunc(silenceLimit, func() { o.reportSilence(done) }), done}
+}
+
+// reportSilence shows an outage until the write is done.
+func (o *Outage) reportSilence(done <-chan error) {
+	began := time.Now().Add(-silenceLimit)
+	o.enter()
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		silence := errors.New("a write has had no answer")
+		if cause := o.board.causeSince(began); cause != nil {
+			silence = fmt.Errorf("%w: %w", silence, cause)
+		}
+		o.note(silence, began)
+		select {
+		case err := <-done:
+			o.leave(err == nil)
+			return
+		case <-ticker.C:
+		}
+	}
 }
 
 func (o *Outage) enter() {

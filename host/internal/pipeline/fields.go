@@ -7,6 +7,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/slots"
+	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
 )
 
 // A fieldsForm is what a call needs when all of its stages have named the fields that they use.
@@ -17,6 +18,8 @@ type fieldsForm struct {
 	opensBytes bool
 	// isReadLater says that a later call, or the connector, reads the values that this call writes.
 	isReadLater bool
+	// isMapper says that the call is a mapper's, and that it takes documents.
+	isMapper bool
 }
 
 // An original is a value that a call has opened. It has no spans if the guest was given the value whole.
@@ -24,6 +27,14 @@ type original struct {
 	slots.Original
 	schema  *abi.Schema
 	isBytes bool
+}
+
+// AppendJSON implements [connector.Document]. The only bytes that are opened for a document are JSON.
+func (o *original) AppendJSON(dst []byte) []byte {
+	if o.isBytes {
+		return append(dst, o.Bytes[o.Spans[0].Value:o.Spans[0].End]...)
+	}
+	return jsonvalue.Append(dst, o.Bytes)
 }
 
 // planFields gives the fields form to each call whose stages allow it.
@@ -56,7 +67,8 @@ func (c *Chain) fieldsFormOf(k *call, isReadLater bool) *fieldsForm {
 	splicer := c.codecs.splicer
 	// A document has no schema, so the stage must not get one.
 	opensBytes := splicer != nil && (needs.Form == abi.FormValue || !splicer.HasSchemas())
-	return &fieldsForm{table: table, editor: slots.NewEditor(table), opensBytes: opensBytes, isReadLater: isReadLater}
+	isMapper := k.steps[len(k.steps)-1].Stage.Role == abi.Mapper && needs.Form == abi.FormDocument
+	return &fieldsForm{table: table, editor: slots.NewEditor(table), opensBytes: opensBytes, isReadLater: isReadLater, isMapper: isMapper}
 }
 
 // openBytes opens the value of the view with that index straight from its bytes, if the converter can.

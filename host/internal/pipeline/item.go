@@ -18,6 +18,7 @@ type Item struct {
 	empty            bool         // it is not a record
 	failure          *Failure     // it has failed before the pipeline
 	asRead           []abi.Header // Wire.Headers as they were decoded
+	mapped           *original    // see [Item.Mapped]
 	input            int          // the index in the batch of the record that it stems from
 }
 
@@ -44,6 +45,14 @@ func Empty() Item { return Item{empty: true} }
 
 // Failed returns an item whose outcome is that failure.
 func Failed(f *Failure) Item { return Item{failure: f} }
+
+// Mapped returns [connector.Record.Mapped].
+func (item *Item) Mapped() connector.Document {
+	if item.mapped == nil {
+		return nil
+	}
+	return item.mapped
+}
 
 // sizeAsRead is the size of an item that no stage has seen.
 func (item *Item) sizeAsRead() int {

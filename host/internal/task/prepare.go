@@ -134,6 +134,7 @@ func (p *Preparer) appendMessages(messages []connector.Message, o *pipeline.Outc
 	for i := range o.Results {
 		p.record.Record = o.Results[i].Record
 		p.record.Wire = o.Results[i].Wire
+		p.record.Mapped = o.Results[i].Mapped()
 		p.record.Sequence = i
 		m, err := p.message()
 		if err != nil {
