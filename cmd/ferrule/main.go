@@ -53,9 +53,9 @@ type cli struct {
 
 // gcPercent is lower than Go's default, to save memory. The heap is mostly buffers without pointers, so frequent
 // collections cost little.
-const gcPercent = 40
+const gcPercent = 25
 
-// ballast is never touched, so it takes no memory. The collector counts it as live, and so leaves 26 MiB more room
+// ballast is never touched, so it takes no memory. The collector counts it as live, and so leaves 16 MiB more room
 // for garbage. Without it, a worker whose heap is small collects after every few fetches, and is much slower.
 var ballast []byte
 

@@ -70,6 +70,7 @@ func (e *Engine) ForBundled() *Engine {
 func (e *Engine) Load(ctx context.Context, source string, wasm []byte) (*Module, error) {
 	sum := sha256.Sum256(wasm)
 	m := &Module{Source: source, Hash: hex.EncodeToString(sum[:]), Wasm: wasm, limits: e.limits, starting: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
+	m.image = &image{}
 	m.log = newGuestLog(e.log, source)
 
 	imports, err := meter.Imports(wasm)

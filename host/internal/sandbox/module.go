@@ -45,6 +45,7 @@ type Module struct {
 	newGuest    func(context.Context, *Instance) (Guest, error)
 	// starting limits how many instances start at once. If a hundred shared the processors, all would miss the deadline.
 	starting *semaphore.Weighted
+	image    *image
 }
 
 func (m *Module) String() string {

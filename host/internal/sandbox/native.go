@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -41,6 +42,11 @@ func newNativeGuest(ctx context.Context, in *Instance, runtime wazero.Runtime, c
 	})
 	if err != nil {
 		return nil, err
+	}
+	for _, memory := range in.memory.all {
+		if err := in.of.image.share(memory.bytes); err != nil {
+			return nil, fmt.Errorf("the system has no memory for an instance: %w", err)
+		}
 	}
 	g.buffer, g.process = g.module.ExportedFunction(exportBuffer), g.module.ExportedFunction(exportProcess)
 	return g, nil
