@@ -91,6 +91,7 @@ generate: ## Rebuild the bundled plugins, and the projects that `ferrule plugin 
 	go run ./internal/scaffold/pack
 	$(foreach p,$(PLUGINS),$(WASM_BUILD) -o internal/assets/$(p).wasm ./plugins/$(p) &&) true
 	$(WASM_BUILD) -tags core -o internal/assets/smt-core.wasm ./plugins/smt
+	go run ./internal/assets/sum
 
 reference: generate ## Write docs/reference.md from what the code and the plugins say of themselves.
 	go test ./cmd/ferrule -run TestReference -update

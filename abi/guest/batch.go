@@ -30,6 +30,10 @@ var batch struct {
 	// held has the results of an open value until all are there, because out has its edits meanwhile.
 	held abi.Builder
 
+	// These say where in out the last answer is that has changed only the meta part, and which topic it has.
+	routedAt, routedEnd int
+	routedTo            string
+
 	// These are as in the last record that the codec has read.
 	topic    string
 	schema   *abi.Schema
@@ -65,6 +69,7 @@ func (m *module) process(request []byte) []byte {
 	batch.in = request
 	batch.out = append(batch.out[:0], 0, 0, 0, 0) // The length is filled in at the end.
 	batch.record = abi.Record{}
+	batch.routedEnd = 0
 	batch.cursor = (*[4]byte)(request[abi.BatchCursorStep:])
 	runRecords(at, word(abi.BatchRecordCount), flags&abi.FlagOneTopic != 0)
 	batch.in = nil
@@ -102,7 +107,9 @@ func runRecords(at, count int, oneTopic bool) {
 		// An open kind with no body is an unread field that has replaced the value, which write refuses.
 		value := batch.record.Value.Value
 		if last >= 0 || batch.written != abi.PartValue || len(value) <= headSize || !abi.Kind(value[0]).IsOpen() || batch.record.Value.Schema != batch.schema {
-			answer(last, err)
+			if last != passed || batch.written != abi.PartMeta || !answerLikeLast() {
+				answer(last, err)
+			}
 			continue
 		}
 		head := (*[editsAt]byte)(batch.out[batch.start:])

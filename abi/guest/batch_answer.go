@@ -57,4 +57,21 @@ func answer(last int, err error) {
 	head := (*[verdictSize]byte)(batch.out[batch.start:])
 	head[0] = byte(verdict)
 	binary.LittleEndian.PutUint32(head[1:], number)
+	if last == passed && batch.written == abi.PartMeta {
+		batch.routedAt, batch.routedEnd, batch.routedTo = batch.start, len(batch.out), batch.record.Topic
+	}
+}
+
+// answerLikeLast is a quicker answer for a record of which only the meta part is written. Routers send long runs of records
+// to one topic, so it copies the last such answer. It reports false if that has another topic.
+func answerLikeLast() bool {
+	if batch.routedEnd == 0 || batch.record.Topic != batch.routedTo {
+		return false
+	}
+	batch.out = append(batch.out[:batch.start], batch.out[batch.routedAt:batch.routedEnd]...)
+	meta := (*[metaSize]byte)(batch.out[batch.start+verdictSize+1:])
+	binary.LittleEndian.PutUint32(meta[:], uint32(batch.record.Partition))
+	binary.LittleEndian.PutUint64(meta[4:], uint64(batch.record.Offset))
+	binary.LittleEndian.PutUint64(meta[12:], uint64(batch.record.Timestamp))
+	return true
 }

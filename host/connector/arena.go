@@ -31,7 +31,7 @@ func (a *Arena) Reset() {
 // take returns the next n elements of the piece. When they do not fit, it starts a larger piece, and leaves the old one to its users.
 func take[T any](piece *[]T, n, most int) []T {
 	if cap(*piece)-len(*piece) < n {
-		*piece = make([]T, 0, max(n, min(2*cap(*piece)+n, most)))
+		*piece = make([]T, 0, max(n, min(cap(*piece)*3/2+n, most)))
 	}
 	start := len(*piece)
 	*piece = (*piece)[:start+n]

@@ -33,12 +33,38 @@ func ParseDecimal(text string) (Decimal, bool) {
 		text = text[:e]
 	}
 	whole, fraction, _ := strings.Cut(text, ".")
-	unscaled, ok := new(big.Int).SetString(whole+fraction, 10)
+	unscaled, ok := parseInteger(whole + fraction)
 	scale := int64(len(fraction)) - exponent
 	if !ok || strings.ContainsAny(fraction, "+-") || scale < math.MinInt32 || scale > math.MaxInt32 {
 		return Decimal{}, false
 	}
 	return Decimal{unscaled, int32(scale)}, true
+}
+
+// parseInteger reads digits with an optional sign. big.Int's SetString would link fmt and reflect into
+// each plugin that uses this package, and those take a tenth of the time to compile it.
+func parseInteger(text string) (*big.Int, bool) {
+	const chunk, chunkBase = 18, 1e18
+	digits, isNegative := strings.CutPrefix(text, "-")
+	if !isNegative {
+		digits = strings.TrimPrefix(digits, "+")
+	}
+	n := new(big.Int)
+	for size := (len(digits)-1)%chunk + 1; ; size = chunk {
+		part, err := strconv.ParseUint(digits[:size], 10, 64)
+		if err != nil {
+			return nil, false
+		}
+		n.Add(n.Mul(n, big.NewInt(chunkBase)), big.NewInt(int64(part)))
+		digits = digits[size:]
+		if digits == "" {
+			break
+		}
+	}
+	if isNegative {
+		n.Neg(n)
+	}
+	return n, true
 }
 
 // NewDecimal reads unscaled as big-endian two's complement, as [abi.Value.Decimal] returns it.

@@ -147,13 +147,12 @@ func (t *Transactor) Commit(ctx context.Context, records []*kgo.Record, offsets 
 			return err
 		}
 		for i, r := range records {
-			r.Context = nil // It may have been written in a transaction that was aborted.
 			if i == 0 || r.Topic != records[i-1].Topic {
 				t.scope.written[r.Topic] = true
 			}
 		}
 		reached := kadm.TopicsSet{}
-		err = sender{client: t.client, pace: atOnce{t.client}, reached: reached}.send(ctx, records)
+		err = sender{client: t.client, pace: atOnce{t.client}, reached: reached}.send(ctx, clone(records))
 		if failure.IsRecord(err) {
 			t.broken = t.end(ctx, kgo.TryAbort, producerID, reached, nil) != nil
 			return err

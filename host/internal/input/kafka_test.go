@@ -46,7 +46,7 @@ func TestReadingAheadStopsAtItsLimitUntilTheRecordsAreRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer client.Close()
-	r := &readAhead{limit: func() int { return 1 << 20 }, maxFetch: 50 << 20, decompressor: kgo.DefaultDecompressor(), held: map[int32]int{}}
+	r := &readAhead{limit: func() int { return 1 << 20 }, aim: func() int { return 1 << 20 }, maxFetch: 50 << 20, decompressor: kgo.DefaultDecompressor(), held: map[int32]int{}}
 	r.OnFetchBatchRead(kgo.BrokerMetadata{NodeID: 1}, "in", 0, kgo.FetchBatchMetrics{NumRecords: 1, CompressedBytes: 20_000, UncompressedBytes: 2_000_000})
 	if _, err := r.Decompress(nil, kgo.CodecNone); !errors.Is(err, errReadAheadFull) {
 		t.Errorf("past the limit, got %v", err)

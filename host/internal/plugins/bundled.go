@@ -43,16 +43,16 @@ type bundledModule struct {
 // A bundledBuild is compiled the first time that a plugin of it is requested.
 type bundledBuild struct {
 	name   string
-	wasm   []byte
+	asset  assets.Build
 	mu     sync.Mutex // held while it is compiled
 	loaded atomic.Pointer[sandbox.Module]
 }
 
 func newBundledModule(m assets.Module) *bundledModule {
-	full := &bundledBuild{name: m.Name, wasm: m.Wasm}
+	full := &bundledBuild{name: m.Name, asset: m.Full}
 	core := full
-	if m.Core != nil {
-		core = &bundledBuild{name: m.Name, wasm: m.Core}
+	if m.Core.Hash != m.Full.Hash {
+		core = &bundledBuild{name: m.Name, asset: m.Core}
 	}
 	return &bundledModule{roles: m.Roles, editions: [2]*bundledBuild{Full: full, Core: core}}
 }
@@ -86,7 +86,7 @@ func (b *bundledBuild) load(ctx context.Context, engine *sandbox.Engine) (*sandb
 	if m := b.loaded.Load(); m != nil {
 		return m, nil
 	}
-	m, err := engine.ForBundled().Load(ctx, "bundled "+b.name, b.wasm)
+	m, err := engine.LoadBundled(ctx, "bundled "+b.name, b.asset.Wasm, b.asset.Hash)
 	b.loaded.Store(m)
 	return m, err
 }

@@ -36,7 +36,7 @@ func orders(t testing.TB) (texts [][]byte, records []abi.Record) {
 // masker returns a function that takes the records through the bundled MaskField, there and back.
 func masker(t testing.TB, engine *Engine, records []abi.Record) func() {
 	const name = "org.apache.kafka.connect.transforms.MaskField$Value"
-	module, err := engine.Load(t.Context(), "smt", assets.Modules()[0].Wasm)
+	module, err := engine.Load(t.Context(), "smt", assets.Modules()[0].Full.Wasm)
 	if err != nil {
 		t.Fatal(err)
 	}

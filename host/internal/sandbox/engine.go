@@ -58,18 +58,22 @@ func (e *Engine) Background() *Engine {
 	return &background
 }
 
-// ForBundled returns the engine for Ferrule's own modules, which are known to be valid.
-func (e *Engine) ForBundled() *Engine {
+// LoadBundled is [Engine.Load] for one of Ferrule's own modules, which is known to be valid, and whose hash is known.
+func (e *Engine) LoadBundled(ctx context.Context, source string, wasm []byte, hash string) (*Module, error) {
 	bundled := *e
 	bundled.instrument = meter.InstrumentValid
-	return &bundled
+	return bundled.load(ctx, source, wasm, hash)
 }
 
 // Load meters, compiles and checks a module, and asks it what it provides.
 // source is its path, or else names it in errors and logs.
 func (e *Engine) Load(ctx context.Context, source string, wasm []byte) (*Module, error) {
 	sum := sha256.Sum256(wasm)
-	m := &Module{Source: source, Hash: hex.EncodeToString(sum[:]), Wasm: wasm, limits: e.limits, starting: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
+	return e.load(ctx, source, wasm, hex.EncodeToString(sum[:]))
+}
+
+func (e *Engine) load(ctx context.Context, source string, wasm []byte, hash string) (*Module, error) {
+	m := &Module{Source: source, Hash: hash, Wasm: wasm, limits: e.limits, starting: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
 	m.image = &image{}
 	m.log = newGuestLog(e.log, source)
 
