@@ -3,6 +3,7 @@ package assets
 
 import (
 	_ "embed" // for go:embed
+	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
 )
@@ -16,29 +17,42 @@ var (
 	zeebeMapper []byte
 	//go:embed amqp-decoder.wasm
 	amqpDecoder []byte
+	//go:embed SHA256SUMS
+	sums string
 )
+
+// A Build is one .wasm file. Its hash is known, so a worker that has its code in the cache does not read the file into memory.
+type Build struct {
+	Wasm []byte
+	Hash string // SHA-256, in hex
+}
+
+func build(file string, wasm []byte) Build {
+	before, _, _ := strings.Cut(sums, "  "+file+"\n")
+	return Build{wasm, before[strings.LastIndexByte(before, '\n')+1:]}
+}
 
 // A Module is a bundled plugin. Its roles are listed here so that a worker compiles only the modules that it may need.
 type Module struct {
 	Name  string
 	Roles []abi.Role
-	Wasm  []byte
-	// Core, unless it is nil, is a smaller build of the module. It lacks the types whose names have one of BeyondCore in them.
-	Core       []byte
+	// Core lacks the types whose names have one of BeyondCore in them. Without those, it is the same as Full.
+	Full, Core Build
 	BeyondCore []string
 }
 
 // Modules returns the bundled plugins.
 func Modules() []Module {
+	mapper, decoder := build("zeebe-mapper.wasm", zeebeMapper), build("amqp-decoder.wasm", amqpDecoder)
 	return []Module{
 		{
-			Name: "smt", Roles: []abi.Role{abi.Transform, abi.Predicate}, Wasm: smt, Core: smtCore,
+			Name: "smt", Roles: []abi.Role{abi.Transform, abi.Predicate}, Full: build("smt.wasm", smt), Core: build("smt-core.wasm", smtCore),
 			BeyondCore: []string{
 				"DecodeBase64Field", "ExtractNewRecordState", "FieldRouter", "MatchesJsonPath", "ParseJson",
 				"RegexRouter", "TimestampConverter", "TimestampRouter", "TopicNameMatches",
 			},
 		},
-		{Name: "zeebe-mapper", Roles: []abi.Role{abi.Mapper}, Wasm: zeebeMapper},
-		{Name: "amqp-decoder", Roles: []abi.Role{abi.Decoder}, Wasm: amqpDecoder},
+		{Name: "zeebe-mapper", Roles: []abi.Role{abi.Mapper}, Full: mapper, Core: mapper},
+		{Name: "amqp-decoder", Roles: []abi.Role{abi.Decoder}, Full: decoder, Core: decoder},
 	}
 }
