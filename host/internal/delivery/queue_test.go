@@ -328,3 +328,52 @@ func TestAStreamKeepsNoRecordOnceItIsSafe(t *testing.T) {
 		}
 	})
 }
+
+func TestABacklogIsWrittenTogetherAndNothingWaitsLong(t *testing.T) {
+	run(t, true, 8, func(r *rig) {
+		var writes []string
+		r.sink.answer = func(_ context.Context, payloads []string) error {
+			writes = append(writes, strings.Join(payloads, " "))
+			return nil
+		}
+		add := func(moreFollows bool, wait time.Duration, records ...string) {
+			b := r.batch(records...)
+			b.MoreFollows = moreFollows
+			r.delivery.Deliver(b)
+			time.Sleep(wait)
+			synctest.Wait()
+		}
+		add(true, 0, "a/1")
+		add(false, 0, "a/2")
+		add(true, lingerTime, "a/3") // The next batch does not come.
+		add(true, 0, "a/4", "a/5", "a/6", "a/7", "a/8", "a/9")
+		if want := []string{"a/1 a/2", "a/3", "a/4 a/5 a/6 a/7 a/8 a/9"}; !slices.Equal(writes, want) {
+			r.t.Errorf("got the writes %q, want %q", writes, want)
+		}
+	})
+}
+
+// A Kafka client may go on sending a record after its write has been given up.
+func TestTheMemoryOfAWriteThatWasGivenUpIsNotUsedAgain(t *testing.T) {
+	run(t, true, 8, func(r *rig) {
+		r.sink.answer = func(ctx context.Context, _ []string) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		b := r.batch("a/1")
+		result := connector.Record{Wire: connector.Wire{Value: []byte("first")}, Arena: &b.Arena}
+		b.Records[0].Messages[0] = result.KafkaMessage("a", "out", 0)
+		held := b.Records[0].Messages[0].Payload.(*kgo.Record)
+		r.delivery.Deliver(b)
+		synctest.Wait()
+		ended, end := context.WithCancel(r.t.Context())
+		end()
+		r.Drain(ended, []*Stream{r.stream})
+
+		result.Wire.Value = []byte("other")
+		result.KafkaMessage("a", "out", 0)
+		if string(held.Value) != "first" {
+			r.t.Errorf("the record that the client holds has become %q", held.Value)
+		}
+	})
+}

@@ -241,3 +241,26 @@ func TestAFullBudgetCostsTheLargestInstanceAndNoRecord(t *testing.T) {
 	}
 	both.Wait()
 }
+
+func TestAnIdleChainFreesOnlyBundledInstancesAndGoesOn(t *testing.T) {
+	for _, isBundled := range []bool{false, true} {
+		b := newBench(t, nil)
+		program := b.program("v1")
+		choice := b.probe("v1")
+		choice.Plugin.Bundled = isBundled
+		program, _ = program.With(map[*pipeline.Stage]pipeline.Choice{program.Spec.Stages()[0]: choice})
+		chain := b.start(program, nil).(*pipeline.Chain)
+		chain.BecomeIdle()
+		if isFreed := b.worker.Memory.GuestBytes() == 0; isFreed != isBundled {
+			t.Errorf("bundled is %v, and freed is %v", isBundled, isFreed)
+		}
+		results := 0
+		err := chain.Process(t.Context(), items(`{"a":1}`), func(outcomes []pipeline.Outcome) error {
+			results += len(outcomes[0].Results)
+			return nil
+		})
+		if err != nil || results != 1 {
+			t.Errorf("got %d results and the error %v", results, err)
+		}
+	}
+}

@@ -59,3 +59,6 @@ func (s countingSplicer) Splice(dst []byte, e *slots.Editor, from, to *abi.Schem
 	}
 	return dst, ok
 }
+
+// BecomeIdle does what the chain does when it has had no batch for a long time.
+func (c *Chain) BecomeIdle() { c.stopBundled() }
