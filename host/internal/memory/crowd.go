@@ -25,9 +25,9 @@ type crowd struct {
 // advance moves on to the period of now. The caller holds c.mu.
 func (c *crowd) advance(now time.Time) {
 	period := now.UnixNano() / int64(busyPeriod)
-	switch {
-	case period == c.period || period == c.period-1: // A caller may have read the clock just before another.
-	case period == c.period+1:
+	switch period {
+	case c.period, c.period - 1: // A caller may have read the clock just before another.
+	case c.period + 1:
 		c.period, c.current, c.last = period, 0, c.current
 	default:
 		c.period, c.current, c.last = period, 0, 0
