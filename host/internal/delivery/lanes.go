@@ -3,6 +3,7 @@ package delivery
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ferrule-connect/ferrule/host/connector"
@@ -26,8 +27,8 @@ type lane struct {
 	name    string
 	entries []entry
 	next    int
-	// messages is the memory for what is being written.
-	messages []connector.Message
+	// first is the memory of entries until it has more. Where each key has a lane, most never do.
+	first [1]entry
 }
 
 // An entry is one message of a record. It has the stream too, because the record is reused as soon as it is finished.
@@ -58,6 +59,7 @@ func (o *outlet) lane(name string) *lane {
 		l, o.spare = o.spare[last], o.spare[:last]
 	} else {
 		l = &lane{}
+		l.entries = l.first[:0]
 	}
 	l.name = name
 	o.lanes[name] = l
@@ -65,14 +67,17 @@ func (o *outlet) lane(name string) *lane {
 	return l
 }
 
+// maxSpareEntries bounds the small lanes that are kept, beyond one for each writer.
+const maxSpareEntries = 1024
+
 // retire ends a lane that is empty.
 func (o *outlet) retire(l *lane) {
 	delete(o.lanes, l.name)
 	if o.last == l {
 		o.last = nil
 	}
-	if len(o.spare) < o.to.InFlight && cap(l.entries) <= 4*o.to.Batch {
-		l.name = ""
+	if cap(l.entries) <= 4*o.to.Batch && len(o.spare) < max(o.to.InFlight, maxSpareEntries/cap(l.entries)) {
+		l.name, l.first[0] = "", entry{}
 		o.spare = append(o.spare, l)
 	}
 }
@@ -97,16 +102,20 @@ func (o *outlet) dispatch() {
 	}
 }
 
+var spareMessages = sync.Pool{New: func() any { return new([]connector.Message) }}
+
 // work is a writer's goroutine. It ends when no lane is ready.
 func (o *outlet) work() {
 	tracker := o.queue.tracker
 	tracker.mu.Lock()
 	defer tracker.mu.Unlock()
+	messages := spareMessages.Get().(*[]connector.Message)
+	defer spareMessages.Put(messages)
 	for len(o.ready) > 0 {
 		l := o.ready[0]
 		o.ready[0] = nil
 		o.ready = o.ready[1:]
-		o.deliver(l, o.take(l))
+		o.deliver(o.take(l), messages)
 		if l.next >= len(l.entries)-l.next {
 			l.entries, l.next = slices.Delete(l.entries, 0, l.next), 0
 		}
@@ -144,13 +153,13 @@ func (o *outlet) purge() {
 	}
 }
 
-// deliver sees entries through to their end.
-func (o *outlet) deliver(l *lane, entries []entry) {
+// deliver sees entries through to their end. messages is the memory for what is being written.
+func (o *outlet) deliver(entries []entry, messages *[]connector.Message) {
 	if len(entries) == 0 {
 		return
 	}
 	q := o.queue
-	write := func(part []entry) error { return o.write(l, part) }
+	write := func(part []entry) error { return o.write(part, messages) }
 	err := search(entries, write, func(e entry, err error) error {
 		if o == q.deadLetters {
 			return err
@@ -173,7 +182,7 @@ func (o *outlet) deliver(l *lane, entries []entry) {
 }
 
 // write writes those of the entries that come before any record that ends the task. It lets go of the lock meanwhile.
-func (o *outlet) write(l *lane, entries []entry) error {
+func (o *outlet) write(entries []entry, memory *[]connector.Message) error {
 	q := o.queue
 	tooLate := func(e entry) bool { return o == q.sink && e.record.number >= e.stream.stopAt }
 	if slices.ContainsFunc(entries, tooLate) {
@@ -186,11 +195,11 @@ func (o *outlet) write(l *lane, entries []entry) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	messages := l.messages[:0]
+	messages := (*memory)[:0]
 	for i := range entries {
 		messages = append(messages, *entries[i].message)
 	}
-	l.messages = messages
+	*memory = messages
 	defer clear(messages)
 
 	readAt, sentAt := entries[0].record.batch.ReadAt, time.Now()
