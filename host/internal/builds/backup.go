@@ -196,7 +196,8 @@ func (b *backups) write(ctx context.Context, name string, config *kafka.Config, 
 	if err := config.EnsureTopic(ctx, kafka.Owner{}, b.topic, -1, map[string]*string{"cleanup.policy": new("compact")}); err != nil {
 		return err
 	}
-	client, err := config.NewClient(kafka.Owner{})
+	// A client that lives for one write has no metrics worth sending, and preparing to send them takes 8 MiB of buffers.
+	client, err := config.NewClient(kafka.Owner{}, kgo.DisableClientMetrics())
 	if err != nil {
 		return err
 	}
