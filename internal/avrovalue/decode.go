@@ -1,11 +1,9 @@
 package avrovalue
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -30,12 +28,17 @@ var (
 
 // Decode adds the one value in p to out, as [Schema.Connect] describes it.
 func (s *Schema) Decode(out *abi.Builder, p []byte, maxDepth int) error {
-	limit := sizeLimit(p)
-	d := decoder{in: p, out: *out, limit: limit, end: len(*out) + limit, object: abi.KindStruct}
 	if s.connect == nil {
-		d.object = abi.KindMap
+		return s.root.decode(out, p, abi.KindMap, maxDepth)
 	}
-	if err := d.value(s.root, maxDepth); err != nil {
+	return s.root.decode(out, p, abi.KindStruct, maxDepth)
+}
+
+// decode adds the one value in p to out. A record becomes the given kind of object.
+func (n *node) decode(out *abi.Builder, p []byte, object abi.Kind, maxDepth int) error {
+	limit := sizeLimit(p)
+	d := decoder{in: p, out: *out, limit: limit, end: len(*out) + limit, object: object}
+	if err := d.value(n, maxDepth); err != nil {
 		return err
 	}
 	if len(d.in) > 0 {
@@ -251,6 +254,5 @@ func (d *decoder) repeatsKey(v abi.Value) bool {
 	for key := range v.Entries() {
 		d.keys = append(d.keys, key)
 	}
-	slices.SortFunc(d.keys, bytes.Compare)
-	return len(slices.CompactFunc(d.keys, bytes.Equal)) < len(d.keys)
+	return hasRepeats(d.keys)
 }

@@ -6,6 +6,7 @@ package avrovalue
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/twmb/avro"
 
@@ -51,6 +52,9 @@ type Schema struct {
 	derived    bool
 	root       *node
 	connect    *abi.Schema
+
+	checkCopyable sync.Once
+	isCopyable    bool
 }
 
 // Text returns the schema as JSON.

@@ -45,13 +45,9 @@ func (c *avroConverter) Write(ctx context.Context, dst []byte, topic string, d a
 		}
 		return nil, nil
 	}
-	t, err := c.target(ctx, destination{topic, d.Schema})
-	if errors.Is(err, schemaregistry.ErrRule) {
-		// The rule holds for every record. As a record's error, it would send them all to the DLQ, and in clear.
-		return nil, &FatalError{err}
-	}
+	t, err := c.targetForWriting(ctx, destination{topic, d.Schema})
 	if err != nil {
-		return nil, registryError(err)
+		return nil, err
 	}
 	dst, err = t.registered.Schema.EncodePayload(t.id.Append(dst), d)
 	if err != nil {
@@ -87,6 +83,16 @@ func (c *avroConverter) CheckSchemaLost() error {
 	}
 	return errors.New("it was read with a schema that is recursive or very large, from which Ferrule cannot derive another; " +
 		"register one under the target's subject, and write with auto.register.schemas=false and use.latest.version=true")
+}
+
+// targetForWriting is target, with the errors that are no record's fault marked as fatal.
+func (c *avroConverter) targetForWriting(ctx context.Context, to destination) (target, error) {
+	t, err := c.target(ctx, to)
+	if errors.Is(err, schemaregistry.ErrRule) {
+		// The rule holds for every record. As a record's error, it would send them all to the DLQ, and in clear.
+		return t, &FatalError{err}
+	}
+	return t, registryError(err)
 }
 
 func (c *avroConverter) target(ctx context.Context, to destination) (_ target, err error) {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/host/internal/slots"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -34,18 +33,6 @@ type Converter interface {
 	Null() *abi.Schema
 	// Write appends d to dst, which is not nil. It returns nil for null bytes.
 	Write(ctx context.Context, dst []byte, topic string, d abi.Data) ([]byte, error)
-}
-
-// A Splicer is a [Converter] that can find the fields which stages name in the bytes, and write changes to them,
-// with no need to read or write the rest. Where it reports false, Read and Write give the result, or the error.
-type Splicer interface {
-	// HasSchemas reports whether Open returns schemas.
-	HasSchemas() bool
-	// Open checks p, and builds the open form of the value that Read would give.
-	Open(o *slots.Opener, table *slots.Table, p []byte) (_ *abi.Schema, ok bool)
-	// Splice appends bytes that are, as data, what Write would give for the edited value, whose schema has changed
-	// as given. If exact is set, Read gives that very value and schema for them.
-	Splice(dst []byte, e *slots.Editor, from, to *abi.Schema, exact bool) (_ []byte, ok bool)
 }
 
 // A FatalError is permanent and not the record's fault, so it fails the task. Refused credentials are an example.

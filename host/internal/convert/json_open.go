@@ -26,7 +26,7 @@ type jsonOpener struct {
 func (c *jsonConverter) HasSchemas() bool { return c.envelopes }
 
 // Open implements [Splicer].
-func (c *jsonConverter) Open(out *slots.Opener, table *slots.Table, p []byte) (*abi.Schema, bool) {
+func (c *jsonConverter) Open(out *slots.Opener, table *slots.Table, _ Origin, p []byte) (*abi.Schema, bool) {
 	o := &c.opener
 	o.text, o.out = p, out
 	if table != o.table {

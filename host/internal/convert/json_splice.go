@@ -67,7 +67,11 @@ func (s *jsonSplicer) isReadBack(schema *abi.Schema, envelope []byte) bool {
 	return true
 }
 
-func (*jsonSplicer) Brackets() (head, tail int) { return len("{"), len("}") }
+func (*jsonSplicer) Punctuation() slots.Punctuation {
+	return slots.Punctuation{Head: len("{"), Separator: len(","), Tail: len("}")}
+}
+
+func (*jsonSplicer) Begin(dst []byte, _ int, _ []byte) []byte { return append(dst, '{') }
 
 func (*jsonSplicer) Copy(dst, original []byte) []byte {
 	// No member starts or ends with a comma, white space or a control character.

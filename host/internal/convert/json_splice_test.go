@@ -59,7 +59,7 @@ func FuzzSplice(f *testing.F) {
 			return abi.Data{Value: abi.Value(b), Schema: schema}
 		}
 		var fromBytes, fromValue slots.Opener
-		schema, ok := c.Open(&fromBytes, spliceTable, text)
+		schema, ok := c.Open(&fromBytes, spliceTable, Origin{}, text)
 		if !ok {
 			return
 		}

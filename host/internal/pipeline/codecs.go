@@ -20,10 +20,12 @@ const maxKept = 8 << 20
 
 // codecs moves an item's parts between bytes, values and the forms that stages ask for.
 type codecs struct {
-	in, out   converters
-	splicer   convert.Splicer // the incoming converter of values, or nil if it is not one of those
-	rewritten abi.Parts       // the parts whose bytes, as they were read, are not what out would write
-	route     func(topic string) string
+	in, out converters
+	splicer convert.Splicer // for values; nil if their converter has none
+	// registrySplicer is the same splicer, or nil if it is not one of those.
+	registrySplicer convert.RegistrySplicer
+	rewritten       abi.Parts // the parts whose bytes, as they were read, are not what out would write
+	route           func(topic string) string
 	// A batch is long runs of one topic, so the last route is kept.
 	routedFrom, routedTo string
 	documents            convert.Documents
@@ -64,7 +66,8 @@ func newCodecs(s *Spec, stats *metrics.Task) codecs {
 		return converters{one(c.Key, abi.PartKey, KeyConverter), one(c.Value, abi.PartValue, ValueConverter), one(c.Headers, abi.PartHeaders, HeaderConverter)}
 	}
 	c := codecs{in: all(s.In), out: all(s.Out), route: s.Route, converted: converted{bytes: abi.Builder{}}, documents: convert.Documents{Reader: jsonvalue.Reader{MaxDepth: s.Policy.MaxDepth}}}
-	c.splicer, _ = c.in.value.converter.(convert.Splicer)
+	c.splicer = convert.NewSplicer(c.in.value.converter, c.out.value.converter)
+	c.registrySplicer, _ = c.splicer.(convert.RegistrySplicer)
 	if !s.In.Key.Keeps(s.Out.Key, abi.PartKey) {
 		c.rewritten |= abi.PartKey
 	}
@@ -157,7 +160,11 @@ func (c *codecs) writeWith(ctx context.Context, k *codec, write writeFunc, topic
 
 // encodeResult gives item.Wire what the outgoing converters make of each part.
 func (c *codecs) encodeResult(ctx context.Context, item *Item) error {
-	if err := c.decode(ctx, item, c.rewritten); err != nil {
+	rewritten := c.rewritten
+	if item.isSpliced {
+		rewritten &^= abi.PartValue
+	}
+	if err := c.decode(ctx, item, rewritten); err != nil {
 		return err
 	}
 	if c.route != nil {
@@ -166,7 +173,7 @@ func (c *codecs) encodeResult(ctx context.Context, item *Item) error {
 		}
 		item.Topic = c.routedTo
 	}
-	item.encoded &^= c.rewritten
+	item.encoded &^= rewritten
 	if err := c.checkSchemasLost(ctx, item); err != nil {
 		return err
 	}
@@ -236,11 +243,13 @@ func (c *codecs) encode(ctx context.Context, item *Item) (err error) {
 			return err
 		}
 	}
-	if parts&abi.PartValue != 0 {
+	if item.isSpliced {
+		item.Wire.Value, err = c.finishSpliced(ctx, item)
+	} else if parts&abi.PartValue != 0 {
 		item.Wire.Value, err = c.write(ctx, &c.out.value, item.Topic, item.Value)
-		if err != nil {
-			return err
-		}
+	}
+	if err != nil {
+		return err
 	}
 	if parts&abi.PartHeaders != 0 {
 		err = c.encodeHeaders(ctx, &c.out.header, item)

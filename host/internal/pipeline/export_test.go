@@ -44,8 +44,8 @@ type countingSplicer struct {
 
 func (s countingSplicer) HasSchemas() bool { return s.inner.HasSchemas() }
 
-func (s countingSplicer) Open(o *slots.Opener, table *slots.Table, p []byte) (*abi.Schema, bool) {
-	schema, ok := s.inner.Open(o, table, p)
+func (s countingSplicer) Open(o *slots.Opener, table *slots.Table, from convert.Origin, p []byte) (*abi.Schema, bool) {
+	schema, ok := s.inner.Open(o, table, from, p)
 	if ok {
 		s.counts.Opened++
 	}

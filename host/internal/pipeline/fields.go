@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 	"github.com/ferrule-connect/ferrule/host/internal/slots"
 	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
 )
@@ -39,16 +40,18 @@ func (o *original) AppendJSON(dst []byte) []byte {
 
 // planFields gives the fields form to each call whose stages allow it.
 func (c *Chain) planFields() {
-	isReadLater := c.program.Spec.Decode&abi.PartValue != 0
+	later := sandbox.Needs{Reads: c.program.Spec.Decode}
 	for _, outer := range slices.Backward(c.calls) {
 		for k := outer; k != nil; k = k.guard {
-			k.fields = c.fieldsFormOf(k, isReadLater)
-			isReadLater = isReadLater || k.request.Needs.Reads&abi.PartValue != 0
+			k.fields = c.fieldsFormOf(k, later)
+			later.Reads |= k.request.Needs.Reads
+			later.Writes |= k.request.Needs.Writes
 		}
 	}
 }
 
-func (c *Chain) fieldsFormOf(k *call, isReadLater bool) *fieldsForm {
+// fieldsFormOf returns nil if the call cannot have the fields form. later is what the later calls and the connector need.
+func (c *Chain) fieldsFormOf(k *call, later sandbox.Needs) *fieldsForm {
 	needs := k.request.Needs
 	if needs.Reads&abi.PartValue == 0 || needs.Form != abi.FormValue && needs.Form != abi.FormDocument {
 		return nil
@@ -64,11 +67,27 @@ func (c *Chain) fieldsFormOf(k *call, isReadLater bool) *fieldsForm {
 		}
 	}
 	table := slots.NewTable(all, c.program.Spec.Policy.MaxDepth)
-	splicer := c.codecs.splicer
-	// A document has no schema, so the stage must not get one.
-	opensBytes := splicer != nil && (needs.Form == abi.FormValue || !splicer.HasSchemas())
-	isMapper := k.steps[len(k.steps)-1].Stage.Role == abi.Mapper && needs.Form == abi.FormDocument
-	return &fieldsForm{table: table, editor: slots.NewEditor(table), opensBytes: opensBytes, isReadLater: isReadLater, isMapper: isMapper}
+	return &fieldsForm{
+		table:       table,
+		editor:      slots.NewEditor(table),
+		opensBytes:  c.mayOpenBytes(needs, later),
+		isReadLater: later.Reads&abi.PartValue != 0,
+		isMapper:    k.steps[len(k.steps)-1].Stage.Role == abi.Mapper && needs.Form == abi.FormDocument,
+	}
+}
+
+func (c *Chain) mayOpenBytes(needs, later sandbox.Needs) bool {
+	switch splicer := c.codecs.splicer; {
+	case splicer == nil:
+		return false
+	case splicer.HasSchemas() && needs.Form != abi.FormValue:
+		return false // A document has no schema, so the stage must not get one.
+	case c.codecs.registrySplicer == nil:
+		return true
+	default:
+		// Such a value is decoded in the end unless it is spliced, and only the last call that uses it can splice it.
+		return c.program.Spec.Encode && needs.Writes&abi.PartValue != 0 && (later.Reads|later.Writes)&abi.PartValue == 0
+	}
 }
 
 // openBytes opens the value of the view with that index straight from its bytes, if the converter can.
@@ -78,7 +97,7 @@ func (c *codecs) openBytes(k *call, item *Item, index int) (open abi.Data, ok bo
 		return open, false
 	}
 	mark := k.opener.Mark()
-	open.Schema, ok = c.splicer.Open(&k.opener, f.table, item.Wire.Value)
+	open.Schema, ok = c.splicer.Open(&k.opener, f.table, c.in.value.origin(item), item.Wire.Value)
 	if !ok {
 		k.opener.Undo(mark)
 		return open, false
@@ -138,7 +157,7 @@ func (c *codecs) splice(item *Item, f *fieldsForm, from *original, edits abi.Dat
 	if len(edits.Body()) == 0 && edits.Schema == from.schema {
 		return true, nil
 	}
-	if c.rewritten&abi.PartValue != 0 {
+	if c.rewritten&abi.PartValue != 0 && c.registrySplicer == nil {
 		return false, nil
 	}
 	if err := f.editor.Load(&from.Original, edits.Value); err != nil {
@@ -151,5 +170,10 @@ func (c *codecs) splice(item *Item, f *fieldsForm, from *original, edits abi.Dat
 	start := len(c.bytes)
 	c.bytes = grown
 	item.Wire.Value = c.since(start)
+	if c.registrySplicer != nil {
+		item.Value = abi.Data{Schema: edits.Schema}
+		item.staged |= abi.PartValue
+		item.isSpliced = true
+	}
 	return true, nil
 }

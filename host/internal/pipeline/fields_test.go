@@ -127,7 +127,11 @@ func TestEveryWayGivesTheSameOutcome(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", *firstSeed+i), func(t *testing.T) {
 			g := newGenerator(*firstSeed + i)
 			raw := g.connector()
-			compareWays(t, g, raw, b.startBundled(t, registry, raw), tallies[g.hasSchema])
+			var values [][]byte
+			for range recordsPerChain {
+				values = append(values, g.record())
+			}
+			compareWays(t, raw, values, b.startBundled(t, registry, raw), tallies[g.hasSchema])
 		})
 	}
 	for hasSchema, n := range tallies {
@@ -139,11 +143,7 @@ func TestEveryWayGivesTheSameOutcome(t *testing.T) {
 	}
 }
 
-func compareWays(t *testing.T, g *generator, raw settings, chain *pipeline.Chain, n *tally) {
-	var values [][]byte
-	for range recordsPerChain {
-		values = append(values, g.record())
-	}
+func compareWays(t *testing.T, raw settings, values [][]byte, chain *pipeline.Chain, n *tally) {
 	var counts pipeline.SpliceCounts
 	chain.CountSplices(&counts)
 	run := func(way pipeline.Way, isJoined bool) []outcome {

@@ -14,6 +14,7 @@ type Item struct {
 	decoded, encoded abi.Parts    // the parts that are up to date in Record, and in Wire
 	staged           abi.Parts    // the parts whose bytes a RegistryConverter wrote for a stage
 	schemaLost       abi.Parts    // the parts that a RegistryConverter could read only without their schema
+	isSpliced        bool         // a RegistrySplicer has made the value's bytes, and has yet to finish them
 	sourceTopic      string       // the topic that it was read from, whatever the stages have made of Topic
 	empty            bool         // it is not a record
 	failure          *Failure     // it has failed before the pipeline

@@ -16,7 +16,11 @@ import (
 // stage has renamed the topic.
 func (item *Item) subjectTopic() string { return cmp.Or(item.sourceTopic, item.Topic) }
 
-func (k *codec) readWithRegistry(ctx context.Context, out *abi.Builder, item *Item, p []byte) (*abi.Schema, error) {
+// origin says where the bytes of the codec's part come from.
+func (k *codec) origin(item *Item) convert.Origin {
+	if k.registry == nil {
+		return convert.Origin{}
+	}
 	// A stage that returns bytes leaves the part's last value in place, and with it the schema that those bytes have.
 	from := convert.Origin{Topic: item.subjectTopic(), Staged: item.staged&k.part != 0, Schema: item.Value.Schema}
 	if k.part == abi.PartKey {
@@ -28,7 +32,11 @@ func (k *codec) readWithRegistry(ctx context.Context, out *abi.Builder, item *It
 			from.ID = h.Value
 		}
 	}
-	schema, lost, err := k.registry.ReadFrom(ctx, out, from, p)
+	return from
+}
+
+func (k *codec) readWithRegistry(ctx context.Context, out *abi.Builder, item *Item, p []byte) (*abi.Schema, error) {
+	schema, lost, err := k.registry.ReadFrom(ctx, out, k.origin(item), p)
 	if lost {
 		item.schemaLost |= k.part
 	}
@@ -41,6 +49,17 @@ func (c *codecs) writeForStage(ctx context.Context, k *codec, item *Item, d abi.
 	}
 	item.staged |= k.part
 	return c.writeWith(ctx, k, k.registry.WriteForStage, item.subjectTopic(), d)
+}
+
+// finishSpliced returns the bytes of a spliced value, with the id that its schema has for the item's topic.
+func (c *codecs) finishSpliced(ctx context.Context, item *Item) ([]byte, error) {
+	finish := func(ctx context.Context, dst []byte, topic string, d abi.Data) ([]byte, error) {
+		return c.registrySplicer.Finish(ctx, dst, topic, d.Schema, item.Wire.Value)
+	}
+	spliced, err := c.writeWith(ctx, &c.out.value, finish, item.Topic, item.Value)
+	item.isSpliced = false
+	item.staged &^= abi.PartValue
+	return spliced, err
 }
 
 // checkSchemasLost fails a result whose key or value would be registered as a generic map, in place of its own schema.

@@ -30,7 +30,7 @@ type layout struct {
 	schemas  []*abi.Schema // by slot; nil if the result does not fit
 }
 
-// Of returns the schemas that the values which e has set must have, by slot. It returns nil unless
+// Of returns the new schemas of the open objects and of the values that e has set, by slot. It returns nil unless
 // the result has the fields of to, in their order, and each field that is copied has kept its schema.
 // The original must have had the fields of from, in their order.
 func (l *Layouts) Of(e *Editor, from, to *abi.Schema) []*abi.Schema {
@@ -80,6 +80,7 @@ func (e *Editor) fits(object int, from, to *abi.Schema, schemas []*abi.Schema) b
 	if to == nil || to.Type != abi.KindStruct {
 		return false
 	}
+	schemas[object] = to
 	wanted := to.Fields
 	// next takes the next field of the result. was is its old schema, and slot is none if no stage has named it.
 	next := func(name string, was *abi.Schema, slot int) bool {

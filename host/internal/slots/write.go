@@ -4,8 +4,9 @@ import "github.com/ferrule-connect/ferrule/abi"
 
 // A Syntax is how one format writes the fields of an object. Each method appends to dst.
 type Syntax interface {
-	// Brackets returns how many bytes an object has before its first field, and after its last.
-	Brackets() (head, tail int)
+	Punctuation() Punctuation
+	// Begin starts the object in that slot. head is what it starts with in the original.
+	Begin(dst []byte, slot int, head []byte) []byte
 	// Copy adds a run of fields from the original, which may be empty, or the value of a field whose name is written.
 	Copy(dst, original []byte) []byte
 	// Name starts a field.
@@ -16,6 +17,9 @@ type Syntax interface {
 	End(dst []byte, start int) []byte
 }
 
+// Punctuation is how many bytes an object has before its first field, between two fields, and after its last.
+type Punctuation struct{ Head, Separator, Tail int }
+
 // Append appends the edited value, in the syntax of the original.
 func (e *Editor) Append(dst []byte, syntax Syntax) []byte { return e.appendObject(dst, syntax, 0) }
 
@@ -24,10 +28,10 @@ func (e *Editor) appendObject(dst []byte, syntax Syntax, index int) []byte {
 	bytes, spans := e.original.Bytes, e.original.Spans
 	object := &spans[index]
 	keepsOthers := !e.fields[object.Slot].isNarrowed
-	head, tail := syntax.Brackets()
+	punctuation := syntax.Punctuation()
 	start := len(dst)
-	done := object.Value + head // Everything before this offset is dealt with.
-	dst = append(dst, bytes[object.Value:done]...)
+	done := object.Value + punctuation.Head // Everything before this offset is dealt with.
+	dst = syntax.Begin(dst, int(object.Slot), bytes[object.Value:done])
 
 	for i := index + 1; i < len(spans) && spans[i].Key < object.End; i++ {
 		span := &spans[i]
@@ -38,7 +42,7 @@ func (e *Editor) appendObject(dst []byte, syntax Syntax, index int) []byte {
 		if keepsOthers && slot == int(span.Slot) && !span.IsOpen && !e.fields[slot].isSet() {
 			continue // It is copied along with its neighbours.
 		}
-		if keepsOthers && span.Key > done+1 { // No field is as short as one byte.
+		if keepsOthers && span.Key > done+punctuation.Separator {
 			dst = syntax.Copy(dst, bytes[done:span.Key])
 		}
 		done = span.End
@@ -46,8 +50,8 @@ func (e *Editor) appendObject(dst []byte, syntax Syntax, index int) []byte {
 			dst = e.appendField(dst, syntax, slot)
 		}
 	}
-	if keepsOthers && object.End-tail > done {
-		dst = syntax.Copy(dst, bytes[done:object.End-tail])
+	if end := object.End - punctuation.Tail; keepsOthers && end > done {
+		dst = syntax.Copy(dst, bytes[done:end])
 	}
 	for _, slot := range e.added {
 		if e.table.nodes[slot].parent.Number == int(object.Slot) {
@@ -74,8 +78,11 @@ func (e *Editor) appendField(dst []byte, syntax Syntax, slot int) []byte {
 // Values is the [Syntax] of the ABI's own values.
 type Values struct{}
 
-// Brackets implements [Syntax].
-func (Values) Brackets() (head, tail int) { return headSize, 0 }
+// Punctuation implements [Syntax].
+func (Values) Punctuation() Punctuation { return Punctuation{Head: headSize} }
+
+// Begin implements [Syntax].
+func (Values) Begin(dst []byte, _ int, head []byte) []byte { return append(dst, head...) }
 
 // Copy implements [Syntax].
 func (Values) Copy(dst, original []byte) []byte { return append(dst, original...) }
