@@ -96,7 +96,7 @@ type misreading struct {
 
 func (m misreading) Error() string {
 	if m.kind.IsOpen() {
-		return m.accessor + " cannot read the value of a stage that has Fields; add the field to those, and read it with Get"
+		return m.accessor + " cannot read the value of a stage that has Fields; name the field with Add, and not with AddUnread, and read it with Get"
 	}
 	advice := "check Kind first"
 	if m.kind.IsInt() || m.kind.IsFloat() || m.kind == KindDecimal {

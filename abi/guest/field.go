@@ -65,6 +65,9 @@ func (f Fields) describe() abi.Value {
 			if i+1 == len(field.names) && field.movesTo != nil {
 				entry = append(entry, abi.String("moves_to"), number(field.movesTo))
 			}
+			if field.isCheck {
+				entry = append(entry, abi.String("check"), abi.Bool(true))
+			}
 			entries = append(entries, abi.Map(entry...))
 		}
 	}
@@ -76,11 +79,16 @@ type Field struct {
 	names   []string
 	slots   []*Slot // of the record's value, and then of each name
 	isRead  bool
+	isCheck bool
 	movesTo *Slot
 }
 
 // MayMoveTo says that the stage calls [Slot.MoveTo] with these two fields, which must have the same parent.
 func (f *Field) MayMoveTo(other *Field) { f.movesTo = other.slots[len(other.names)] }
+
+// MarkAsCheck says that the stage looks for the field only to notice a mistake in its settings. The host then
+// leaves the field out of what it tells users about the stage.
+func (f *Field) MarkAsCheck() { f.isCheck = true }
 
 // Slot returns the slot that the first depth names lead to. With 0, that is the record's value.
 func (f *Field) Slot(depth int) *Slot { return f.slots[depth] }

@@ -47,7 +47,7 @@ func (o *operand) hide(setting string, p path) {
 	}
 	f := hiddenField{setting: setting, path: p, meant: otherReadings(p.text, o.nested), isV1: !o.nested}
 	for _, reading := range f.meant {
-		o.useSteps(reading)
+		o.useAsCheck(reading)
 	}
 	o.hiddenFields.watched = append(o.hiddenFields.watched, f)
 	o.hiddenFields.unmatched++

@@ -70,16 +70,23 @@ func (o *operand) use(p path) path {
 	array := slices.IndexFunc(p.steps, func(s step) bool { return s.isSubscript }) - 1
 	for last := array + 1; array >= 0 && last < len(p.steps) && p.steps[last].isSubscript; last++ {
 		steps := append(slices.Clone(p.steps[:array]), p.lookalike(array, last))
-		o.useSteps(steps)
+		o.useAsCheck(steps)
 		p.lookalikes = append(p.lookalikes, steps[array])
 	}
 	return p
 }
 
-// useSteps gives a slot to each step before the first subscript.
-func (o *operand) useSteps(steps []step) {
+// useAsCheck is useSteps for a path that the user may have meant, but has not written.
+func (o *operand) useAsCheck(steps []step) {
+	if field := o.useSteps(steps); field != nil {
+		field.MarkAsCheck()
+	}
+}
+
+// useSteps gives a slot to each step before the first subscript. It returns nil if the transform names no fields.
+func (o *operand) useSteps(steps []step) *guest.Field {
 	if o.fields == nil {
-		return
+		return nil
 	}
 	var names []string
 	for i := 0; i < len(steps) && !steps[i].isSubscript; i++ {
@@ -93,6 +100,7 @@ func (o *operand) useSteps(steps []step) {
 	for i := range names {
 		steps[i].slot = field.Slot(i + 1)
 	}
+	return field
 }
 
 // useWhole says that the transform needs all of the value.

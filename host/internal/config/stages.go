@@ -3,9 +3,10 @@ package config
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
@@ -123,14 +124,23 @@ func parseStages(role abi.Role, hostSettings []abi.Setting, aliases []string, ra
 	return stages, own
 }
 
-var misspeltFields = regexp.MustCompile(`(?i)^plugins?[._-]?fields?$`)
+// isMisspeltFields reports whether a stage's setting was probably meant to be plugin.fields.
+func isMisspeltFields(name string) bool {
+	const maxTypos = 2
+	if name == narrow.Setting {
+		return false
+	}
+	name = strings.ToLower(name)
+	return strings.HasPrefix(name, narrow.Setting) || levenshtein.ComputeDistance(name, narrow.Setting) <= maxTypos
+}
 
 // parseFields returns nil if a stage's section does not limit what it sees. It reads the text as it was given,
 // because a name in backticks may hold a comma.
 func parseFields(section map[string]string, prefix string, problems *settings.Problems) *narrow.Fields {
 	// An unknown setting is only a warning, and this one's absence would show the plugin everything.
 	for _, name := range slices.Sorted(maps.Keys(section)) {
-		if name != narrow.Setting && misspeltFields.MatchString(name) {
+		if isMisspeltFields(name) {
+			delete(section, name)
 			problems.Errorf(prefix+name, "would hide no field; write %s%s", prefix, narrow.Setting)
 		}
 	}

@@ -176,9 +176,11 @@ func (o *outlet) deliver(entries []entry, messages *[]connector.Message) {
 	}
 	for _, e := range entries {
 		e.stream.busy--
+		if e.stream.busy == 0 {
+			q.tracker.changed.Broadcast()
+		}
 	}
 	clear(entries) // They share their memory with the rest of the lane.
-	q.tracker.changed.Broadcast()
 }
 
 // write writes those of the entries that come before any record that ends the task. It lets go of the lock meanwhile.

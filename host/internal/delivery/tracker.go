@@ -17,7 +17,7 @@ type Tracker struct {
 	purge func()
 
 	mu       sync.Mutex
-	changed  sync.Cond // Work has been added, finished or given up.
+	changed  sync.Cond // A batch has been added or released, or a stream has become idle or has ended.
 	bytes    int
 	finished int64 // records
 }
@@ -199,5 +199,6 @@ func (t *Tracker) release(b *Batch) {
 	if b.unfinished == 0 {
 		t.bytes -= b.bytes
 		b.recycle()
+		t.changed.Broadcast()
 	}
 }

@@ -18,6 +18,9 @@ const Setting = "plugin.fields"
 // maxPathLength is the most names that one path may have.
 const maxPathLength = 100
 
+// strayMarks are far more often a mistake in the list than a part of a name.
+const strayMarks = `"';#`
+
 // Fields is a parsed list of paths. It never changes.
 type Fields struct {
 	root  *node
@@ -89,6 +92,8 @@ func cutName(text string) (name, rest string, _ error) {
 		return "", "", errors.New("has a subscript; list the whole array, " + literal)
 	case strings.Contains(name, "*"):
 		return "", "", errors.New("has a wildcard; list each field or their parent, " + literal)
+	case strings.ContainsAny(name, strayMarks):
+		return "", "", errors.New("has a quote, a semicolon or a comment; write only names, with commas between them, " + literal)
 	case strings.Contains(name, "`"):
 		return "", "", errors.New("has a backtick inside a name; put backticks round the whole name, and double any inside it")
 	}
@@ -120,12 +125,12 @@ func cutQuotedName(text string) (name, rest string, _ error) {
 
 func (f *Fields) add(names []string) {
 	n := f.root
-	for _, name := range names {
+	for i, name := range names {
 		if n.children == nil {
 			n.children = map[string]*node{}
 		}
 		if n.children[name] == nil {
-			n.children[name] = &node{path: Join(n.path, name)}
+			n.children[name] = &node{path: Path(names[:i+1])}
 		}
 		n = n.children[name]
 	}
@@ -136,28 +141,25 @@ func (f *Fields) add(names []string) {
 // Paths returns the paths in the order of the list.
 func (f *Fields) Paths() []string { return slices.Clone(f.paths) }
 
-// Hides reports whether the field that the names lead to is hidden. A parent is not.
-func (f *Fields) Hides(names []string) bool {
+// Shows reports whether all of the field that the names lead to is visible.
+func (f *Fields) Shows(names []string) bool {
 	n := f.root
 	for _, name := range names {
-		if n.isVisible {
-			return false
-		}
 		n = n.children[name]
-		if n == nil {
-			return true
+		if n == nil || n.isVisible {
+			return n != nil
 		}
 	}
 	return false
 }
 
-// Join returns the path of a parent's field, as [Parse] reads it. The path of the value itself is empty.
-func Join(parent, name string) string {
-	if name == "$" || name != strings.TrimSpace(name) || strings.ContainsAny(name, ".,`[]*") {
-		name = "`" + strings.ReplaceAll(name, "`", "``") + "`"
+// Path returns the path of the field that the names lead to, as [Parse] reads it.
+func Path(names []string) string {
+	written := slices.Clone(names)
+	for i, name := range names {
+		if name == "$" || name != strings.TrimSpace(name) || strings.ContainsAny(name, ".,`[]*"+strayMarks) {
+			written[i] = "`" + strings.ReplaceAll(name, "`", "``") + "`"
+		}
 	}
-	if parent == "" {
-		return name
-	}
-	return parent + "." + name
+	return strings.Join(written, ".")
 }

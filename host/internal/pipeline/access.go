@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"slices"
+
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/narrow"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
@@ -55,7 +57,10 @@ func accessOf(stage *Stage, configured sandbox.Stage) Access {
 	case stage.Fields != nil:
 		a.Value, a.Fields = SeesListed, stage.Fields.Paths()
 	case configured.Slots != nil:
-		a.Value, a.Fields = SeesNamed, slotPaths(configured.Slots)
+		a.Value = SeesNamed
+		for _, names := range namedFields(configured.Slots) {
+			a.Fields = append(a.Fields, narrow.Path(names))
+		}
 	default:
 		a.Value = SeesAll
 	}
@@ -72,16 +77,19 @@ func partNames(parts abi.Parts) []string {
 	return names
 }
 
-// slotPaths returns the paths of the fields that a stage names, without the parents that only lead to them.
-func slotPaths(all []slots.Slot) (named []string) {
-	paths, isParent := map[int]string{}, map[int]bool{}
+// namedFields returns the names that lead to each field that a stage uses. It leaves out the parents that only lead to those.
+func namedFields(all []slots.Slot) (named [][]string) {
+	all = slices.DeleteFunc(slices.Clone(all), func(s slots.Slot) bool { return s.IsCheck })
+	names, isParent := map[int][]string{}, map[int]bool{}
 	for _, s := range all {
-		paths[s.Number] = narrow.Join(paths[s.Parent], s.Name)
+		names[s.Number] = append(slices.Clone(names[s.Parent]), s.Name)
 		isParent[s.Parent] = true
 	}
+	isListed := map[int]bool{}
 	for _, s := range all {
-		if s.Whole || !isParent[s.Number] {
-			named = append(named, paths[s.Number])
+		if !isListed[s.Number] && (s.Whole || !isParent[s.Number]) {
+			isListed[s.Number] = true
+			named = append(named, names[s.Number])
 		}
 	}
 	return named

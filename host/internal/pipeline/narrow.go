@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -37,24 +36,22 @@ func newNarrowing(stage *Stage, needs sandbox.Needs) *narrowing {
 	return &narrowing{narrower: stage.Fields.NewNarrower()}
 }
 
-// warnOfHiddenFields finds the fields that a stage says it reads, and that plugin.fields hides. A stage that is meant
-// to mask such a field would not.
+// warnOfHiddenFields finds the fields that a stage names, and that plugin.fields hides in whole or in part. A stage
+// that is meant to mask or remove such a field would not.
 func (g *guest) warnOfHiddenFields() (problems settings.Problems) {
 	stage := g.stages[0]
 	if stage.Fields == nil {
 		return nil
 	}
-	names, paths := map[int][]string{}, map[int]string{}
 	var hidden []string
-	for _, s := range g.configured[stage].Slots {
-		names[s.Number] = append(slices.Clone(names[s.Parent]), s.Name)
-		paths[s.Number] = narrow.Join(paths[s.Parent], s.Name)
-		if s.Whole && stage.Fields.Hides(names[s.Number]) {
-			hidden = append(hidden, paths[s.Number])
+	for _, names := range namedFields(g.configured[stage].Slots) {
+		if !stage.Fields.Shows(names) {
+			hidden = append(hidden, narrow.Path(names))
 		}
 	}
 	if len(hidden) > 0 {
-		problems.Warnf(stage.Prefix+narrow.Setting, "hides fields that the plugin reads (%s), so it cannot use or mask them; add them to the list if it should", strings.Join(hidden, ", "))
+		problems.Warnf(stage.Prefix+narrow.Setting, "hides all or part of fields that the plugin names (%s), so it cannot read, mask or remove "+
+			"what is hidden; list them too, which does no harm for a field that the plugin only adds", strings.Join(hidden, ", "))
 	}
 	return problems
 }

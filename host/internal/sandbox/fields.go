@@ -30,6 +30,7 @@ func (g *nativeGuest) readSlots(entries abi.Value) ([]slots.Slot, error) {
 		g.slots[slot.Number] = slot
 		listed[slot.Number] = true
 		slot.Whole = entry.Field("whole").Bool()
+		slot.IsCheck = entry.Field("check").Bool()
 		slot.MovesTo = int(entry.Field("moves_to").Int())
 		all = append(all, slot)
 	}

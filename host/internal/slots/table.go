@@ -17,6 +17,8 @@ type Slot struct {
 	Name           string
 	// Whole says that the stage uses the field itself, and not only fields inside it.
 	Whole bool
+	// IsCheck says that the stage looks for the field only to notice a mistake in its settings.
+	IsCheck bool
 	// MovesTo is the slot to which the stage may move the field, or 0.
 	MovesTo int
 }
