@@ -55,14 +55,14 @@ type cli struct {
 // collections cost little.
 const gcPercent = 25
 
-// ballast is never touched, so it takes no memory. The collector counts it as live, and so leaves 12 MiB more room
+// ballast is never touched, so it takes no memory. The collector counts it as live, and so leaves 10 MiB more room
 // for garbage. Without it, a worker whose heap is small collects after every few fetches, and is much slower.
 var ballast []byte
 
 func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
-		ballast = make([]byte, 48<<20)
+		ballast = make([]byte, 40<<20)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.

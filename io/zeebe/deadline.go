@@ -24,6 +24,12 @@ type deadline struct {
 	cancel context.CancelFunc
 }
 
+// An untoldDeadline is a context whose deadline grpc does not send as a header. That header differs in each request,
+// so neither side can compress it. When the deadline passes, grpc still cancels the request at the gateway.
+type untoldDeadline struct{ context.Context }
+
+func (untoldDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
+
 // after returns a context that ends with parent, or once the timeout is over.
 func (d *deadlines) after(parent context.Context, timeout time.Duration) context.Context {
 	d.mu.Lock()
@@ -40,6 +46,7 @@ func (d *deadlines) after(parent context.Context, timeout time.Duration) context
 	if ctx == nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(parent, d.until.Add(timeout))
+		ctx = untoldDeadline{ctx}
 		d.current[parent] = ctx
 		d.pending = append(d.pending, deadline{ctx, cancel})
 	}

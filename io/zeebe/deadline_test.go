@@ -18,7 +18,7 @@ func TestASharedDeadlineIsNeverEarlyAndHardlyLate(t *testing.T) {
 		for range 3000 {
 			ctx := d.after(t.Context(), timeout)
 			distinct[ctx] = true
-			at, _ := ctx.Deadline()
+			at, _ := ctx.(untoldDeadline).Context.Deadline()
 			if left := time.Until(at); left < timeout || left > timeout+timeout/deadlineSteps || ctx.Err() != nil {
 				t.Fatalf("a request has %v, and the error %v", left, ctx.Err())
 			}

@@ -21,6 +21,8 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/failure"
 )
 
+const replyWindowBytes = 1 << 20
+
 type writer struct {
 	sink          *sink
 	conn          *grpc.ClientConn
@@ -41,6 +43,8 @@ func (s *sink) Open(task connector.Task) (connector.Writer, error) {
 	conn, err := grpc.NewClient("passthrough:///"+s.address,
 		grpc.WithTransportCredentials(security),
 		grpc.WithUserAgent("ferrule"),
+		// Replies are tiny. Without this, grpc keeps pinging the gateway to find out how large a window they need.
+		grpc.WithStaticConnWindowSize(replyWindowBytes),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
 			MinConnectTimeout: 10 * time.Second,

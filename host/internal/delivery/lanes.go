@@ -94,6 +94,27 @@ func (o *outlet) hasRoomToWait() bool {
 	return queued < o.to.Batch*3/4
 }
 
+// readyLanesPerWriter is enough to keep the writers busy while the task prepares its next batch.
+const readyLanesPerWriter = 8
+
+// isSaturated reports whether more messages would only wait longer, and take memory meanwhile. That is never
+// the case for an outlet that takes batches, whose writes grow with what is queued.
+func (o *outlet) isSaturated() bool {
+	return o.to.Batch == 1 && len(o.ready) >= readyLanesPerWriter*o.to.InFlight
+}
+
+// takeReady returns the lane that has waited longest.
+func (o *outlet) takeReady() *lane {
+	wasSaturated := o.isSaturated()
+	l := o.ready[0]
+	o.ready[0] = nil
+	o.ready = o.ready[1:]
+	if wasSaturated && !o.isSaturated() {
+		o.queue.tracker.changed.Broadcast()
+	}
+	return l
+}
+
 // dispatch starts writers for the lanes that are ready.
 func (o *outlet) dispatch() {
 	for range min(len(o.ready), o.to.InFlight-o.writers) {
@@ -112,9 +133,7 @@ func (o *outlet) work() {
 	messages := spareMessages.Get().(*[]connector.Message)
 	defer spareMessages.Put(messages)
 	for len(o.ready) > 0 {
-		l := o.ready[0]
-		o.ready[0] = nil
-		o.ready = o.ready[1:]
+		l := o.takeReady()
 		o.deliver(o.take(l), messages)
 		if l.next >= len(l.entries)-l.next {
 			l.entries, l.next = slices.Delete(l.entries, 0, l.next), 0

@@ -31,6 +31,7 @@ func NewQueue(task Task, sink, deadLetters Outlet) *Queue {
 	q.sink, q.deadLetters = q.newOutlet(sink), q.newOutlet(deadLetters)
 	q.tracker.mu.Lock()
 	defer q.tracker.mu.Unlock()
+	q.tracker.isSaturated = q.sink.isSaturated
 	q.tracker.purge = func() {
 		q.sink.purge()
 		q.deadLetters.purge()

@@ -257,6 +257,34 @@ func TestAnOutageHoldsTheReaderBack(t *testing.T) {
 	})
 }
 
+func TestTheReaderWaitsWhileEveryWriterHasEnoughLanes(t *testing.T) {
+	run(t, true, 1, func(r *rig) {
+		const inFlight = 4
+		r.maxBytes = func() int { return 1 << 30 }
+		over := make(chan struct{})
+		r.sink.answer = func(context.Context, []string) error {
+			<-over
+			return nil
+		}
+		// One busy key must not stop the reading, since other keys may follow it.
+		for range 100 {
+			r.add("busy/0")
+			r.WaitForRoom(r.t.Context())
+		}
+		ctx, cancel := context.WithTimeout(r.t.Context(), time.Hour)
+		defer cancel()
+		for ctx.Err() == nil && r.added < 1000 {
+			r.add(fmt.Sprint(r.added, "/0"))
+			r.WaitForRoom(ctx)
+		}
+		if keys := r.added - 100; keys < readyLanesPerWriter*inFlight || keys > (readyLanesPerWriter+1)*inFlight {
+			r.t.Errorf("%d keys were let in", keys)
+		}
+		close(over)
+		r.WaitForRoom(r.t.Context())
+	})
+}
+
 func TestLanesKeepTheirOrderAndLimitsThroughRetries(t *testing.T) {
 	run(t, true, 3, func(r *rig) {
 		var mu sync.Mutex

@@ -15,16 +15,18 @@ type Tracker struct {
 	abort    context.CancelFunc
 	// purge has the delivery drop what it has queued for streams that have been cancelled.
 	purge func()
+	// isSaturated reports whether the delivery has so much waiting that more would not be written any sooner.
+	isSaturated func() bool
 
 	mu       sync.Mutex
-	changed  sync.Cond // A batch has been added or released, or a stream has become idle or has ended.
+	changed  sync.Cond // There is more room or more work, or a stream has become idle or has ended.
 	bytes    int
 	finished int64 // records
 }
 
 // NewTracker returns a tracker that makes the task wait while more than maxBytes are pending.
 func NewTracker(maxBytes func() int) *Tracker {
-	t := &Tracker{maxBytes: maxBytes, purge: func() {}}
+	t := &Tracker{maxBytes: maxBytes, purge: func() {}, isSaturated: func() bool { return false }}
 	t.changed.L = &t.mu
 	t.ctx, t.abort = context.WithCancel(context.Background())
 	return t
@@ -73,11 +75,11 @@ func (t *Tracker) Finished() int64 {
 	return t.finished
 }
 
-// WaitForRoom returns when less than the limit is pending, or ctx has ended.
+// WaitForRoom returns when less than the limit is pending and the delivery can use more, or when ctx has ended.
 func (t *Tracker) WaitForRoom(ctx context.Context) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.wait(ctx, func() bool { return t.bytes < t.maxBytes() })
+	t.wait(ctx, func() bool { return t.bytes < t.maxBytes() && !t.isSaturated() })
 }
 
 // Drain ends the streams. It lets their pending work finish until ctx ends, and
