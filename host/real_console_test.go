@@ -134,10 +134,10 @@ func TestRealConsoleInChromium(t *testing.T) {
 	// Users' text stays text, in a name, a file's name, an error and a record.
 	const markup = `<img src=x onerror=alert(1)><b>#?`
 	guesttest.Install(t, filepath.Join("plugins", markup+".wasm"), []byte("no module"))
-	api.Want(http.StatusCreated, "PUT /connectors/"+url.PathEscape(markup)+"/config", with(orders, "name="+markup, "message.path.correlationKey=$['"+markup+"']", "transforms.mask.plugin.fields=card,"+markup))
+	api.Want(http.StatusCreated, "PUT /connectors/"+url.PathEscape(markup)+"/config", with(orders, "name="+markup, "message.path.correlationKey=$['"+markup+"']", "transforms.mask.plugin.fields=card,`"+markup+"`"))
 	page.click("#connectors a", markup)
 	page.await("#detail .error", markup)
-	page.await("#detail .pair td", markup+" (limited by plugin.fields)")
+	page.await("#detail .pair td", markup+"` (limited by plugin.fields)")
 	page.await("#files code", markup)
 	page.try(strings.Replace(order, "A-17", markup, 1))
 	page.await("#trace pre", markup)

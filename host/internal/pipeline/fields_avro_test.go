@@ -45,6 +45,9 @@ func (g *generator) avroConnector(url string) settings {
 	for _, option := range []string{"ignore.default.for.nullables", "scrub.invalid.names", "enhanced.avro.schema.support"} {
 		all["value.converter."+option] = fmt.Sprint(g.chance(30))
 	}
+	if g.chance(20) {
+		all["value.converter.value.schema.id.serializer"] = "io.confluent.kafka.serializers.schema.id.HeaderSchemaIdSerializer"
+	}
 	return all
 }
 

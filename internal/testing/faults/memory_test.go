@@ -75,15 +75,17 @@ func (e *environment) testMemory(t *testing.T) {
 		w.kill()
 	})
 
-	readMebibytes := make([]int, len(read))
+	// The feeds leave fewer records than this unread, so a task that has read as many has reached the backlog.
+	const minRead = 100
+	readKibibytes := make([]int, len(read))
 	for i := range read {
-		readMebibytes[i] = (read[i] - readBefore[i]) * len(value) / mebibyte
-		if readMebibytes[i] == 0 {
+		readKibibytes[i] = (read[i] - readBefore[i]) * len(value) / 1024
+		if read[i]-readBefore[i] < minRead {
 			t.Errorf("task %d has not begun on its backlog", i)
 		}
 	}
-	t.Logf("with %d MiB waiting for each of %d connectors, they read %v MiB, and the worker grew from %d to %d MiB",
-		backlog/mebibyte, len(read), readMebibytes, before/mebibyte, peak/mebibyte)
+	t.Logf("with %d MiB waiting for each of %d connectors, they read %v KiB, and the worker grew from %d to %d MiB",
+		backlog/mebibyte, len(read), readKibibytes, before/mebibyte, peak/mebibyte)
 	if peak-before > maxGrowth {
 		t.Errorf("it may grow by %d MiB", maxGrowth/mebibyte)
 	}

@@ -76,7 +76,7 @@ func sameWithout(c sample, a aspect, pattern *regexp.Regexp) bool {
 
 // blank puts a 0 for each match, and leaves JSON's escapes whole.
 func blank(text []byte, pattern *regexp.Regexp) []byte {
-	return regexp.MustCompile(`\\u[0-9A-F]{4}|`+pattern.String()).ReplaceAllFunc(text, func(match []byte) []byte {
+	return regexp.MustCompile(`\\u[0-9A-Fa-f]{4}|`+pattern.String()).ReplaceAllFunc(text, func(match []byte) []byte {
 		if match[0] == '\\' {
 			return match
 		}

@@ -104,7 +104,7 @@ var (
 	digitsOrEpoch = regexp.MustCompile(`Wed, 31 Dec|Thu, 1 Jan|[AP]M|-?\d+`)
 	beforeEpoch   = regexp.MustCompile(`(1969|1[0-8]\d\d)-\d\d-\d\dT?(\d\d:\d\d:\d\d\.\d{3}Z)?|\d\d:\d\d:\d\d\.\d{3}Z`)
 	address       = regexp.MustCompile(`\\\[B@[0-9a-f]+`) // as QuoteMeta leaves it
-	scientific    = regexp.MustCompile(`\d\.\d+E-?\d+`)
+	scientific    = regexp.MustCompile(`\d\.\d+E-?\d+|\b2e23\b`) // as Java prints it, or as the input has it
 )
 
 // meetsFractions reports whether a TimestampConverter had to do with a fraction that is not three digits.
