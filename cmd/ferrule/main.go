@@ -51,19 +51,8 @@ type cli struct {
 	adjust func(map[string]string) error
 }
 
-// gcPercent is lower than Go's default, to save memory. The heap is mostly buffers without pointers, so frequent
-// collections cost little.
-const gcPercent = 25
-
-// ballast is never touched, so it takes no memory. The collector counts it as live, and so leaves 10 MiB more room
-// for garbage. Without it, a worker whose heap is small collects after every few fetches, and is much slower.
-var ballast []byte
-
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-		ballast = make([]byte, 40<<20)
-	}
+	tuneCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 

@@ -22,6 +22,7 @@ func (c *cli) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			relaxTimers()
 			return worker.Run(command.Context(), connectors...)
 		},
 	}

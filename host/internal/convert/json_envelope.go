@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/internal/jsonvalue"
 )
 
 func (c *jsonConverter) open(envelope abi.Value) (*abi.Schema, abi.Value, error) {
@@ -88,15 +89,13 @@ func (c *jsonConverter) member(p []byte) (_ abi.Value, rest []byte) {
 
 // cutTokens removes the tokens from the start of p, along with the white space around each.
 func cutTokens(p []byte, tokens ...string) (rest []byte, ok bool) {
-	const blanks = " \t\r\n"
+	at, _ := jsonvalue.Next(p, 0)
 	for _, token := range tokens {
-		if len(p) > 0 && p[0] <= ' ' {
-			p = bytes.TrimLeft(p, blanks)
-		}
-		if len(p) < len(token) || string(p[:len(token)]) != token {
+		end := at + len(token)
+		if end > len(p) || string(p[at:end]) != token {
 			return nil, false
 		}
-		p = p[len(token):]
+		at, _ = jsonvalue.Next(p, end)
 	}
-	return bytes.TrimLeft(p, blanks), true
+	return p[at:], true
 }
