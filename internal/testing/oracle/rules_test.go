@@ -103,7 +103,7 @@ var (
 	longNumber    = regexp.MustCompile(`18446744073709551617|3.14159265358979323846|1e400`)
 	digitsOrEpoch = regexp.MustCompile(`Wed, 31 Dec|Thu, 1 Jan|[AP]M|-?\d+`)
 	beforeEpoch   = regexp.MustCompile(`(1969|1[0-8]\d\d)-\d\d-\d\dT?(\d\d:\d\d:\d\d\.\d{3}Z)?|\d\d:\d\d:\d\d\.\d{3}Z`)
-	address       = regexp.MustCompile(`\\\[B@[0-9a-f]+`) // as QuoteMeta leaves it
+	address       = regexp.MustCompile(`\\\[B@[0-9a-f]+`)        // as QuoteMeta leaves it
 	scientific    = regexp.MustCompile(`\d\.\d+E-?\d+|\b2e23\b`) // as Java prints it, or as the input has it
 )
 
