@@ -78,9 +78,11 @@ func TestMetricsCountWhatHappensAndTheDocsNameThemAll(t *testing.T) {
 		`task_state{cluster="east",connector="c",state="RUNNING",task="0"} 1`, `plugin_files_refused{cluster="east"} 1`,
 		`plugin_traps_total{cluster="east",connector="c",plugin="probe",task="0"} 1`,
 		`plugin_reloads_total{cluster="east",connector="c",plugin="probe",result="rolled_back"} 1`)
-	if zero := regexp.MustCompile(`ferrule_\w+(outage_seconds|retries_total|commits_total|seconds_total|memory_bytes)\{.*\} 0\n`).FindString(page); zero != "" {
-		t.Errorf("there is %s", zero)
-	}
+	// These grow with time. The first retry, for one, comes a moment after the outage shows.
+	zero := regexp.MustCompile(`ferrule_\w+(outage_seconds|retries_total|commits_total|seconds_total|memory_bytes)\{.*\} 0\n`)
+	kafkatest.Eventually(t, "no metric matches "+zero.String(), func() bool {
+		return !zero.MatchString(api.Want(http.StatusOK, "GET /metrics", nil).Text + "\n")
+	})
 
 	names := func(text string) []string {
 		text = regexp.MustCompile(`(_seconds)_(bucket|sum|count)\b`).ReplaceAllString(text, "$1")
