@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/hashicorp/go-hclog"
@@ -25,13 +26,11 @@ import (
 
 // classes returns the connectors that this binary offers.
 func classes() []connector.Class {
-	return []connector.Class{
-		zeebe.Connector(),
-		amqp.Connector(), amqp.OAuth2Connector(),
-		confluent.Connector(),
-		kafka.Connector(),
-		file.SourceConnector(), file.SinkConnector(),
-	}
+	return slices.Concat(
+		zeebe.Connectors(),
+		amqp.Connectors(),
+		[]connector.Class{confluent.Connector(), kafka.Connector(), file.SourceConnector(), file.SinkConnector()},
+	)
 }
 
 const (

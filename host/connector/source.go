@@ -62,6 +62,8 @@ type OffsetShaper interface {
 // An Input is one thing that a source has read. Its memory is its own.
 type Input struct {
 	Raw []byte
+	// Record, if set, is what the input has become, and [Source.Prepare] is not called. Raw is then only for a dead letter.
+	Record *abi.Record
 	// Origin says where it was read, for errors and dead letters.
 	Origin string
 	// Partition and Offset are the source's own words for how to resume after this

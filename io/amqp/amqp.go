@@ -29,6 +29,9 @@ const (
 	maxCredit = 10_000
 )
 
+// Connectors returns the package's classes.
+func Connectors() []connector.Class { return []connector.Class{Connector(), OAuth2Connector()} }
+
 // Connector returns the source that logs in anonymously, or with a password.
 func Connector() connector.Class {
 	return connector.Class{

@@ -33,6 +33,9 @@ const (
 	defaultTTL     = "message.timeToLive.default"
 )
 
+// Connectors returns the package's classes.
+func Connectors() []connector.Class { return []connector.Class{Connector()} }
+
 // Connector returns the Zeebe sink. All connectors of the returned class share their OAuth tokens.
 func Connector() connector.Class {
 	tokens := new(oauth.Pool)

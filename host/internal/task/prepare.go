@@ -93,7 +93,11 @@ func (p *Preparer) fill(item *pipeline.Item, r *kgo.Record) {
 func (p *Preparer) Admit(in *connector.Input) pipeline.Item {
 	var r abi.Record
 	err := in.Err
-	if err == nil {
+	switch {
+	case err != nil:
+	case in.Record != nil:
+		r = *in.Record
+	default:
 		r, err = p.Connector.Source.Prepare(in.Raw)
 	}
 	if err != nil {
