@@ -52,8 +52,10 @@ type Config struct {
 
 // A Task is one of the connector's tasks.
 type Task struct {
-	ID  int
-	Log hclog.Logger
+	ID int
+	// Count is how many tasks the connector has. It is set for a running task.
+	Count int
+	Log   hclog.Logger
 	// Retrying, if set, is to be told of failures that a client retries by itself. They explain a write that gets no answer.
 	Retrying func(error)
 	// Notice shows a message in the task's status, in place of the last one from the same source. It is set for a running task.

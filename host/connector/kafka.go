@@ -44,7 +44,18 @@ func NewKafkaWriter(config *kafka.Config, task Task) (Writer, error) {
 	return kafkaWriter{producer}, err
 }
 
-type kafkaWriter struct{ producer *kafka.Writer }
+// NewTopicBlamingWriter is [NewKafkaWriter] for a source whose plan has InputsNameTopics.
+func NewTopicBlamingWriter(config *kafka.Config, task Task) (Writer, error) {
+	producer, err := config.NewWriter(task.KafkaOwner())
+	return kafkaWriter{kafka.BlameTopics(producer)}, err
+}
+
+type kafkaWriter struct {
+	producer interface {
+		Write(ctx context.Context, records []*kgo.Record, blame bool) error
+		Close()
+	}
+}
 
 var spareLists = sync.Pool{New: func() any { return new([]*kgo.Record) }}
 

@@ -28,6 +28,10 @@ type SourcePlan struct {
 	OffsetFileOptional bool
 	// SettleEarly has an input settled once it has passed the pipeline, before Kafka has it.
 	SettleEarly bool
+	// InputsNameTopics says that each input chooses its topic. A topic that does not exist, or that the connector may not
+	// write to, is then that input's failure. Otherwise the first is an outage, and the second fails the task.
+	// It has no effect together with ExactlyOnce.
+	InputsNameTopics bool
 	// ExactlyOnce, if set, has the host write each input once, however often the source reads it.
 	ExactlyOnce *Ledger
 }

@@ -66,6 +66,12 @@ func IsUnknownTopic(err error) bool {
 	return IsAny(err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID)
 }
 
+// IsBadTopic reports whether a record has failed because of its topic: the name is illegal, there is no such topic,
+// or the client may not write to it.
+func IsBadTopic(err error) bool {
+	return IsAny(err, errTopicName, kerr.InvalidTopicException, kerr.UnknownTopicOrPartition, kerr.TopicAuthorizationFailed)
+}
+
 // Classify marks an error from Kafka as temporary, unless waiting cannot cure it.
 func Classify(err error) error {
 	if err == nil || failure.IsRecord(err) || failure.IsTemporary(err) || isPermanent(err) {

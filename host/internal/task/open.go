@@ -74,9 +74,12 @@ func (t *Task) openQueue(owner delivery.Task) (_ delivery.Delivery, err error) {
 		plan = t.connector.Sink.Plan()
 	}
 	sink := delivery.Outlet{Name: plan.Label, InFlight: plan.InFlight, Batch: plan.Batch}
-	if plan.ToKafka {
+	switch {
+	case t.connector.Source != nil && t.connector.Source.Plan().InputsNameTopics:
+		sink.Writer, err = connector.NewTopicBlamingWriter(t.connector.Producer, t.self)
+	case plan.ToKafka:
 		sink.Writer, err = connector.NewKafkaWriter(t.connector.Producer, t.self)
-	} else {
+	default:
 		sink.Writer, err = t.connector.Sink.Open(t.self)
 	}
 	if err != nil {

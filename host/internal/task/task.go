@@ -66,7 +66,7 @@ func New(id int, w *config.Worker, c *config.Connector, home *cluster.Cluster, s
 	}
 	notice := func(source, message string) { stats.Notice(source, message) }
 	return &Task{
-		self:   connector.Task{ID: id, Log: log, Retrying: stats.Outages.Retrying, Notice: notice},
+		self:   connector.Task{ID: id, Count: c.Tasks, Log: log, Retrying: stats.Outages.Retrying, Notice: notice},
 		worker: w, connector: c, cluster: home, stats: stats,
 		tracker:  delivery.NewTracker(func() int { return min(w.Memory.Crowded(maxPending, time.Now()), w.Memory.Share().Pending) }),
 		next:     make(chan pipeline.Processor, 1),
