@@ -2,6 +2,7 @@ package dryrun
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -40,7 +41,7 @@ func (r *run) results(origin connector.Position, o *pipeline.Outcome) (lines []a
 				lines = append(lines, kcat.Format(&result))
 			}
 		default:
-			if !r.connector.Spec.Encode {
+			if _, printsItself := payload.(json.Marshaler); printsItself || !r.connector.Spec.Encode {
 				lines = append(lines, map[string]any{"offset": origin.Offset, r.connector.Sink.Plan().Label: payload})
 				continue
 			}
