@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"strings"
@@ -12,12 +11,17 @@ import (
 
 	"github.com/Azure/go-amqp"
 
-	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
+	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// connectTimeout limits the login and the attach, separately.
-const connectTimeout = 30 * time.Second
+const (
+	// connectTimeout limits the login and the attach, separately.
+	connectTimeout = 30 * time.Second
+	// renewShare is the fraction of a token's lifetime after which a task reconnects with a new token.
+	renewShare = 0.8
+	// minRenewal keeps a task from reconnecting in a tight loop when a wrong clock makes every token look expired.
+	minRenewal = time.Second
+)
 
 // A connection is an AMQP connection and its socket.
 type connection struct {
@@ -25,6 +29,22 @@ type connection struct {
 	socket *corkedConn
 	// properties are what the broker has said of itself.
 	properties map[string]any
+	// renewAt is when to replace the connection, because its token will soon expire. It is zero if the login does not expire.
+	renewAt time.Time
+}
+
+// needsRenewal reports whether the connection's token has expired, or soon will.
+func (c *connection) needsRenewal() bool {
+	return !c.renewAt.IsZero() && time.Now().After(c.renewAt)
+}
+
+// abort closes the socket without a word to the broker, which ends every call that waits on the connection.
+func (c *connection) abort() {
+	socket := c.socket.Conn
+	if secure, ok := socket.(*tls.Conn); ok {
+		socket = secure.NetConn() // Closing the TLS connection would wait to send an alert.
+	}
+	_ = socket.Close() // It may be closed already.
 }
 
 // isProduct reports whether the name that the broker gives for itself contains name, which is in lower case.
@@ -37,119 +57,47 @@ func (c *connection) isRabbit3() bool {
 	return c.isProduct("rabbitmq") && strings.HasPrefix(fmt.Sprint(c.properties["version"]), "3.")
 }
 
-// connect connects and logs in. It also returns when the login expires, or zero if it does not.
-func (s *source) connect(ctx context.Context, container string) (*connection, time.Time, error) {
-	sasl, expiry, err := s.login(ctx)
+// connect connects and logs in.
+func (b *broker) connect(ctx context.Context, container string) (*connection, error) {
+	sasl, expiry, err := b.login(ctx)
 	if err != nil {
-		return nil, expiry, err
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	// The dialer's TCP keep-alive detects a dead peer even when the idle timeout has its default of 24 days.
 	dial := new(net.Dialer).DialContext
-	if s.tls != nil {
-		dial = (&tls.Dialer{Config: s.tls}).DialContext
+	if b.tls != nil {
+		dial = (&tls.Dialer{Config: b.tls}).DialContext
 	}
-	socket, err := dial(ctx, "tcp", s.address)
+	socket, err := dial(ctx, "tcp", b.address)
 	if err != nil {
-		return nil, expiry, s.classify(err)
+		return nil, b.classify(err)
 	}
 
 	// The library ignores a limit of exactly 512, which is the least that the protocol allows.
-	frameSize := int(min(max(s.settings.Int("amqp.max.frame.size"), 513), maxFrame))
+	frameSize := int(min(max(b.settings.Int("amqp.max.frame.size"), 513), maxFrame))
 	corked := &corkedConn{Conn: socket}
-	conn, err := amqp.NewConn(ctx, newRawConn(corked, s.maxMessage), &amqp.ConnOptions{
+	conn, err := amqp.NewConn(ctx, newRawConn(corked, b.maxMessage), &amqp.ConnOptions{
 		ContainerID:  container,
-		HostName:     cmp.Or(s.settings.String("amqp.virtual.host"), s.settings.String("amqp.host")),
+		HostName:     cmp.Or(b.settings.String("amqp.virtual.host"), b.settings.String("amqp.host")),
 		SASLType:     sasl,
-		IdleTimeout:  min(s.duration("amqp.idle.timeout"), (1<<31-1)*time.Millisecond),
+		IdleTimeout:  min(settings.Millis(b.settings, "amqp.idle.timeout"), (1<<31-1)*time.Millisecond),
 		MaxFrameSize: uint32(frameSize),
-		WriteTimeout: s.duration("amqp.consumer.close.timeout"),
+		WriteTimeout: b.writeTimeout,
 	})
 	if err != nil {
 		_ = socket.Close() // The library may have closed it already.
-		return nil, expiry, s.classify(err)
+		return nil, b.classify(err)
 	}
-	return &connection{client: conn, socket: corked, properties: conn.Properties()}, expiry, nil
+	return &connection{client: conn, socket: corked, properties: conn.Properties(), renewAt: renewalTime(expiry)}, nil
 }
 
-// receiverOptions returns what a link asks of the broker. Credit is issued manually, so that it can be stopped before
-// messages are released.
-func (s *source) receiverOptions(conn *connection, task int, streamOffset uint64) *amqp.ReceiverOptions {
-	options := &amqp.ReceiverOptions{
-		Name:               s.nameFor(task, "amqp.consumer.link.name", "amqp.consumer.link.name.prefix"),
-		Credit:             -1,
-		SourceCapabilities: s.capabilities(conn),
-		SourceExpiryPolicy: amqp.ExpiryPolicyLinkDetach,
+// renewalTime returns when to replace a connection whose login expires at the given time. Zero means never.
+func renewalTime(expiry time.Time) time.Time {
+	if expiry.IsZero() {
+		return time.Time{}
 	}
-	// RabbitMQ 3 refuses an offset for a queue that is not a stream.
-	if conn.isProduct("rabbitmq") && !conn.isRabbit3() {
-		options.Filters = []amqp.LinkFilter{amqp.NewLinkFilter(streamFilter, 0, streamOffset)}
-	}
-	// RabbitMQ 3 has no subscriptions. It declares the queue as durable as the link, and refuses one that exists otherwise.
-	if s.isDurable() && (!conn.isRabbit3() || s.settings.Has(durableSetting)) {
-		options.SourceDurability = amqp.DurabilityConfiguration
-		options.SourceExpiryPolicy = amqp.ExpiryPolicyNever
-	}
-	if s.qos == atMostOnce {
-		options.RequestedSenderSettleMode = amqp.SenderSettleModeSettled.Ptr()
-	} else {
-		// By default a broker may settle each message as it sends it, and then a crash would lose messages.
-		options.RequestedSenderSettleMode = amqp.SenderSettleModeUnsettled.Ptr()
-	}
-	return options
-}
-
-// attach starts receiving.
-func (s *source) attach(ctx context.Context, conn *connection, task int, streamOffset uint64) (*amqp.Session, *amqp.Receiver, error) {
-	if conn.isProduct("rabbitmq") {
-		if err := s.checkRabbitAddress(); err != nil {
-			return nil, nil, err
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	session, err := conn.client.NewSession(ctx, nil)
-	if err != nil {
-		return nil, nil, s.classify(err)
-	}
-	receiver, err := session.NewReceiver(ctx, s.settings.String("amqp.source"), s.receiverOptions(conn, task, streamOffset))
-	if err == nil {
-		err = receiver.IssueCredit(firstWindow)
-	}
-	if err != nil {
-		return nil, nil, s.classify(fmt.Errorf("attaching to %s: %w", s.settings.String("amqp.source"), err))
-	}
-	return session, receiver, nil
-}
-
-// classify marks a connection failure as temporary, unless the config caused it. Some of the library's errors can be
-// recognized only by their text.
-func (s *source) classify(err error) error {
-	var condition amqp.ErrCond
-	if remote, ok := errors.AsType[*amqp.Error](err); ok {
-		condition = remote.Condition
-	}
-	var advice string
-	switch text := err.Error(); {
-	case strings.Contains(text, "auth failed with code 0x1"):
-		advice = "the login is refused; check the user and the password, the certificate, or the token's client and " + tokenMechanismSetting
-	case strings.Contains(text, "no supported auth mechanism"), strings.Contains(text, "unexpected protocol header"):
-		advice = "the broker wants another kind of login; check amqp.auth.enabled, amqp.auth.username and " + mechanismSetting + ", or for a token " + tokenMechanismSetting
-	case tlsconf.Refused(err):
-		advice = "check the stores under " + tlsPrefix
-	case errors.Is(err, errNotAMQP), errors.As(err, new(tls.RecordHeaderError)), strings.Contains(text, "unexpected protocol"):
-		advice = "check amqp.port and amqp.tls.enabled"
-	case condition == amqp.ErrCondUnauthorizedAccess:
-		advice = "give the user permission to read the source, or check amqp.virtual.host"
-	case strings.Contains(text, "not configured for queue support") && s.needsQueue():
-		advice = "the address is a topic, and " + durableAdvice
-	case strings.Contains(text, "is not configured for"), condition == amqp.ErrCondInvalidField, condition == amqp.ErrCondNotImplemented:
-		advice = "check amqp.source and amqp.source.capabilities"
-	case strings.Contains(text, "settlement mode"):
-		advice = "the broker cannot give this amqp.consumer.qos"
-	default:
-		return &connector.TemporaryError{Err: fmt.Errorf("broker %s: %w", s.address, err)}
-	}
-	return fmt.Errorf("broker %s: %w; %s", s.address, err, advice)
+	renewAfter := time.Duration(float64(time.Until(expiry)) * renewShare)
+	return time.Now().Add(max(renewAfter, minRenewal))
 }

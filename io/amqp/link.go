@@ -71,22 +71,22 @@ const deadLetterCondition = "com.microsoft:dead-letter"
 
 var errStopped = errors.New("the link is closed")
 
-func (s *source) openLink(ctx context.Context, task connector.Task, streamOffset uint64) (_ *link, expiry time.Time, err error) {
+func (s *source) openLink(ctx context.Context, task connector.Task, streamOffset uint64) (_ *link, err error) {
 	l := &link{source: s, window: firstWindow, wake: make(chan struct{}, 1), closed: make(chan struct{}), cleared: make(chan struct{}, 1)}
-	l.conn, expiry, err = s.connect(ctx, s.nameFor(task.ID, "amqp.container.id", "amqp.container.id.prefix"))
+	l.conn, err = s.broker.connect(ctx, s.nameFor(task.ID, "amqp.container.id", "amqp.container.id.prefix"))
 	if err != nil {
-		return nil, expiry, err
+		return nil, err
 	}
 	l.session, l.receiver, err = s.attach(ctx, l.conn, task.ID, streamOffset)
 	if err != nil {
 		_ = l.conn.client.Close() // The error from attach is the one to report.
-		return nil, expiry, err
+		return nil, err
 	}
 	l.alive, l.end = context.WithCancelCause(context.Background())
 	l.isRabbit = l.conn.isProduct("rabbitmq")
 	l.isRabbit3 = l.conn.isRabbit3()
 	go l.serve()
-	return l, expiry, nil
+	return l, nil
 }
 
 func signal(c chan struct{}) {

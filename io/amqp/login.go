@@ -27,6 +27,18 @@ const (
 	saslXOAuth2  = "XOAUTH2"
 )
 
+// anyLogin logs in with a token if the config has a setting for one, and otherwise as [passwordLogin] does.
+func anyLogin(c connector.Config) (login, error) {
+	isGiven := func(s abi.Setting) bool { return s.Default == "" && c.Settings.String(s.Name) != "" }
+	if !slices.ContainsFunc(tokenSettings, isGiven) {
+		return passwordLogin(c)
+	}
+	if i := slices.IndexFunc(passwordSettings, isGiven); i >= 0 {
+		return nil, &abi.SettingError{Setting: passwordSettings[i].Name, Message: "cannot be used with the amqp.oauth.* settings; remove one of the two logins"}
+	}
+	return tokenLogin(c)
+}
+
 func passwordLogin(c connector.Config) (login, error) {
 	var sasl amqp.SASLType
 	user, mechanism := c.Settings.String("amqp.auth.username"), c.Settings.String(mechanismSetting)

@@ -59,7 +59,7 @@ func TestATokenIsSentByTheChosenMechanism(t *testing.T) {
 			"amqp.oauth.username=me", "amqp.oauth.token.endpoint="+tokens.URL, "amqp.oauth.client.id=id", "amqp.oauth.client.secret=s3cr3t")
 		sent := make(chan []byte, 1)
 		go func() { sent <- refuseLogin(listener) }()
-		_, _, err := s.openLink(t.Context(), connector.Task{}, 0)
+		_, err := s.openLink(t.Context(), connector.Task{}, 0)
 		if err == nil || failure.IsTemporary(err) || !strings.Contains(err.Error(), "the login is refused") {
 			t.Fatalf("%s: got %v", mechanism, err)
 		}

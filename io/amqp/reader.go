@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"strconv"
 	"sync/atomic"
-	"time"
 
 	"github.com/Azure/go-amqp"
 	"github.com/hashicorp/go-hclog"
@@ -17,10 +16,6 @@ import (
 )
 
 const (
-	// renewShare is the fraction of a token's lifetime after which the reader reconnects with a new token.
-	renewShare = 0.8
-	// minRenewal keeps the reader from reconnecting in a tight loop when a wrong clock makes every token look expired.
-	minRenewal = time.Second
 	// batchBytes is the size at which a batch of messages is cut.
 	batchBytes = 1 << 20
 	// maxLogged is how many bytes of a message are logged.
@@ -38,10 +33,9 @@ type reader struct {
 	attempts   []attempts // of the task's earlier runs
 	settledAny atomic.Bool
 
-	link    *link
-	renewAt time.Time // zero when the login does not expire
-	count   int64
-	last    *streamPosition // nil unless the source is a stream
+	link  *link
+	count int64
+	last  *streamPosition // nil unless the source is a stream
 }
 
 var (
@@ -84,17 +78,12 @@ func (r *reader) read(ctx context.Context) ([]connector.Input, error) {
 }
 
 func (r *reader) open(ctx context.Context) ([]connector.Input, error) {
-	link, expiry, err := r.source.openLink(ctx, r.task, r.startOffset())
+	link, err := r.source.openLink(ctx, r.task, r.startOffset())
 	if err != nil {
 		return nil, err
 	}
 	r.link = link
-	r.renewAt = time.Time{}
-	if !expiry.IsZero() {
-		renewAfter := time.Duration(float64(time.Until(expiry)) * renewShare)
-		r.renewAt = time.Now().Add(max(renewAfter, minRenewal))
-	}
-	r.task.Log.Info("attached", "broker", r.source.address, "source", r.source.settings.String("amqp.source"))
+	r.task.Log.Info("attached", "broker", r.source.broker.address, "source", r.source.settings.String("amqp.source"))
 	if r.last != nil && r.last.checksum != "" {
 		return r.checkResume(ctx)
 	}
@@ -108,9 +97,9 @@ func (r *reader) receive(ctx context.Context) ([]*amqp.Message, error) {
 	defer cancel()
 	defer context.AfterFunc(l.alive, cancel)()
 	waiting := linked
-	if !r.renewAt.IsZero() {
+	if !l.conn.renewAt.IsZero() {
 		var cancel context.CancelFunc
-		waiting, cancel = context.WithDeadline(linked, r.renewAt)
+		waiting, cancel = context.WithDeadline(linked, l.conn.renewAt)
 		defer cancel()
 	}
 
@@ -128,7 +117,7 @@ func (r *reader) receive(ctx context.Context) ([]*amqp.Message, error) {
 		return nil, nil
 	default:
 		l.end(err)
-		return nil, &connector.TemporaryError{Err: fmt.Errorf("broker %s: %w", r.source.address, context.Cause(l.alive))}
+		return nil, r.source.broker.outage(context.Cause(l.alive))
 	}
 
 	messages := []*amqp.Message{m}
@@ -155,7 +144,7 @@ func (r *reader) inputs(messages []*amqp.Message) []connector.Input {
 		*in = connector.Input{Raw: d.raw, Origin: address + "#" + strconv.FormatInt(r.count, 10), Handle: d}
 		if d.tooLarge {
 			in.Err = fmt.Errorf("the message is larger than %d bytes; raise record.max.bytes in the worker's file, or set amqp.error.handling=BROKER_REJECT "+
-				"if the queue has a dead letter address", r.source.maxMessage)
+				"if the queue has a dead letter address", r.source.broker.maxMessage)
 		}
 		if !r.link.isRabbit || r.link.isRabbit3 {
 			continue

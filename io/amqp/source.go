@@ -3,51 +3,40 @@ package amqp
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
-	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 // A source holds a validated config.
 type source struct {
-	settings             abi.Settings
-	name, topic, address string
-	tls                  *tls.Config // nil for plaintext
-	login                login
-	qos                  string
-	onRefusal            string // empty when errors.tolerance decides
-	credit, maxMessage   int
-	ledger               *connector.Ledger
+	settings    abi.Settings
+	broker      *broker
+	name, topic string
+	qos         string
+	onRefusal   string // empty when errors.tolerance decides
+	credit      int
+	ledger      *connector.Ledger
 }
 
 func newSource(c connector.Config, newLogin func(connector.Config) (login, error)) (connector.Source, error) {
 	given := c.Settings
 	s := &source{
-		settings:   given,
-		name:       c.Name,
-		topic:      given.String("topic"),
-		address:    net.JoinHostPort(strings.Trim(given.String("amqp.host"), "[]"), strconv.FormatInt(given.Int("amqp.port"), 10)),
-		qos:        given.String("amqp.consumer.qos"),
-		onRefusal:  given.String("amqp.error.handling"),
-		credit:     int(min(given.Int("amqp.consumer.link.credit"), maxCredit)),
-		maxMessage: c.MaxRecordBytes,
+		settings:  given,
+		name:      c.Name,
+		topic:     given.String("topic"),
+		qos:       given.String("amqp.consumer.qos"),
+		onRefusal: given.String("amqp.error.handling"),
+		credit:    int(min(given.Int("amqp.consumer.link.credit"), maxCredit)),
 	}
 	var problems settings.Problems
 	if err := kafka.CheckTopic(s.topic); err != nil && s.topic != "" {
 		problems.Errorf("topic", "%v", err)
-	}
-	if host := s.settings.String("amqp.host"); strings.ContainsAny(host, "/@ ") || strings.Count(host, ":") == 1 {
-		problems.Errorf("amqp.host", "must be a host name alone; the port, TLS and the login have settings of their own")
 	}
 	for _, name := range ignoredSettings {
 		if s.settings.Has(name) {
@@ -57,16 +46,9 @@ func newSource(c connector.Config, newLogin func(connector.Config) (login, error
 	s.checkDelivery(&problems)
 	s.checkAddress(&problems)
 
-	var tlsErr, loginErr error
-	s.tls, tlsErr = parseTLS(c, tlsPrefix)
-	switch enabled := given.Bool("amqp.tls.enabled"); {
-	case !enabled && s.tls != nil:
-		problems.Errorf("amqp.tls.enabled", "is false, though there are settings under %s; set it to true, or remove them", tlsPrefix)
-	case enabled && s.tls == nil:
-		s.tls = &tls.Config{MinVersion: tls.VersionTLS12}
-	}
-	s.login, loginErr = newLogin(c)
-	return s, errors.Join(problems.Hand("", c.Warn), tlsErr, loginErr)
+	var brokerErr error
+	s.broker, brokerErr = newBroker(c, newLogin, s.advise, s.duration("amqp.consumer.close.timeout"))
+	return s, errors.Join(problems.Hand("", c.Warn), brokerErr)
 }
 
 func (s *source) checkDelivery(problems *settings.Problems) {
@@ -103,12 +85,6 @@ func (s *source) checkDelivery(problems *settings.Problems) {
 }
 
 func (s *source) duration(name string) time.Duration { return settings.Millis(s.settings, name) }
-
-// parseTLS returns nil when there are no settings under prefix.
-func parseTLS(c connector.Config, prefix string) (*tls.Config, error) {
-	config, problems := tlsconf.ParseUnder(c.Prefixed, prefix)
-	return config, problems.Hand("", c.Warn)
-}
 
 // nameFor returns a task's link name or container id.
 func (s *source) nameFor(task int, setting, prefixSetting string) string {
@@ -149,7 +125,7 @@ func (s *source) Probe(ctx context.Context) error {
 	if !s.settings.Bool("amqp.validate.connection") {
 		return nil
 	}
-	conn, _, err := s.connect(ctx, s.name+"-validation")
+	conn, err := s.broker.connect(ctx, s.name+"-validation")
 	if err != nil {
 		return &abi.SettingError{Setting: "amqp.validate.connection", Message: err.Error()}
 	}

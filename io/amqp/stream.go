@@ -98,7 +98,7 @@ func (r *reader) checkResume(ctx context.Context) ([]connector.Input, error) {
 	}
 	if err != nil {
 		r.link.end(err)
-		return nil, &connector.TemporaryError{Err: fmt.Errorf("broker %s: %w", r.source.address, err)}
+		return nil, r.source.broker.outage(err)
 	}
 
 	inputs := r.inputs([]*amqp.Message{m})
