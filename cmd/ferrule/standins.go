@@ -80,7 +80,7 @@ var connectionSettings = []string{
 // redirect points a worker's or a connector's config at the stand-ins, so that a production config reaches nothing else.
 func (s *standIns) redirect(config map[string]string) error {
 	if host := strings.TrimSpace(config["amqp.host"]); host != "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return &abi.SettingError{Setting: "amqp.host", Message: "dev would drain that broker's queue into a Kafka that is thrown away; name a broker on this machine, or use run"}
+		return &abi.SettingError{Setting: "amqp.host", Message: "dev would drain that broker's queue into a Kafka that is thrown away, or send it test records; name a broker on this machine, or use run"}
 	}
 	_, toOtherCluster := config["target.producer.bootstrap.servers"]
 	maps.DeleteFunc(config, func(name, _ string) bool {

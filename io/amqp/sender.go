@@ -2,7 +2,9 @@ package amqp
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/Azure/go-amqp"
@@ -26,6 +28,11 @@ func (s *sink) openSender(ctx context.Context, name string) (*sender, error) {
 		return nil, err
 	}
 	opened := &sender{sink: s, conn: conn}
+	if conn.isProduct("artemis") && strings.Contains(s.target, "::") && len(s.capabilities) == 0 {
+		opened.close()
+		return nil, errors.New(targetSetting + " names one queue of an address, and Artemis discards messages if it takes that queue for the wrong kind; " +
+			"set " + targetCapabilitiesSetting + " to queue for an anycast queue, or to topic for a multicast one")
+	}
 	if err := opened.attach(ctx, name); err != nil {
 		opened.close()
 		return nil, s.broker.classify(fmt.Errorf("attaching to %s: %w", s.target, err))

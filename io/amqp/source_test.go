@@ -12,20 +12,30 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// configure takes settings of the form name=value, and returns what is wrong with them too, a line each.
-func configure(class connector.Class, given ...string) (*source, string) {
-	raw := map[string]string{"topic": "t", "amqp.host": "127.0.0.1", "amqp.port": "1", "amqp.source": "q"}
+// parseConfig hands settings of the form name=value to build, and returns what is wrong with them, a line each.
+func parseConfig(class connector.Class, given []string, build func(connector.Config) error) string {
+	raw := map[string]string{"amqp.host": "127.0.0.1", "amqp.port": "1"}
 	for _, s := range given {
 		name, value, _ := strings.Cut(s, "=")
 		raw[name] = value
 	}
 	typed, problems := settings.Parse(class.Settings, raw)
-	s, err := class.NewSource(connector.Config{Name: "c", Settings: typed, Prefixed: raw, Warn: func(setting, message string) { problems.Warnf(setting, "%s", message) }})
+	err := build(connector.Config{Name: "c", Settings: typed, Prefixed: raw, Warn: func(setting, message string) { problems.Warnf(setting, "%s", message) }})
 	var text strings.Builder
 	for _, p := range append(problems, settings.FromError(err)...) {
 		text.WriteString(map[bool]string{true: "warning ", false: "error "}[p.Warning] + p.Error() + "\n")
 	}
-	return s.(*source), text.String()
+	return text.String()
+}
+
+// configure returns a source with the given settings, and what is wrong with them.
+func configure(class connector.Class, given ...string) (*source, string) {
+	var s connector.Source
+	problems := parseConfig(class, append([]string{"topic=t", "amqp.source=q"}, given...), func(c connector.Config) (err error) {
+		s, err = class.NewSource(c)
+		return err
+	})
+	return s.(*source), problems
 }
 
 func TestProblems(t *testing.T) {
