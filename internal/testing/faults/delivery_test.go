@@ -53,6 +53,7 @@ func (e *environment) testSchedule(t *testing.T) {
 	s.addFileSink()
 	s.addFileSource("file-source")
 	s.addAMQPSources()
+	s.addAMQPSinks()
 	s.start()
 
 	onlyQuick := s.isCluster() && *faultCount == 0 && *faultName == ""
@@ -151,8 +152,11 @@ func (s *suite) runFault(name string, f fault, random *rand.Rand) time.Duration 
 
 // allow takes an allowance that names the inputs which a fault met, and adds the harm that the fault may do to this route.
 func (r *route) allow(f fault, a allowance) allowance {
+	if f.killsArtemis && r.sendsTo != artemis {
+		return a
+	}
 	if r.queue == nil {
-		if !f.restartsRabbit && r.guarantee == atLeastOnce {
+		if (!f.restartsRabbit || r.sendsTo == rabbitMQ) && r.guarantee == atLeastOnce {
 			a.copies = f.interruptions
 			a.repeats = f.interruptions * (a.until - a.from)
 		}

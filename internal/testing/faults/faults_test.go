@@ -29,8 +29,10 @@ type fault struct {
 	// Each time costs an at-most-once source the messages that are on their way.
 	stops int
 	moves int
-	// restartsRabbit says that it touches the AMQP sources alone, and that RabbitMQ may lose acceptances that it has received.
+	// restartsRabbit says that it touches RabbitMQ's connectors alone, and that RabbitMQ may lose acceptances that it has received.
 	restartsRabbit bool
+	// killsArtemis says that it touches Artemis's sink alone.
+	killsArtemis bool
 	// quick says that it is in the short schedule of the layout with three brokers and three workers.
 	quick bool
 }
@@ -43,6 +45,7 @@ var faults = []fault{
 	{name: "Kafka down", weight: 2, inject: (*suite).stopAllBrokers, interruptions: 2, moves: 2},
 	{name: "RabbitMQ restarted", weight: 3, inject: (*suite).restartRabbit, interruptions: 1, restartsRabbit: true},
 	{name: "RabbitMQ killed", weight: 3, inject: (*suite).killRabbit, interruptions: 1, restartsRabbit: true},
+	{name: "Artemis killed", weight: 3, inject: (*suite).killArtemis, interruptions: 1, killsArtemis: true},
 	{name: "rebalance", weight: 20, inject: (*suite).rebalance, moves: 2},
 	{name: "cut", weight: 34, inject: (*suite).cutConnections, interruptions: 2},
 	{name: "slow", weight: 20, inject: (*suite).slowConnections},

@@ -192,7 +192,7 @@ type queue struct {
 
 func (q *queue) connect(t *testing.T) {
 	var err error
-	q.conn, err = amqp.Dial(t.Context(), "amqp://"+q.broker.Addr, &amqp.ConnOptions{SASLType: amqp.SASLTypePlain(peer.AMQPUser, peer.AMQPPassword)})
+	q.conn, err = q.broker.Dial(t.Context())
 	must(t, err)
 	conn := q.conn
 	t.Cleanup(func() { conn.Close() })

@@ -39,6 +39,7 @@ type route struct {
 	keyless    bool   // Its results keep their order only in one partition.
 	isStamped  bool   // Its plugin drops and fails nothing, and its output accepts every input.
 	queue      *queue // of an AMQP source
+	sendsTo    string // the broker of an AMQP sink
 	feed       *feed
 	// settled returns a number below which no input should be read again.
 	settled func() int
@@ -246,7 +247,7 @@ func (s *suite) addAMQPSources() {
 	for _, qos := range qosNames {
 		queueNames = append(queueNames, qos+peer.SingleConsumer)
 	}
-	s.rabbit = peer.RabbitMQ(s.t, nil, queueNames...)
+	s.rabbit = peer.RabbitMQ(s.t, nil, append(queueNames, sinkQueue)...)
 	rabbitProxy := newProxy(s.t)
 	s.proxies = append(s.proxies, rabbitProxy)
 	addr := rabbitProxy.forward(s.rabbit.Addr)

@@ -60,6 +60,7 @@ type suite struct {
 	sinkDir  string // where the file sink writes
 	kafka    *kafkaClient
 	rabbit   *peer.AMQPBroker
+	artemis  *peer.AMQPBroker
 
 	proxies       []*proxy
 	outputProxies []*proxy // those that lead to where results go

@@ -1,7 +1,10 @@
 package peer
 
 import (
+	"context"
 	"testing"
+
+	"github.com/Azure/go-amqp"
 
 	"github.com/ferrule-connect/ferrule/internal/testing/certtest"
 )
@@ -15,6 +18,10 @@ const (
 	Dead = ".dead"
 	// Topic names the broker's one topic.
 	Topic = "news"
+	// Small ends the name of a queue that rejects messages once it holds a few.
+	Small = ".small"
+	// Forbidden ends the name of a target to which [AMQPUser] may not send.
+	Forbidden = ".forbidden"
 )
 
 // An AMQPBroker is a running broker that keeps its messages on disk.
@@ -29,10 +36,19 @@ type AMQPBroker struct {
 	TopicTarget string
 	// Disconnect has the broker close every client's connection.
 	Disconnect func(testing.TB)
+	// DeleteQueue deletes a queue, with its messages.
+	DeleteQueue func(t testing.TB, name string)
+	// SetAlarm has RabbitMQ raise or clear its memory alarm. It is nil for Artemis.
+	SetAlarm func(t testing.TB, raised bool)
 }
 
 func newAMQPBroker(t testing.TB) (b *AMQPBroker, identity *certtest.Party) {
 	t.Helper()
 	b = &AMQPBroker{Addr: FreeAddr(t), TLSAddr: FreeAddr(t), CA: certtest.Issue("ca", nil)}
 	return b, certtest.Issue("127.0.0.1", b.CA)
+}
+
+// Dial connects to the plain listener, and logs in as [AMQPUser].
+func (b *AMQPBroker) Dial(ctx context.Context) (*amqp.Conn, error) {
+	return amqp.Dial(ctx, "amqp://"+b.Addr, &amqp.ConnOptions{SASLType: amqp.SASLTypePlain(AMQPUser, AMQPPassword)})
 }

@@ -112,9 +112,15 @@ func (p *process) spawn(t testing.TB) {
 
 func (p *process) awaitServing(t testing.TB) {
 	t.Helper()
+	p.await(t, p.serves)
+}
+
+// await waits until a probe succeeds.
+func (p *process) await(t testing.TB, succeeds probe) {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(p.exited, timeout)
 	defer cancel()
-	for err := p.serves(ctx, p); err != nil; err = p.serves(ctx, p) {
+	for err := succeeds(ctx, p); err != nil; err = succeeds(ctx, p) {
 		select {
 		case <-ctx.Done():
 			t.Fatalf("peer: %s exited, or did not serve within %v: %v", p.name, timeout, err)

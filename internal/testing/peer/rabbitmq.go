@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -26,6 +28,8 @@ const (
 	Stream = ".stream"
 	// StreamBytes is about how much a stream retains.
 	StreamBytes = 200_000
+	// RabbitMessageBytes is the size of the largest message that RabbitMQ takes.
+	RabbitMessageBytes = 1_250_000
 )
 
 // RabbitMQ starts RabbitMQ with the given queues, each with its dead letter queue. A queue whose name
@@ -48,6 +52,7 @@ func RabbitMQ(t testing.TB, tokens *tokenserver.Server, queues ...string) *AMQPB
 		"definitions.import_backend = local_filesystem",
 		"definitions.local.path = " + write(t, dir, "definitions.json", definitions(t, queues)),
 		"definitions.skip_if_unchanged = true",
+		"max_message_size = " + strconv.Itoa(RabbitMessageBytes),
 		"auth_backends.1 = internal",
 		"auth_mechanisms.1 = PLAIN", "auth_mechanisms.2 = ANONYMOUS", "auth_mechanisms.3 = EXTERNAL",
 		"ssl_cert_login_from = common_name",
@@ -80,13 +85,22 @@ func RabbitMQ(t testing.TB, tokens *tokenserver.Server, queues ...string) *AMQPB
 	b.process = launch(t, "RabbitMQ", func() *exec.Cmd { return command(context.Background(), "lib/rabbitmq/sbin/rabbitmq-server") }, logs("Server startup complete"))
 	b.Prefix = "/queues/"
 	b.TopicTarget = "/exchanges/" + Topic
-	b.Disconnect = func(t testing.TB) {
+	control := func(t testing.TB, args ...string) {
 		t.Helper()
 		ctx, cancel := context.WithTimeout(t.Context(), timeout)
 		defer cancel()
-		if out, err := command(ctx, "lib/rabbitmq/sbin/rabbitmqctl", "close_all_user_connections", AMQPUser, "maintenance").CombinedOutput(); err != nil {
+		if out, err := command(ctx, "lib/rabbitmq/sbin/rabbitmqctl", args...).CombinedOutput(); err != nil {
 			t.Fatalf("peer: rabbitmqctl: %v\n%s", err, out)
 		}
+	}
+	b.Disconnect = func(t testing.TB) { control(t, "close_all_user_connections", AMQPUser, "maintenance") }
+	b.DeleteQueue = func(t testing.TB, name string) { control(t, "delete_queue", name) }
+	b.SetAlarm = func(t testing.TB, raised bool) {
+		watermark := "0.6"
+		if raised {
+			watermark = "0"
+		}
+		control(t, "set_vm_memory_high_watermark", watermark)
 	}
 	return b
 }
@@ -115,7 +129,7 @@ func definitions(t testing.TB, names []string) string {
 		return object{"vhost": vhost, "name": name, "durable": true, "auto_delete": false, "arguments": arguments}
 	}
 	permit := func(vhost string) object {
-		return object{"vhost": vhost, "user": AMQPUser, "configure": ".*", "write": ".*", "read": ".*"}
+		return object{"vhost": vhost, "user": AMQPUser, "configure": ".*", "write": "^(?!.*" + regexp.QuoteMeta(Forbidden) + "$)", "read": ".*"}
 	}
 	queues := []object{queue(VirtualHost, VirtualHost, object{})}
 	bindings := []object{}
@@ -127,6 +141,10 @@ func definitions(t testing.TB, names []string) string {
 		if strings.HasSuffix(name, Quorum) {
 			arguments["x-queue-type"] = "quorum"
 		}
+		if strings.HasSuffix(name, Small) {
+			arguments["x-max-length"] = 5
+			arguments["x-overflow"] = "reject-publish"
+		}
 		if strings.HasSuffix(name, Stream) {
 			arguments = object{"x-queue-type": "stream", "x-max-length-bytes": StreamBytes, "x-stream-max-segment-size-bytes": StreamBytes / 4}
 		}
@@ -135,11 +153,14 @@ func definitions(t testing.TB, names []string) string {
 			bindings = append(bindings, object{"vhost": "/", "source": Topic, "destination": name, "destination_type": "queue", "routing_key": "", "arguments": object{}})
 		}
 	}
+	exchange := func(name string) object {
+		return object{"vhost": "/", "name": name, "type": "fanout", "durable": true, "auto_delete": false, "internal": false, "arguments": object{}}
+	}
 	text, err := json.Marshal(map[string][]object{
 		"users":       {{"name": AMQPUser, "password": AMQPPassword, "tags": []string{}}},
 		"vhosts":      {{"name": "/"}, {"name": VirtualHost}},
 		"permissions": {permit("/"), permit(VirtualHost)},
-		"exchanges":   {{"vhost": "/", "name": Topic, "type": "fanout", "durable": true, "auto_delete": false, "internal": false, "arguments": object{}}},
+		"exchanges":   {exchange(Topic), exchange(Topic + Forbidden)},
 		"queues":      queues,
 		"bindings":    bindings,
 	})

@@ -1,19 +1,24 @@
 import java.io.*;
+import java.security.cert.X509Certificate;
 import java.util.*;
 import org.apache.activemq.artemis.api.core.*;
 import org.apache.activemq.artemis.core.config.CoreAddressConfiguration;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
 import org.apache.activemq.artemis.core.security.*;
 import org.apache.activemq.artemis.core.server.*;
-import org.apache.activemq.artemis.core.settings.impl.AddressSettings;
-import org.apache.activemq.artemis.spi.core.security.ActiveMQSecurityManager;
+import org.apache.activemq.artemis.core.settings.impl.*;
+import org.apache.activemq.artemis.spi.core.protocol.RemotingConnection;
+import org.apache.activemq.artemis.spi.core.security.ActiveMQSecurityManager2;
 
 /**
  * Runs ActiveMQ Artemis. Arguments: the data folder, two acceptors' URLs, the user, the password, a topic, what
- * ends a dead letter queue's name, and the queues. At each line of standard input it closes every connection.
+ * ends the name of a dead letter queue, of a small queue, of a blocking one and of a forbidden one, and the queues.
+ * Each line of standard input is a command: "disconnect" closes every connection, and "delete NAME" deletes a queue.
  */
 public class Broker {
-    record Account(String name, String password) implements ActiveMQSecurityManager {
+    static final int SMALL_BYTES = 10_000;
+
+    record Account(String name, String password, String forbidden) implements ActiveMQSecurityManager2 {
         @Override
         public boolean validateUser(String user, String given) {
             return user == null || user.equals(name) && password.equals(given);
@@ -22,6 +27,16 @@ public class Broker {
         @Override
         public boolean validateUserAndRole(String user, String given, Set<Role> roles, CheckType type) {
             return validateUser(user, given);
+        }
+
+        @Override
+        public boolean validateUser(String user, String given, X509Certificate[] certificates) {
+            return validateUser(user, given);
+        }
+
+        @Override
+        public boolean validateUserAndRole(String user, String given, Set<Role> roles, CheckType type, String address, RemotingConnection connection) {
+            return validateUser(user, given) && !address.endsWith(forbidden);
         }
     }
 
@@ -32,13 +47,19 @@ public class Broker {
         config.setJournalType(JournalType.NIO).setJMXManagementEnabled(false).setMaxDiskUsage(-1)
             .addAcceptorConfiguration("plain", args[1]).addAcceptorConfiguration("tls", args[2])
             .addAddressConfiguration(new CoreAddressConfiguration().setName(args[5]).addRoutingType(RoutingType.MULTICAST));
-        for (String queue : List.of(args).subList(7, args.length)) {
+        for (String queue : List.of(args).subList(10, args.length)) {
             String dead = queue + args[6];
+            var settings = new AddressSettings().setDeadLetterAddress(SimpleString.of(dead));
+            if (queue.endsWith(args[7])) {
+                settings.setMaxSizeBytes(SMALL_BYTES).setAddressFullMessagePolicy(AddressFullMessagePolicy.FAIL);
+            } else if (queue.endsWith(args[8])) {
+                settings.setMaxSizeBytes(SMALL_BYTES).setAddressFullMessagePolicy(AddressFullMessagePolicy.BLOCK);
+            }
             config.addQueueConfiguration(QueueConfiguration.of(queue).setRoutingType(RoutingType.ANYCAST))
                 .addQueueConfiguration(QueueConfiguration.of(dead).setRoutingType(RoutingType.ANYCAST))
-                .addAddressSetting(queue, new AddressSettings().setDeadLetterAddress(SimpleString.of(dead)));
+                .addAddressSetting(queue, settings);
         }
-        ActiveMQServer server = ActiveMQServers.newActiveMQServer(config, null, new Account(args[3], args[4]), true);
+        ActiveMQServer server = ActiveMQServers.newActiveMQServer(config, null, new Account(args[3], args[4], args[9]), true);
         server.start();
         if (!server.isActive()) {
             System.exit(1);
@@ -53,8 +74,15 @@ public class Broker {
         System.out.println("ready to serve");
 
         // A test that times out runs no cleanup, but its end of our standard input still closes.
-        for (var in = new BufferedReader(new InputStreamReader(System.in)); in.readLine() != null; ) {
-            server.getRemotingService().getConnections().forEach(connection -> connection.disconnect(false));
+        var in = new BufferedReader(new InputStreamReader(System.in));
+        for (String line; (line = in.readLine()) != null; ) {
+            if (line.startsWith("delete ")) {
+                String queue = line.substring("delete ".length());
+                server.destroyQueue(SimpleString.of(queue), null, false, true);
+                System.out.println("deleted " + queue);
+            } else {
+                server.getRemotingService().getConnections().forEach(connection -> connection.disconnect(false));
+            }
         }
         Runtime.getRuntime().halt(1);
     }
