@@ -141,7 +141,16 @@ func container(kind Kind, elements []Value) Value {
 // text adds an entry to an open map, unless s is empty.
 func (b *Builder) text(name, s string) {
 	if s != "" {
-		b.Field(name, String(s))
+		b.String(name)
+		b.String(s)
+	}
+}
+
+// number adds an entry to an open map, unless n is 0.
+func (b *Builder) number(name string, n int64) {
+	if n != 0 {
+		b.String(name)
+		b.Int(KindInt64, n)
 	}
 }
 
@@ -165,3 +174,12 @@ func texts(array Value) []string {
 	}
 	return out
 }
+
+func items(array Value) (all []Value) {
+	for item := range array.Items() {
+		all = append(all, item)
+	}
+	return all
+}
+
+func same(v Value) Value { return v }

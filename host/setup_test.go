@@ -18,6 +18,7 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
 	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
 	"github.com/ferrule-connect/ferrule/io/file"
+	"github.com/ferrule-connect/ferrule/io/http"
 	"github.com/ferrule-connect/ferrule/io/kafka"
 	"github.com/ferrule-connect/ferrule/io/zeebe"
 )
@@ -80,6 +81,7 @@ type site struct {
 
 func newSite(t testing.TB) *site {
 	s := &site{t: t, plugins: t.TempDir(), classes: []connector.Class{zeebe.Connector(), kafka.Connector(), file.SourceConnector(), file.SinkConnector()}}
+	s.classes = append(s.classes, http.Connectors()...)
 	s.worker = with(nil, "bootstrap.servers=127.0.0.1:1", "plugin.path="+s.plugins, "plugin.cache.dir="+guesttest.CacheDir(),
 		"listeners=", "state.dir="+t.TempDir(), "offset.flush.interval.ms=20", "consumer.heartbeat.interval.ms=100", "consumer.fetch.max.wait.ms=100",
 		"value.converter=JsonConverter", "value.converter.schemas.enable=false")

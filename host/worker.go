@@ -53,6 +53,7 @@ func New(ctx context.Context, o Options) (*Worker, []Problem) {
 	w.plugins = plugins.New(engine, w.config.PluginPath, o.Log)
 	w.plugins.Scan(ctx)
 	w.builds = builds.New(w.config, w.plugins, o.Log)
+	w.config.ModuleClasses = w.builds.Classes
 	return w, w.problems
 }
 

@@ -37,6 +37,12 @@ func process(size uint32) uint64 {
 	return reply(self.process(self.in[:size]))
 }
 
+//go:wasmexport ferrule_v1_call
+func call(size uint32) uint64 {
+	runtime.Gosched() // as in process
+	return reply(self.call(abi.Value(self.in[:size])))
+}
+
 // lastAnswer must be kept until the next call.
 var lastAnswer []byte
 

@@ -15,12 +15,14 @@ import (
 	"github.com/ferrule-connect/ferrule/abi"
 )
 
-// A Provider is one transform, predicate, mapper or decoder.
+// A Provider is one transform, predicate, mapper, decoder, sink or source.
 type Provider struct {
 	Role     abi.Role // abi.Transform when empty
 	Types    []string // its name in a config, then its aliases
 	Doc      string
 	Settings []abi.Setting
+	// FillsVariables says that a sink or a source supplies the values of [abi.Settings.Variables].
+	FillsVariables bool
 
 	// New makes a stage from settings that the host has checked against Settings.
 	// To refuse them, return an [abi.SettingError].
@@ -46,6 +48,11 @@ type Stage struct {
 	Apply func(*abi.Record) error
 	// Test decides whether a predicate holds for the record.
 	Test func(*abi.Record) (bool, error)
+
+	// [Sink.Stage] and [Source.Stage] set these.
+	role   abi.Role
+	traits abi.Value
+	call   func(question abi.Value) (answer abi.Value)
 }
 
 // NoParts is the Reads of a stage that uses no part of a record.

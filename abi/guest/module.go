@@ -24,7 +24,7 @@ func newModule(name, version string, providers []Provider) *module {
 	m := &module{manifest: abi.Manifest{Name: name, Version: version}, providers: providers, codec: abi.NewGuestCodec()}
 	for _, p := range providers {
 		m.manifest.Provides = append(m.manifest.Provides,
-			abi.Provided{Role: cmp.Or(p.Role, abi.Transform), Types: p.Types, Doc: p.Doc, Settings: p.Settings})
+			abi.Provided{Role: cmp.Or(p.Role, abi.Transform), Types: p.Types, Doc: p.Doc, Settings: p.Settings, FillsVariables: p.FillsVariables})
 	}
 	return m
 }
@@ -59,7 +59,16 @@ func (m *module) configure(request abi.Value) abi.Value {
 	if fields := stage.Fields.describe(); fields != nil {
 		answer = append(answer, abi.String("fields"), fields)
 	}
+	if stage.traits != nil {
+		answer = append(answer, abi.String("traits"), stage.traits)
+	}
 	return abi.Map(answer...)
+}
+
+// call answers a question to a sink or a source.
+func (m *module) call(question abi.Value) abi.Value {
+	scratch = scratch[:0]
+	return m.stages[question.Field("handle").Int()-1].call(question)
 }
 
 func (m *module) newStage(role abi.Role, typeName string, settings abi.Settings) (Stage, error) {
@@ -84,10 +93,26 @@ func (m *module) newStage(role abi.Role, typeName string, settings abi.Settings)
 		stage.Reads |= stage.Writes
 		stage.Writes = 0
 	}
-	if role == abi.Predicate && stage.Test == nil || stage.Apply == nil {
-		return Stage{}, errors.New("the stage of " + typeName + " lacks its function: Test for a predicate, else Apply")
+	if lacking := stage.lacks(role); lacking != "" {
+		return Stage{}, errors.New("the stage of " + typeName + " lacks " + lacking)
 	}
 	return stage, nil
+}
+
+// lacks returns what the stage needs for a role and does not have, or "".
+func (s *Stage) lacks(role abi.Role) string {
+	switch {
+	case s.role != "" && s.role != role:
+		return "its role: give its provider the Role " + string(s.role)
+	case role == abi.Sink && (s.role == "" || s.Apply == nil):
+		return "its function: return the Stage of a guest.Sink that has Encode"
+	case role == abi.Source && s.call == nil:
+		return "its functions: return the Stage of a guest.Source that has Next and Parse"
+	case role == abi.Predicate && s.Test == nil, role != abi.Source && s.Apply == nil:
+		return "its function: Test for a predicate, else Apply"
+	default:
+		return ""
+	}
 }
 
 // text encodes a message that may quote bytes that are not UTF-8.

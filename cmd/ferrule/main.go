@@ -20,6 +20,7 @@ import (
 	"github.com/ferrule-connect/ferrule/io/amqp"
 	"github.com/ferrule-connect/ferrule/io/confluent"
 	"github.com/ferrule-connect/ferrule/io/file"
+	"github.com/ferrule-connect/ferrule/io/http"
 	"github.com/ferrule-connect/ferrule/io/kafka"
 	"github.com/ferrule-connect/ferrule/io/zeebe"
 )
@@ -29,6 +30,7 @@ func classes() []connector.Class {
 	return slices.Concat(
 		zeebe.Connectors(),
 		amqp.Connectors(),
+		http.Connectors(),
 		[]connector.Class{confluent.Connector(), kafka.Connector(), file.SourceConnector(), file.SinkConnector()},
 	)
 }

@@ -21,10 +21,22 @@ type Class struct {
 	// transforms, or of a source's decoder, which runs before them. That takes its own settings from the connector's config.
 	PluginSetting string
 
+	// ForModules says that the class has no name of its own, and serves every sink or source that a Wasm module provides.
+	// Names then has its title in the reference. A sink's records have an [abi.Request] as their value.
+	ForModules bool
+
 	// One of NewSink and NewSource is set. It checks a config, and connects to nothing.
 	// It reports each bad setting as an [abi.SettingError], joined with errors.Join.
 	NewSink   func(Config) (Sink, error)
 	NewSource func(Config) (Source, error)
+}
+
+// Role returns [abi.Sink] or [abi.Source].
+func (c Class) Role() abi.Role {
+	if c.NewSource != nil {
+		return abi.Source
+	}
+	return abi.Sink
 }
 
 // Config is one connector's config.
@@ -35,6 +47,12 @@ type Config struct {
 	Prefixed map[string]string // the settings that start with one of the class's Prefixes
 	// Warn reports something about a setting that does not stop the connector.
 	Warn func(setting, message string)
+	// SetVariables gives a class that is ForModules the means to pass the config's variables to its plugin.
+	SetVariables func([]abi.Variable)
+	// AllowsLinkLocal says that the worker lets a connector's requests go to link-local addresses.
+	AllowsLinkLocal bool
+	// DryRun says that the messages are only to be printed.
+	DryRun bool
 	// MaxRecordBytes is the worker's limit, past which a source need not keep what it reads.
 	MaxRecordBytes int
 	// MaxDepth is its limit on nesting.
@@ -60,4 +78,6 @@ type Task struct {
 	Retrying func(error)
 	// Notice shows a message in the task's status, in place of the last one from the same source. It is set for a running task.
 	Notice func(source, message string)
+	// Plugins is for a class that is ForModules.
+	Plugins Plugins
 }

@@ -28,6 +28,8 @@ type SinkPlan struct {
 	InFlight int
 	// Batch is the most messages in one call of Write. 0 means 1.
 	Batch int
+	// Joins, if set, reports whether next may go in the same call of Write as so many messages before it, of that size in all.
+	Joins func(first, next *Message, count, size int) bool
 	// Values asks for each record's value as a value. Without it, a sink that has no mapper gets Record.Wire.
 	Values bool
 	// Budget, if set, is the bytes that a task may have pending, and may read ahead, in place of the worker's defaults.
@@ -81,6 +83,10 @@ type Record struct {
 	Sequence int
 	// Mapped is the value that the mapper was given, if it named its fields and so saw only those. Otherwise it is nil.
 	Mapped Document
+	// MayRepeat is false only if no task can have read the record before.
+	MayRepeat bool
+	// Plugin is the build that has made the record's value, for a class that is ForModules.
+	Plugin Plugin
 	// Arena is for [Record.KafkaMessage]. It may be nil.
 	Arena *Arena
 }

@@ -73,6 +73,8 @@ type Input struct {
 	// Partition and Offset are the source's own words for how to resume after this
 	// input. The host stores them once Kafka has it and everything before it.
 	Partition, Offset string
+	// IsOffsetOnly says that the input is no record, and only moves the offset on.
+	IsOffsetOnly bool
 	// Err is that record's error, when it could not be read whole.
 	Err error
 	// Handle is for the reader's own use.

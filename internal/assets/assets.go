@@ -39,6 +39,8 @@ type Module struct {
 	// Core lacks the types whose names have one of BeyondCore in them. Without those, it is the same as Full.
 	Full, Core Build
 	BeyondCore []string
+	// Class has the names of the module's sink or source, so that a config can be read before the module is compiled.
+	Class []string
 }
 
 // Modules returns the bundled plugins.

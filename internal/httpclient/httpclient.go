@@ -1,4 +1,4 @@
-// Package httpclient makes the clients that carry secrets to token endpoints and schema registries.
+// Package httpclient makes the clients that carry secrets to token endpoints and schema registries, and obeys Retry-After.
 package httpclient
 
 import (

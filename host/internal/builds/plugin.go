@@ -219,3 +219,33 @@ func (m *Manager) Lookup(ctx context.Context, stage rollout.Stage) (plugins.Plug
 	}
 	return m.Waiting().Plugin(ctx, stage, own.Slots[0].Serving.Build)
 }
+
+// Classes lists the sinks and sources that modules provide, without their settings. It loads no module.
+// The latest deployment comes first. A class that a connector runs is listed even if its deployment has been removed.
+func (m *Manager) Classes() (all []abi.Provided) {
+	add := func(role abi.Role, types []string) {
+		if role.IsConnector() {
+			all = append(all, abi.Provided{Role: role, Types: types})
+		}
+	}
+	state := m.State()
+	for _, d := range slices.Backward(state.Catalog.Sorted()) {
+		for _, p := range d.Provides {
+			add(p.Role, p.Types)
+		}
+	}
+	for _, f := range m.files.Files() {
+		if f.Module != nil {
+			for _, p := range f.Module.Manifest.Provides {
+				add(p.Role, p.Types)
+			}
+		}
+	}
+	all = append(all, plugins.BundledClasses()...)
+	for _, c := range state.Connectors {
+		for _, slot := range c.Slots {
+			add(slot.Stage.Role, []string{slot.Stage.Type})
+		}
+	}
+	return all
+}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,10 +14,36 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
+// AllClasses returns the worker's own classes, and then one for each sink and source that a module provides.
+func (w *Worker) AllClasses() []connector.Class {
+	all := slices.DeleteFunc(slices.Clone(w.Classes), func(c connector.Class) bool { return c.ForModules })
+	if w.ModuleClasses == nil {
+		return all
+	}
+	for _, provided := range w.ModuleClasses() {
+		for _, class := range w.Classes {
+			if class.ForModules && class.Role() == provided.Role {
+				class.Names = provided.Types
+				all = append(all, class)
+			}
+		}
+	}
+	return all
+}
+
 // Class finds a class by any of its names.
 func (w *Worker) Class(name string) (connector.Class, bool) {
-	for _, class := range w.Classes {
-		if slices.Contains(class.Names, strings.TrimSpace(name)) {
+	name = strings.TrimSpace(name)
+	if class, found := classNamed(w.Classes, name); found && !class.ForModules {
+		return class, true
+	}
+	class, found := classNamed(w.AllClasses(), cmp.Or(w.aliases[name], name))
+	return class, found && class.ForModules
+}
+
+func classNamed(classes []connector.Class, name string) (connector.Class, bool) {
+	for _, class := range classes {
+		if slices.Contains(class.Names, name) {
 			return class, true
 		}
 	}
@@ -33,7 +60,7 @@ type classParser struct {
 
 	known    []abi.Setting
 	sections []string        // prefixes under which someone else looks for unknown settings
-	ownStage *pipeline.Stage // the class's mapper or decoder
+	ownStage *pipeline.Stage // the class's mapper or decoder, or the plugin that is the connector
 }
 
 // parse sets the connector's Class, if there is a class of that name.
@@ -41,11 +68,13 @@ func (p *classParser) parse(name string) {
 	class, ok := p.worker.Class(name)
 	if !ok {
 		var names []string
-		for _, other := range p.worker.Classes {
-			names = append(names, other.Names[0])
+		for _, other := range p.worker.AllClasses() {
+			if !slices.Contains(names, other.Names[0]) {
+				names = append(names, other.Names[0])
+			}
 		}
 		if name != "" {
-			p.problems.Errorf("connector.class", "there is no connector %q; use one of %s", name, strings.Join(names, ", "))
+			p.problems.Errorf("connector.class", "there is no connector %q; put its .wasm file in a folder of plugin.path, or use one of %s", name, strings.Join(names, ", "))
 		}
 		return
 	}
@@ -54,13 +83,21 @@ func (p *classParser) parse(name string) {
 		Name: p.c.Name, Settings: p.read(class.Settings), Worker: p.worker.classSettings[p.c.Class],
 		Warn:           func(setting, message string) { p.problems.Warnf(setting, "%s", message) },
 		MaxRecordBytes: p.worker.policy.MaxRecordBytes, MaxDepth: p.worker.policy.MaxDepth, HasTransforms: len(p.spec.Steps) > 0,
-		TokenFiles: p.worker.Kafka.TokenFiles(),
+		TokenFiles: p.worker.Kafka.TokenFiles(), AllowsLinkLocal: p.worker.allowsLinkLocal, DryRun: p.worker.DryRun,
 	}
 	p.sections = slices.Clone(class.Prefixes)
 	config.Prefixed = maps.Clone(p.raw)
 	maps.DeleteFunc(config.Prefixed, func(name, _ string) bool { return !matches(name, class.Prefixes) })
 	if class.PluginSetting != "" {
 		p.ownStage = &pipeline.Stage{Type: config.Settings.String(class.PluginSetting), TypeSetting: class.PluginSetting, IsReserved: p.isReserved}
+	}
+	if class.ForModules {
+		p.ownStage = &pipeline.Stage{
+			Role: class.Role(), Alias: string(class.Role()), Type: name, TypeSetting: "connector.class", IsReserved: p.isReserved,
+			Version: p.read(ModuleSettings).String(versionSetting),
+		}
+		p.spec.Connector = p.ownStage
+		config.SetVariables = func(variables []abi.Variable) { p.ownStage.Variables = variables }
 	}
 	p.c.Producer, p.c.Admin = p.client(kafka.Producer, "connector-producer-", nil), p.client(kafka.Admin, "connector-adminclient-", nil)
 	if class.NewSource != nil {
@@ -131,6 +168,8 @@ func (p *classParser) parseSink(class connector.Class, config connector.Config) 
 
 	p.spec.Origin = pipeline.KafkaConsume
 	switch {
+	case class.ForModules:
+		p.spec.Steps = append(p.spec.Steps, pipeline.Step{Stage: p.ownStage})
 	case p.ownStage != nil:
 		p.ownStage.Role, p.ownStage.Alias = abi.Mapper, string(abi.Mapper)
 		p.spec.Steps = append(p.spec.Steps, pipeline.Step{Stage: p.ownStage})
@@ -147,7 +186,7 @@ func (p *classParser) parseSink(class connector.Class, config connector.Config) 
 func (p *classParser) parseSource(class connector.Class, config connector.Config) {
 	c := p.c
 	p.spec.Origin, p.spec.Encode = pipeline.TaskPoll, true
-	if p.ownStage != nil {
+	if class.PluginSetting != "" {
 		p.ownStage.Role, p.ownStage.Alias = abi.Decoder, string(abi.Decoder)
 		p.spec.Steps = slices.Insert(p.spec.Steps, 0, pipeline.Step{Stage: p.ownStage})
 	}
@@ -181,7 +220,7 @@ func (p *classParser) unknown(more []abi.Setting) (problems settings.Problems) {
 	known := settings.Names("", slices.Concat(p.known, more))
 	for _, name := range slices.Sorted(maps.Keys(p.raw)) {
 		switch {
-		case matches(name, ignoredConnectorSettings):
+		case matches(name, ignoredConnectorSettings) && !slices.Contains(known, name):
 			problems.Warnf(name, "has no effect in Ferrule")
 		case !slices.Contains(known, name) && !p.isReserved(name):
 			problems.Unknown(name, known)

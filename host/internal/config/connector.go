@@ -48,9 +48,16 @@ var ConnectorSettings = []abi.Setting{
 	{Name: "errors.deadletterqueue.context.headers.enable", Type: abi.TypeBoolean, Default: "false", Doc: "Adds the `__connect.errors.` headers, which say where and why the record failed."},
 }
 
+const versionSetting = "connector.plugin.version"
+
+// ModuleSettings are those that the host reads for a connector that is a Wasm module.
+var ModuleSettings = []abi.Setting{
+	{Name: versionSetting, Doc: "Pins one version among the builds that provide the class. Without it, the one that was deployed last serves."},
+}
+
 // ignoredConnectorSettings are Kafka Connect's, and have no effect here.
 var ignoredConnectorSettings = []string{
-	"tasks.max.enforce", "connector.plugin.version", "topic.creation.", "offsets.storage.topic", "transaction.boundary", "transaction.boundary.interval.ms",
+	"tasks.max.enforce", versionSetting, "topic.creation.", "offsets.storage.topic", "transaction.boundary", "transaction.boundary.interval.ms",
 	"key.converter.plugin.version", "value.converter.plugin.version", "header.converter.plugin.version",
 }
 

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,16 +13,8 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// Hidden stands for a secret, as it does in Connect's validation.
-const Hidden = "[hidden]"
-
 // minHidden is the length under which a secret is not searched for in a text, where it would match anything.
 const minHidden = 4
-
-var secretName = regexp.MustCompile(`(?i)(password|passwd|secret|token|credentials?|\.jaas\.config|user\.info|keystore\.key|private\.?key|\.jwk|\.pem|api[._-]?key)$`)
-
-// IsSecret reports whether a setting's name says that its value is a secret.
-func IsSecret(name string) bool { return secretName.MatchString(name) }
 
 // maxSecrets bounds how many secrets a connector remembers, however often they are rotated.
 const maxSecrets = 8192
@@ -56,7 +47,7 @@ func (s *secretSet) all() []string {
 func (c *Connector) noteSecrets(prefix string, resolved *provider.Resolved) {
 	for name, value := range resolved.Config {
 		// What a stage gets from a provider may be a key or a salt, whatever its name.
-		if IsSecret(prefix+name) || isStageSetting(prefix+name) && resolved.Filled(name) {
+		if settings.IsSecret(prefix+name) || isStageSetting(prefix+name) && resolved.Filled(name) {
 			c.secrets.add(value)
 		}
 	}
@@ -98,7 +89,7 @@ func (c *Connector) hider() func(text string) string {
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	return func(text string) string {
 		for _, secret := range secrets {
-			text = strings.ReplaceAll(text, secret, Hidden)
+			text = strings.ReplaceAll(text, secret, settings.Hidden)
 		}
 		return text
 	}

@@ -35,14 +35,14 @@ func DifferOnlyInStages(a, b map[string]string) bool {
 func (c *Connector) WithStagesOf(next *Connector) *Connector {
 	c.secrets.add(next.secrets.all()...)
 	spec := *c.Spec
-	spec.Steps, spec.Predicates = next.Spec.Steps, next.Spec.Predicates
+	spec.Steps, spec.Predicates, spec.Connector = next.Spec.Steps, next.Spec.Predicates, next.Spec.Connector
 	swapped := *next
 	swapped.Spec, swapped.Sink, swapped.Source, swapped.secrets = &spec, c.Sink, c.Source, c.secrets
 	return &swapped
 }
 
 // Given returns a stage's settings before their references were filled in.
-// It returns none for a mapper or a decoder, whose settings are the connector's and change only with a restart.
+// It returns none for a mapper, a decoder, a sink or a source, whose settings are the connector's and change only with a restart.
 func (c *Connector) Given(stage *pipeline.Stage) map[string]string {
 	if stage.Role != abi.Transform && stage.Role != abi.Predicate {
 		return nil

@@ -23,6 +23,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/provider"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
+	"github.com/ferrule-connect/ferrule/internal/httpapi"
 	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
@@ -45,6 +46,7 @@ var WorkerSettings = []abi.Setting{
 	{Name: "plugin.push.enable", Type: abi.TypeBoolean, Default: "false", Doc: "Lets whoever may call the REST API deploy a plugin with `ferrule plugin push`. `ferrule dev` turns it on."},
 	{Name: "plugin.preview.enable", Type: abi.TypeBoolean, Doc: "Lets whoever may call the REST API run a plugin on a connector's latest records with `ferrule plugin preview`. The default is true, unless rest.mask.secrets is set."},
 	{Name: "plugin.storage.max.bytes", Type: abi.TypeInt, Default: "1073741824", Min: 1, Max: math.MaxInt64, Doc: "The most that the stored modules may take together. A push past it is refused."},
+	{Name: httpapi.LinkLocalSetting, Type: abi.TypeBoolean, Default: "false", Doc: "Lets the HTTP requests of sinks, sources and lookups go to link-local addresses, where a cloud hands out the machine's credentials."},
 	{Name: "state.dir", Doc: "Where a worker keeps copies of the modules in use, and a standalone worker which build serves each stage. The default is `ferrule` in $XDG_STATE_HOME or ~/.local/state; empty keeps them only until the worker stops."},
 	{Name: "record.max.bytes", Type: abi.TypeInt, Default: "16777216", Min: 1, Max: 1 << 30, Doc: "The largest record, with its key and headers. A larger one is that record's error."},
 	{Name: "record.max.depth", Type: abi.TypeInt, Default: "256", Min: 8, Max: 10_000, Doc: "How deeply a key or value may nest. A deeper one is that record's error."},
@@ -71,7 +73,9 @@ var ignoredWorkerSettings = []string{
 // A Context holds what reading a config depends on, apart from the settings.
 type Context struct {
 	Classes []connector.Class
-	Log     hclog.Logger
+	// ModuleClasses, if set, lists the sinks and sources that Wasm modules provide now, without their settings. The first with a name counts.
+	ModuleClasses func() []abi.Provided
+	Log           hclog.Logger
 	// DryRun keeps converters from changing anything outside, such as a registry.
 	DryRun bool
 	// Adjust, if set, changes a connector's config before its references are filled in.
@@ -105,10 +109,11 @@ type Worker struct {
 	CommitTimeout  time.Duration
 	DrainTimeout   time.Duration
 
-	aliases       map[string]string // type names by alias
-	converters    pipeline.Converters
-	policy        pipeline.Policy
-	classSettings map[string]abi.Settings // by the first name of the class
+	allowsLinkLocal bool
+	aliases         map[string]string // type names by alias
+	converters      pipeline.Converters
+	policy          pipeline.Policy
+	classSettings   map[string]abi.Settings // by the first name of the class
 }
 
 // ParseWorker returns a Worker even when there are problems, so that connectors can be checked in the same pass.
@@ -145,6 +150,7 @@ func parseWorker(raw map[string]string, context Context) (*Worker, settings.Prob
 			MaxCrashes:     int(s.Int("plugin.max.crashes")),
 		},
 	}
+	w.allowsLinkLocal = s.Bool(httpapi.LinkLocalSetting)
 	w.Memory = memory.NewBudget(s.Int("worker.memory.max.bytes"))
 	w.Limits.Budget = w.Memory
 	if home, err := os.UserCacheDir(); err == nil && !s.Has("plugin.cache.dir") {

@@ -150,8 +150,12 @@ func (o *outlet) work() {
 // take cuts entries off the start of l. They are of streams that end together, so that ending a stream cancels no other's write.
 func (o *outlet) take(l *lane) []entry {
 	queued := l.entries[l.next:]
-	n := 0
+	n, size := 0, 0
 	for n < min(len(queued), o.to.Batch) && (queued[n].stream == queued[0].stream || queued[n].stream.ctx == queued[0].stream.ctx) {
+		if n > 0 && o.to.Joins != nil && !o.to.Joins(queued[0].message, queued[n].message, n, size) {
+			break
+		}
+		size += queued[n].message.Size
 		n++
 	}
 	l.next += n

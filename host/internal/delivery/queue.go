@@ -13,6 +13,8 @@ type Outlet struct {
 	Name            string // for errors and outages
 	Writer          connector.Writer
 	InFlight, Batch int
+	// Joins is [connector.SinkPlan.Joins].
+	Joins func(first, next *connector.Message, count, size int) bool
 }
 
 // A Queue is the [Delivery] that writes at least once. It writes several lanes at a time, each in order.

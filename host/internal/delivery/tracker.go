@@ -36,6 +36,8 @@ func NewTracker(maxBytes func() int) *Tracker {
 type Stream struct {
 	// Incarnation is that of the partition's topic. The input sets it before it reads any record.
 	Incarnation string
+	// EndAtStart is where the partition ended when the stream's first record was fetched. No earlier owner can have read past it.
+	EndAtStart int64
 
 	ctx    context.Context // ends when its writes are cancelled
 	cancel context.CancelFunc

@@ -59,6 +59,14 @@ func (r *run) read(text []byte) (item pipeline.Item, origin connector.Position, 
 	return item, origin, err
 }
 
+// A lineReader returns the records that one line of the input stands for, and what is to be printed before their results, if anything.
+type lineReader func(ctx context.Context, line []byte) (intro any, samples []Sample, err error)
+
+func (r *run) readRecord(_ context.Context, line []byte) (any, []Sample, error) {
+	item, origin, err := r.read(line)
+	return nil, []Sample{{item: item, position: origin}}, err
+}
+
 // Lines reads a record from each line of in, prints a line of JSON for each result, and returns how many records failed.
 func Lines(ctx context.Context, c *config.Connector, in io.Reader, envelope bool, to io.Writer) (failed int, _ error) {
 	r := newRun(c, envelope)
@@ -67,6 +75,10 @@ func Lines(ctx context.Context, c *config.Connector, in io.Reader, envelope bool
 		return 0, err
 	}
 	defer chain.Close()
+	readLine := r.readRecord
+	if source, ok := c.Source.(connector.Rehearser); ok {
+		readLine = r.responseReader(source, chain)
+	}
 
 	out := json.NewEncoder(to)
 	out.SetEscapeHTML(false)
@@ -79,30 +91,45 @@ func Lines(ctx context.Context, c *config.Connector, in io.Reader, envelope bool
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue
 		}
-		item, origin, err := r.read(lines.Bytes())
+		intro, samples, err := readLine(ctx, lines.Bytes())
 		if err != nil {
 			return failed, fmt.Errorf("line %d: %w", number, err)
 		}
-		var results []any
-		var ok bool
-		err = chain.Process(ctx, []pipeline.Item{item}, func(outcomes []pipeline.Outcome) error {
-			results, ok = r.results(origin, &outcomes[0])
-			return nil
-		})
-		if err != nil {
-			return failed, err
-		}
-		for _, result := range results {
-			if err := out.Encode(result); err != nil {
+		if intro != nil {
+			if err := out.Encode(intro); err != nil {
 				return failed, err
 			}
 		}
-		if !ok {
-			failed++
+		for i := range samples {
+			ok, err := r.print(ctx, chain, &samples[i], out)
+			if err != nil {
+				return failed, err
+			}
+			if !ok {
+				failed++
+			}
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		return failed, fmt.Errorf("line %d is longer than %d bytes; raise record.max.bytes in the worker's file", number, maxLine)
 	}
 	return failed, lines.Err()
+}
+
+// print takes one record through the chain, prints its results, and reports whether it has succeeded.
+func (r *run) print(ctx context.Context, chain *pipeline.Chain, s *Sample, out *json.Encoder) (ok bool, _ error) {
+	var results []any
+	err := chain.Process(ctx, []pipeline.Item{s.item}, func(outcomes []pipeline.Outcome) error {
+		results, ok = r.results(s.position, &outcomes[0])
+		return nil
+	})
+	if err != nil {
+		return false, err
+	}
+	for _, result := range results {
+		if err := out.Encode(result); err != nil {
+			return false, err
+		}
+	}
+	return ok, nil
 }

@@ -231,6 +231,9 @@ func (k *kafkaInput) batchOf(read []kgo.FetchTopicPartition) *delivery.Batch {
 		if c.next != unknown {
 			k.noteSkipped(p, c.next, min(fetched.Records[0].Offset, fetched.LogStartOffset))
 		}
+		if c.stream.EndAtStart == 0 {
+			c.stream.EndAtStart = fetched.HighWatermark
+		}
 		c.next = fetched.Records[len(fetched.Records)-1].Offset + 1
 		k.processed[p] = c.next
 		k.task.Stats.Used(p.topic)

@@ -86,6 +86,9 @@ func (c *Chain) choose(ctx context.Context, k *call, items []Item) error {
 	}
 	k.chosen, k.views = k.chosen[:shown], k.views[:shown]
 	k.answers = slices.Grow(k.answers[:0], shown)[:shown]
+	if k.isSink() && k.request.Needs.Reads&abi.PartHeaders != 0 {
+		c.showOrigins(k, items)
+	}
 	return nil
 }
 
@@ -122,6 +125,9 @@ func (c *Chain) ask(ctx context.Context, k *call, items []Item, from, maxBytes i
 	q.records, q.answers = q.records[:n], q.answers[:n]
 	if err := c.retry(ctx, k, q); err != nil {
 		return 0, err
+	}
+	if k.isSink() {
+		requireRequests(q.answers)
 	}
 	for j := from; j < to; j++ {
 		if a, outcome := &k.answers[j], &c.outcomes[inputOf(j)]; a.Err != nil && outcome.Failure == nil {
@@ -262,7 +268,7 @@ func (c *Chain) failure(stage *Stage, err error) *Failure {
 	class := c.program.bound[stage].choice.Plugin.Types[0]
 	// In Connect, mapping and decoding are part of the connector's own work.
 	switch stage.Role {
-	case abi.Mapper:
+	case abi.Mapper, abi.Sink:
 		return &Failure{Stage: TaskPut, Class: class, Err: err}
 	case abi.Decoder:
 		return &Failure{Stage: TaskPoll, Class: class, Err: err, Declared: !isCrash(err)}

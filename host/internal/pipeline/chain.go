@@ -16,6 +16,9 @@ type Processor interface {
 	// Process gives emit one outcome for each item, in order. It calls emit several times when the results of the whole
 	// batch would take too much memory. An error is no record's fault, and the task cannot go on. An error from emit is returned.
 	Process(ctx context.Context, batch []Item, emit Emit) error
+	// Plugin returns the connector's own plugin, which is nil unless the connector is a Wasm module.
+	// It returns [ErrHeld] with it if Process would.
+	Plugin() (*Plugin, error)
 	// Restart replaces the instances that have seen a record. A task calls it before it reads records for a second time.
 	Restart()
 	// Close frees the instances.
@@ -30,6 +33,7 @@ type Chain struct {
 	program  *Program
 	guests   []*guest
 	calls    []*call
+	plugin   *Plugin // nil unless the connector is a Wasm module
 	codecs   codecs
 	crashes  crashCounter
 	stats    *metrics.Task // nil outside a task
@@ -84,6 +88,7 @@ func (p *Program) start(ctx context.Context, stats *metrics.Task, join func(last
 		return nil, err
 	}
 	p.noteAccess(c.guests)
+	c.plugin = c.newPlugin()
 	c.plan(join)
 	return c, nil
 }
@@ -122,8 +127,12 @@ func (c *Chain) plan(join func(last, next *call) bool) {
 	c.planFields()
 }
 
+func (c *Chain) guestOf(stage *Stage) *guest {
+	return c.guests[slices.IndexFunc(c.guests, func(g *guest) bool { return slices.Contains(g.stages, stage) })]
+}
+
 func (c *Chain) newCall(stage *Stage) *call {
-	g := c.guests[slices.IndexFunc(c.guests, func(g *guest) bool { return slices.Contains(g.stages, stage) })]
+	g := c.guestOf(stage)
 	k := &call{guest: g, steps: []Step{{Stage: stage}}, request: sandbox.Call{Needs: g.configured[stage].Needs}, pace: pace{limit: firstLimit}}
 	k.narrowing = newNarrowing(stage, k.request.Needs)
 	if c.stats != nil {
@@ -152,7 +161,8 @@ func (k *call) canJoin(other *call) bool {
 	// The host makes every other form from what the last stage wrote, so each of those needs its own crossing.
 	a, b := k.request.Needs, other.request.Needs
 	sameForm := a.Form == abi.FormValue && b.Form == abi.FormValue || a.Reads&formed == 0 || b.Reads&formed == 0
-	return k.steps[0].Stage.Role != abi.Decoder && k.guest == other.guest && k.guard == nil && other.guard == nil && sameForm
+	standsAlone := k.steps[0].Stage.Role == abi.Decoder || other.isSink()
+	return !standsAlone && k.guest == other.guest && k.guard == nil && other.guard == nil && sameForm
 }
 
 // widen adds what another call needs of a record to what k needs.
@@ -183,6 +193,9 @@ func (c *Chain) Close() {
 	defer c.idleness.stop()
 	for _, g := range c.guests {
 		g.stop()
+	}
+	if c.plugin != nil {
+		c.plugin.close()
 	}
 	if c.stats != nil {
 		for _, stage := range c.program.stages {
@@ -238,6 +251,7 @@ func (c *Chain) run(ctx context.Context, calls []*call, items []Item, end int) e
 	for i := range items {
 		if o := &c.outcomes[items[i].input]; o.Failure == nil {
 			o.Results = items[i-len(o.Results) : i+1]
+			o.Plugin = c.plugin
 		}
 	}
 	outcomes := c.outcomes[c.emitted:end]

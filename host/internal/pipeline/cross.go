@@ -127,7 +127,7 @@ func (c *Chain) cross(ctx context.Context, k *call, q question) (n int, _ error)
 func (c *Chain) noteCrash(ctx context.Context, k *call, crash *sandbox.Crash, culprit *Item, err error) error {
 	tooOften := c.crashes.crashed()
 	if culprit != nil || tooOften && crash != nil && !crash.TimedOut {
-		if err := c.judge(ctx, k.steps[max(crash.Step, 0)].Stage, culprit, err); err != nil {
+		if err := c.trial.judge(ctx, c.program, k.steps[max(crash.Step, 0)].Stage, replayOf(ctx, culprit), err); err != nil {
 			return err
 		}
 	}

@@ -48,6 +48,9 @@ func (c *codecs) toForm(form abi.Form, name string, d abi.Data, wire []byte) (ab
 // take puts what a guest has written into item, which is the one that the call's view of that index showed.
 func (c *codecs) take(ctx context.Context, item *Item, r *sandbox.Result, k *call, index int) error {
 	form := k.request.Needs.Form
+	if k.isSink() {
+		form = abi.FormValue // Its result is a request, whichever form it reads.
+	}
 	if k.fields != nil && k.fields.isMapper && k.originals[index].Spans != nil {
 		item.mapped = &k.originals[index]
 	}

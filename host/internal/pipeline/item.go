@@ -10,6 +10,8 @@ import (
 type Item struct {
 	abi.Record
 	Wire connector.Wire
+	// Incarnation is [connector.Position.Incarnation].
+	Incarnation string
 
 	decoded, encoded abi.Parts    // the parts that are up to date in Record, and in Wire
 	staged           abi.Parts    // the parts whose bytes a RegistryConverter wrote for a stage
@@ -75,6 +77,8 @@ type Outcome struct {
 	DroppedBy string // the alias of a transform that dropped it, or one of its results
 	// ID is the decoder's IDHeader, and Decoded is the value that the decoder made, whatever the transforms did to them.
 	ID, Decoded []byte
+	// Plugin is the build that has made the results, for a connector that is a Wasm module.
+	Plugin *Plugin
 }
 
 // Stage names, as Connect's DLQ headers give them.

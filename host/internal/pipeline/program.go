@@ -64,6 +64,14 @@ func parseSettings(stage *Stage, choice Choice) (abi.Settings, settings.Problems
 		return nil, refusal
 	}
 	parsed, found := settings.Parse(declared, choice.Settings)
+	if len(stage.Variables) > 0 {
+		parsed = withVariables(parsed, stage.Variables)
+	}
+	for _, v := range stage.Variables {
+		if !choice.Plugin.FillsVariables {
+			found.Errorf(v.Setting, "has ${...} in it, but the plugin %v fills in no variables; write the text out", choice.Plugin.Module)
+		}
+	}
 	// A mapper's or decoder's settings stand among the connector's, whose owner looks for unknown ones.
 	if known := settings.Names("", declared); stage.Prefix != "" {
 		for _, name := range slices.Sorted(maps.Keys(choice.Settings)) {
@@ -75,13 +83,34 @@ func parseSettings(stage *Stage, choice Choice) (abi.Settings, settings.Problems
 	return parsed, found
 }
 
+func withVariables(parsed abi.Settings, variables []abi.Variable) abi.Settings {
+	b := abi.Builder(slices.Clone(parsed))
+	b.String(abi.VariablesSetting)
+	list := b.Open(abi.KindArray)
+	for _, v := range variables {
+		b.Add(v.Encode())
+	}
+	b.Close(list)
+	b.Close(0)
+	return abi.Settings(b)
+}
+
 // refuseReserved keeps a plugin from declaring a setting that is not its own, which may be a secret.
 func refuseReserved(stage *Stage, plugin plugins.Plugin) (problems settings.Problems) {
-	var reserved []string
+	var reserved, secret []string
 	for _, s := range plugin.Settings {
-		if stage.IsReserved != nil && stage.IsReserved(s.Name) {
+		switch {
+		case stage.IsReserved != nil && stage.IsReserved(s.Name), s.Name == abi.VariablesSetting:
 			reserved = append(reserved, s.Name)
+		case stage.Role.IsConnector() && (s.Type == abi.TypePassword || settings.IsSecret(s.Name)):
+			secret = append(secret, s.Name)
 		}
+	}
+	if len(secret) > 0 {
+		problems.Errorf(stage.TypeSetting,
+			"the plugin %v declares settings that are passwords, or are named like secrets (%s), and a %s never gets a secret; "+
+				"leave the login to Ferrule's own settings, or rename them in the plugin, and build it again",
+			plugin.Module, strings.Join(secret, ", "), stage.Role)
 	}
 	if len(reserved) > 0 {
 		problems.Errorf(strings.TrimPrefix(stage.TypeSetting, stage.Prefix),

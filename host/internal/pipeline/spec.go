@@ -1,5 +1,5 @@
 // Package pipeline takes batches of records through converters, predicates,
-// transforms and a mapper. It does no I/O of its own, so a task and `ferrule try` share it.
+// transforms and a mapper or a sink. It does no I/O of its own, so a task and `ferrule try` share it.
 package pipeline
 
 import (
@@ -20,6 +20,8 @@ type Spec struct {
 	In, Out    Converters
 	Steps      []Step
 	Predicates []*Stage // all that the config defines, in use or not
+	// Connector is the stage of a connector that is a Wasm module, or nil. A sink's is the last of Steps too.
+	Connector *Stage
 	// Encode has Out write each result.
 	Encode bool
 	// Route, if set, gives each result its topic before that.
@@ -73,6 +75,8 @@ type Stage struct {
 	Raw         map[string]string // those settings, without the prefix
 	// Fields, if set, are all that the stage may see of the value. They are not in Raw, so no rollback changes them.
 	Fields *narrow.Fields
+	// Variables are those that a sink or a source is to fill.
+	Variables []abi.Variable
 	// IsReserved, if set, reports whether a name under Prefix belongs to the host or the connector. Raw has no such name.
 	IsReserved func(name string) bool
 }
@@ -84,9 +88,12 @@ func (s *Stage) String() string {
 	return fmt.Sprintf("%s %q", s.Role, s.Alias)
 }
 
-// Stages returns the predicates, and then the stages of the steps.
+// Stages returns the predicates, and then the other stages in the order in which a record meets them.
 func (s *Spec) Stages() []*Stage {
 	stages := slices.Clone(s.Predicates)
+	if s.Connector != nil && s.Connector.Role == abi.Source {
+		stages = append(stages, s.Connector)
+	}
 	for _, step := range s.Steps {
 		stages = append(stages, step.Stage)
 	}

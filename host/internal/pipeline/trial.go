@@ -2,13 +2,14 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync/atomic"
+
+	"github.com/ferrule-connect/ferrule/host/connector"
 )
 
 // ErrHeld says that a processor may run no more records, and that the task must wait for another.
-var ErrHeld = errors.New("the task's plugins are being replaced")
+var ErrHeld = connector.ErrPluginReplaced
 
 // A Trial watches the stages that have changed, in all of a connector's tasks on one worker.
 // A crash that an earlier version does not share ends it, and costs no record.
@@ -83,6 +84,9 @@ func (t *Trial) open() (n int) {
 func (c *Chain) Try(t *Trial) {
 	c.trial = t
 	c.isolated = -1
+	if c.plugin != nil {
+		c.plugin.trial = t
+	}
 }
 
 // followTrial gives each stage on trial a call of its own, so that the records which reach it can be counted.
@@ -110,28 +114,53 @@ func (c *Chain) countTrial() {
 		for k := outer; k != nil; k = k.guard {
 			reached := k.reached
 			k.reached = 0
-			if stage := k.steps[0].Stage; c.trial.tries(stage) && c.trial.Counts[stage].left.Add(-reached) <= 0 {
-				c.trial.Notify()
+			// A sink that judges has not been tried until it has seen the responses, so its plugin counts the records.
+			if !k.isSink() || !c.plugin.traits.Judges {
+				c.trial.count(k.steps[0].Stage, reached)
 			}
 		}
 	}
 }
 
+// count takes note of records that have reached a stage, if that is on trial.
+func (t *Trial) count(stage *Stage, records int64) {
+	if t.tries(stage) && t.Counts[stage].left.Add(-records) <= 0 {
+		t.Notify()
+	}
+}
+
+// A replay gives another chain what has caused a crash, and reports whether that chain gets through it.
+type replay func(other *Chain) (survives bool)
+
+// replayOf returns nil if there is no item.
+func replayOf(ctx context.Context, item *Item) replay {
+	if item == nil {
+		return nil
+	}
+	return func(other *Chain) (survives bool) {
+		err := other.Process(ctx, []Item{*item}, func(outcomes []Outcome) error {
+			survives = outcomes[0].Failure == nil || !isCrash(outcomes[0].Failure)
+			return nil
+		})
+		return survives && err == nil
+	}
+}
+
 // judge decides whether a stage's crash ends the trial, and returns [ErrHeld] if it does.
-// item is the record that causes the crash alone. It is nil if the stage keeps crashing and no record is to blame.
-func (c *Chain) judge(ctx context.Context, stage *Stage, item *Item, crash error) error {
-	if c.trial == nil {
+// cause is nil if the stage keeps crashing and no one record or response is to blame.
+func (t *Trial) judge(ctx context.Context, program *Program, stage *Stage, cause replay, crash error) error {
+	if t == nil {
 		return nil
 	}
 	verdict := &Verdict{Stage: stage, Alternative: -1, Err: crash}
 	canGoBack := false
-	for _, i := range c.trial.suspects(stage) {
-		alternative := c.trial.Alternatives[i]
+	for _, i := range t.suspects(stage) {
+		alternative := t.Alternatives[i]
 		_, isOwn := alternative[stage]
-		if item == nil && !isOwn {
+		if cause == nil && !isOwn {
 			break
 		}
-		runs, survives := c.program.survives(ctx, alternative, item)
+		runs, survives := program.survives(ctx, alternative, cause)
 		canGoBack = canGoBack || isOwn && runs
 		if survives {
 			verdict.Alternative = i
@@ -141,15 +170,15 @@ func (c *Chain) judge(ctx context.Context, stage *Stage, item *Item, crash error
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	isRecordsFault := verdict.Alternative < 0 && (canGoBack || !c.trial.tries(stage))
+	isRecordsFault := verdict.Alternative < 0 && (canGoBack || !t.tries(stage))
 	if isRecordsFault {
 		return nil
 	}
-	c.trial.verdict.CompareAndSwap(nil, verdict)
-	if c.trial.Verdict() == nil {
+	t.verdict.CompareAndSwap(nil, verdict)
+	if t.Verdict() == nil {
 		return nil // The trial has passed meanwhile.
 	}
-	c.trial.Notify()
+	t.Notify()
 	return ErrHeld
 }
 
@@ -172,8 +201,8 @@ func (t *Trial) suspects(crashed *Stage) []int {
 	return slices.Concat(own, others)
 }
 
-// survives reports whether the program can run with an alternative, and whether it then gets through an item with no crash.
-func (p *Program) survives(ctx context.Context, alternative Alternative, item *Item) (runs, survives bool) {
+// survives reports whether the program can run with an alternative, and whether it then gets through the cause of a crash.
+func (p *Program) survives(ctx context.Context, alternative Alternative, cause replay) (runs, survives bool) {
 	program, problems := p.With(alternative)
 	if problems.Err() != nil {
 		return false, false
@@ -183,12 +212,5 @@ func (p *Program) survives(ctx context.Context, alternative Alternative, item *I
 		return false, false
 	}
 	defer chain.Close()
-	if item == nil {
-		return true, true
-	}
-	err = chain.Process(ctx, []Item{*item}, func(outcomes []Outcome) error {
-		survives = outcomes[0].Failure == nil || !isCrash(outcomes[0].Failure)
-		return nil
-	})
-	return true, survives && err == nil
+	return true, cause == nil || cause(chain)
 }

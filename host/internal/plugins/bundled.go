@@ -35,6 +35,16 @@ func EditionFor(types []string) Edition {
 	return Core
 }
 
+// BundledClasses lists the bundled sinks and sources, without their settings.
+func BundledClasses() (all []abi.Provided) {
+	for _, m := range assets.Modules() {
+		if m.Class != nil {
+			all = append(all, abi.Provided{Role: m.Roles[0], Types: m.Class})
+		}
+	}
+	return all
+}
+
 type bundledModule struct {
 	roles    []abi.Role
 	editions [2]*bundledBuild

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/host/internal/plugins"
@@ -25,7 +26,7 @@ const (
 	predicateKind       = "predicate"
 )
 
-var kindOfRole = map[abi.Role]string{abi.Transform: transformKind, abi.Predicate: predicateKind}
+var kindOfRole = map[abi.Role]string{abi.Transform: transformKind, abi.Predicate: predicateKind, abi.Sink: sinkKind, abi.Source: sourceKind}
 
 // A plugin is what Connect calls a plugin: a connector, converter, transform or predicate.
 type plugin struct {
@@ -45,14 +46,15 @@ func provided(p abi.Provided, moduleVersion string) plugin {
 	return plugin{Class: p.Types[0], Kind: kindOfRole[p.Role], Version: moduleVersion, names: p.Types, settings: p.Settings}
 }
 
-// ownPlugins returns all plugins except the bundled Wasm ones, which may have to be compiled before they can be listed.
+// ownPlugins returns all plugins except the bundled transforms and predicates, which may have to be compiled before they can be listed.
 func (a *api) ownPlugins() (all []plugin) {
 	for _, c := range a.Config.Classes {
-		kind := sinkKind
-		if c.NewSource != nil {
-			kind = sourceKind
+		if !c.ForModules {
+			all = append(all, plugin{Class: c.Names[0], Kind: kindOfRole[c.Role()], Version: version, names: c.Names, settings: c.Settings})
 		}
-		all = append(all, plugin{Class: c.Names[0], Kind: kind, Version: version, names: c.Names, settings: c.Settings})
+	}
+	for _, p := range plugins.BundledClasses() {
+		all = append(all, provided(p, version))
 	}
 	for _, c := range convert.Classes() {
 		if c.Serves(abi.PartValue) {
@@ -121,7 +123,10 @@ func (a *api) pluginConfig(r *request) (any, error) {
 			f := newForm()
 			f.add("", "", p.settings)
 			if class, ok := a.Config.Class(name); ok {
-				f.add("", "", a.classPluginSettings(r.Context(), class, nil))
+				f.add("", "", class.Settings)
+				if p.deployed.IsZero() {
+					f.add("", "", a.classPluginSettings(r.Context(), class, nil))
+				}
 			}
 			return append([]definition{}, f.definitions...), nil
 		}
@@ -132,8 +137,11 @@ func (a *api) pluginConfig(r *request) (any, error) {
 	return nil, refuse(http.StatusNotFound, "there is no plugin %s; GET /connector-plugins?connectorsOnly=false lists them", name)
 }
 
-// classPluginSettings returns the settings of a class's mapper or decoder. In a config they have no prefix.
+// classPluginSettings returns the settings of a class's mapper or decoder, or of the plugin that is the class. In a config they have no prefix.
 func (a *api) classPluginSettings(ctx context.Context, class connector.Class, raw map[string]string) []abi.Setting {
+	if class.ForModules {
+		return slices.Concat(config.ModuleSettings, a.pluginSettings(ctx, class.Role(), class.Names[0], raw[config.ModuleSettings[0].Name]))
+	}
 	i := slices.IndexFunc(class.Settings, func(s abi.Setting) bool { return s.Name == class.PluginSetting })
 	if i < 0 {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/builds"
 	"github.com/ferrule-connect/ferrule/host/internal/cluster"
 	"github.com/ferrule-connect/ferrule/host/internal/config"
@@ -121,6 +122,9 @@ func (a *api) bindCandidate(ctx context.Context, c *config.Connector, module *sa
 		plugin, isProvided := builds.PluginIn(module, query)
 		if !isProvided {
 			continue
+		}
+		if stage.Role == abi.Source {
+			return nil, badRequest("a source cannot be previewed, because the worker keeps its records and not its responses; give `ferrule try` some responses instead")
 		}
 		// A new build gets the config's settings, even if the serving one has gone back to earlier ones.
 		choices[stage] = pipeline.Choice{Plugin: plugin, Settings: stage.Raw}

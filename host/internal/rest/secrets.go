@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/host/internal/config"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -17,18 +16,23 @@ var urlWithPassword = regexp.MustCompile(`://[^/\s]*:[^/\s]*@`)
 func (a *api) mask(raw map[string]string) map[string]string {
 	// If any plugin declares a setting as a password, that name counts as a password under every prefix.
 	var passwords []string
+	var declared []abi.Setting
+	for _, class := range a.Config.Classes {
+		declared = append(declared, class.Settings...)
+	}
 	for _, p := range a.ownPlugins() {
-		for _, s := range p.settings {
-			if s.Type == abi.TypePassword {
-				passwords = append(passwords, "."+s.Name)
-			}
+		declared = append(declared, p.settings...)
+	}
+	for _, s := range declared {
+		if s.Type == abi.TypePassword {
+			passwords = append(passwords, "."+s.Name)
 		}
 	}
 	masked := maps.Clone(raw)
 	for name, value := range raw {
-		declared := slices.ContainsFunc(passwords, func(suffix string) bool { return strings.HasSuffix("."+name, suffix) })
-		if (declared || config.IsSecret(name) || urlWithPassword.MatchString(value)) && value != "" && !a.Config.Providers.IsReference(value) {
-			masked[name] = config.Hidden
+		isPassword := slices.ContainsFunc(passwords, func(suffix string) bool { return strings.HasSuffix("."+name, suffix) })
+		if (isPassword || settings.IsSecret(name) || urlWithPassword.MatchString(value)) && value != "" && !a.Config.Providers.IsReference(value) {
+			masked[name] = settings.Hidden
 		}
 	}
 	return masked
@@ -55,8 +59,8 @@ func changedRoute(stored, raw map[string]string) string {
 	slices.Sort(names)
 	for _, name := range names {
 		before, after := stored[name], raw[name]
-		isRoute := routeName.MatchString(name) && !config.IsSecret(name) || strings.HasSuffix(name, ".jaas.config") && routeOption.MatchString(after)
-		if isRoute && after != config.Hidden && strings.TrimSpace(after) != strings.TrimSpace(before) {
+		isRoute := routeName.MatchString(name) && !settings.IsSecret(name) || strings.HasSuffix(name, ".jaas.config") && routeOption.MatchString(after)
+		if isRoute && after != settings.Hidden && strings.TrimSpace(after) != strings.TrimSpace(before) {
 			return name
 		}
 	}
@@ -70,16 +74,16 @@ func (a *api) unmask(raw map[string]string) (problems settings.Problems) {
 	stored, _ := a.Cluster.Definition(raw["name"])
 	changed := changedRoute(stored.Config, raw)
 	for _, name := range slices.Sorted(maps.Keys(raw)) {
-		if raw[name] != config.Hidden {
+		if raw[name] != settings.Hidden {
 			continue
 		}
 		switch value, isStored := stored.Config[name]; {
-		case isStored && changed != "" && value != config.Hidden:
+		case isStored && changed != "" && value != settings.Hidden:
 			problems.Errorf(name, "must be sent again, because %s has changed; a stored secret goes only to the address that it was given for", changed)
 		case isStored:
 			raw[name] = value
-		case a.mask(map[string]string{name: "any"})[name] == config.Hidden:
-			problems.Errorf(name, "is %s, which stands for the stored value, but there is none; send the real one", config.Hidden)
+		case a.mask(map[string]string{name: "any"})[name] == settings.Hidden:
+			problems.Errorf(name, "is %s, which stands for the stored value, but there is none; send the real one", settings.Hidden)
 		}
 	}
 	return problems

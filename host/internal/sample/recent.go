@@ -2,8 +2,10 @@
 package sample
 
 import (
+	"slices"
 	"sync"
 
+	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/host/internal/delivery"
 )
@@ -26,12 +28,32 @@ type Recent struct {
 // A keptInput leaves out the reader's handle, which would keep a broker's whole message alive.
 type keptInput struct {
 	raw    []byte
+	record *abi.Record
 	origin string
 }
 
-func (k keptInput) size() int { return len(k.raw) + len(k.origin) }
+func (k keptInput) size() int {
+	size := len(k.raw) + len(k.origin)
+	if r := k.record; r != nil {
+		size += len(r.Key.Value) + len(r.Value.Value)
+		for _, h := range r.Headers {
+			size += len(h.Name) + len(h.Value)
+		}
+	}
+	return size
+}
 
-// Add keeps the inputs of a source's batch, in place of the oldest ones. It copies no content.
+// cloneRecord copies a record, whose values may keep a whole response alive.
+func cloneRecord(r *abi.Record) *abi.Record {
+	clone := *r
+	clone.Key.Value, clone.Value.Value, clone.Headers = slices.Clone(r.Key.Value), slices.Clone(r.Value.Value), slices.Clone(r.Headers)
+	for i := range clone.Headers {
+		clone.Headers[i].Value = slices.Clone(clone.Headers[i].Value)
+	}
+	return &clone
+}
+
+// Add keeps the inputs of a source's batch, in place of the oldest ones.
 // It leaves out an input that could not be read whole, or that is larger than the whole sample may be.
 func (r *Recent) Add(batch []delivery.Record) {
 	r.mu.Lock()
@@ -39,7 +61,10 @@ func (r *Recent) Add(batch []delivery.Record) {
 	for i := max(0, len(batch)-MaxRecentInputs); i < len(batch); i++ {
 		in := batch[i].Input
 		kept := keptInput{raw: in.Raw, origin: in.Origin}
-		if in.Err != nil || kept.size() > MaxRecentBytes {
+		if in.Record != nil {
+			kept.raw, kept.record = nil, cloneRecord(in.Record)
+		}
+		if in.Err != nil || in.IsOffsetOnly || kept.size() > MaxRecentBytes {
 			continue
 		}
 		if r.ring == nil {
@@ -67,7 +92,7 @@ func (r *Recent) Latest(limit int) (inputs []connector.Input) {
 	defer r.mu.Unlock()
 	for i := max(0, r.count-limit); i < r.count; i++ {
 		kept := r.ring[(r.oldest+i)%MaxRecentInputs]
-		inputs = append(inputs, connector.Input{Raw: kept.raw, Origin: kept.origin})
+		inputs = append(inputs, connector.Input{Raw: kept.raw, Record: kept.record, Origin: kept.origin})
 	}
 	return inputs
 }

@@ -32,6 +32,8 @@ type Stage struct {
 	Needs  Needs
 	// Slots are all that the stage uses of the value. They are nil if it needs the whole.
 	Slots []slots.Slot
+	// Traits are a sink's or a source's.
+	Traits abi.Traits
 }
 
 // WantsSame reports whether two stages ask for the same of a record.

@@ -24,6 +24,7 @@ const (
 	exportBuffer     = "ferrule_v1_buffer"
 	exportConfigure  = "ferrule_v1_configure"
 	exportProcess    = "ferrule_v1_process"
+	exportCall       = "ferrule_v1_call"
 
 	pageSize = 64 << 10
 )
@@ -101,8 +102,10 @@ func (m *Module) describe(ctx context.Context) error {
 	}
 	defer in.Close()
 	var description abi.Value
+	var takesCalls bool
 	err = in.use(func() (err error) {
 		g := in.guest.(*nativeGuest)
+		takesCalls = g.takesCalls()
 		description, err = g.callForValue(ctx, g.module.ExportedFunction(exportDescribe), nil)
 		return err
 	})
@@ -116,6 +119,9 @@ func (m *Module) describe(ctx context.Context) error {
 	for _, p := range m.Manifest.Provides {
 		if len(p.Types) == 0 || slices.Contains(p.Types, "") {
 			return fmt.Errorf("its manifest provides a %s with no type name", p.Role)
+		}
+		if p.Role.IsConnector() && !takesCalls {
+			return fmt.Errorf("it provides a %s, but its export %s is missing, or has another signature than the ABI's", p.Role, exportCall)
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -53,6 +54,13 @@ func newNativeGuest(ctx context.Context, in *Instance, runtime wazero.Runtime, c
 }
 
 func (g *nativeGuest) Close() { _ = g.module.Close(g.instance.inside) } // It holds nothing but memory.
+
+// takesCalls reports whether the module has the export that only a sink or a source needs.
+func (g *nativeGuest) takesCalls() bool {
+	call := g.module.ExportedFunctionDefinitions()[exportCall]
+	process := g.process.Definition()
+	return call != nil && slices.Equal(call.ParamTypes(), process.ParamTypes()) && slices.Equal(call.ResultTypes(), process.ResultTypes())
+}
 
 // exchange hands request to f, unless that is nil, and returns the answer, which is in the guest's memory.
 func (g *nativeGuest) exchange(ctx context.Context, f api.Function, request []byte) ([]byte, error) {
@@ -125,6 +133,11 @@ func (g *nativeGuest) Configure(ctx context.Context, role abi.Role, typeName str
 	}
 	if stage.Handle == 0 {
 		return Stage{}, abiViolation("it answered its settings with neither a handle nor errors")
+	}
+	if role.IsConnector() {
+		stage.Needs.Writes &= abi.PartValue
+		stage.Traits = abi.DecodeTraits(answer.Field("traits"))
+		return stage, nil
 	}
 	if fields := answer.Field("fields"); fields.Kind() == abi.KindArray {
 		stage.Slots, err = g.readSlots(fields)

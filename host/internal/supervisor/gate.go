@@ -43,6 +43,13 @@ func (g *gate) noteEpoch(epoch int64) {
 
 func (g *gate) isClosing() bool { return g.closes.Load() != nil }
 
+func (g *gate) isClosed() bool {
+	if closes := g.closes.Load(); closes != nil && time.Now().After(*closes) {
+		return true
+	}
+	return g.hasNewStages != nil && g.hasNewStages()
+}
+
 // gated is a chain behind a gate.
 type gated struct {
 	chain *pipeline.Chain
@@ -53,11 +60,16 @@ func (g gated) Restart() { g.chain.Restart() }
 func (g gated) Close()   { g.chain.Close() }
 
 func (g gated) Process(ctx context.Context, batch []pipeline.Item, emit pipeline.Emit) error {
-	if closes := g.gate.closes.Load(); closes != nil && time.Now().After(*closes) {
-		return pipeline.ErrHeld
-	}
-	if g.gate.hasNewStages != nil && g.gate.hasNewStages() {
+	if g.gate.isClosed() {
 		return pipeline.ErrHeld
 	}
 	return g.chain.Process(ctx, batch, emit)
+}
+
+func (g gated) Plugin() (*pipeline.Plugin, error) {
+	plugin, err := g.chain.Plugin()
+	if g.gate.isClosed() {
+		err = pipeline.ErrHeld
+	}
+	return plugin, err
 }

@@ -73,7 +73,7 @@ func (t *Task) openQueue(owner delivery.Task) (_ delivery.Delivery, err error) {
 	if t.connector.Sink != nil {
 		plan = t.connector.Sink.Plan()
 	}
-	sink := delivery.Outlet{Name: plan.Label, InFlight: plan.InFlight, Batch: plan.Batch}
+	sink := delivery.Outlet{Name: plan.Label, InFlight: plan.InFlight, Batch: plan.Batch, Joins: plan.Joins}
 	switch {
 	case t.connector.Source != nil && t.connector.Source.Plan().InputsNameTopics:
 		sink.Writer, err = connector.NewTopicBlamingWriter(t.connector.Producer, t.self)

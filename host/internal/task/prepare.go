@@ -34,8 +34,13 @@ type itemMemory struct {
 
 var spareItemMemory = sync.Pool{New: func() any { return &itemMemory{} }}
 
-// isMarker reports whether r only marks the end of a transaction. Its offset is committed like any other.
-func isMarker(r *delivery.Record) bool { return r.Kafka != nil && r.Kafka.Attrs.IsControl() }
+// isMarker reports whether r only marks the end of a transaction, or moves a source's offset on. Its offset is committed like any other.
+func isMarker(r *delivery.Record) bool {
+	if r.Kafka != nil {
+		return r.Kafka.Attrs.IsControl()
+	}
+	return r.Input.IsOffsetOnly
+}
 
 // items returns an item for each of the batch's records, and counts them as read.
 func (p *Preparer) items(batch *delivery.Batch, stats *metrics.Task) []pipeline.Item {
@@ -50,6 +55,7 @@ func (p *Preparer) items(batch *delivery.Batch, stats *metrics.Task) []pipeline.
 		case r.Kafka != nil:
 			p.memory.batch = slices.Grow(p.memory.batch, 1)[:i+1]
 			p.fill(&p.memory.batch[i], r.Kafka)
+			p.memory.batch[i].Incarnation = r.Stream.Incarnation
 			r.Size = p.memory.batch[i].Wire.Size()
 		default:
 			p.memory.batch = append(p.memory.batch, p.Admit(r.Input))
@@ -113,6 +119,7 @@ func (p *Preparer) messages(batch *delivery.Batch, r *delivery.Record, o *pipeli
 		origin := &p.record.Origin
 		origin.Topic, origin.Partition, origin.Offset, origin.Incarnation = read.Topic, read.Partition, read.Offset, r.Stream.Incarnation
 		p.record.ReadKey, p.record.ReadValue = read.Key, read.Value
+		p.record.MayRepeat = read.Offset < r.Stream.EndAtStart
 	}
 	if len(o.ID) > 0 {
 		r.Identity = input.Identify(o.ID, o.Decoded)
@@ -133,6 +140,9 @@ func (p *Preparer) Prepare(messages []connector.Message, origin connector.Positi
 func (p *Preparer) appendMessages(messages []connector.Message, o *pipeline.Outcome) ([]connector.Message, error) {
 	if o.Failure != nil {
 		return messages, o.Failure
+	}
+	if o.Plugin != nil {
+		p.record.Plugin = o.Plugin
 	}
 	first := len(messages)
 	for i := range o.Results {

@@ -51,6 +51,9 @@ type Task struct {
 	delivery  delivery.Delivery
 	activity  memory.Activity
 
+	// newest is the connector's own plugin in the processor that was handed over last.
+	newest atomic.Pointer[pipeline.Plugin]
+
 	read    atomic.Int64 // records, with transactions' markers
 	opened  atomic.Bool  // whether input is set
 	stop    context.CancelFunc
@@ -65,13 +68,15 @@ func New(id int, w *config.Worker, c *config.Connector, home *cluster.Cluster, s
 		maxPending = cmp.Or(c.Sink.Plan().Budget, maxPending)
 	}
 	notice := func(source, message string) { stats.Notice(source, message) }
-	return &Task{
+	t := &Task{
 		self:   connector.Task{ID: id, Count: c.Tasks, Log: log, Retrying: stats.Outages.Retrying, Notice: notice},
 		worker: w, connector: c, cluster: home, stats: stats,
 		tracker:  delivery.NewTracker(func() int { return min(w.Memory.Crowded(maxPending, time.Now()), w.Memory.Share().Pending) }),
 		next:     make(chan pipeline.Processor, 1),
 		preparer: Preparer{Connector: c},
 	}
+	t.self.Plugins = plugins{t}
+	return t
 }
 
 // KeepInputs makes a source's task add what it reads to recent. Call it before the task runs.
@@ -86,6 +91,8 @@ func (t *Task) Swap(next pipeline.Processor) {
 	default:
 	}
 	if next != nil {
+		plugin, _ := next.Plugin() // It is the newest even if it is held.
+		t.newest.Store(plugin)
 		t.next <- next
 	}
 }
@@ -106,10 +113,23 @@ func (t *Task) Refresh() {
 }
 
 // Run works until ctx ends, which is no error, or until the task fails. Either way it drains and commits first.
+// It also returns nil when the task is to be started again, because the plugin that has made its pending requests is replaced.
 func (t *Task) Run(ctx context.Context) error {
 	defer t.worker.Memory.AddTask()()
 	t.processor = <-t.next
 	defer func() { t.processor.Close() }()
+	err := t.work(ctx)
+	if !errors.Is(err, connector.ErrPluginReplaced) {
+		return err
+	}
+	// The end of the task must not come before the supervisor has stored the trial's verdict.
+	if _, err := t.self.Plugins.Current(ctx); err == nil {
+		t.self.Log.Info("the task starts again from its last commit, so that the new plugin makes its pending requests")
+	}
+	return nil
+}
+
+func (t *Task) work(ctx context.Context) error {
 	ctx, t.stop = context.WithCancel(ctx)
 	defer t.stop()
 

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrule-connect/ferrule/internal/failure"
+	"github.com/ferrule-connect/ferrule/internal/httpclient"
 )
 
 const (
@@ -151,7 +152,7 @@ func (c *Cache) backOff(err error) {
 		c.log.Warn("cannot renew the OAuth token; using the old one until it expires", "error", err)
 	}
 	c.backoff = min(max(2*c.backoff, minBackoff), maxBackoff)
-	c.retryAt = now.Add(withJitter(c.backoff))
+	c.retryAt = now.Add(httpclient.WithJitter(c.backoff))
 }
 
 // Discard forgets a token that its recipient refused. It does nothing if the token has already been replaced,

@@ -54,6 +54,12 @@ type Config struct {
 	Scope    string // scopes separated by spaces
 	Audience string
 
+	// Transport, if set, takes the place of TLS and of the environment's proxy.
+	Transport http.RoundTripper
+	// GrantType and Names are for a server that departs from the standard.
+	GrantType string
+	Names     Names
+
 	// AlsoTemporary lists the causes to retry besides [Unavailable] and [NoToken].
 	AlsoTemporary []Cause
 	// Advice is appended to the error for each cause. It names the settings that the user should check.
@@ -64,7 +70,7 @@ type Config struct {
 type Client struct {
 	config   Config
 	http     *http.Client
-	throttle throttle
+	throttle httpclient.Throttle
 }
 
 // NewClient returns a client without connecting to the server.
@@ -73,6 +79,12 @@ func NewClient(config Config) *Client {
 		config.Timeout = defaultTimeout
 	}
 	client := httpclient.New(config.TLS, config.Timeout)
+	if config.Transport != nil {
+		client.Transport = config.Transport
+	}
+	if config.Names != (Names{}) {
+		client.Transport = renaming{names: config.Names, next: client.Transport}
+	}
 	if config.SecretStyle == SecretInHeaderUnencoded {
 		client.Transport = unencodedBasicAuth{id: config.ClientID, secret: config.Secret, next: client.Transport}
 	}
@@ -81,7 +93,7 @@ func NewClient(config Config) *Client {
 
 // Token requests a new token. While the server's Retry-After lasts, it returns the same error again without a request.
 func (c *Client) Token(ctx context.Context) (Token, error) {
-	if err := c.throttle.check(); err != nil {
+	if err := c.throttle.Check(); err != nil {
 		return Token{}, err
 	}
 	request := clientcredentials.Config{
@@ -93,6 +105,9 @@ func (c *Client) Token(ctx context.Context) (Token, error) {
 	}
 	if c.config.Audience != "" {
 		request.EndpointParams.Set("audience", c.config.Audience)
+	}
+	if c.config.GrantType != "" {
+		request.EndpointParams.Set("grant_type", c.config.GrantType)
 	}
 	if c.config.Assertion != nil {
 		signed, err := c.config.Assertion.sign(c.config.ClientID, c.config.TokenURL, time.Now())
@@ -112,11 +127,11 @@ func (c *Client) Token(ctx context.Context) (Token, error) {
 	if err != nil {
 		explained := c.explain(classify(err))
 		wait := retryAfter(err)
-		if wait > defaultRetryAfter {
+		if wait > httpclient.DefaultRetryAfter {
 			explained = fmt.Errorf("%w; the next request waits for %v", explained, wait.Round(time.Second))
 		}
 		if wait > 0 {
-			c.throttle.hold(wait, explained)
+			c.throttle.Hold(wait, explained)
 		}
 		return Token{}, explained
 	}

@@ -8,11 +8,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/oauth2"
 
 	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 	"github.com/ferrule-connect/ferrule/internal/failure"
+	"github.com/ferrule-connect/ferrule/internal/httpclient"
 )
 
 // A Cause is the reason why a token request failed.
@@ -75,4 +77,13 @@ func (c *Client) explain(cause Cause, summary error) error {
 		return &failure.TemporaryError{Err: err}
 	}
 	return err
+}
+
+// retryAfter returns how long the response behind an x/oauth2 error tells the client to wait, or 0.
+func retryAfter(err error) time.Duration {
+	rejection, ok := errors.AsType[*oauth2.RetrieveError](err)
+	if !ok {
+		return 0
+	}
+	return httpclient.RetryAfter(rejection.Response)
 }
