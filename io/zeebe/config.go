@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
-	"github.com/ferrule-connect/ferrule/host/connector"
 	"github.com/ferrule-connect/ferrule/internal/auth/oauth"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
@@ -33,26 +32,22 @@ var (
 	tenantIDs = regexp.MustCompile(`^(<default>|[A-Za-z0-9_.-]+)$`)
 )
 
-type sink struct {
+// A connection says where a gateway is, and how to log in to it. The tasks of a connector share it.
+type connection struct {
 	address  string
 	saas     bool
 	tls      *tls.Config // nil for plaintext
 	timeout  time.Duration
 	inFlight int
+	tenant   string
+	// permission says what the connector must be allowed to do, for errors.
+	permission string
 
 	oauth     *oauth.Config // nil when the gateway needs no token
 	tokens    *oauth.Pool   // the worker's
 	basicAuth string        // the encoded user name and password, or empty
 	logins    loginHistory
 	now       func() time.Time
-
-	tenantField []byte
-	timeToLive  int64
-	maxSize     int
-}
-
-func (s *sink) Plan() connector.SinkPlan {
-	return connector.SinkPlan{Label: "zeebe", InFlight: s.inFlight, Batch: 1, NeedsIncarnation: true}
 }
 
 // A config reads settings and collects their problems. An empty value counts as not set.
@@ -79,34 +74,30 @@ func (c *config) ignore(when string, names ...string) {
 	}
 }
 
-func newSink(given connector.Config, tokens *oauth.Pool) (connector.Sink, error) {
-	c := &config{settings: given.Settings}
-	s := &sink{
-		tokens:      tokens,
-		now:         time.Now,
-		inFlight:    int(c.settings.Int(maxInFlight)),
-		maxSize:     int(c.settings.Int(maxMessageSize)),
-		timeToLive:  c.settings.Int(defaultTTL),
-		tenantField: encodeTenant(c.settings.String(tenantID)),
+// readConnection reads the settings that the sink and the source share.
+func (c *config) readConnection(tokens *oauth.Pool, permission string) *connection {
+	to := &connection{
+		inFlight:   int(c.settings.Int(maxInFlight)),
+		tenant:     c.settings.String(tenantID),
+		permission: permission,
+		tokens:     tokens,
+		now:        time.Now,
 	}
-	if tenant := c.settings.String(tenantID); !tenantIDs.MatchString(tenant) {
-		c.problems.Errorf(tenantID, "is %q, but must be <default>, or made of letters, digits, _, . and -", tenant)
+	if !tenantIDs.MatchString(to.tenant) {
+		c.problems.Errorf(tenantID, "is %q, but must be <default>, or made of letters, digits, _, . and -", to.tenant)
 	}
 	if c.settings.String(clusterID) != "" {
-		c.saas(s)
+		c.saas(to)
 	} else {
-		c.selfManaged(s)
+		c.selfManaged(to)
 	}
 	if c.settings.Has(requestTimeout) {
-		s.timeout = cmp.Or(time.Duration(c.settings.Int(requestTimeout))*time.Millisecond, longTimeout)
+		to.timeout = cmp.Or(settings.Millis(c.settings, requestTimeout), longTimeout)
 	}
-	if err := c.problems.Hand("", given.Warn); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return to
 }
 
-func (c *config) saas(s *sink) {
+func (c *config) saas(to *connection) {
 	c.ignore("with "+clusterID, gatewayAddress, contactPoint, plaintext, tokenAudience, username, password)
 	c.require(clusterID, clientID, clientSecret)
 	for _, name := range []string{clusterID, region} {
@@ -115,14 +106,14 @@ func (c *config) saas(s *sink) {
 		}
 	}
 	host := c.settings.String(clusterID) + "." + cmp.Or(c.settings.String(region), defaultRegion) + "." + saasDomain
-	s.address = host + ":443"
-	s.saas = true
-	s.timeout = longTimeout
-	s.oauth = c.oauth(host, saasDomain)
-	c.readTLS(s)
+	to.address = host + ":443"
+	to.saas = true
+	to.timeout = longTimeout
+	to.oauth = c.oauth(host, saasDomain)
+	c.readTLS(to)
 }
 
-func (c *config) selfManaged(s *sink) {
+func (c *config) selfManaged(to *connection) {
 	c.ignore("without "+clusterID, region)
 	name := gatewayAddress
 	if c.settings.String(name) == "" {
@@ -130,19 +121,19 @@ func (c *config) selfManaged(s *sink) {
 	} else {
 		c.ignore("with "+gatewayAddress, contactPoint)
 	}
-	s.address = cmp.Or(c.settings.String(name), defaultAddress)
-	s.timeout = shortTimeout
-	if !isHostPort(s.address) {
+	to.address = cmp.Or(c.settings.String(name), defaultAddress)
+	to.timeout = shortTimeout
+	if !isHostPort(to.address) {
 		// The value is not quoted, because it could be a URL with a password.
 		c.problems.Errorf(name, "must be host:port, with no scheme or path, such as %s", defaultAddress)
 	}
 
-	c.readLogin(s)
-	c.readTLS(s)
+	c.readLogin(to)
+	c.readTLS(to)
 	if c.settings.Bool(plaintext) {
-		s.tls = nil
+		to.tls = nil
 		c.ignore("with "+plaintext, clientCertPath, clientKeyPath)
-		if s.oauth == nil {
+		if to.oauth == nil {
 			c.ignore("with "+plaintext, caPath)
 		}
 	}

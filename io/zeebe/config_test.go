@@ -37,7 +37,7 @@ func TestWhereAConfigLeads(t *testing.T) {
 		{props{gatewayAddress: "notcamunda.io:443"}, login, target{"notcamunda.io:443", true, time.Second, fromEnv, "zeebe-api"}},
 		{props{gatewayAddress: "z:1", tokenURL: own}, login, target{"z:1", true, time.Second, own, "zeebe-api"}},
 	} {
-		s := mustConfigure(t, c.given, c.login)
+		s := mustConfigure(t, c.given, c.login).to
 		got := target{address: s.address, tls: s.tls != nil, timeout: s.timeout}
 		if s.oauth != nil {
 			got.url, got.audience = s.oauth.TokenURL, s.oauth.Audience

@@ -19,7 +19,7 @@ const (
 	blameAfter = 15 * time.Second
 )
 
-// A loginHistory knows whether the gateway has accepted a sink's login, and since when it refuses it. It is safe for concurrent use.
+// A loginHistory knows whether the gateway has accepted a connector's login, and since when it refuses it. It is safe for concurrent use.
 type loginHistory struct {
 	hasWorked atomic.Bool
 	refusing  atomic.Bool

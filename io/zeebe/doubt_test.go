@@ -15,9 +15,9 @@ import (
 )
 
 // stopClock gives the sink a clock that moves only when the returned function is called.
-func (c *client) stopClock() (advance func(time.Duration)) {
+func (c *publisher) stopClock() (advance func(time.Duration)) {
 	now := time.Now()
-	c.sink.now = func() time.Time { return now }
+	c.sink.to.now = func() time.Time { return now }
 	return func(d time.Duration) { now = now.Add(d) }
 }
 

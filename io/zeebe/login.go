@@ -11,37 +11,37 @@ import (
 )
 
 // readLogin reads how to log in to a self-managed gateway: with OAuth, with a password, or not at all.
-func (c *config) readLogin(s *sink) {
+func (c *config) readLogin(to *connection) {
 	if c.settings.String(clientID) == "" {
 		c.ignore("without "+clientID, clientSecret, tokenAudience, tokenScope, tokenURL)
 	} else {
 		c.require(clientID, clientSecret, tokenAudience)
-		host, _, _ := net.SplitHostPort(s.address) // The caller reports a bad address.
-		s.oauth = c.oauth(host, c.settings.String(tokenAudience))
+		host, _, _ := net.SplitHostPort(to.address) // The caller reports a bad address.
+		to.oauth = c.oauth(host, c.settings.String(tokenAudience))
 	}
 
 	user := c.settings.String(username)
 	switch {
 	case user == "":
 		c.ignore("without "+username, password)
-	case s.oauth != nil:
+	case to.oauth != nil:
 		c.problems.Errorf(username, "cannot be used together with %s; keep the one that the gateway wants", clientID)
 	case strings.Contains(user, ":"):
 		c.problems.Errorf(username, "cannot hold a colon")
 	default:
 		c.require(username, password)
-		s.basicAuth = base64.StdEncoding.EncodeToString([]byte(user + ":" + c.settings.String(password)))
+		to.basicAuth = base64.StdEncoding.EncodeToString([]byte(user + ":" + c.settings.String(password)))
 	}
 }
 
 // loginAdvice says what to check when the gateway refuses the login.
-func (s *sink) loginAdvice() string {
+func (c *connection) loginAdvice() string {
 	switch {
-	case s.saas:
+	case c.saas:
 		return "a fresh token was refused too; check that the client in " + clientID + " belongs to the cluster in " + clusterID + ", and has the Zeebe scope"
-	case s.oauth != nil:
+	case c.oauth != nil:
 		return "a fresh token was refused too; check that " + clientID + " is this cluster's, and " + tokenAudience + " and " + tokenScope
-	case s.basicAuth != "":
+	case c.basicAuth != "":
 		return "check " + username + " and " + password + ", and that the gateway uses Basic authentication"
 	default:
 		return "the gateway wants a login; set " + username + " and " + password +

@@ -1,7 +1,6 @@
 package zeebe
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/camunda/zeebe/clients/go/v8/pkg/pb"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -27,17 +25,14 @@ type message struct {
 // MarshalJSON shows the variables as an object, although the request holds them as text.
 func (m *message) MarshalJSON() ([]byte, error) {
 	r := &m.request
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false) // The caller's encoder decides that.
-	err := encoder.Encode(struct {
+	// The caller's encoder decides whether to escape HTML.
+	return marshalPlain(struct {
 		Name           string          `json:"name"`
 		CorrelationKey string          `json:"correlationKey"`
 		TimeToLive     int64           `json:"timeToLive"`
 		MessageID      string          `json:"messageId"`
 		Variables      json.RawMessage `json:"variables"`
 	}{r.Name, r.CorrelationKey, r.TimeToLive, r.MessageId, json.RawMessage(cmp.Or(r.Variables, "{}"))})
-	return out.Bytes(), err
 }
 
 // scratch holds the buffers in which a message's text is built, so that the text is allocated once, at its final size.
@@ -129,13 +124,6 @@ func appendID(b []byte, r *connector.Record) []byte {
 		b = strconv.AppendInt(append(b, ':'), int64(r.Sequence), 10)
 	}
 	return b
-}
-
-// encodeTenant encodes the request's tenantId field, which the generated code is too old to have. A gateway that does
-// not support tenants ignores the field.
-func encodeTenant(tenant string) []byte {
-	const field = 6
-	return protowire.AppendString(protowire.AppendTag(nil, field, protowire.BytesType), tenant)
 }
 
 func badResult(what string, got abi.Value, want string) error {

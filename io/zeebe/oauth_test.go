@@ -43,7 +43,7 @@ func TestEachClientHasItsOwnToken(t *testing.T) {
 	})
 	addr := standIn(t, gateway.Options{Authorize: func(token string) error { seen <- token; return nil }})
 	a, b := connect(t, addr, login(url), props{tokenScope: "x y"}), connect(t, addr, login(url), props{clientID: "b"})
-	for i, c := range []*client{a, b, a, b} {
+	for i, c := range []*publisher{a, b, a, b} {
 		if err := c.write(); err != nil {
 			t.Fatal(err)
 		}
@@ -138,7 +138,7 @@ func TestConnectorsWithOneLoginShareItsToken(t *testing.T) {
 	url, addr := tokenServer(t, issue(&count)), standIn(t, gateway.Options{})
 	first := connect(t, addr, login(url))
 	expect(t, first.write(), "ok", "")
-	var others []*client
+	var others []*publisher
 	for range 11 {
 		others = append(others, connect(t, addr, login(url)))
 	}

@@ -19,7 +19,7 @@ import (
 var (
 	tooLarge = regexp.MustCompile(`^(` +
 		`(Decompressed )?gRPC message exceeds maximum size` + // grpc-java, which is the gateway
-		`|grpc: received message larger than max` + // a proxy written in Go
+		`|grpc: received message larger than max` + // a proxy written in Go, or this client
 		`|unexpected HTTP status code received from server: 413` + // an ingress
 		`|[^'"{]*Request size is above configured maxMessageSize` + // the broker, under a code that varies with its version
 		`|Command '\w+' rejected with code 'EXCEEDED_BATCH_RECORD_SIZE')`)
@@ -28,6 +28,7 @@ var (
 	badTenant       = regexp.MustCompile(`^(Expected to handle (gRPC )?request [\w ]+ with (tenant identifier|multi-tenancy)|Invalid tenant-aware)`)
 	proxyOutage     = regexp.MustCompile(`^unexpected HTTP status code received from server: (5\d\d|408)`)
 	processingError = regexp.MustCompile(`^Command '\w+' rejected with code 'PROCESSING_ERROR'`)
+	rejected        = regexp.MustCompile(`^Command '\w+' rejected with code`)
 	streamReset     = regexp.MustCompile(`^stream terminated by RST_STREAM`)
 
 	// safeToLog matches the part of an error's text that is known not to quote the record.
@@ -38,65 +39,65 @@ var (
 		`|Property '\w+' is invalid)`)
 )
 
-// classify turns the gateway's reply into nil, a record error, a temporary error or a fatal error. It removes the
-// request's token from the error's text.
-func (s *sink) classify(reply *status.Status, token string) error {
-	c := reply.Code()
-	text := reply.Message()
-	if c == codes.OK || c == codes.AlreadyExists {
+// A reply is the gateway's answer to a request.
+type reply struct {
+	*status.Status
+	// credential is the token or password that the request had, which errors must leave out.
+	credential string
+}
+
+// classify turns a reply into nil, a temporary error or a fatal error. The caller first looks for the replies that
+// have a meaning of their own for its request.
+func (c *connection) classify(r reply) error {
+	switch r.Code() {
+	case codes.OK:
+		c.logins.accepted()
 		return nil
-	}
-	explain := func(advice string) error { return s.explain(reply, token, advice) }
-	temporary := func(advice string) error { return &connector.TemporaryError{Err: explain(advice)} }
-	refused := func(advice string) error { return &connector.RecordError{Err: explain(advice)} }
-
-	switch {
-	case tooLarge.MatchString(text):
-		return refused("the message is too large; send fewer variables, or raise the limit of Zeebe or of the proxy in front of it")
-	case c == codes.InvalidArgument && badTenant.MatchString(text):
-		return explain("the tenant is refused; check " + tenantID + ", and whether the cluster has multi-tenancy on")
-	case c == codes.InvalidArgument, c == codes.Internal && unconvertible.MatchString(text):
-		return refused("Zeebe cannot take this message's name, correlation key or variables")
-	case c == codes.FailedPrecondition && wrongPartition.MatchString(text):
-		return temporary("the message reached the wrong partition, as happens while a cluster grows")
-	case c == codes.Unknown && proxyOutage.MatchString(text):
-		return temporary("")
-	}
-	switch c {
 	case codes.Canceled, codes.Aborted, codes.DataLoss:
-		return temporary("")
+		return c.temporary(r, "")
 	case codes.Internal:
-		return temporary("the gateway's log has the cause")
+		return c.temporary(r, "the gateway's log has the cause")
 	case codes.ResourceExhausted:
-		return temporary("Zeebe is overloaded; if this continues, lower " + maxInFlight)
+		return c.temporary(r, "Zeebe is overloaded; if this continues, lower "+maxInFlight)
 	case codes.DeadlineExceeded:
-		return temporary(fmt.Sprintf("if Zeebe is only slow, raise %s from %d", requestTimeout, s.timeout.Milliseconds()))
+		return c.temporary(r, fmt.Sprintf("if Zeebe is only slow, raise %s from %d", requestTimeout, c.timeout.Milliseconds()))
 	case codes.Unavailable:
-		return temporary(s.connectionAdvice(text))
+		return c.temporary(r, c.connectionAdvice(r.Message()))
 	case codes.Unauthenticated:
-		return explain(s.loginAdvice())
+		if c.logins.refused(c.now()) {
+			return c.temporary(r, fmt.Sprintf("this login has worked, so the gateway may be unable to check it; the task fails if that lasts for %v", loginTimeout))
+		}
+		return c.explain(r, c.loginAdvice())
 	case codes.PermissionDenied:
-		return explain("allow this client or user to publish messages for the tenant in " + tenantID)
+		return c.explain(r, "allow this client or user to "+c.permission+" for the tenant in "+tenantID)
 	case codes.Unimplemented:
-		return explain("this is not the gRPC port of a Zeebe gateway; check " + s.addressSettings())
+		return c.explain(r, "this is not the gRPC port of a Zeebe gateway; check "+c.addressSettings())
+	}
+	switch {
+	case r.refusesTenant():
+		return c.explain(r, "the tenant is refused; check "+tenantID+", and whether the cluster has multi-tenancy on")
+	case r.Code() == codes.Unknown && proxyOutage.MatchString(r.Message()):
+		return c.temporary(r, "")
 	default:
-		return explain("a retry would not help; see the gateway's log")
+		return c.explain(r, "a retry would not help; see the gateway's log")
 	}
 }
 
-// mayBeTheMessages reports whether a reply that looks like an outage can also be caused by one message.
-// Some gateways answer an oversize request by resetting its stream.
-func mayBeTheMessages(reply *status.Status) bool {
-	return reply.Code() == codes.Internal || reply.Code() == codes.Canceled && streamReset.MatchString(reply.Message())
+func (r reply) refusesTenant() bool {
+	return r.Code() == codes.InvalidArgument && badTenant.MatchString(r.Message())
 }
 
-func (s *sink) explain(reply *status.Status, token, advice string) error {
-	return errors.New(strings.TrimSuffix("gateway "+s.address+": "+describe(reply, token)+"; "+advice, "; "))
+func (c *connection) temporary(r reply, advice string) error {
+	return &connector.TemporaryError{Err: c.explain(r, advice)}
+}
+
+func (c *connection) explain(r reply, advice string) error {
+	return errors.New(strings.TrimSuffix("gateway "+c.address+": "+r.describe()+"; "+advice, "; "))
 }
 
 // addressSettings names the settings that the gateway's address comes from.
-func (s *sink) addressSettings() string {
-	if s.saas {
+func (c *connection) addressSettings() string {
+	if c.saas {
 		return clusterID + " and " + region
 	}
 	return gatewayAddress
@@ -104,31 +105,31 @@ func (s *sink) addressSettings() string {
 
 // describe returns a reply's code, and as much of its text as is safe to log.
 // An error from parsing the message may quote it.
-func describe(reply *status.Status, token string) string {
-	text := reply.Message()
-	switch reply.Code() {
+func (r reply) describe() string {
+	text := r.Message()
+	switch r.Code() {
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.Aborted,
 		codes.ResourceExhausted, codes.Unimplemented, codes.Unauthenticated:
-		if token != "" {
-			text = strings.ReplaceAll(text, token, "[token]")
+		if r.credential != "" {
+			text = strings.ReplaceAll(text, r.credential, "[token]")
 		}
 		text, _, _ = strings.Cut(text, "{")  // in case a proxy repeats the request
 		text, _, _ = strings.Cut(text, "\n") // or adds a page of its own
 	default:
 		text = safeToLog.FindString(text)
 	}
-	return strings.TrimRight(fmt.Sprintf("%s: %.400s", code.Code(reply.Code()), text), ": ")
+	return strings.TrimRight(fmt.Sprintf("%s: %.400s", code.Code(r.Code()), text), ": ")
 }
 
 // connectionAdvice names the setting that probably caused a connection failure. It has to match text, because grpc keeps
 // only the text of the cause.
-func (s *sink) connectionAdvice(text string) string {
+func (c *connection) connectionAdvice(text string) string {
 	has := func(part string) bool { return strings.Contains(text, part) }
 	// A gateway closes a connection that it refuses, and the TCP reset can arrive before the reason does.
 	closedAtOnce := has(" preface") || has("initial settings frame") || strings.HasPrefix(text, "write tcp")
 	switch {
-	case s.saas && !has("unknown authority"):
-		return "if this continues, check " + s.addressSettings() + ", and that the cluster is running"
+	case c.saas && !has("unknown authority"):
+		return "if this continues, check " + c.addressSettings() + ", and that the cluster is running"
 	case has("does not look like a TLS handshake"):
 		return "the gateway does not use TLS; set " + plaintext + "=true"
 	case has("x509:") && (has("is valid for") || has("not valid for any") || has("cannot validate certificate for") || has("Common Name")):
@@ -137,7 +138,7 @@ func (s *sink) connectionAdvice(text string) string {
 		return "the gateway's certificate is not trusted; check " + caPath
 	case has("remote error: tls:"):
 		return "the gateway may want a client certificate that it trusts; check " + clientCertPath
-	case closedAtOnce && s.tls != nil:
+	case closedAtOnce && c.tls != nil:
 		return "if the gateway wants a client certificate, check " + clientCertPath
 	case closedAtOnce:
 		return "if the gateway uses TLS, set " + plaintext + "=false"

@@ -23,25 +23,43 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// worker is the class from which the tests make their sinks, as one worker would.
-var worker = Connector()
+// classes are those from which the tests make their sinks and sources, as one worker would.
+var (
+	classes     = Connectors()
+	zeebeSink   = classes[0]
+	zeebeSource = classes[1]
+)
 
 type props = map[string]string
 
 // private stands for what no error may show: a secret, or a record's content.
 const private = "s3cr3t"
 
-func configure(t testing.TB, layers ...props) (connector.Sink, error) {
+func configOf(t testing.TB, class connector.Class, layers ...props) connector.Config {
 	t.Helper()
 	raw := props{}
 	for _, layer := range layers {
 		maps.Copy(raw, layer)
 	}
-	typed, problems := settings.Parse(worker.Settings, raw)
+	typed, problems := settings.Parse(class.Settings, raw)
 	if err := problems.Err(); err != nil {
 		t.Fatal(err)
 	}
-	return worker.NewSink(connector.Config{Name: "test", Settings: typed, Warn: func(string, string) {}})
+	return connector.Config{Name: "test", Settings: typed, Warn: func(string, string) {}, MaxDepth: 16}
+}
+
+func configure(t testing.TB, layers ...props) (connector.Sink, error) {
+	t.Helper()
+	return zeebeSink.NewSink(configOf(t, zeebeSink, layers...))
+}
+
+func mustConfigureSource(t testing.TB, layers ...props) *source {
+	t.Helper()
+	s, err := zeebeSource.NewSource(configOf(t, zeebeSource, layers...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s.(*source)
 }
 
 func mustConfigure(t testing.TB, layers ...props) *sink {
@@ -73,16 +91,21 @@ func order() *connector.Record {
 
 func standIn(t testing.TB, o gateway.Options) string {
 	t.Helper()
+	return startStandIn(t, o).Addr()
+}
+
+func startStandIn(t testing.TB, o gateway.Options) *gateway.Server {
+	t.Helper()
 	server, err := gateway.Start("127.0.0.1:0", o)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(server.Close)
-	return server.Addr()
+	return server
 }
 
-// A client is an open writer, with a message for it.
-type client struct {
+// A publisher is an open writer, with a message for it.
+type publisher struct {
 	connector.Writer
 	t     testing.TB
 	sink  *sink
@@ -90,7 +113,7 @@ type client struct {
 }
 
 // connect opens a writer to addr: in plaintext and with a generous timeout, unless the layers say otherwise.
-func connect(t testing.TB, addr string, layers ...props) *client {
+func connect(t testing.TB, addr string, layers ...props) *publisher {
 	t.Helper()
 	base := props{gatewayAddress: addr, plaintext: "true", requestTimeout: "60000"}
 	s := mustConfigure(t, append([]props{base}, layers...)...)
@@ -103,13 +126,13 @@ func connect(t testing.TB, addr string, layers ...props) *client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &client{Writer: w, t: t, sink: s, batch: []connector.Message{m}}
+	return &publisher{Writer: w, t: t, sink: s, batch: []connector.Message{m}}
 }
 
-func (c *client) write() error { return c.Write(c.t.Context(), c.batch) }
+func (c *publisher) write() error { return c.Write(c.t.Context(), c.batch) }
 
 // retry writes until an outage is over, as the host would.
-func (c *client) retry() error {
+func (c *publisher) retry() error {
 	retry, giveUp := time.NewTicker(10*time.Millisecond), time.After(30*time.Second)
 	defer retry.Stop()
 	for {

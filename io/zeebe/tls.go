@@ -11,7 +11,7 @@ import (
 const maxPEMMiB = 4
 
 // readTLS sets the TLS configs for the gateway and, if there is one, for the token server.
-func (c *config) readTLS(s *sink) {
+func (c *config) readTLS(to *connection) {
 	gateway := &tls.Config{MinVersion: tls.VersionTLS12}
 	tokenServer := &tls.Config{MinVersion: tls.VersionTLS12}
 	if ca, ok := c.readPEM(caPath); ok {
@@ -41,9 +41,9 @@ func (c *config) readTLS(s *sink) {
 		}
 		gateway.Certificates = []tls.Certificate{identity}
 	}
-	s.tls = gateway
-	if s.oauth != nil {
-		s.oauth.TLS = tokenServer
+	to.tls = gateway
+	if to.oauth != nil {
+		to.oauth.TLS = tokenServer
 	}
 }
 

@@ -1,6 +1,5 @@
-// Package gateway is a stand-in for a Zeebe gateway: a gRPC server that answers
-// PublishMessage and Topology of the official protocol. It keeps Zeebe's rules
-// for taking a message, but runs no processes and correlates nothing.
+// Package gateway is a stand-in for a Zeebe gateway: a gRPC server that speaks the official protocol. It keeps Zeebe's
+// rules for taking a message and for working on a job, but runs no processes and correlates nothing.
 package gateway
 
 import (
@@ -44,7 +43,7 @@ type Options struct {
 	Authorize func(token string) error
 	// Users, when set, switches Basic authentication on, and has each user's password.
 	Users map[string]string
-	// Tenant, when set, switches multi-tenancy on, and is the one tenant that clients may publish for.
+	// Tenant, when set, switches multi-tenancy on, and is the one tenant that clients may use.
 	Tenant string
 	// MaxMessageSize is the largest request, in bytes: 4 MiB when 0.
 	MaxMessageSize int
@@ -55,12 +54,18 @@ type Options struct {
 	// Accepted is called for each accepted message, one at a time, in the order
 	// of acceptance, and before the reply. It may keep the message.
 	Accepted func(Message)
+	// InterceptJob is Intercept for the commands about jobs. The key is 0 for an activation.
+	InterceptJob func(ctx context.Context, command Command, key int64) error
+	// JobAnswered is called for each job that is completed or failed, one at a time, and before the reply.
+	// It must not call the server.
+	JobAnswered func(JobStatus)
 }
 
 // A Server is a running stand-in.
 type Server struct {
 	addr    net.Addr
 	grpc    *grpc.Server
+	jobs    *jobStore
 	stopped chan struct{}
 }
 
@@ -72,7 +77,10 @@ func Start(addr string, o Options) (*Server, error) {
 		return nil, fmt.Errorf("start the Zeebe stand-in: %w", err)
 	}
 
+	jobs := newJobStore(o.JobAnswered)
+	handlers := &service{options: o, addr: listener.Addr().(*net.TCPAddr), jobs: jobs, buffer: newBuffer(maxRemembered)}
 	options := []grpc.ServerOption{
+		grpc.UnknownServiceHandler(handlers.newerMethod),
 		// The service refuses an oversize request with Zeebe's error text. Above twice the limit, grpc refuses it
 		// without reading it, with the same code but its own text.
 		grpc.MaxRecvMsgSize(2 * o.MaxMessageSize),
@@ -84,12 +92,8 @@ func Start(addr string, o Options) (*Server, error) {
 	if o.TLS != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(o.TLS)))
 	}
-	s := &Server{addr: listener.Addr(), grpc: grpc.NewServer(options...), stopped: make(chan struct{})}
-	pb.RegisterGatewayServer(s.grpc, &service{
-		options: o,
-		addr:    listener.Addr().(*net.TCPAddr),
-		buffer:  newBuffer(maxRemembered),
-	})
+	s := &Server{addr: listener.Addr(), grpc: grpc.NewServer(options...), jobs: jobs, stopped: make(chan struct{})}
+	pb.RegisterGatewayServer(s.grpc, handlers)
 	go func() {
 		defer close(s.stopped)
 		_ = s.grpc.Serve(listener) // clients see a failed listener as an outage

@@ -15,14 +15,17 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/ferrule-connect/ferrule/internal/zeebewire"
 )
 
-const version = "8.3.0-standin"
+const version = "8.4.0-standin"
 
 type service struct {
 	pb.UnimplementedGatewayServer
 	options Options
 	addr    *net.TCPAddr
+	jobs    *jobStore
 
 	mu      sync.Mutex // guards the rest, and orders the calls of Accepted
 	buffer  *buffer
@@ -36,7 +39,7 @@ func (s *service) PublishMessage(ctx context.Context, req *pb.PublishMessageRequ
 	if size := proto.Size(req); size > s.options.MaxMessageSize {
 		return nil, tooLarge(s.options.MaxMessageSize, size)
 	}
-	if err := s.checkTenant(tenantOf(req)); err != nil {
+	if err := s.checkTenant("PublishMessage", zeebewire.String(req, zeebewire.MessageTenant)); err != nil {
 		return nil, err
 	}
 	m := Message{
