@@ -18,6 +18,7 @@ import (
 type devFlags struct {
 	worker                                        workerFlags
 	kafka, zeebe, registry, target, rest, dataDir string
+	zeebeJobs                                     string
 }
 
 func (c *cli) devCommand() *cobra.Command {
@@ -33,6 +34,7 @@ func (c *cli) devCommand() *cobra.Command {
 	f.worker.addTo(command)
 	command.Flags().StringVar(&f.kafka, "kafka-listen", "127.0.0.1:9092", "the `host:port` of the embedded Kafka")
 	command.Flags().StringVar(&f.zeebe, "zeebe-listen", "127.0.0.1:26500", "the `host:port` of the Zeebe stand-in")
+	command.Flags().StringVar(&f.zeebeJobs, "zeebe-jobs", "", "a `file` of jobs for the Zeebe stand-in to create, one JSON object a line")
 	command.Flags().StringVar(&f.registry, "registry-listen", "127.0.0.1:0", "the `host:port` of the Schema Registry stand-in")
 	command.Flags().StringVar(&f.target, "target-listen", "127.0.0.1:0", "the `host:port` of the Kafka that stands in for Confluent Cloud, or any other cluster")
 	command.Flags().StringVar(&f.rest, "rest-listen", "127.0.0.1:8083", "the `host:port` of the REST API; empty serves none")

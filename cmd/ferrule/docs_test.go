@@ -60,6 +60,8 @@ func TestGettingStarted(t *testing.T) {
 	}
 }
 
+func TestTheZeebeRoundTrip(t *testing.T) { follow(t, "zeebe-source.md") }
+
 func TestThePluginRecipes(t *testing.T) { follow(t, "plugins.md") }
 
 func readPage(t *testing.T, name string) string {
@@ -81,6 +83,9 @@ func follow(t *testing.T, name string) string {
 	defer log.Close()
 	shell := &process{Cmd: exec.CommandContext(t.Context(), "sh", "-e"), t: t, log: log.Name()}
 	shell.Dir, shell.Stdout, shell.Stderr = t.TempDir(), log, log
+	if err := os.CopyFS(filepath.Join(shell.Dir, "examples"), os.DirFS(filepath.Join(guesttest.Root(), "examples"))); err != nil {
+		t.Fatal(err)
+	}
 	shell.Env = append(append(os.Environ(), cacheEnv()...), "XDG_STATE_HOME="+t.TempDir(), "FERRULE_URL=none yet")
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that a failure also ends the worker
 	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }

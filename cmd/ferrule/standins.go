@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -17,7 +16,6 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
 	"github.com/ferrule-connect/ferrule/internal/standin/registry"
 	"github.com/ferrule-connect/ferrule/io/confluent"
-	"github.com/ferrule-connect/ferrule/io/zeebe"
 )
 
 // standIns are the services of `ferrule dev`.
@@ -50,13 +48,11 @@ func (s *standIns) start(f *devFlags, out io.Writer, log hclog.Logger) (err erro
 	}
 	s.closers = append(s.closers, s.schemas.Close)
 
-	lines := json.NewEncoder(out)
-	lines.SetEscapeHTML(false)
-	s.zeebe, err = gateway.Start(f.zeebe, gateway.Options{Accepted: func(m gateway.Message) {
-		if err := lines.Encode(m); err != nil {
-			log.Error("a message cannot be printed", "error", err)
-		}
-	}})
+	options, err := zeebeOptions(f.zeebeJobs, out, log)
+	if err != nil {
+		return err
+	}
+	s.zeebe, err = gateway.Start(f.zeebe, options)
 	if err != nil {
 		return failed("zeebe-listen")
 	}
@@ -96,7 +92,7 @@ func (s *standIns) redirect(config map[string]string) error {
 	switch class := strings.TrimSpace(config["connector.class"]); {
 	case toOtherCluster:
 		config["target.producer.bootstrap.servers"] = s.target.Addr()
-	case slices.Contains(zeebe.Connector().Names, class):
+	case isZeebeClass(class):
 		config["zeebe.client.gateway.address"] = s.zeebe.Addr()
 		config["zeebe.client.security.plaintext"] = "true"
 	case slices.Contains(confluent.Connector().Names, class):

@@ -60,7 +60,7 @@ func (c *cluster) create(jobType string, n int, variables string) {
 	c.t.Helper()
 	for range n {
 		j := gateway.Job{Type: jobType, CustomHeaders: map[string]string{"kafka-topic": "orders"}, Variables: json.RawMessage(variables)}
-		if _, err := c.CreateJob(j); err != nil {
+		if err := c.CreateJob(j); err != nil {
 			c.t.Fatal(err)
 		}
 	}

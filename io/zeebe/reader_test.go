@@ -177,7 +177,7 @@ func TestWhatBecomesOfAJobThatFails(t *testing.T) {
 
 func TestAJobThatKeepsFailingUsesUpItsRetries(t *testing.T) {
 	c := newCluster(t, gateway.Options{})
-	if _, err := c.CreateJob(gateway.Job{Type: "kafka", Retries: 20}); err != nil {
+	if err := c.CreateJob(gateway.Job{Type: "kafka", Retries: 20}); err != nil {
 		t.Fatal(err)
 	}
 	w := c.open(props{retryBackoff: "0"})

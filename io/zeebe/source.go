@@ -13,15 +13,16 @@ import (
 )
 
 const (
-	jobTypes        = "job.types"
-	topicHeader     = "job.header.topics"
-	jobVariables    = "job.variables"
-	valueFormat     = "job.value.format"
-	headerVariables = "job.variables.as.headers"
-	retryBackoff    = "job.retry.backoff.ms"
-	workerName      = "zeebe.client.worker.name"
-	maxJobsActive   = "zeebe.client.worker.maxJobsActive"
-	jobTimeout      = "zeebe.client.job.timeout"
+	jobTypes         = "job.types"
+	topicHeader      = "job.header.topics"
+	jobVariables     = "job.variables"
+	valueFormat      = "job.value.format"
+	headerVariables  = "job.variables.as.headers"
+	retryBackoff     = "job.retry.backoff.ms"
+	workerName       = "zeebe.client.worker.name"
+	unreadWorkerName = "zeebe.client.job.worker"
+	maxJobsActive    = "zeebe.client.worker.maxJobsActive"
+	jobTimeout       = "zeebe.client.job.timeout"
 )
 
 // The choices of job.value.format.
@@ -46,6 +47,7 @@ func sourceClass(tokens *oauth.Pool) connector.Class {
 			{Name: retryBackoff, Type: abi.TypeInt, Default: "10000", Max: math.MaxInt64,
 				Doc: "How many milliseconds Zeebe waits before it offers a job again that the connector has failed."},
 			{Name: workerName, Default: "kafka-connector", Doc: "The name under which the connector works on jobs."},
+			{Name: unreadWorkerName, Doc: "Accepted, and has no effect. The original connector's examples set it, but that connector does not read it either."},
 			{Name: maxJobsActive, Type: abi.TypeInt, Default: "100", Min: 1, Max: 100_000, Doc: "The most jobs of each type that a task holds at once."},
 			{Name: jobTimeout, Type: abi.TypeInt, Default: "5000", Min: 1, Max: math.MaxInt64,
 				Doc: "For how many milliseconds a job is locked. The lock is renewed while the job waits for Kafka. After a crash, a job waits this long for another task."},
@@ -99,6 +101,7 @@ func newSource(given connector.Config, tokens *oauth.Pool) (connector.Source, er
 	if s.topicHeader == "" {
 		c.problems.Errorf(topicHeader, "is empty; name the custom header that holds a job's topic")
 	}
+	c.ignore("here, as in the original connector; use "+workerName, unreadWorkerName)
 	s.headers = c.readHeaderRules(s.variables)
 	if err := c.problems.Hand("", given.Warn); err != nil {
 		return nil, err

@@ -63,3 +63,6 @@ func (b *buffer) admit(m Message, now time.Time) bool {
 	b.next = (b.next + 1) % b.limit
 	return true
 }
+
+// forget lets a message that was admitted be admitted again.
+func (b *buffer) forget(m Message) { delete(b.held, identify(m)) }

@@ -54,6 +54,8 @@ type Options struct {
 	// Accepted is called for each accepted message, one at a time, in the order
 	// of acceptance, and before the reply. It may keep the message.
 	Accepted func(Message)
+	// Script says which jobs the stand-in creates by itself. [ReadScript] makes one.
+	Script Script
 	// InterceptJob is Intercept for the commands about jobs. The key is 0 for an activation.
 	InterceptJob func(ctx context.Context, command Command, key int64) error
 	// JobAnswered is called for each job that is completed or failed, one at a time, and before the reply.
@@ -72,12 +74,15 @@ type Server struct {
 // Start listens on addr, a host:port in which port 0 picks a free one, and serves until [Server.Close].
 func Start(addr string, o Options) (*Server, error) {
 	o.MaxMessageSize = cmp.Or(o.MaxMessageSize, defaultMaxMessageSize)
+	jobs := newJobStore(o.JobAnswered)
+	if err := jobs.create(o.Script.atStart...); err != nil {
+		return nil, fmt.Errorf("start the Zeebe stand-in: %w", err)
+	}
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, fmt.Errorf("start the Zeebe stand-in: %w", err)
 	}
 
-	jobs := newJobStore(o.JobAnswered)
 	handlers := &service{options: o, addr: listener.Addr().(*net.TCPAddr), jobs: jobs, buffer: newBuffer(maxRemembered)}
 	options := []grpc.ServerOption{
 		grpc.UnknownServiceHandler(handlers.newerMethod),

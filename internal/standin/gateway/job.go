@@ -52,8 +52,8 @@ const (
 	UpdateTimeout Command = "UPDATE_TIMEOUT"
 )
 
-// Checked returns the job with its defaults, or says why Zeebe could not have made it.
-func (j Job) Checked() (Job, error) {
+// checked returns the job with its defaults, or says why Zeebe could not have made it.
+func (j Job) checked() (Job, error) {
 	if j.Type == "" {
 		return j, errors.New("a job needs a type")
 	}
@@ -75,11 +75,11 @@ func (j Job) Checked() (Job, error) {
 	return j, nil
 }
 
-// CreateJob makes a job available to workers, and returns its key.
-func (s *Server) CreateJob(j Job) (key int64, err error) {
-	j, err = j.Checked()
+// CreateJob makes a job available to workers.
+func (s *Server) CreateJob(j Job) error {
+	j, err := j.checked()
 	if err != nil {
-		return 0, err
+		return err
 	}
 	return s.jobs.create(j)
 }

@@ -32,16 +32,19 @@ func newJobStore(answered func(JobStatus)) *jobStore {
 	return &jobStore{answered: answered, lastKey: firstKey, changed: make(chan struct{})}
 }
 
-func (s *jobStore) create(j Job) (key int64, _ error) {
+// create adds all of the jobs, or none.
+func (s *jobStore) create(jobs ...Job) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.jobs) >= maxOpenJobs {
-		return 0, fmt.Errorf("the stand-in holds %d jobs that nobody has completed, and takes no more", maxOpenJobs)
+	if len(s.jobs)+len(jobs) > maxOpenJobs {
+		return fmt.Errorf("the stand-in holds at most %d jobs that are not completed", maxOpenJobs)
 	}
-	s.lastKey += keysPerJob
-	s.jobs = append(s.jobs, &JobStatus{Job: j, Key: s.lastKey, State: Activatable})
+	for _, j := range jobs {
+		s.lastKey += keysPerJob
+		s.jobs = append(s.jobs, &JobStatus{Job: j, Key: s.lastKey, State: Activatable})
+	}
 	s.announce()
-	return s.lastKey, nil
+	return nil
 }
 
 func (s *jobStore) list() []JobStatus {

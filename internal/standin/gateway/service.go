@@ -63,6 +63,12 @@ func (s *service) PublishMessage(ctx context.Context, req *pb.PublishMessageRequ
 	if !s.buffer.admit(m, time.Now()) {
 		return nil, duplicate(m.MessageID)
 	}
+	if jobs := s.options.Script.jobsFor(m); len(jobs) > 0 {
+		if err := s.jobs.create(jobs...); err != nil {
+			s.buffer.forget(m)
+			return nil, status.Error(codes.ResourceExhausted, err.Error())
+		}
+	}
 	if s.options.Accepted != nil {
 		s.options.Accepted(m)
 	}
