@@ -22,7 +22,7 @@ import (
 )
 
 // spareQueues is how many queues the tests of one broker can take.
-const spareQueues = 64
+const spareQueues = 80
 
 // A rig is the peers that the tests of one broker share.
 type rig struct {
@@ -53,7 +53,7 @@ func TestRealAMQP(t *testing.T) {
 				r.tokens = newTokenServer(t)
 				endpoint := httptest.NewServer(r.tokens)
 				defer endpoint.Close()
-				r.tokenURL, r.broker = endpoint.URL, peer.RabbitMQ(t, r.tokens, slices.Concat(queues, typedQueues, []string{"orders", subscription})...)
+				r.tokenURL, r.broker = endpoint.URL, peer.RabbitMQ(t, r.tokens, slices.Concat(queues, typedQueues, []string{"orders", subscription}, sinkQueues)...)
 				t.Run("example", r.testExample)
 				t.Run("OAuth", r.testOAuth)
 				t.Run("virtual host", r.testVirtualHost)
@@ -63,9 +63,10 @@ func TestRealAMQP(t *testing.T) {
 				t.Run("stream retention", r.testStreamRetention)
 				t.Run("failure in a stream", r.testFailureInAStream)
 			} else {
-				r.broker = peer.Artemis(t, queues...)
+				r.broker = peer.Artemis(t, slices.Concat(queues, sinkQueues)...)
 				t.Run("new address", r.testNewAddress)
 			}
+			t.Run("sink", r.testSink)
 			t.Run("tables", r.testTables)
 			t.Run("keys", r.testKeys)
 			t.Run("headers", r.testHeaders)

@@ -30,7 +30,8 @@ const (
 // anyLogin logs in with a token if the config has a setting for one, and otherwise as [passwordLogin] does.
 func anyLogin(c connector.Config) (login, error) {
 	isGiven := func(s abi.Setting) bool { return s.Default == "" && c.Settings.String(s.Name) != "" }
-	if !slices.ContainsFunc(tokenSettings, isGiven) {
+	hasTokenStores := len(settings.Section(c.Prefixed, oauthTLSPrefix)) > 0
+	if !hasTokenStores && !slices.ContainsFunc(tokenSettings, isGiven) {
 		return passwordLogin(c)
 	}
 	if i := slices.IndexFunc(passwordSettings, isGiven); i >= 0 {

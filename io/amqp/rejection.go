@@ -13,6 +13,10 @@ var artemisCode = regexp.MustCompile(`\bAMQ\d{6}\b`)
 // artemisRecordTooLarge is the code with which Artemis rejects a message whose properties do not fit into its journal.
 const artemisRecordTooLarge = "AMQ149005"
 
+// artemisMissingRight has the codes for a missing right on an address and on a queue. When it is the right to create
+// the target, Artemis reports that as an internal error.
+var artemisMissingRight = []string{"AMQ229032", "AMQ229213"}
+
 // blamesMessage reports whether a broker's error says that a message itself is at fault. Only known errors count,
 // because brokers also reject messages during an outage, and that must not fill the DLQ.
 func blamesMessage(reason *amqp.Error) bool {

@@ -77,7 +77,7 @@ func (w *window) add(ctx context.Context, o *outgoing, alone bool) {
 
 	receipt, err := w.sender.link.SendWithReceipt(ctx, o.message, nil)
 	if isTooLarge(err) {
-		w.refuse(o, fmt.Errorf("the message is larger than the %d bytes that it takes; raise that limit on the broker, or make the record smaller", w.sender.link.MaxMessageSize()))
+		w.refuse(o, fmt.Errorf("the message is larger than the %d bytes that the broker takes; raise that limit on the broker, or make the record smaller", w.sender.link.MaxMessageSize()))
 		return
 	}
 	o.wasSent = true

@@ -114,6 +114,8 @@ func adviseSink(condition amqp.ErrCond, text string) string {
 	switch {
 	case condition == amqp.ErrCondUnauthorizedAccess:
 		return "give the user permission to send to " + targetSetting + ", or check amqp.virtual.host"
+	case slices.Contains(artemisMissingRight, artemisCode.FindString(text)):
+		return "create " + targetSetting + " on the broker, and give the user permission to send to it"
 	case condition == amqp.ErrCondInvalidField, condition == amqp.ErrCondNotImplemented:
 		return "check " + targetSetting + " and " + targetCapabilitiesSetting
 	case strings.Contains(text, "settlement mode"):

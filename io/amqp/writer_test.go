@@ -101,6 +101,7 @@ func TestWhatEachAnswerMeans(t *testing.T) {
 		"malformed":          {rejecting(amqp.ErrCondDecodeError, "s3cr3t"), "record", "decode-error"},
 		"large properties":   {rejecting("failed", "AMQ149005: s3cr3t"), "record", "remove some headers"},
 		"forbidden":          {rejecting(amqp.ErrCondUnauthorizedAccess, "s3cr3t"), "fatal", "permission to send"},
+		"may not create":     {rejecting("failed", "AMQ229213: s3cr3t"), "fatal", "create amqp.target"},
 		"detached":           {detaching(amqp.ErrCondInternalError, "s3cr3t"), "temporary", "internal-error"},
 		"detached for right": {detaching(amqp.ErrCondUnauthorizedAccess, "s3cr3t"), "fatal", "permission to send"},
 	} {
