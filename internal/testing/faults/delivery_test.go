@@ -47,6 +47,7 @@ func (e *environment) testSchedule(t *testing.T) {
 	// An outage fills a budget this small, so that the tasks have to stop reading.
 	s := e.newSuite(t, "all", 2, config{"task.pending.max.bytes": "150000"})
 	s.addZeebeSink()
+	s.addZeebeSource()
 	s.addKafkaSink()
 	s.addExactlyOnceKafkaSink()
 	s.addConfluentSink()
@@ -159,6 +160,9 @@ func (r *route) allow(f fault, a allowance) allowance {
 		if (!f.restartsRabbit || r.sendsTo == rabbitMQ) && r.guarantee == atLeastOnce {
 			a.copies = f.interruptions
 			a.repeats = f.interruptions * (a.until - a.from)
+		}
+		if r.readsJobs {
+			a.repeats = min(a.repeats, a.copies*maxJobsActive)
 		}
 		return a
 	}

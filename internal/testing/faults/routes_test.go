@@ -38,6 +38,7 @@ type route struct {
 	takesLarge bool   // Its output accepts the inputs that are too large for the others.
 	keyless    bool   // Its results keep their order only in one partition.
 	isStamped  bool   // Its plugin drops and fails nothing, and its output accepts every input.
+	readsJobs  bool   // Its inputs are the variables of Zeebe's jobs, which come in no order.
 	queue      *queue // of an AMQP source
 	sendsTo    string // the broker of an AMQP sink
 	feed       *feed

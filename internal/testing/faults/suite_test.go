@@ -159,7 +159,7 @@ func (s *suite) addDeadLetter(letter *kgo.Record) {
 		if slices.ContainsFunc(letter.Headers, func(h kgo.RecordHeader) bool {
 			return h.Key == "__connect.errors.connector.name" && string(h.Value) == r.name
 		}) {
-			r.letters.addLetter(letter.Value)
+			r.letters.addLetter(r.trimLetter(letter.Value))
 		}
 	}
 }
@@ -232,6 +232,9 @@ func (s *suite) finish() []history {
 			s.t.Errorf("%s: %d records are damaged, the first of them %s", r.name, len(damaged), damaged[0])
 		}
 		h := history{sent: r.feed.count(), keys: keys, fate: r.fate, output: output, letters: letters, allowances: r.allowances}
+		if r.readsJobs {
+			h.keys = h.sent // With a key for each input, any order is right.
+		}
 		if r.queue != nil {
 			h.unsettled = r.queue.countRemaining(s.t)
 		} else {
