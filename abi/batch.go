@@ -10,6 +10,7 @@ const (
 	Dropped
 	Failed
 	FailedForNow // a temporary failure, which is retried for as long as errors.retry.timeout allows
+	Waiting      // for a lookup; the host fetches its key, and sends the record again
 )
 
 // These are the byte offsets of the fields in a batch's header. Each field is a 32-bit number.

@@ -150,7 +150,7 @@ func (c *Codec) ReadSchemas(p []byte) error {
 		if err != nil {
 			return err
 		}
-		s, err := decodeSchema(p[:size])
+		s, err := DecodeSchema(p[:size])
 		if err != nil {
 			return err
 		}

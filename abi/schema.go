@@ -107,6 +107,13 @@ func (s *Schema) Clone() *Schema {
 	return &c
 }
 
+// Encode returns the schema as a value.
+func (s *Schema) Encode() Value {
+	var b Builder
+	s.encode(&b)
+	return Value(b)
+}
+
 func (s *Schema) encode(b *Builder) {
 	start := b.Open(KindMap)
 	b.text("type", s.Type.String())
@@ -149,8 +156,9 @@ func (s *Schema) encode(b *Builder) {
 	b.Close(start)
 }
 
-// decodeSchema reads a schema from a well-formed value. The result shares no memory with v.
-func decodeSchema(v Value) (*Schema, error) {
+// DecodeSchema reads a schema from a well-formed value. The result shares no memory with v.
+// DecodeSchema reads a schema from a well-formed value.
+func DecodeSchema(v Value) (*Schema, error) {
 	typeName := v.Field("type").Text()
 	s := &Schema{
 		Type:     Kind(max(0, slices.Index(kindNames[:], typeName))),
@@ -172,12 +180,12 @@ func decodeSchema(v Value) (*Schema, error) {
 	switch s.Type {
 	case KindBoolean, KindInt8, KindInt16, KindInt32, KindInt64, KindFloat32, KindFloat64, KindString, KindBytes:
 	case KindMap:
-		s.Keys, err = decodeSchema(v.Field("keys"))
+		s.Keys, err = DecodeSchema(v.Field("keys"))
 		if err == nil {
-			s.Values, err = decodeSchema(v.Field("values"))
+			s.Values, err = DecodeSchema(v.Field("values"))
 		}
 	case KindArray:
-		s.Values, err = decodeSchema(v.Field("values"))
+		s.Values, err = DecodeSchema(v.Field("values"))
 	case KindStruct:
 		s.Fields, err = decodeFields(v.Field("fields"))
 	default:
@@ -201,7 +209,7 @@ func decodeFields(v Value) ([]Field, error) {
 			return nil, errors.New("a schema has two fields called " + strconv.Quote(name))
 		}
 		seen[name] = true
-		s, err := decodeSchema(value)
+		s, err := DecodeSchema(value)
 		if err != nil {
 			return nil, err
 		}

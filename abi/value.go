@@ -120,6 +120,12 @@ func (v Value) Kind() Kind {
 	return Kind(v[0])
 }
 
+// Cut returns the value at the start of p, and what follows it.
+func Cut(p []byte) (first Value, rest []byte) {
+	end := Value(p).skip(0)
+	return p[:end:end], p[end:]
+}
+
 // IsNull reports whether the value is null or absent.
 func (v Value) IsNull() bool { return len(v) == 0 || v[0] == byte(KindNull) }
 

@@ -41,6 +41,7 @@ func (w *Worker) Describe(ctx context.Context) ([]Description, error) {
 		own("Every connector", "These go in a connector's file.", config.ConnectorSettings),
 		own("Every sink", "These go in a sink connector's file.", config.SinkSettings),
 		own("Every sink that writes to Kafka", "These let it write another format than it reads.", config.TargetSettings),
+		own("Every lookup", "These go under `lookups.NAME.`. A lookup with a URL also takes the login, headers, TLS and limits of a sink that is a plugin there.", config.LookupSettings),
 		own("Every transform", "These go under `transforms.ALIAS.`, with the transform's own. A predicate, under `predicates.ALIAS.`, has only `type`, `plugin.version` and `plugin.fields`.", config.StageSettings),
 	}
 	for _, c := range w.options.Classes {

@@ -25,6 +25,8 @@ var batch struct {
 	written abi.Parts
 	start   int // of its verdict in out
 	results uint32
+	// isWaiting says that a lookup has had no answer yet.
+	isWaiting bool
 	// openAt is where its value starts in the request, or 0 unless that is open.
 	openAt int
 	// held has the results of an open value until all are there, because out has its edits meanwhile.

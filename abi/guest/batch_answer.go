@@ -41,6 +41,10 @@ func answer(last int, err error) {
 	}
 	verdict, number := abi.Replaced, batch.results
 	switch {
+	case batch.isWaiting:
+		verdict, number = abi.Waiting, uint32(last)
+		batch.out = batch.out[:batch.start+verdictSize]
+		batch.emitted, batch.isWaiting = nil, false
 	case err != nil:
 		verdict, number = abi.Failed, uint32(last)
 		if errors.Is(err, ErrRetry) {

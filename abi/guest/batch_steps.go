@@ -58,6 +58,9 @@ func run(r *abi.Record, from int) (last int, _ error) {
 		s := &batch.steps[i]
 		if s.guard != nil {
 			holds, err := s.guard(r)
+			if batch.isWaiting {
+				return i, ErrWaiting
+			}
 			if err != nil {
 				return i, err
 			}
@@ -66,7 +69,7 @@ func run(r *abi.Record, from int) (last int, _ error) {
 			}
 		}
 		batch.written |= s.writes
-		if err := s.apply(r); err != nil || len(batch.emitted) > 0 {
+		if err := s.apply(r); err != nil || len(batch.emitted) > 0 || batch.isWaiting {
 			return leave(r, i, err)
 		}
 	}
@@ -76,6 +79,9 @@ func run(r *abi.Record, from int) (last int, _ error) {
 // leave handles a step that has failed, dropped or split a record. It takes r, if that is kept,
 // and then the records that the step has emitted, through the later steps.
 func leave(r *abi.Record, step int, err error) (last int, _ error) {
+	if batch.isWaiting {
+		return step, ErrWaiting // The stage may have gone on as if it had the answer.
+	}
 	isDropped := err != nil && (err == ErrDrop || errors.Is(err, ErrDrop)) //nolint:errorlint // The comparison saves a call.
 	emitted := batch.emitted
 	batch.emitted = nil

@@ -18,6 +18,14 @@ func hostNotice(step uint32, message string)
 //go:wasmimport ferrule_v1 count_notice
 func hostCountNotice(step uint32)
 
+//go:wasmimport ferrule_v1 lookup
+func importedLookup(name string, key unsafe.Pointer, keySize uint32, answer unsafe.Pointer, room uint32) (size uint32)
+
+// hostLookup returns the size of the answer, which the host has written only if it fits.
+func hostLookup(name string, key, answer []byte) int {
+	return int(importedLookup(name, unsafe.Pointer(unsafe.SliceData(key)), uint32(len(key)), unsafe.Pointer(unsafe.SliceData(answer)), uint32(len(answer))))
+}
+
 //go:wasmexport ferrule_v1_describe
 func describe() uint64 { return reply(self.manifest.Encode()) }
 

@@ -59,6 +59,9 @@ func (m *module) configure(request abi.Value) abi.Value {
 	if fields := stage.Fields.describe(); fields != nil {
 		answer = append(answer, abi.String("fields"), fields)
 	}
+	if len(addedLookups) > 0 {
+		answer = append(answer, abi.String("lookups"), abi.Array(addedLookups...))
+	}
 	if stage.traits != nil {
 		answer = append(answer, abi.String("traits"), stage.traits)
 	}
@@ -76,7 +79,7 @@ func (m *module) newStage(role abi.Role, typeName string, settings abi.Settings)
 	if i < 0 {
 		return Stage{}, errors.New("the module provides no " + string(role) + " " + typeName)
 	}
-	addedFields = nil
+	addedFields, addedLookups = nil, nil
 	stage, err := m.providers[i].New(settings)
 	if err != nil {
 		return Stage{}, err

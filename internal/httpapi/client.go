@@ -195,7 +195,7 @@ func (c *Client) read(ctx context.Context, response *http.Response) (*abi.Respon
 		return nil, c.explain(ctx, fmt.Errorf("the response is cut short or malformed: %w", err))
 	}
 	if int64(len(body)) > c.config.maxResponse {
-		return nil, fmt.Errorf("the response has more than %d bytes; ask for less at a time, or raise %s%s", c.config.maxResponse, c.config.Prefix, maxResponseSetting)
+		return nil, fmt.Errorf("the response has more than %d bytes; ask for less at a time, or raise %s%s", c.config.maxResponse, c.config.Prefix, MaxResponseSetting)
 	}
 	result.Body = body
 	return result, nil

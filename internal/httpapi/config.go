@@ -57,7 +57,7 @@ type parser struct {
 
 // Parse reads [Settings], and those of prefixed that are under [Prefixes]. It connects to nothing.
 func Parse(given abi.Settings, prefixed map[string]string) (*Config, settings.Problems) {
-	c := &Config{timeout: time.Duration(given.Int(timeoutSetting)) * time.Second, maxResponse: given.Int(maxResponseSetting), dial: dialChecked}
+	c := &Config{timeout: time.Duration(given.Int(timeoutSetting)) * time.Second, maxResponse: given.Int(MaxResponseSetting), dial: dialChecked}
 	for _, name := range readTimeouts {
 		c.timeout = max(c.timeout, settings.Millis(given, name))
 	}
@@ -156,7 +156,8 @@ func (p *parser) addQuery(setting string, query template) {
 }
 
 func (p *parser) readTLS(prefixed map[string]string) {
-	given := maps.Clone(prefixed)
+	given := map[string]string{}
+	maps.Copy(given, prefixed)
 	delete(given, trustAllSetting)
 	prefix := tlsPrefix
 	if len(settings.Section(given, elasticTLSPrefix)) > 0 {

@@ -16,6 +16,8 @@ const (
 	URLSetting        = "http.url"
 	RequestURLSetting = "http.request.url"
 	NodesSetting      = "connection.url"
+
+	MaxResponseSetting = "http.response.max.bytes"
 )
 
 const (
@@ -35,7 +37,6 @@ const (
 	clientSecretSetting  = "oauth2.client.secret"
 	renewSetting         = "oauth2.token.renew.on.status.codes"
 	timeoutSetting       = "http.timeout"
-	maxResponseSetting   = "http.response.max.bytes"
 	trustAllSetting      = "http.ssl.trust.all.certs"
 	keyStoreSetting      = "http.client.keystore"
 
@@ -91,7 +92,7 @@ var Settings = withOtherNames([]abi.Setting{
 	{Name: timeoutSetting, Type: abi.TypeInt, Default: "30", Min: 1, Max: 3600, Doc: "How many seconds a request may take, up to the end of its response."},
 	{Name: readTimeouts[0], Type: abi.TypeInt, Max: 3_600_000, Doc: "The same in milliseconds. The longer one counts."},
 	{Name: readTimeouts[1], Type: abi.TypeInt, Max: 3_600_000, Doc: "The same in milliseconds. The longer one counts."},
-	{Name: maxResponseSetting, Type: abi.TypeInt, Default: "16777216", Min: 1, Max: 1 << 28, Doc: "The largest response, once it is decompressed. A larger one fails the task."},
+	{Name: MaxResponseSetting, Type: abi.TypeInt, Default: "16777216", Min: 1, Max: 1 << 28, Doc: "The largest response, once it is decompressed. A larger one fails the task."},
 
 	{Name: "http.proxy.host", Doc: "The host of an HTTP proxy. The environment's proxy is never used."},
 	{Name: "http.proxy.port", Type: abi.TypeInt, Min: -1, Max: math.MaxUint16, Doc: "The proxy's port; 3128 when not given, and 8080 with `proxy.host`."},

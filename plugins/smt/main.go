@@ -15,7 +15,7 @@ func init() {
 	abi.StrictReaders = false // This plugin takes values of any kind, and tells them apart by the zero values.
 	guest.Register("smt", "1.0.0", slices.Concat(
 		cast, extractField, flatten, headerFrom, hoistField, insertField, maskField, replaceField, setSchemaMetadata,
-		[]guest.Provider{dropHeaders, filter, insertHeader, valueToKey, hasHeaderKey, recordIsTombstone},
+		[]guest.Provider{dropHeaders, filter, insertHeader, lookupValue, valueToKey, hasHeaderKey, recordIsTombstone},
 		beyondCore,
 	)...)
 }

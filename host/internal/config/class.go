@@ -115,7 +115,7 @@ func (p *classParser) parse(name string) {
 // The class's mapper or decoder may have any other name. Call it only after the class is parsed.
 func (p *classParser) isReserved(name string) bool {
 	isKnown := slices.ContainsFunc(p.known, func(s abi.Setting) bool { return s.Name == name })
-	sections := slices.Concat(p.sections, converterPrefixes(""), ignoredConnectorSettings)
+	sections := slices.Concat(p.sections, converterPrefixes(""), ignoredConnectorSettings, []string{lookupsSetting + "."})
 	return isKnown || isStageSetting(name) || kafka.IsConnectorSetting(name) || matches(name, sections)
 }
 

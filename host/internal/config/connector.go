@@ -32,6 +32,7 @@ var ConnectorSettings = []abi.Setting{
 	{Name: "header.converter", Doc: "The converter for headers; the worker's when it is not set."},
 	{Name: "transforms", Type: abi.TypeList, Doc: "The aliases of the transforms, in the order in which they apply."},
 	{Name: "predicates", Type: abi.TypeList, Doc: "The aliases of the predicates."},
+	{Name: lookupsSetting, Type: abi.TypeList, Doc: "The names of the lookups that its plugins may use."},
 	{Name: "config.action.reload", Default: "restart", Choices: []string{"restart", "none"}, Doc: "Whether a changed value from a config provider takes effect. One for a transform or a predicate is swapped in, and any other restarts the tasks."},
 	{Name: "task.restart.policy", Default: "never", Choices: []string{"never", "backoff"}, Doc: "Whether a failed task stays down until someone restarts it, or restarts after a wait that doubles each time."},
 	{Name: "task.restart.backoff.min.ms", Type: abi.TypeInt, Default: "60000", Min: 1, Max: day, Doc: "The first of those waits."},
@@ -167,6 +168,7 @@ func (w *Worker) ParseConnector(given map[string]string) *Connector {
 	c.problems = problems
 	c.class = &classParser{worker: w, c: c, spec: c.Spec, raw: raw, problems: &c.problems, known: ConnectorSettings}
 	c.class.parse(s.String("connector.class"))
+	c.class.parseLookups(s.List(lookupsSetting))
 	c.noteSecrets("", resolved)
 	c.notePasswords(c.class.known, raw)
 	return c

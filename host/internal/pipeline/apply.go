@@ -116,7 +116,7 @@ func (c *Chain) ask(ctx context.Context, k *call, items []Item, from, maxBytes i
 		return fmt.Errorf("the results of this one record have more than %d bytes; split it before this stage, or raise record.max.bytes", maxForOne)
 	}
 	q := question{records: k.views[from:], answers: k.answers[from:], inputOf: func(j int) int { return inputOf(from + j) }, end: end, tooMuch: tooMuch}
-	n, err := c.cross(ctx, k, q)
+	n, err := c.crossAndLookUp(ctx, k, q)
 	if err != nil {
 		return 0, err
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/lookup"
 	"github.com/ferrule-connect/ferrule/host/internal/metrics"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
 )
@@ -33,7 +34,8 @@ type Chain struct {
 	program  *Program
 	guests   []*guest
 	calls    []*call
-	plugin   *Plugin // nil unless the connector is a Wasm module
+	plugin   *Plugin         // nil unless the connector is a Wasm module
+	lookups  *lookup.Session // nil unless a stage has a lookup
 	codecs   codecs
 	crashes  crashCounter
 	stats    *metrics.Task // nil outside a task
@@ -89,6 +91,7 @@ func (p *Program) start(ctx context.Context, stats *metrics.Task, join func(last
 	}
 	p.noteAccess(c.guests)
 	c.plugin = c.newPlugin()
+	c.lookups = c.openLookups()
 	c.plan(join)
 	return c, nil
 }
@@ -135,6 +138,9 @@ func (c *Chain) newCall(stage *Stage) *call {
 	g := c.guestOf(stage)
 	k := &call{guest: g, steps: []Step{{Stage: stage}}, request: sandbox.Call{Needs: g.configured[stage].Needs}, pace: pace{limit: firstLimit}}
 	k.narrowing = newNarrowing(stage, k.request.Needs)
+	if len(g.configured[stage].Lookups) > 0 {
+		k.request.Lookup = c.lookUp
+	}
 	if c.stats != nil {
 		k.request.Notice = func(step int, text string) { c.notice(k.steps[step].Stage, text) }
 		k.request.CountNotice = func(step int) { c.stats.CountNotice(k.steps[step].Stage.String()) }
@@ -161,7 +167,9 @@ func (k *call) canJoin(other *call) bool {
 	// The host makes every other form from what the last stage wrote, so each of those needs its own crossing.
 	a, b := k.request.Needs, other.request.Needs
 	sameForm := a.Form == abi.FormValue && b.Form == abi.FormValue || a.Reads&formed == 0 || b.Reads&formed == 0
-	standsAlone := k.steps[0].Stage.Role == abi.Decoder || other.isSink()
+	// A record that waits for a lookup goes through its whole call again. Only the bundled plugins are known not to mind.
+	repeatsRecords := (k.request.Lookup != nil || other.request.Lookup != nil) && !k.guest.isBundled()
+	standsAlone := k.steps[0].Stage.Role == abi.Decoder || other.isSink() || repeatsRecords
 	return !standsAlone && k.guest == other.guest && k.guard == nil && other.guard == nil && sameForm
 }
 
@@ -173,6 +181,9 @@ func (k *call) widen(other *call) {
 	}
 	needs.Reads |= other.request.Needs.Reads
 	needs.Writes |= other.request.Needs.Writes
+	if other.request.Lookup != nil {
+		k.request.Lookup = other.request.Lookup
+	}
 }
 
 // PluginTime returns how long the plugins have worked on records. It leaves out converters, crashes and the start of instances.
@@ -197,6 +208,9 @@ func (c *Chain) Close() {
 	if c.plugin != nil {
 		c.plugin.close()
 	}
+	if c.lookups != nil {
+		c.lookups.Close()
+	}
 	if c.stats != nil {
 		for _, stage := range c.program.stages {
 			c.stats.ClearNotice(stage.String())
@@ -210,6 +224,11 @@ func (c *Chain) Process(ctx context.Context, batch []Item, emit Emit) error {
 	defer c.idleness.end()
 	if c.trial != nil {
 		if err := c.followTrial(); err != nil {
+			return err
+		}
+	}
+	if c.lookups != nil {
+		if err := c.lookups.BeginBatch(ctx); err != nil {
 			return err
 		}
 	}

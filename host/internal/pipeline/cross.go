@@ -177,17 +177,11 @@ func (c *Chain) retry(ctx context.Context, k *call, q question) error {
 	if policy.RetryTimeout == 0 {
 		return nil
 	}
+	q.end = func(int) int { return len(q.records) } // The caller has counted all of them as answered.
 	deadline := time.Now().Add(policy.RetryTimeout)
 	delays := backoff.ExponentialBackOff{InitialInterval: min(300*time.Millisecond, policy.RetryMaxDelay), Multiplier: 2, MaxInterval: policy.RetryMaxDelay}
 	for {
-		var places []int
-		var again []abi.Record
-		for j := range q.answers {
-			if q.answers[j].Verdict == abi.FailedForNow {
-				places = append(places, j)
-				again = append(again, q.records[j])
-			}
-		}
+		places := placesOf(q.answers, abi.FailedForNow)
 		delay := delays.NextBackOff()
 		if policy.RetryTimeout > 0 {
 			delay = min(delay, time.Until(deadline))
@@ -200,16 +194,31 @@ func (c *Chain) retry(ctx context.Context, k *call, q question) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		newAnswers := make([]sandbox.Answer, len(again))
-		_, err := c.cross(ctx, k, question{
-			records: again, answers: newAnswers, inputOf: func(i int) int { return q.inputOf(places[i]) },
-			end: func(int) int { return len(again) }, tooMuch: func() error { return nil },
-		})
-		if err != nil {
+		if err := c.askAgain(ctx, k, q, places, c.crossAndLookUp); err != nil {
 			return err
 		}
-		for i, j := range places {
-			q.answers[j] = newAnswers[i]
-		}
 	}
+}
+
+// askAgain replaces the answers at some places of a question. It leaves those that the question's end no longer reaches.
+func (c *Chain) askAgain(ctx context.Context, k *call, q question, places []int, cross func(context.Context, *call, question) (int, error)) error {
+	again := question{
+		records: make([]abi.Record, len(places)), answers: make([]sandbox.Answer, len(places)),
+		inputOf: func(i int) int { return q.inputOf(places[i]) },
+		tooMuch: func() error { return nil },
+		end: func(answered int) int {
+			if answered > 0 && answered < len(places) && q.end(places[answered]) <= places[answered] {
+				return answered
+			}
+			return len(places)
+		},
+	}
+	for i, j := range places {
+		again.records[i] = q.records[j]
+	}
+	n, err := cross(ctx, k, again)
+	for i, j := range places[:n] {
+		q.answers[j] = again.answers[i]
+	}
+	return err
 }

@@ -77,12 +77,15 @@ func (g *guest) configure(ctx context.Context) error {
 			return fmt.Errorf("the %v asks for other parts of a record than it did before, with the same settings", stage)
 		}
 		g.configured[stage] = configured
+		refused.problems.Add(checkLookups(stage, configured.Lookups, g.program.Spec.Lookups)...)
 	}
 	if len(refused.problems) > 0 {
 		return &refused
 	}
 	return nil
 }
+
+func (g *guest) isBundled() bool { return g.program.bound[g.stages[0]].choice.Plugin.Bundled }
 
 func (g *guest) stopIfUsed() {
 	if g.used {

@@ -44,7 +44,7 @@ func (i *idleness) stop() {
 
 func (c *Chain) stopBundled() {
 	for _, g := range c.guests {
-		if c.program.bound[g.stages[0]].choice.Plugin.Bundled {
+		if g.isBundled() {
 			g.stop()
 		}
 	}

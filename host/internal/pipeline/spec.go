@@ -1,5 +1,5 @@
 // Package pipeline takes batches of records through converters, predicates,
-// transforms and a mapper or a sink. It does no I/O of its own, so a task and `ferrule try` share it.
+// transforms and a mapper or a sink. It writes nothing anywhere, so a task and `ferrule try` share it.
 package pipeline
 
 import (
@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/lookup"
 	"github.com/ferrule-connect/ferrule/host/internal/narrow"
 )
 
@@ -22,6 +23,7 @@ type Spec struct {
 	Predicates []*Stage // all that the config defines, in use or not
 	// Connector is the stage of a connector that is a Wasm module, or nil. A sink's is the last of Steps too.
 	Connector *Stage
+	Lookups   lookup.Set
 	// Encode has Out write each result.
 	Encode bool
 	// Route, if set, gives each result its topic before that.

@@ -37,6 +37,8 @@ type Call struct {
 	Notice func(step int, text string)
 	// CountNotice, if set, is told of each notice that is only to be counted.
 	CountNotice func(step int)
+	// Lookup is set if a step has a lookup. It returns the answer to a well-formed key, in two parts.
+	Lookup func(name []byte, key abi.Value) (head, schema []byte)
 }
 
 // An Answer is what became of one record.
@@ -182,7 +184,7 @@ func (g *nativeGuest) decodeAnswer(call *Call, p []byte, a *Answer, arena *Arena
 	}
 	n, p, ok := cutWord(p[1:])
 	switch {
-	case a.Verdict > abi.FailedForNow:
+	case a.Verdict > abi.Waiting || a.Verdict == abi.Waiting && call.Lookup == nil:
 		return nil, fmt.Errorf("there is no verdict %d", a.Verdict)
 	case !ok:
 		return nil, errors.New("its answer is cut short")
@@ -191,7 +193,7 @@ func (g *nativeGuest) decodeAnswer(call *Call, p []byte, a *Answer, arena *Arena
 		if n >= len(call.Steps) {
 			return nil, fmt.Errorf("there is no step %d", n)
 		}
-		if a.Verdict == abi.Dropped {
+		if a.Verdict == abi.Dropped || a.Verdict == abi.Waiting {
 			return p, nil
 		}
 		if len(p) > 0 && abi.Kind(p[0]) == abi.KindString {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,13 +33,15 @@ type Stage struct {
 	Needs  Needs
 	// Slots are all that the stage uses of the value. They are nil if it needs the whole.
 	Slots []slots.Slot
+	// Lookups are the names of those that the stage uses.
+	Lookups []string
 	// Traits are a sink's or a source's.
 	Traits abi.Traits
 }
 
 // WantsSame reports whether two stages ask for the same of a record.
 func (s Stage) WantsSame(other Stage) bool {
-	return s.Needs == other.Needs && reflect.DeepEqual(s.Slots, other.Slots)
+	return s.Needs == other.Needs && reflect.DeepEqual(s.Slots, other.Slots) && slices.Equal(s.Lookups, other.Lookups)
 }
 
 // Needs is what a stage wants of a record.

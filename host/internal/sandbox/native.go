@@ -134,6 +134,9 @@ func (g *nativeGuest) Configure(ctx context.Context, role abi.Role, typeName str
 	if stage.Handle == 0 {
 		return Stage{}, abiViolation("it answered its settings with neither a handle nor errors")
 	}
+	for name := range answer.Field("lookups").Items() {
+		stage.Lookups = append(stage.Lookups, printable(name.Bytes()))
+	}
 	if role.IsConnector() {
 		stage.Needs.Writes &= abi.PartValue
 		stage.Traits = abi.DecodeTraits(answer.Field("traits"))

@@ -1,4 +1,4 @@
-// Relay is a sink and a source for tests. They do whatever a record or a response tells them to.
+// Relay is a sink, a source and a transform that looks keys up, for tests. They do whatever a record or a response tells them to.
 package main
 
 import (
@@ -20,6 +20,8 @@ func init() {
 			Settings: []abi.Setting{{Name: "relay.batch", Type: abi.TypeInt}, {Name: "relay.judge", Type: abi.TypeBoolean}, {Name: declares}},
 		},
 		guest.Provider{Role: abi.Source, Types: []string{"test.RelaySource"}, New: newSource, Settings: []abi.Setting{{Name: "topic", Required: true}}},
+		guest.Provider{Types: []string{"test.Follow"}, New: newFollower},
+		guest.Provider{Types: []string{"test.Number"}, New: newNumberer},
 		guest.Provider{Role: abi.Sink, Types: []string{"test.NoRequest"}, New: func(abi.Settings) (guest.Stage, error) {
 			stage := guest.Sink{}.Stage()
 			stage.Apply = func(*abi.Record) error { return nil }
@@ -107,4 +109,27 @@ func newSource(s abi.Settings) (guest.Stage, error) {
 		return page, nil
 	}
 	return guest.Source{Next: next, Parse: parse, ReadsJSON: true}.Stage(), nil
+}
+
+// newFollower looks up the field k, and then each answer's field k, until one has none. It ignores the errors of its lookup.
+func newFollower(abi.Settings) (guest.Stage, error) {
+	links := guest.NewLookup("l")
+	return guest.Stage{Apply: func(r *abi.Record) error {
+		last := r.Value
+		for last.Field("k") != nil {
+			last, _ = links.Get(last.Field("k"))
+		}
+		r.Value = last
+		return nil
+	}}, nil
+}
+
+// newNumberer gives each record that it sees the next number, as a header.
+func newNumberer(abi.Settings) (guest.Stage, error) {
+	seen := 0
+	return guest.Stage{Apply: func(r *abi.Record) error {
+		seen++
+		r.Headers = append(r.Headers, abi.Header{Name: "number", Data: abi.Data{Value: abi.String(fmt.Sprint(seen))}})
+		return nil
+	}}, nil
 }

@@ -1,0 +1,260 @@
+package lookup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/ferrule-connect/ferrule/abi"
+	"github.com/ferrule-connect/ferrule/host/internal/convert"
+	"github.com/ferrule-connect/ferrule/host/internal/outage"
+	"github.com/ferrule-connect/ferrule/host/internal/tick"
+	"github.com/ferrule-connect/ferrule/internal/failure"
+	"github.com/ferrule-connect/ferrule/internal/kafka"
+)
+
+// listTimeout bounds one attempt at finding the topic's ends.
+const listTimeout = 15 * time.Second
+
+// A table follows a topic, from its first use until it is closed. It is safe for concurrent use.
+type table struct {
+	topic *Topic
+	log   hclog.Logger
+	// ready is closed once the table has all that the topic had when it started, or has failed.
+	ready     chan struct{}
+	markReady func()
+	starting  sync.Once
+	stop      func()
+
+	// Only the goroutine that follows the topic uses these.
+	keys, values convert.Converter
+	lastSchema   *abi.Schema
+	definitions  map[string]abi.Value
+
+	mu    sync.RWMutex
+	rows  map[string]Answer
+	bytes int64
+	// definition is the latest row's schema, which the null for a missing key has too.
+	definition abi.Value
+	// trouble is the outage that the table waits out, or the error that has ended it.
+	trouble error
+}
+
+func newTable(topic *Topic, log hclog.Logger) *table {
+	t := &table{
+		topic: topic, log: log.With("lookup", topic.Name), ready: make(chan struct{}), stop: func() {},
+		keys: topic.Key.New(), values: topic.Value.New(), definitions: map[string]abi.Value{}, rows: map[string]Answer{},
+	}
+	t.markReady = sync.OnceFunc(func() { close(t.ready) })
+	return t
+}
+
+func (t *table) start() {
+	t.starting.Do(func() {
+		t.stop = tick.Go(context.Background(), func(ctx context.Context) {
+			t.note(t.follow(ctx))
+			t.markReady()
+		})
+	})
+}
+
+func (t *table) close() { t.stop() }
+
+func (t *table) isReady() bool {
+	select {
+	case <-t.ready:
+		return true
+	default:
+		return false
+	}
+}
+
+func (t *table) note(trouble error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.trouble = trouble
+}
+
+func (t *table) problem() error {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.trouble
+}
+
+func (t *table) hasFailed() bool {
+	err := t.problem()
+	return err != nil && !failure.IsTemporary(err)
+}
+
+func (t *table) get(key []byte) Answer {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if row, exists := t.rows[string(key)]; exists && key != nil {
+		return row
+	}
+	return Answer{Head: notFound.Head, Schema: t.definition}
+}
+
+// retry waits out an outage. The sessions report it, and take no records meanwhile, because the table would be out of date.
+func (t *table) retry(ctx context.Context, try func() error) error {
+	hasFailed := false
+	return outage.New(hclog.NewNullLogger(), t.topic.Name).Retry(ctx, func() error {
+		err := try()
+		if isTemporary := failure.IsTemporary(err); isTemporary {
+			t.note(err)
+			hasFailed = true
+		} else if hasFailed {
+			t.note(nil)
+		}
+		return err
+	})
+}
+
+// follow returns only with an error.
+func (t *table) follow(ctx context.Context) error {
+	// A transaction's marker takes an offset, so the end cannot be reached without it.
+	client, err := t.topic.Consumer.NewClient(kafka.Owner{Log: t.log},
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	var unreadEnds map[int32]int64
+	err = t.retry(ctx, func() (err error) {
+		unreadEnds, err = t.listEnds(ctx, kadm.NewClient(client))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	client.AddConsumeTopics(t.topic.Topic)
+	for {
+		if len(unreadEnds) == 0 && !t.isReady() {
+			t.log.Info("the lookup's topic has been read to its end", "topic", t.topic.Topic, "keys", len(t.rows), "bytes", t.bytes)
+			t.markReady()
+		}
+		fetches := client.PollFetches(ctx)
+		for r := range fetches.RecordsAll() {
+			if err := t.apply(ctx, r); err != nil {
+				return fmt.Errorf("%s[%d]@%d: %w", r.Topic, r.Partition, r.Offset, err)
+			}
+			if r.Offset+1 >= unreadEnds[r.Partition] {
+				delete(unreadEnds, r.Partition)
+			}
+		}
+		// The client retries what is temporary by itself, so any error means that the table may be wrong from here on.
+		if err := fetches.Err(); err != nil {
+			return fmt.Errorf("following the topic %s: %w; restart the connector, which reads it again", t.topic.Topic, err)
+		}
+	}
+}
+
+// listEnds returns the end of each partition that is not empty.
+func (t *table) listEnds(ctx context.Context, admin *kadm.Client) (map[int32]int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	name := t.topic.Topic
+	ends, err := kafka.ListOffsets(ctx, admin.ListEndOffsets, name)
+	var starts kadm.ListedOffsets
+	if err == nil {
+		starts, err = kafka.ListOffsets(ctx, admin.ListStartOffsets, name)
+	}
+	switch {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return nil, &failure.TemporaryError{Err: fmt.Errorf("the topic %s does not exist; create it, or check lookups.%s.topic", name, t.topic.Name)}
+	case err != nil:
+		return nil, fmt.Errorf("reading the topic %s: %w", name, err)
+	}
+	unread := map[int32]int64{}
+	for partition, end := range ends[name] {
+		if end.Offset > starts[name][partition].Offset {
+			unread[partition] = end.Offset
+		}
+	}
+	return unread, nil
+}
+
+// apply stores a record. A value that cannot be read fails the records that look it up. A key that cannot be read fails the table,
+// since it may be any key's latest value.
+func (t *table) apply(ctx context.Context, r *kgo.Record) error {
+	if r.Attrs.IsControl() || r.Key == nil {
+		return nil
+	}
+	key, err := t.read(ctx, t.keys, r.Key)
+	if err != nil {
+		return fmt.Errorf("the key cannot be read: %w; set lookups.%s.key.converter to the topic's format", err, t.topic.Name)
+	}
+	text, isKey := appendKey(nil, key.Value)
+	if !isKey {
+		return nil
+	}
+	if r.Value == nil {
+		return t.store(string(text), Answer{})
+	}
+	value, err := t.read(ctx, t.values, r.Value)
+	if _, isFatal := errors.AsType[*convert.FatalError](err); isFatal || ctx.Err() != nil {
+		return errors.Join(err, ctx.Err())
+	}
+	if err != nil {
+		reason := fmt.Sprintf("the value at %s[%d]@%d cannot be read: %v; check lookups.%s.value.converter", r.Topic, r.Partition, r.Offset, err, t.topic.Name)
+		return t.store(string(text), failed(t.topic.Name, reason))
+	}
+	row := answerWith(value.Value)
+	row.Schema = t.define(value.Schema)
+	return t.store(string(text), row)
+}
+
+func (t *table) read(ctx context.Context, converter convert.Converter, p []byte) (d abi.Data, _ error) {
+	err := t.retry(ctx, func() (err error) {
+		var b abi.Builder
+		d.Schema, err = converter.Read(ctx, &b, t.topic.Topic, p)
+		d.Value = abi.Value(b)
+		return err
+	})
+	return d, err
+}
+
+// define returns a schema's encoding, which the rows that have it share.
+func (t *table) define(schema *abi.Schema) abi.Value {
+	if schema == nil {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if schema != t.lastSchema {
+		definition := schema.Encode()
+		if t.definitions[string(definition)] == nil {
+			t.definitions[string(definition)] = definition
+			t.bytes += 2 * int64(len(definition))
+		}
+		t.lastSchema, t.definition = schema, t.definitions[string(definition)]
+	}
+	return t.definition
+}
+
+// store deletes the key if the row is empty.
+func (t *table) store(key string, row Answer) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if earlier, exists := t.rows[key]; exists {
+		t.bytes -= sizeOf(key, earlier)
+	}
+	if row.Head == nil {
+		delete(t.rows, key)
+		return nil
+	}
+	t.rows[key] = row
+	t.bytes += sizeOf(key, row)
+	if t.bytes > t.topic.MaxBytes {
+		return fmt.Errorf("the table has grown past %d bytes, with %d keys; raise lookups.%s.max.bytes, or look the keys up over HTTP",
+			t.topic.MaxBytes, len(t.rows), t.topic.Name)
+	}
+	return nil
+}
