@@ -2,6 +2,7 @@ package connector
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -89,6 +90,21 @@ type Record struct {
 	Plugin Plugin
 	// Arena is for [Record.KafkaMessage]. It may be nil.
 	Arena *Arena
+}
+
+// AppendID appends a text by which the other side can detect duplicates. It is the same each time that the record is read.
+// The second and later results of one record also get their sequence number, so that they do not pass for repeats of the first.
+func (r *Record) AppendID(b []byte) []byte {
+	b = append(b, r.Origin.Topic...)
+	if r.Origin.Incarnation != "" {
+		b = append(append(b, '@'), r.Origin.Incarnation...)
+	}
+	b = strconv.AppendInt(append(b, ':'), int64(r.Origin.Partition), 10)
+	b = strconv.AppendInt(append(b, ':'), r.Origin.Offset, 10)
+	if r.Sequence > 0 {
+		b = strconv.AppendInt(append(b, ':'), int64(r.Sequence), 10)
+	}
+	return b
 }
 
 // A Document is a JSON object.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -73,7 +72,7 @@ func newMapping(given abi.Settings, problems *settings.Problems) *mapping {
 func (m *mapping) message(r *connector.Record) (*amqp.Message, error) {
 	message := &amqp.Message{
 		Header:     &amqp.MessageHeader{Durable: m.durable, Priority: defaultPriority},
-		Properties: &amqp.MessageProperties{MessageID: originID(r)},
+		Properties: &amqp.MessageProperties{MessageID: string(r.AppendID(nil))},
 	}
 	if r.Timestamp >= 0 {
 		message.Properties.CreationTime = new(time.UnixMilli(r.Timestamp))
@@ -93,19 +92,6 @@ func (m *mapping) message(r *connector.Record) (*amqp.Message, error) {
 		message.Properties.Subject = nil
 	}
 	return message, m.setBody(message, r.Wire.Value)
-}
-
-// originID returns an id that is the same each time that a record is read, and differs for each of its results.
-func originID(r *connector.Record) string {
-	topic := r.Origin.Topic
-	if r.Origin.Incarnation != "" {
-		topic += "@" + r.Origin.Incarnation
-	}
-	id := fmt.Sprintf("%s:%d:%d", topic, r.Origin.Partition, r.Origin.Offset)
-	if r.Sequence > 0 {
-		id += ":" + strconv.Itoa(r.Sequence)
-	}
-	return id
 }
 
 func (m *mapping) setBody(message *amqp.Message, value []byte) error {

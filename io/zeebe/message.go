@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 
 	"github.com/camunda/zeebe/clients/go/v8/pkg/pb"
@@ -69,7 +68,7 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	b = append(b, name.Bytes()...)
 	idAt := len(b)
 	if id.IsNull() {
-		b = appendID(b, r)
+		b = r.AppendID(b)
 	} else {
 		b = append(b, id.Bytes()...)
 	}
@@ -109,21 +108,6 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 		return connector.Message{}, fmt.Errorf("%s: the message has %d bytes, but the limit is %d; send fewer variables", maxMessageSize, size, s.maxSize)
 	}
 	return connector.Message{Lane: req.CorrelationKey, Size: size, Payload: m}, nil
-}
-
-// appendID appends the message id, by which Zeebe detects duplicates. A record's second and later results also get a
-// sequence number, so that Zeebe does not discard them as duplicates of the first.
-func appendID(b []byte, r *connector.Record) []byte {
-	b = append(b, r.Origin.Topic...)
-	if r.Origin.Incarnation != "" {
-		b = append(append(b, '@'), r.Origin.Incarnation...)
-	}
-	b = strconv.AppendInt(append(b, ':'), int64(r.Origin.Partition), 10)
-	b = strconv.AppendInt(append(b, ':'), r.Origin.Offset, 10)
-	if r.Sequence > 0 {
-		b = strconv.AppendInt(append(b, ':'), int64(r.Sequence), 10)
-	}
-	return b
 }
 
 func badResult(what string, got abi.Value, want string) error {

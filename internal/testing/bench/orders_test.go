@@ -34,6 +34,8 @@ const trialEvery = 20
 // kept returns how many of the first n orders pass the filter.
 func kept(n int) int { return n - n/trialEvery }
 
+var customerNames = []string{"ana", "bjorn", "chidi", "dmitri", "emi"}
+
 func newOrder(n int) *order {
 	random := rand.New(rand.NewPCG(uint64(n), 1))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
@@ -41,7 +43,7 @@ func newOrder(n int) *order {
 	o := &order{
 		event: pick("order-placed", "order-paid", "order-shipped", "order-cancelled"), id: "A-" + strconv.Itoa(n),
 		createdAt: 1_700_000_000_000 + int64(n), customer: random.Int64N(1_000_000), paid: random.IntN(2) == 0,
-		email: pick("ana", "bjorn", "chidi", "dmitri", "emi") + digits(100) + "@example.com", tier: pick("gold", "silver", "none"),
+		email: pick(customerNames...) + digits(100) + "@example.com", tier: pick("gold", "silver", "none"),
 		currency: pick("EUR", "USD", "JPY"), card: digits(1e15),
 		street: digits(10) + pick(" Station Road", " Rue de l'Église", " High Street"), city: pick("Utrecht", "São Paulo", "Leeds", "東京"),
 		note: pick("", "leave at the door", `ring twice, ask for \"the office\"`, `a gift\nno invoice in the box`), // as JSON has it
