@@ -17,7 +17,7 @@ const (
 	// missingTopicGrace is how long a topic may be missing before its records are blamed. Brokers also say that a topic is
 	// unknown while they create it.
 	missingTopicGrace = 10 * time.Second
-	// maxSuspects is how many topics that may be missing are remembered.
+	// maxSuspects is how many topics that may be missing or denied are remembered.
 	maxSuspects = 10_000
 )
 
@@ -26,7 +26,7 @@ const (
 type TopicBlamer struct {
 	writer *Writer
 	now    func() time.Time
-	// suspects holds the topics that may be missing, and since when.
+	// suspects holds the topics that may be missing or denied, and since when.
 	suspects map[string]time.Time
 }
 
@@ -41,16 +41,21 @@ func (b *TopicBlamer) Write(ctx context.Context, records []*kgo.Record, blame bo
 		return err
 	}
 	err := b.writer.Write(ctx, records, blame)
-	if errors.Is(err, kerr.TopicAuthorizationFailed) {
-		return &failure.RecordError{Err: fmt.Errorf("%w; grant the connector Write on it", err)}
-	}
-	if IsUnknownTopic(err) {
+	isDenied := errors.Is(err, kerr.TopicAuthorizationFailed)
+	if isDenied || IsUnknownTopic(err) {
 		b.suspect(records)
+	}
+	if isDenied {
+		return blameDenial(err)
 	}
 	return err
 }
 
-// suspect notes the topics of the records that are not written. The next attempt clears those that exist.
+func blameDenial(err error) error {
+	return &failure.RecordError{Err: fmt.Errorf("%w; grant the connector Write on it", err)}
+}
+
+// suspect notes the topics of the records that are not written. The next attempt clears those that are usable.
 func (b *TopicBlamer) suspect(records []*kgo.Record) {
 	if len(b.suspects) >= maxSuspects {
 		clear(b.suspects)
@@ -62,40 +67,44 @@ func (b *TopicBlamer) suspect(records []*kgo.Record) {
 	}
 }
 
-// checkSuspects returns an error if one of the records is for a suspect topic that is still missing.
-// Asking a broker takes one round trip, whereas the client takes seconds to give up a record for such a topic.
+// checkSuspects returns an error if one of the records is for a suspect topic that is still missing or denied.
+// Asking a broker takes one round trip, whereas the client takes up to seconds to give up a record for such a topic.
 func (b *TopicBlamer) checkSuspects(ctx context.Context, records []*kgo.Record) error {
 	for _, r := range records {
 		since, isSuspect := b.suspects[r.Topic]
 		if !isSuspect || Written(r) {
 			continue
 		}
-		isMissing, err := b.isMissing(ctx, r.Topic)
+		code, err := b.describe(ctx, r.Topic)
 		if err != nil {
 			return Classify(fmt.Errorf("looking for the topic %s: %w", r.Topic, err))
 		}
-		if !isMissing {
+		switch code {
+		case kerr.TopicAuthorizationFailed.Code:
+			return blameDenial(fmt.Errorf("topic %s: %w", r.Topic, kerr.TopicAuthorizationFailed))
+		case kerr.UnknownTopicOrPartition.Code:
+			err = fmt.Errorf("topic %s does not exist; create it: %w", r.Topic, kerr.UnknownTopicOrPartition)
+			if b.now().Sub(since) < missingTopicGrace {
+				return &failure.TemporaryError{Err: err}
+			}
+			return &failure.RecordError{Err: err}
+		default:
 			delete(b.suspects, r.Topic)
-			continue
 		}
-		err = fmt.Errorf("topic %s does not exist; create it: %w", r.Topic, kerr.UnknownTopicOrPartition)
-		if b.now().Sub(since) < missingTopicGrace {
-			return &failure.TemporaryError{Err: err}
-		}
-		return &failure.RecordError{Err: err}
 	}
 	return nil
 }
 
-func (b *TopicBlamer) isMissing(ctx context.Context, topic string) (bool, error) {
+// describe returns the error code that a broker's metadata has for a topic.
+func (b *TopicBlamer) describe(ctx context.Context, topic string) (code int16, _ error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
 	request.AllowAutoTopicCreation = b.writer.config.AutoCreateTopics
 	response, err := request.RequestWith(ctx, b.writer.client)
-	if err != nil {
-		return false, err
+	if err != nil || len(response.Topics) == 0 {
+		return 0, err
 	}
-	return len(response.Topics) == 1 && response.Topics[0].ErrorCode == kerr.UnknownTopicOrPartition.Code, nil
+	return response.Topics[0].ErrorCode, nil
 }
 
 // Close is [Writer.Close].

@@ -14,12 +14,13 @@ import (
 )
 
 func TestABadTopicIsItsRecordsError(t *testing.T) {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "good", "denied"))
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "good", "denied", "hidden"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer cluster.Close()
 	cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: "denied", Err: kerr.TopicAuthorizationFailed, Count: -1})
+	hiding := cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Topic: "hidden", Err: kerr.TopicAuthorizationFailed, Count: -1})
 	config, _ := Parse(Producer, map[string]string{"bootstrap.servers": cluster.ListenAddrs()[0], "metadata.max.age.ms": "20"})
 	writer, err := config.NewWriter(Owner{})
 	if err != nil {
@@ -37,9 +38,13 @@ func TestABadTopicIsItsRecordsError(t *testing.T) {
 		return blamer.Write(t.Context(), records, len(records) == 1)
 	}
 
-	if err := write("denied"); !failure.IsRecord(err) || !IsBadTopic(err) {
-		t.Errorf("a topic that is denied: got %v, want a record error", err)
+	for _, topic := range []string{"denied", "denied", "hidden", "hidden"} {
+		if err := write(topic); !failure.IsRecord(err) || !IsBadTopic(err) {
+			t.Errorf("a topic that is %s: got %v, want a record error", topic, err)
+		}
 	}
+	hiding.Remove()
+	kafkatest.Eventually(t, "a topic that is granted takes records", func() bool { return write("hidden") == nil })
 	for range 2 {
 		if err := write("missing", "good"); !failure.IsTemporary(err) {
 			t.Errorf("a topic that may be about to exist: got %v, want an outage", err)
