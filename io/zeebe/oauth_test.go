@@ -159,6 +159,28 @@ func TestConnectorsWithOneLoginShareItsToken(t *testing.T) {
 	}
 }
 
+func TestASourceSharesTheSinksTokenAndReplacesARevokedOne(t *testing.T) {
+	var count atomic.Int64
+	var isRevoked atomic.Bool
+	url := tokenServer(t, issue(&count))
+	c := newCluster(t, gateway.Options{Authorize: func(token string) error {
+		if token == "" || token == "a-1" && isRevoked.Load() {
+			return errors.New("refused")
+		}
+		return nil
+	}})
+	expect(t, connect(t, c.Addr(), login(url)).write(), "ok", "")
+	c.create("kafka", 1, "")
+	w := c.open(login(url))
+	inputs := w.take(1)
+	if count.Load() != 1 {
+		t.Errorf("a sink and a source fetched %d tokens, want 1", count.Load())
+	}
+	isRevoked.Store(true)
+	w.settleAll(inputs)
+	c.awaitOpen(0)
+}
+
 func TestTasksWaitTogetherForAThrottledTokenServer(t *testing.T) {
 	var count atomic.Int64
 	url := tokenServer(t, func(w http.ResponseWriter, _ *http.Request) {
