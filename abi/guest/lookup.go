@@ -14,8 +14,6 @@ var ErrWaiting = errors.New("waiting for a lookup")
 // A Lookup is one of those that a connector's config lists under `lookups`.
 type Lookup struct {
 	name string
-	// size is that of a recent answer, and so about as much room as the next one needs.
-	size int
 	// schema is that of the last answer which had one, and definition is how that was encoded.
 	schema     *abi.Schema
 	definition abi.Value
@@ -40,13 +38,18 @@ func (l *Lookup) Get(key abi.Value) (abi.Data, error) {
 	if len(key) == 0 {
 		key = abi.Null()
 	}
-	answer := Scratch(l.size)
-	l.size = hostLookup(l.name, key, answer[:cap(answer)])
-	for l.size > cap(answer) {
-		answer = Scratch(l.size)
-		l.size = hostLookup(l.name, key, answer[:cap(answer)])
+	// The host writes straight into what is left of the scratch memory, which saves a call.
+	start := len(scratch)
+	answer := scratch[start:cap(scratch)]
+	size := hostLookup(l.name, key, answer)
+	if size <= len(answer) {
+		scratch = scratch[:start+size]
 	}
-	answer = answer[:l.size]
+	for size > len(answer) {
+		answer = Scratch(size)[:size]
+		size = hostLookup(l.name, key, answer)
+	}
+	answer = answer[:size]
 
 	switch abi.LookupStatus(answer[0]) {
 	case abi.LookupAnswered:

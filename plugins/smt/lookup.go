@@ -31,6 +31,9 @@ type enrichment struct {
 	// extend returns the value's schema with the target field, which has the schema of answers.
 	extend  func(*abi.Schema) (*abi.Schema, error)
 	answers *abi.Schema
+
+	settled *settled
+	general apply
 }
 
 func newLookupValue(s abi.Settings) (guest.Stage, error) {
@@ -47,7 +50,33 @@ func newLookupValue(s abi.Settings) (guest.Stage, error) {
 	case "fail":
 		e.whenMissing = errors.New("the lookup " + s.String("lookup") + " has nothing for the key in " + e.key.text)
 	}
-	return guest.Stage{Writes: abi.PartValue, Fields: o.fields, Apply: e.apply}, o.err
+	e.settled, e.general = o.settling(e.apply)
+	stage := guest.Stage{Writes: abi.PartValue, Fields: o.fields, Apply: e.general}
+	if len(e.target.steps) == 1 && !hasSubscript(e.key.steps) {
+		stage.Apply = e.applyQuickly
+	}
+	return stage, o.err
+}
+
+// applyQuickly takes the short way if the key is in its slot, and the answer has the schema of the last one.
+func (e *enrichment) applyQuickly(r *abi.Record) error {
+	if !e.settled.holdsFor(r) {
+		return e.general(r)
+	}
+	key := e.key.slot.Value()
+	if len(key) <= 1 { // A key that is missing or null may have a default, or a parent of the wrong kind.
+		return e.general(r)
+	}
+	answer, err := e.lookup.Get(key)
+	if err != nil {
+		return err
+	}
+	if e.whenMissing != nil && answer.IsNull() || r.Value.Schema != nil && answer.Schema != e.answers {
+		return e.general(r)
+	}
+	e.target.slot.Put(answer.Value)
+	e.settled.retype(r)
+	return nil
 }
 
 func (e *enrichment) apply(r *abi.Record) error {
@@ -55,11 +84,14 @@ func (e *enrichment) apply(r *abi.Record) error {
 	if d.IsNull() {
 		return nil
 	}
-	key, err := e.keyOf(d)
+	if err := e.operand.open(d); err != nil {
+		return err
+	}
+	key, err := e.operand.read(d, e.key)
 	if err != nil {
 		return err
 	}
-	answer, err := e.lookup.Get(key)
+	answer, err := e.lookup.Get(key.Value)
 	if err != nil {
 		return err
 	}
@@ -73,23 +105,7 @@ func (e *enrichment) apply(r *abi.Record) error {
 			return err
 		}
 	}
-	if d.Kind().IsOpen() && len(e.target.steps) == 1 {
-		e.target.slot.Put(answer.Value)
-		return nil
-	}
 	return e.target.put(&d.Value, answer.Value)
-}
-
-func (e *enrichment) keyOf(d *abi.Data) (abi.Value, error) {
-	// This is the most common case, and the general way to the same result takes several calls.
-	if d.Schema == nil && d.Kind().IsOpen() && len(e.key.steps) == 1 {
-		return e.key.slot.Value(), nil
-	}
-	if err := e.operand.open(d); err != nil {
-		return nil, err
-	}
-	key, err := e.operand.read(d, e.key)
-	return key.Value, err
 }
 
 var optionalString = &abi.Schema{Type: abi.KindString, Optional: true}
@@ -114,6 +130,7 @@ func (e *enrichment) schemaFor(from, answers *abi.Schema) (*abi.Schema, error) {
 		field := answers.Clone()
 		field.Optional = true
 		e.answers = answers
+		e.settled.isKnown = false
 		e.extend = guest.Derive(func(from *abi.Schema) (*abi.Schema, error) {
 			to := copied(from)
 			return to, e.target.putSchema(to, field)

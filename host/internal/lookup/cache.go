@@ -16,6 +16,7 @@ type cache struct {
 }
 
 type cached struct {
+	key     string
 	answer  Answer
 	expires time.Time
 }
@@ -31,7 +32,7 @@ func (c *cache) get(key []byte, now time.Time) (Answer, bool) {
 		return Answer{}, false
 	}
 	if !isYoung {
-		c.add(string(key), entry)
+		c.add(entry)
 	}
 	return entry.answer, true
 }
@@ -39,10 +40,12 @@ func (c *cache) get(key []byte, now time.Time) (Answer, bool) {
 func (c *cache) put(key string, answer Answer, expires time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.add(key, cached{answer, expires})
+	key, answer = besideKey(key, answer)
+	c.add(cached{key, answer, expires})
 }
 
-func (c *cache) add(key string, entry cached) {
+func (c *cache) add(entry cached) {
+	key := entry.key
 	delete(c.old, key)
 	if earlier, isYoung := c.young[key]; isYoung {
 		c.youngBytes -= sizeOf(key, earlier.answer)

@@ -28,25 +28,31 @@ type Lookup interface {
 	open(*Session) user
 }
 
-// An Answer is what a guest is given for a key: the bytes of Head, and then those of Schema. Neither may be changed.
+// An Answer is what a guest is given for a key: the bytes of Head, and then those of Schema.
 type Answer struct {
 	// Head is an [abi.LookupStatus], and the value or the reason.
-	Head   []byte
-	Schema abi.Value
+	Head   string
+	Schema string
+}
+
+// besideKey returns a key and its answer in one piece of memory. Comparing the key then brings the answer into the processor's cache.
+func besideKey(key string, a Answer) (string, Answer) {
+	both := key + a.Head
+	return both[:len(key)], Answer{Head: both[len(key):], Schema: a.Schema}
 }
 
 var (
 	notFound = answerWith(abi.Null())
-	waiting  = Answer{Head: []byte{byte(abi.LookupWaiting)}}
+	waiting  = Answer{Head: string(rune(abi.LookupWaiting))}
 )
 
 func answerWith(v abi.Value) Answer {
-	return Answer{Head: append(append(make([]byte, 0, 1+len(v)), byte(abi.LookupAnswered)), v...)}
+	return Answer{Head: string(rune(abi.LookupAnswered)) + string(v)}
 }
 
 // failed returns the answer that fails the record.
 func failed(name string, reason any) Answer {
-	return Answer{Head: fmt.Appendf([]byte{byte(abi.LookupFailed)}, "the lookup %s: %v", name, reason)}
+	return Answer{Head: fmt.Sprintf("%cthe lookup %s: %v", abi.LookupFailed, name, reason)}
 }
 
 func sizeOf(key string, a Answer) int64 { return int64(entryOverhead + len(key) + len(a.Head)) }

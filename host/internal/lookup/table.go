@@ -36,13 +36,13 @@ type table struct {
 	// Only the goroutine that follows the topic uses these.
 	keys, values convert.Converter
 	lastSchema   *abi.Schema
-	definitions  map[string]abi.Value
+	definitions  map[string]string
 
 	mu    sync.RWMutex
 	rows  map[string]Answer
 	bytes int64
 	// definition is the latest row's schema, which the null for a missing key has too.
-	definition abi.Value
+	definition string
 	// trouble is the outage that the table waits out, or the error that has ended it.
 	trouble error
 }
@@ -50,7 +50,7 @@ type table struct {
 func newTable(topic *Topic, log hclog.Logger) *table {
 	t := &table{
 		topic: topic, log: log.With("lookup", topic.Name), ready: make(chan struct{}), stop: func() {},
-		keys: topic.Key.New(), values: topic.Value.New(), definitions: map[string]abi.Value{}, rows: map[string]Answer{},
+		keys: topic.Key.New(), values: topic.Value.New(), definitions: map[string]string{}, rows: map[string]Answer{},
 	}
 	t.markReady = sync.OnceFunc(func() { close(t.ready) })
 	return t
@@ -222,19 +222,19 @@ func (t *table) read(ctx context.Context, converter convert.Converter, p []byte)
 }
 
 // define returns a schema's encoding, which the rows that have it share.
-func (t *table) define(schema *abi.Schema) abi.Value {
+func (t *table) define(schema *abi.Schema) string {
 	if schema == nil {
-		return nil
+		return ""
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if schema != t.lastSchema {
-		definition := schema.Encode()
-		if t.definitions[string(definition)] == nil {
-			t.definitions[string(definition)] = definition
+		definition := string(schema.Encode())
+		if t.definitions[definition] == "" {
+			t.definitions[definition] = definition
 			t.bytes += 2 * int64(len(definition))
 		}
-		t.lastSchema, t.definition = schema, t.definitions[string(definition)]
+		t.lastSchema, t.definition = schema, t.definitions[definition]
 	}
 	return t.definition
 }
@@ -246,10 +246,11 @@ func (t *table) store(key string, row Answer) error {
 	if earlier, exists := t.rows[key]; exists {
 		t.bytes -= sizeOf(key, earlier)
 	}
-	if row.Head == nil {
-		delete(t.rows, key)
+	delete(t.rows, key) // The map would keep the old key, and with it the old answer.
+	if row.Head == "" {
 		return nil
 	}
+	key, row = besideKey(key, row)
 	t.rows[key] = row
 	t.bytes += sizeOf(key, row)
 	if t.bytes > t.topic.MaxBytes {

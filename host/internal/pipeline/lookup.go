@@ -54,7 +54,7 @@ func (c *Chain) openLookups() *lookup.Session {
 	return c.program.Spec.Lookups.Open(names, outages, c.program.Spec.Log)
 }
 
-func (c *Chain) lookUp(name []byte, key abi.Value) (head, schema []byte) {
+func (c *Chain) lookUp(name []byte, key abi.Value) (head, schema string) {
 	answer := c.lookups.Answer(name, key)
 	return answer.Head, answer.Schema
 }

@@ -38,7 +38,7 @@ type Call struct {
 	// CountNotice, if set, is told of each notice that is only to be counted.
 	CountNotice func(step int)
 	// Lookup is set if a step has a lookup. It returns the answer to a well-formed key, in two parts.
-	Lookup func(name []byte, key abi.Value) (head, schema []byte)
+	Lookup func(name []byte, key abi.Value) (head, schema string)
 }
 
 // An Answer is what became of one record.
