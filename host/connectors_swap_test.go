@@ -110,3 +110,23 @@ func TestAModulesClassesAreInTheRESTAPI(t *testing.T) {
 	n.api.Want(http.StatusAccepted, "PUT /connectors/c/resume", nil)
 	api.awaitCall("page=7", "")
 }
+
+func TestAWorkerThatStartsKnowsTheClassesThatWerePushed(t *testing.T) {
+	t.Parallel()
+	api := startAPI(t, nil)
+	f := newCluster(t)
+	first := f.node(nil).start()
+	first.deploy(relayBuild(t), "")
+	first.configure(relaySink(api.URL))
+	first.awaitServing("1")
+	first.stop()
+
+	// Deploying a file keeps the new worker from being ready until after it has its task.
+	second := f.node(files{"other": build("1")}).start()
+	f.kafka.Values("in", `{"n":1}`)
+	second.await(overviewPath, "tasks/*/state=RUNNING|FAILED")
+	if log := second.site.log.String(); strings.Contains(log, "there is no connector") {
+		t.Fatal(log)
+	}
+	api.await(1)
+}

@@ -229,6 +229,9 @@ func (m *Manager) Classes() (all []abi.Provided) {
 		}
 	}
 	state := m.State()
+	if m.cluster != nil && !m.isStandalone() {
+		state = m.cluster.Rollouts() // A worker is given its tasks before it is ready.
+	}
 	for _, d := range slices.Backward(state.Catalog.Sorted()) {
 		for _, p := range d.Provides {
 			add(p.Role, p.Types)
