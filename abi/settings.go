@@ -24,6 +24,7 @@ type Setting struct {
 	Choices    []string // for a string: what it may be, in any case
 	Min, Max   int64    // for an int: its range, unless both are 0
 	Deprecated string   // what to use instead
+	KeepsSpace bool     // for a string: the white space round it is part of it, as in a separator
 }
 
 // Settings is a map from the name of each setting that is given, or has a default, to its typed value.
@@ -86,6 +87,9 @@ func (s Setting) encode() Value {
 	b.Field("min", Int(KindInt64, s.Min))
 	b.Field("max", Int(KindInt64, s.Max))
 	b.text("deprecated", s.Deprecated)
+	if s.KeepsSpace {
+		b.Field("keeps_space", Bool(true))
+	}
 	b.Close(start)
 	return Value(b)
 }
@@ -101,5 +105,6 @@ func decodeSetting(v Value) Setting {
 		Min:        v.Field("min").Int(),
 		Max:        v.Field("max").Int(),
 		Deprecated: v.Field("deprecated").Text(),
+		KeepsSpace: v.Field("keeps_space").Bool(),
 	}
 }

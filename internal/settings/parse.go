@@ -19,7 +19,9 @@ func Parse(spec []abi.Setting, raw map[string]string) (abi.Settings, Problems) {
 	start := b.Open(abi.KindMap)
 	for _, s := range spec {
 		text, given := raw[s.Name]
-		text = strings.TrimSpace(text)
+		if !s.KeepsSpace {
+			text = strings.TrimSpace(text)
+		}
 		switch {
 		case s.Required && text == "":
 			problems.Errorf(s.Name, "is required. %s", s.Doc)
