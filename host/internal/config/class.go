@@ -9,6 +9,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/host/internal/convert"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 	"github.com/ferrule-connect/ferrule/internal/kafka"
 	"github.com/ferrule-connect/ferrule/internal/settings"
@@ -95,6 +96,10 @@ func (p *classParser) parse(name string) {
 		p.ownStage = &pipeline.Stage{
 			Role: class.Role(), Alias: string(class.Role()), Type: name, TypeSetting: "connector.class", IsReserved: p.isReserved,
 			Version: p.read(ModuleSettings).String(versionSetting),
+		}
+		p.ownStage.Surroundings = abi.Surroundings{
+			ToleratesErrors:    p.c.Errors.Tolerate,
+			GuessesHeaderTypes: p.spec.In.Headers.Class == convert.DefaultHeaderClass,
 		}
 		p.spec.Connector = p.ownStage
 		config.SetVariables = func(variables []abi.Variable) { p.ownStage.Variables = variables }

@@ -64,8 +64,8 @@ func parseSettings(stage *Stage, choice Choice) (abi.Settings, settings.Problems
 		return nil, refusal
 	}
 	parsed, found := settings.Parse(declared, choice.Settings)
-	if len(stage.Variables) > 0 {
-		parsed = withVariables(parsed, stage.Variables)
+	if stage.Role.IsConnector() {
+		parsed = withHostSettings(parsed, stage)
 	}
 	for _, v := range stage.Variables {
 		if !choice.Plugin.FillsVariables {
@@ -83,11 +83,13 @@ func parseSettings(stage *Stage, choice Choice) (abi.Settings, settings.Problems
 	return parsed, found
 }
 
-func withVariables(parsed abi.Settings, variables []abi.Variable) abi.Settings {
+// withHostSettings adds what the host tells a sink or a source.
+func withHostSettings(parsed abi.Settings, stage *Stage) abi.Settings {
 	b := abi.Builder(slices.Clone(parsed))
+	b.Field(abi.SurroundingsSetting, stage.Surroundings.Encode())
 	b.String(abi.VariablesSetting)
 	list := b.Open(abi.KindArray)
-	for _, v := range variables {
+	for _, v := range stage.Variables {
 		b.Add(v.Encode())
 	}
 	b.Close(list)
@@ -100,7 +102,7 @@ func refuseReserved(stage *Stage, plugin plugins.Plugin) (problems settings.Prob
 	var reserved, secret []string
 	for _, s := range plugin.Settings {
 		switch {
-		case stage.IsReserved != nil && stage.IsReserved(s.Name), s.Name == abi.VariablesSetting:
+		case stage.IsReserved != nil && stage.IsReserved(s.Name), s.Name == abi.VariablesSetting, s.Name == abi.SurroundingsSetting:
 			reserved = append(reserved, s.Name)
 		case stage.Role.IsConnector() && (s.Type == abi.TypePassword || settings.IsSecret(s.Name)):
 			secret = append(secret, s.Name)

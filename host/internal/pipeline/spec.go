@@ -79,6 +79,8 @@ type Stage struct {
 	Fields *narrow.Fields
 	// Variables are those that a sink or a source is to fill.
 	Variables []abi.Variable
+	// Surroundings are shown to a sink or a source.
+	Surroundings abi.Surroundings
 	// IsReserved, if set, reports whether a name under Prefix belongs to the host or the connector. Raw has no such name.
 	IsReserved func(name string) bool
 }
