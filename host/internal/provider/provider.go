@@ -89,6 +89,9 @@ func (s Set) Resolve(raw map[string]string) *Resolved {
 		r.Config[name] = reference.ReplaceAllStringFunc(raw[name], func(text string) string {
 			parts := reference.FindStringSubmatch(text)
 			lookup := s[parts[1]]
+			if lookup == nil && strings.ContainsAny(parts[1], "?!") {
+				return text // This is a source's expression with a time in it, such as ${at?string['HH:mm']}.
+			}
 			if lookup == nil {
 				// The warning does not quote the text, which may be part of a password that happens to look like a reference.
 				r.Problems.Warnf(name, "has what looks like a reference to a provider that is not in the worker's %s, so it is taken as text", listSetting)
