@@ -3,7 +3,7 @@
 use crate::schema::{Schemas, SCHEMAS};
 use crate::value::{Kind, Reader};
 use crate::value_buf::write_sized;
-use crate::{Error, Parts, Record, Result, Stage};
+use crate::{lookup, Error, LookupError, Parts, Record, Result, Stage};
 
 const FORGET_SCHEMAS: u32 = 1;
 
@@ -12,6 +12,7 @@ const REPLACED: u8 = 1;
 const DROPPED: u8 = 2;
 const FAILED: u8 = 3;
 const FAILED_FOR_NOW: u8 = 4;
+const WAITING: u8 = 5;
 
 struct Step {
     stage: usize,
@@ -67,6 +68,7 @@ impl Batch<'_> {
         self.out.extend([REPLACED, 0, 0, 0, 0]);
         self.results = 0;
         let (verdict, message) = match self.run(record, 0, Parts::default()) {
+            _ if lookup::take_waiting() => (WAITING, None),
             Err(Error::Fail(message)) => (FAILED, Some(message)),
             Err(Error::Retry(message)) => (FAILED_FOR_NOW, Some(message)),
             _ if self.results == 0 => (DROPPED, None),
@@ -107,6 +109,8 @@ impl Batch<'_> {
 
     fn call(&mut self, stage: usize, record: &mut Record) -> Result<bool> {
         match (self.stages[stage].run)(record) {
+            // The stage may have ignored its lookup's error. No later step may see what it has made without the answer.
+            _ if lookup::is_waiting() => Err(LookupError::Waiting.into()),
             Err(Error::Drop) => Ok(false),
             result => result,
         }

@@ -20,6 +20,12 @@ pub fn now() -> i64 {
     imports::now()
 }
 
+/// Returns the size of a lookup's answer, which the host has written only if it fits.
+/// Only [`Lookup`](crate::Lookup) may call it, so that the linker leaves the import out of a plugin that has none.
+pub(crate) fn lookup(name: &str, key: &[u8], answer: &mut [u8]) -> usize {
+    imports::lookup(name, key, answer)
+}
+
 /// Has a panic say why on standard error, where the host looks for a crash's reason.
 pub(crate) fn report_panics() {
     std::panic::set_hook(Box::new(|info| {
@@ -33,6 +39,15 @@ mod imports {
     extern "C" {
         #[link_name = "log"]
         fn host_log(level: u32, text: *const u8, size: usize);
+        #[link_name = "lookup"]
+        fn host_lookup(
+            name: *const u8,
+            name_size: usize,
+            key: *const u8,
+            key_size: usize,
+            answer: *mut u8,
+            room: usize,
+        ) -> usize;
     }
 
     #[link(wasm_import_module = "wasi_snapshot_preview1")]
@@ -44,6 +59,11 @@ mod imports {
     pub fn log(level: super::Level, message: &str) {
         // SAFETY: the host only reads the message.
         unsafe { host_log(level as u32, message.as_ptr(), message.len()) }
+    }
+
+    pub fn lookup(name: &str, key: &[u8], answer: &mut [u8]) -> usize {
+        // SAFETY: the host reads the name and the key, and writes no more than the answer has room for.
+        unsafe { host_lookup(name.as_ptr(), name.len(), key.as_ptr(), key.len(), answer.as_mut_ptr(), answer.len()) }
     }
 
     pub fn now() -> i64 {
@@ -63,6 +83,15 @@ mod imports {
 mod imports {
     pub fn log(level: super::Level, message: &str) {
         eprintln!("{level:?}: {message}");
+    }
+
+    /// Finds no key.
+    pub fn lookup(_name: &str, _key: &[u8], answer: &mut [u8]) -> usize {
+        const ANSWERED_WITH_NULL: [u8; 2] = [0, 0];
+        if let Some(room) = answer.first_chunk_mut() {
+            *room = ANSWERED_WITH_NULL;
+        }
+        ANSWERED_WITH_NULL.len()
     }
 
     pub fn now() -> i64 {

@@ -6,22 +6,34 @@
 mod batch;
 mod field;
 mod host;
+mod judge;
+mod lookup;
 mod module;
+mod origin;
 mod provider;
 mod record;
+mod request;
 mod schema;
 mod settings;
+mod sink;
 mod slot;
+mod source;
 mod value;
 mod value_buf;
 
 pub use field::{Field, Fields};
 pub use host::{log, now, Level};
+pub use judge::{Judgement, Outcome};
+pub use lookup::{Lookup, LookupError};
 #[doc(hidden)]
 pub use module::register;
+pub use origin::{origin, Origin};
 pub use provider::{Error, Form, Provider, Result, Stage};
 pub use record::{Data, Header, Parts, Record};
-pub use settings::{Setting, SettingError, Settings};
+pub use request::{Request, Response};
+pub use settings::{Setting, SettingError, Settings, Surroundings, Variable};
+pub use sink::{Batch, Sink};
+pub use source::{Entry, Page, Poll, Source};
 pub use value::{Kind, Value};
 pub use value_buf::ValueBuf;
 

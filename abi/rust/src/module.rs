@@ -2,7 +2,10 @@
 
 use std::cell::RefCell;
 
-use crate::{batch, host, Fields, Form, Parts, Provider, Result, SettingError, Settings, Stage, Value, ValueBuf};
+use crate::provider::Purpose;
+use crate::{
+    batch, host, lookup, Fields, Form, Parts, Provider, Result, SettingError, Settings, Stage, Value, ValueBuf,
+};
 
 #[derive(Default)]
 struct Module {
@@ -32,18 +35,17 @@ impl Module {
         let Some(provider) = self.providers.iter().find(|p| p.role == role && p.types.contains(&type_name)) else {
             return Err(SettingError::new("", format!("the module provides no {role} {type_name}")));
         };
-        let mut stage = (provider.new)(&Settings(request.field("settings").to_owned()))?;
-        if stage.tests != (role == "predicate") {
-            let message = format!("the stage of {type_name} has the wrong function: test for a predicate, else apply");
-            return Err(SettingError::new("", message));
-        }
-        if stage.reads | stage.writes == Parts::default() {
+        let settings = Settings(request.field("settings").to_owned());
+        let (stage, lookups) = lookup::collect(|| (provider.new)(&settings));
+        let mut stage = stage?;
+        provider.check(&stage)?;
+        if stage.reads | stage.writes == Parts::default() && stage.purpose != Purpose::Source {
             stage.writes = Parts::ALL;
         }
         if stage.fields.is_some() {
             stage.reads = stage.reads | Parts::VALUE;
         }
-        if stage.tests {
+        if stage.purpose == Purpose::Test {
             stage.reads = stage.reads | std::mem::take(&mut stage.writes);
         }
         let form = match stage.form {
@@ -58,8 +60,22 @@ impl Module {
         if let Some(fields) = stage.fields.take().and_then(Fields::describe) {
             answer = answer.with("fields", fields);
         }
+        if !lookups.is_empty() {
+            answer = answer.with("lookups", ValueBuf::array(lookups));
+        }
+        if let Some(traits) = stage.traits.take() {
+            answer = answer.with("traits", traits);
+        }
         self.stages.push(stage);
         Ok(answer)
+    }
+
+    /// Answers a question to a sink or a source.
+    fn call(&mut self, size: usize) -> ValueBuf {
+        let question = Value::new(&self.request[..size]);
+        let handle = question.field("handle").as_i64().expect("a question names its stage");
+        let call = self.stages[handle as usize - 1].call.as_mut().expect("the host asks only a stage that answers");
+        call(question)
     }
 }
 
@@ -95,4 +111,9 @@ extern "C" fn ferrule_v1_configure(size: usize) -> u64 {
 #[no_mangle]
 extern "C" fn ferrule_v1_process(size: usize) -> u64 {
     answer(|m| batch::process(&mut m.request[..size], &mut m.stages, &mut m.answer))
+}
+
+#[no_mangle]
+extern "C" fn ferrule_v1_call(size: usize) -> u64 {
+    answer(|m| m.answer = m.call(size).0)
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::{Fields, Parts, Record, Setting, SettingError, Settings, ValueBuf};
+use crate::{Fields, Parts, Record, Setting, SettingError, Settings, Value, ValueBuf};
 
 /// Why a record goes no further. `?` turns any error, and `into` any text, into [`Error::Fail`].
 #[derive(Debug, PartialEq, Eq)]
@@ -26,19 +26,27 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 type New = fn(&Settings) -> Result<Stage, SettingError>;
 
-/// One transform, predicate, mapper or decoder: its type name, and the function that makes its stages.
+/// One transform, predicate, mapper, decoder, sink or source: its type name, and the function that makes its stages.
 pub struct Provider {
     pub(crate) role: &'static str,
     pub(crate) types: Vec<&'static str>,
     pub(crate) new: New,
     doc: &'static str,
     settings: Vec<Setting>,
+    fills_variables: bool,
 }
 
 impl Provider {
     /// Provides what changes, drops, splits or fails a record.
     pub fn transform(type_name: &'static str, new: New) -> Self {
-        Provider { role: "transform", types: vec![type_name], new, doc: "", settings: Vec::new() }
+        Provider {
+            role: "transform",
+            types: vec![type_name],
+            new,
+            doc: "",
+            settings: Vec::new(),
+            fills_variables: false,
+        }
     }
 
     /// Provides what holds for a record, or does not. Make its stage with [`Stage::test`].
@@ -54,6 +62,18 @@ impl Provider {
     /// Provides what turns the bytes that a source got into a record.
     pub fn decoder(type_name: &'static str, new: New) -> Self {
         Provider { role: "decoder", ..Self::transform(type_name, new) }
+    }
+
+    /// Provides what turns records into HTTP requests. Its type name is a value of `connector.class`.
+    /// Make its stage with [`Sink::stage`](crate::Sink::stage).
+    pub fn sink(type_name: &'static str, new: New) -> Self {
+        Provider { role: "sink", ..Self::transform(type_name, new) }
+    }
+
+    /// Provides what turns HTTP responses into records. Its type name is a value of `connector.class`.
+    /// Make its stage with [`Source::stage`](crate::Source::stage).
+    pub fn source(type_name: &'static str, new: New) -> Self {
+        Provider { role: "source", ..Self::transform(type_name, new) }
     }
 
     /// Gives it another type name.
@@ -73,10 +93,32 @@ impl Provider {
         self
     }
 
+    /// Says that a sink or a source gives the values of [`Settings::variables`] with each request.
+    pub fn fills_variables(self) -> Self {
+        Provider { fills_variables: true, ..self }
+    }
+
+    /// Refuses a stage that is made for another role than this one's.
+    pub(crate) fn check(&self, stage: &Stage) -> Result<(), SettingError> {
+        let (wanted, function) = match self.role {
+            "predicate" => (Purpose::Test, "Stage::test"),
+            "sink" => (Purpose::Sink, "Sink::stage"),
+            "source" => (Purpose::Source, "Source::stage"),
+            _ => (Purpose::Apply, "Stage::apply"),
+        };
+        if stage.purpose == wanted {
+            return Ok(());
+        }
+        let (type_name, role) = (self.types[0], self.role);
+        let message = format!("the stage of {type_name} has the wrong function: for a {role}, make it with {function}");
+        Err(SettingError::new("", message))
+    }
+
     pub(crate) fn describe(&self) -> ValueBuf {
         ValueBuf::map([("role", self.role), ("doc", self.doc)])
             .with("types", ValueBuf::array(self.types.iter().copied()))
             .with("settings", ValueBuf::array(self.settings.iter().map(|setting| &*setting.0)))
+            .with("fills_variables", self.fills_variables)
     }
 }
 
@@ -96,29 +138,53 @@ pub enum Form {
 /// Answers whether the record goes on.
 type Run = dyn FnMut(&mut Record) -> Result<bool>;
 
+/// Answers the host's question to a sink or a source.
+type Call = dyn FnMut(&Value) -> ValueBuf;
+
+/// What a stage is made for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Apply,
+    Test,
+    Sink,
+    Source,
+}
+
 /// A configured provider. Unless it names the parts that it uses, it reads and writes them all.
 pub struct Stage {
     pub(crate) run: Box<Run>,
-    pub(crate) tests: bool,
+    pub(crate) purpose: Purpose,
     pub(crate) reads: Parts,
     pub(crate) writes: Parts,
     pub(crate) form: Form,
     pub(crate) fields: Option<Fields>,
+    /// Only a sink or a source has these two.
+    pub(crate) traits: Option<ValueBuf>,
+    pub(crate) call: Option<Box<Call>>,
 }
 
 impl Stage {
-    /// Makes a stage that changes records, for every role but a predicate.
+    /// Makes a stage that changes records, for a transform, a mapper or a decoder.
     pub fn apply(mut apply: impl FnMut(&mut Record) -> Result + 'static) -> Self {
-        Self::new(false, Box::new(move |record| apply(record).map(|()| true)))
+        Self::new(Purpose::Apply, Box::new(move |record| apply(record).map(|()| true)))
     }
 
     /// Makes a predicate's stage.
     pub fn test(mut test: impl FnMut(&Record) -> Result<bool> + 'static) -> Self {
-        Self::new(true, Box::new(move |record| test(record)))
+        Self::new(Purpose::Test, Box::new(move |record| test(record)))
     }
 
-    fn new(tests: bool, run: Box<Run>) -> Self {
-        Stage { run, tests, reads: Parts::default(), writes: Parts::default(), form: Form::Value, fields: None }
+    fn new(purpose: Purpose, run: Box<Run>) -> Self {
+        Stage {
+            run,
+            purpose,
+            reads: Parts::default(),
+            writes: Parts::default(),
+            form: Form::Value,
+            fields: None,
+            traits: None,
+            call: None,
+        }
     }
 
     /// Names the parts that it only reads. The host leaves out those that no stage uses.

@@ -118,6 +118,13 @@ impl<T: Into<ValueBuf>> From<T> for Data<'_> {
     }
 }
 
+/// Copies the value, without its schema.
+impl From<&Data<'_>> for ValueBuf {
+    fn from(data: &Data) -> Self {
+        Value::to_owned(data)
+    }
+}
+
 /// One named value of a record. Names may repeat.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]

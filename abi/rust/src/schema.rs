@@ -29,6 +29,8 @@ pub(crate) struct Schemas {
     /// How many of the guest's the host has.
     sent: usize,
     edits: HashMap<Edit, u32>,
+    /// The ids of the schemas that have come with the answers of lookups.
+    interned: HashMap<ValueBuf, u32>,
 }
 
 thread_local!(pub(crate) static SCHEMAS: RefCell<Schemas> = RefCell::default());
@@ -41,6 +43,21 @@ impl Schemas {
     pub fn write(&mut self, out: &mut Vec<u8>) {
         self.sides[1][self.sent..].iter().for_each(|schema| out.extend(&schema.0));
         self.sent = self.sides[1].len();
+    }
+
+    /// Returns the id of a schema that has come with a lookup's answer, and defines it if it is new.
+    pub fn intern(&mut self, schema: &Value) -> u32 {
+        if let Some(&id) = self.interned.get(schema) {
+            return id;
+        }
+        let id = self.define(schema.to_owned());
+        self.interned.insert(schema.to_owned(), id);
+        id
+    }
+
+    fn define(&mut self, schema: ValueBuf) -> u32 {
+        self.sides[1].push(schema);
+        GUEST | self.sides[1].len() as u32
     }
 
     /// Returns the schema of a map or struct whose field `name`, inside `parents`, holds `value`, or is gone.
@@ -71,10 +88,7 @@ impl Schemas {
             return Ok(to);
         }
         let changed = retype(&from, name, value)?.map(|inner| replace(root, parents, inner));
-        let to = changed.map_or(id, |schema| {
-            self.sides[1].push(schema);
-            GUEST | self.sides[1].len() as u32
-        });
+        let to = changed.map_or(id, |schema| self.define(schema));
         if self.edits.len() == MAX_EDITS {
             self.edits.clear();
         }

@@ -65,6 +65,11 @@ impl Setting {
         Self(self.0.with("min", *range.start()).with("max", *range.end()))
     }
 
+    /// Says that the white space round a string is part of it, as in a separator.
+    pub fn keeps_space(self) -> Self {
+        Self(self.0.with("keeps_space", true))
+    }
+
     /// Says what to use instead.
     pub fn deprecated(self, instead: &str) -> Self {
         Self(self.0.with("deprecated", instead))
@@ -103,6 +108,49 @@ impl Settings {
     /// Returns a list.
     pub fn list(&self, name: &str) -> Vec<String> {
         self.0.field(name).items().filter_map(Value::as_str).map(str::to_owned).collect()
+    }
+
+    /// Returns the config's variables, for a sink or a source that
+    /// [`fills_variables`](crate::Provider::fills_variables).
+    pub fn variables(&self) -> Vec<Variable> {
+        self.0.field("ferrule.variables").items().map(Variable::decode).collect()
+    }
+
+    /// Returns the surroundings of a sink or a source.
+    pub fn surroundings(&self) -> Surroundings {
+        let holds = |name| self.0.field("ferrule.surroundings").field(name).as_bool().unwrap_or_default();
+        Surroundings {
+            tolerates_errors: holds("tolerates_errors"),
+            guesses_header_types: holds("guesses_header_types"),
+        }
+    }
+}
+
+/// What a sink or a source may know of the connector's settings that the host reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Surroundings {
+    /// A record's error does not fail the task, because `errors.tolerance` is `all`.
+    pub tolerates_errors: bool,
+    /// The header converter is SimpleHeaderConverter, which reads the texts `1.0` and `001` as the number 1.
+    pub guesses_header_types: bool,
+}
+
+/// One `${...}` in the URL, a header or the body that a connector's config gives. The text round it may be secret, so
+/// the plugin gets only this, and gives its value with [`Request::variables`](crate::Request::variables).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    /// The setting that it stands in.
+    pub setting: String,
+    /// What stands between the braces.
+    pub text: String,
+}
+
+impl Variable {
+    fn decode(variable: &Value) -> Self {
+        let [setting, text] =
+            ["setting", "text"].map(|key| variable.field(key).as_str().unwrap_or_default().to_owned());
+        Variable { setting, text }
     }
 }
 
