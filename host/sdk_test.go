@@ -216,7 +216,9 @@ func sourcePagesAndResumes(t *testing.T, s *site) {
 func sourceRetriesOrFails(t *testing.T, s *site) {
 	bodies := []string{`{"error":"busy"}`, `{"items":["a"]}`, `{"error":"the account is closed"}`}
 	var requests atomic.Int32
-	server := startAPI(t, func(w http.ResponseWriter, _ apiCall) { fmt.Fprint(w, bodies[min(int(requests.Add(1)), len(bodies))-1]) })
+	server := startAPI(t, func(w http.ResponseWriter, _ apiCall) {
+		fmt.Fprint(w, bodies[min(int(requests.Add(1)), len(bodies))-1])
+	})
 	wantError(t, s.run(sdkSource(server.URL)).wait(), "the account is closed")
 	wantText(t, "the records", valuesOf(s.Consume("in", 1)), "a")
 }

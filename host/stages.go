@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/narrow"
 	"github.com/ferrule-connect/ferrule/host/internal/pipeline"
 )
@@ -15,6 +16,7 @@ type Stage struct {
 	Type   string
 	Plugin string
 	// Reads and Writes name parts of a record: "metadata", "key", "value" and "headers".
+	// A sink that is a plugin writes "HTTP requests" instead, and such a source reads "HTTP responses".
 	Reads, Writes []string
 	// Value says in words how much of the value the stage sees.
 	Value string
@@ -37,6 +39,12 @@ func (w *Worker) Stages(ctx context.Context, raw map[string]string) ([]Stage, er
 	var stages []Stage
 	for stage, choice := range c.Program.Choices() {
 		access, manifest := c.Program.Access()[stage.String()], choice.Plugin.Module.Manifest
+		switch stage.Role {
+		case abi.Sink:
+			access.Writes = []string{"HTTP requests"}
+		case abi.Source:
+			access = pipeline.Access{Reads: []string{"HTTP responses"}, Writes: []string{"metadata", "key", "value", "headers"}, Value: pipeline.SeesAll}
+		}
 		stages = append(stages, Stage{
 			Name: stage.String(), Type: choice.Plugin.Types[0], Plugin: strings.TrimSpace(manifest.Name + " " + manifest.Version),
 			Reads: access.Reads, Writes: access.Writes, Value: c.Hide(describeValue(access)),

@@ -132,7 +132,7 @@ func pluginRollbackCommand() *cobra.Command {
 			return asInUsage(command, args)
 		},
 	}
-	command.Flags().StringVar(&stage, "stage", "", "roll back only the stage with this `alias`; a mapper's is mapper, and a decoder's is decoder")
+	command.Flags().StringVar(&stage, "stage", "", "roll back only the stage with this `alias`; that of a mapper, decoder, sink or source is its role")
 	command.Flags().DurationVar(&timeout, "timeout", defaultWait, "how long to wait for the workers")
 	return withClient(command, func(command *cobra.Command, api *apiClient, args []string) error {
 		query := url.Values{}

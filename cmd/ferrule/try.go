@@ -31,7 +31,9 @@ func (c *cli) tryCommand() *cobra.Command {
 		Use:   "try CONNECTOR [RECORDS]",
 		Short: "Show what a connector makes of some records, with no Kafka",
 		Long: "Take records from a file, or from standard input, through a connector's converters, transforms and mapper.\n" +
-			"Each line is one record's value. One line of JSON is printed for each result.",
+			"Each line is one record's value. One line of JSON is printed for each result.\n" +
+			"For a sink that is a plugin, a result is the HTTP request, which is not sent. For a source that is a plugin, each line is\n" +
+			"the body of a response, and the request that would have fetched it is printed before its records.",
 		Args: cobra.MatchAll(asInUsage, func(_ *cobra.Command, args []string) error {
 			if hasEnding(args[0], ".jsonl", ".ndjson") || len(args) == 2 && hasEnding(args[1], ".properties", ".yaml", ".yml") {
 				return errors.New("name one connector's file, and then the records; a worker's file goes after --worker, and streams or secrets after --resources")

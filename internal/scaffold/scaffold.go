@@ -11,9 +11,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/rogpeppe/go-internal/txtar"
-
-	"github.com/ferrule-connect/ferrule/internal/assets"
+	"github.com/ferrule-connect/ferrule/abi"
 )
 
 // Languages returns the languages that have an SDK.
@@ -25,8 +23,7 @@ func Languages() []string {
 	return names
 }
 
-// Names derives the names of a plugin and of its transform from its folder. The folder "Add region" gives add-region and
-// AddRegion.
+// Names derives the names of a plugin and of its type from its folder. The folder "Add region" gives add-region and AddRegion.
 func Names(dir string) (module, typeName string, err error) {
 	dir, err = filepath.Abs(dir)
 	if err != nil {
@@ -44,15 +41,18 @@ func Names(dir string) (module, typeName string, err error) {
 	return strings.ToLower(strings.Join(words, "-")), typeName, nil
 }
 
-// New writes a working transform into dir, which may hold nothing but hidden files. It overwrites no file.
-func New(language, dir string) error {
+// New is [NewOfKind] for a transform.
+func New(language, dir string) error { return NewOfKind(string(abi.Transform), language, dir) }
+
+// NewOfKind writes a working plugin of one of the [Kinds] into dir, which may hold nothing but hidden files. It overwrites no file.
+func NewOfKind(kind, language, dir string) error {
 	module, typeName, err := Names(dir)
 	if err != nil {
 		return err
 	}
-	project, err := assets.Project(language)
-	if err != nil {
-		return err
+	files, hasKind := projectFiles(kind, language)
+	if !hasKind {
+		return fmt.Errorf("the SDK for %s cannot make a %s; use --lang %s", language, kind, strings.Join(LanguagesFor(kind), " or --lang "))
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -62,8 +62,8 @@ func New(language, dir string) error {
 		return fmt.Errorf("%s is not empty; name a new folder, or an empty one", dir)
 	}
 
-	rename := strings.NewReplacer("my-transform", module, "MyTransform", typeName)
-	for _, file := range txtar.Parse(project).Files {
+	rename := strings.NewReplacer("my-plugin", module, "MyPlugin", typeName)
+	for _, file := range files {
 		path := filepath.Join(dir, filepath.FromSlash(file.Name))
 		if _, err := os.Lstat(path); err == nil {
 			continue

@@ -54,6 +54,7 @@ impl Request {
     }
 
     /// Adds a part to the body. A string or bytes is sent as it is, and any other value as JSON.
+    /// Only the latter makes `application/json` the default `Content-Type`.
     pub fn body(mut self, part: impl Into<ValueBuf>) -> Self {
         self.body.push(part.into());
         self

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/ferrule-connect/ferrule/internal/scaffold"
 )
 
 const templates = "internal/scaffold/templates/"
@@ -29,7 +31,7 @@ func main() {
 	for language, sdk := range sdks {
 		archive := &txtar.Archive{Comment: []byte("Written by `make generate`. DO NOT EDIT.\n")}
 		var err error
-		for _, s := range append([]source{{templates + "common", "*", ""}, {templates + language, "*", ""}}, sdk...) {
+		for _, s := range append(templatesOf(language), sdk...) {
 			err = errors.Join(err, s.addTo(archive))
 		}
 		if err == nil {
@@ -39,6 +41,18 @@ func main() {
 			log.Fatal(err)
 		}
 	}
+}
+
+// templatesOf returns a language's build files, and each kind of plugin that it has a template for, in a folder named after the kind.
+func templatesOf(language string) []source {
+	sources := []source{{templates + language, "*", ""}}
+	for _, kind := range scaffold.Kinds() {
+		code := path.Join(templates, kind, language)
+		if _, err := os.Stat(code); !errors.Is(err, fs.ErrNotExist) {
+			sources = append(sources, source{path.Join(templates, kind, "common"), "*", kind}, source{code, "*", kind})
+		}
+	}
+	return sources
 }
 
 func (s source) addTo(archive *txtar.Archive) error {

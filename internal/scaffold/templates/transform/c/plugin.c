@@ -1,4 +1,4 @@
-// MyTransform is a Ferrule transform.
+// MyPlugin is a Ferrule transform.
 #include "ferrule.h"
 
 static void configure(fr_stage *stage) { stage->writes = FR_VALUE; }
@@ -12,8 +12,8 @@ static const fr_setting settings[] = {{.name = "field", .default_text = "greetin
 
 static const fr_provider provides[] = {
     {
-        .type = "MyTransform",
-        .aliases = (const char *[]){"my-transform", NULL},
+        .type = "MyPlugin",
+        .aliases = (const char *[]){"my-plugin", NULL},
         .doc = "Adds a field to the value.",
         .settings = settings,
         .configure = configure,
@@ -22,4 +22,4 @@ static const fr_provider provides[] = {
     {0},
 };
 
-const fr_plugin fr_manifest = {.name = "my-transform", .version = "0.1.0", .provides = provides};
+const fr_plugin fr_manifest = {.name = "my-plugin", .version = "0.1.0", .provides = provides};

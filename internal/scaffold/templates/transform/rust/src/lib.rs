@@ -1,12 +1,12 @@
-//! MyTransform is a Ferrule transform.
+//! MyPlugin is a Ferrule transform.
 
 use ferrule::{Fields, Parts, Provider, Setting, SettingError, Settings, Stage};
 
 ferrule::plugin!(
-    "my-transform",
+    "my-plugin",
     env!("CARGO_PKG_VERSION"),
-    Provider::transform("MyTransform", add_field)
-        .alias("my-transform")
+    Provider::transform("MyPlugin", add_field)
+        .alias("my-plugin")
         .doc("Adds a field to the value.")
         .setting(
             Setting::string("field")

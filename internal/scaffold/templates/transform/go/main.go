@@ -1,4 +1,4 @@
-// MyTransform is a Ferrule transform.
+// MyPlugin is a Ferrule transform.
 package main
 
 import (
@@ -7,8 +7,8 @@ import (
 )
 
 func init() {
-	guest.Register("my-transform", "0.1.0", guest.Provider{
-		Types:    []string{"MyTransform", "my-transform"},
+	guest.Register("my-plugin", "0.1.0", guest.Provider{
+		Types:    []string{"MyPlugin", "my-plugin"},
 		Doc:      "Adds a field to the value.",
 		Settings: []abi.Setting{{Name: "field", Default: "greeting", Doc: "The field to add."}},
 		New:      addField,

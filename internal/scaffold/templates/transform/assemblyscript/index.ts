@@ -1,4 +1,4 @@
-// MyTransform is a Ferrule transform.
+// MyPlugin is a Ferrule transform.
 
 import { Part, Provider, Record, register, Setting, Settings, Transform, Value } from "./sdk";
 
@@ -19,9 +19,9 @@ class AddField extends Transform {
   }
 }
 
-register("my-transform", "0.1.0", [
-  Provider.transform<AddField>("MyTransform")
-    .alias("my-transform")
+register("my-plugin", "0.1.0", [
+  Provider.transform<AddField>("MyPlugin")
+    .alias("my-plugin")
     .doc("Adds a field to the value.")
     .setting(Setting.string("field").default("greeting").doc("The field to add.")),
 ]);
