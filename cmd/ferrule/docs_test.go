@@ -21,6 +21,8 @@ var (
 	heading   = regexp.MustCompile(`(?m)^#+ (.*)`)
 	codeBlock = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
 	notInURL  = regexp.MustCompile(`[^\w -]`)
+	// fileToEdit matches the end of a text that tells the reader which file the next block goes into.
+	fileToEdit = regexp.MustCompile("(?i)(?:save \\w+ as|replace|change) `([^`]+)`(?: with this| like this)?:\\s*$")
 	// varying matches what differs from run to run: hashes, times and durations.
 	varying = regexp.MustCompile(`\b[0-9a-f]{12}\b|\d{4}-\d\d-\d\dT[\d:]+Z|[\d.]+ µs`)
 	restURL = regexp.MustCompile(`rest="?(http://[\d.:]+)`)
@@ -73,9 +75,14 @@ func readPage(t *testing.T, name string) string {
 	return string(page)
 }
 
-// follow takes a page through one shell: it runs each sh block, saves a go block as the tutorial's
-// plugin, and waits for each line of a text block to be printed since the last sh block began. It returns all that was.
+// follow takes a page through one shell: it runs each sh block, writes a block to the file that the text before it names,
+// and waits for each line of a text block to be printed since the last sh block began. It returns all that was.
 func follow(t *testing.T, name string) string {
+	return followAdapted(t, name, func(block, _ string) string { return block })
+}
+
+// followAdapted is like follow, but takes each block through adapt, which also gets all that has been printed.
+func followAdapted(t *testing.T, name string, adapt func(block, printed string) string) string {
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	if err != nil {
 		t.Fatal(err)
@@ -109,8 +116,11 @@ func follow(t *testing.T, name string) string {
 		kafkatest.Eventually(t, "the shell prints "+line, func() bool { return strings.Contains(stable(shell.logged()[blockStart:]), stable(line)) })
 	}
 	freePorts := strings.NewReplacer("ferrule dev ", "ferrule dev --kafka-listen=127.0.0.1:0 --zeebe-listen=127.0.0.1:0 --rest-listen=127.0.0.1:0 ")
-	for i, block := range codeBlock.FindAllStringSubmatch(readPage(t, name), -1) {
-		switch language, text := block[1], block[2]; language {
+	page := readPage(t, name)
+	textBefore := codeBlock.Split(page, -1)
+	for i, block := range codeBlock.FindAllStringSubmatch(page, -1) {
+		language, text := block[1], adapt(block[2], shell.logged())
+		switch language {
 		case "sh":
 			if match := restURL.FindStringSubmatch(shell.logged()); match != nil {
 				fmt.Fprintf(keyboard, "export FERRULE_URL=%s\n", match[1])
@@ -118,8 +128,10 @@ func follow(t *testing.T, name string) string {
 			blockStart = len(shell.logged())
 			fmt.Fprintf(keyboard, "%secho block %d is done\n", freePorts.Replace(text), i)
 			printed(fmt.Sprintf("block %d is done", i))
-		case "go":
-			guesttest.Install(t, filepath.Join(shell.Dir, "shipping", "main.go"), []byte(text))
+		case "go", "properties", "diff":
+			if file := fileToEdit.FindStringSubmatch(textBefore[i]); file != nil {
+				edit(t, filepath.Join(shell.Dir, file[1]), language, text)
+			}
 		case "text":
 			for line := range strings.Lines(text) {
 				printed(strings.TrimSpace(line))
@@ -127,4 +139,33 @@ func follow(t *testing.T, name string) string {
 		}
 	}
 	return shell.logged()
+}
+
+// edit replaces a file with a block. A diff block changes the file instead, and has a line of @@ between its hunks.
+func edit(t *testing.T, path, language, block string) {
+	if language != "diff" {
+		guesttest.Install(t, path, []byte(block))
+		return
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := string(content)
+	for hunk := range strings.SplitSeq(block, "@@\n") {
+		var before, after strings.Builder
+		for line := range strings.Lines(hunk) {
+			if line[0] != '+' {
+				before.WriteString(line[1:])
+			}
+			if line[0] != '-' {
+				after.WriteString(line[1:])
+			}
+		}
+		if strings.Count(text, before.String()) != 1 {
+			t.Fatalf("%s does not have this exactly once:\n%s", path, &before)
+		}
+		text = strings.Replace(text, before.String(), after.String(), 1)
+	}
+	guesttest.Install(t, path, []byte(text))
 }
