@@ -1,6 +1,10 @@
 package guest
 
-import "github.com/ferrule-connect/ferrule/abi"
+import (
+	"errors"
+
+	"github.com/ferrule-connect/ferrule/abi"
+)
 
 // A Sink turns records into HTTP requests, which the host sends. Return its [Sink.Stage] from a provider of the role [abi.Sink].
 type Sink struct {
@@ -51,6 +55,10 @@ func (s Sink) apply(r *abi.Record) error {
 		r.Headers = r.Headers[:last]
 	}
 	request, err := s.Encode(r)
+	if len(batch.emitted) > 0 {
+		// The host would take the value of an emitted record for a request.
+		return errors.New("a sink's Encode cannot call Emit; split the record in a transform")
+	}
 	if err != nil {
 		return err
 	}
