@@ -22,3 +22,19 @@ func TestASinkThatEmitsFailsItsRecord(t *testing.T) {
 		}
 	}
 }
+
+func TestAJudgeAnswersOnlyWithWhatItHasChanged(t *testing.T) {
+	sink := Sink{Judge: func(_ *abi.Response, judgements []abi.Judgement) { judgements[1].Outcome = abi.Refused }}
+	m := &module{stages: []Stage{sink.Stage()}}
+	answer := m.call(abi.Map(
+		abi.String("handle"), abi.Int(abi.KindInt32, 1),
+		abi.String("outcome"), abi.String(string(abi.Done)),
+		abi.String("repeats"), abi.Bytes(make([]byte, 3))))
+	var changes []string
+	for change := range answer.Field("judgements").Items() {
+		changes = append(changes, fmt.Sprint(change.Field("record").Int(), " ", change.Field("outcome").Text()))
+	}
+	if got := strings.Join(changes, ", "); got != "1 refused" {
+		t.Errorf("got %s", got)
+	}
+}
