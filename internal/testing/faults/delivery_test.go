@@ -55,6 +55,7 @@ func (e *environment) testSchedule(t *testing.T) {
 	s.addFileSource("file-source")
 	s.addAMQPSources()
 	s.addAMQPSinks()
+	s.addHTTPConnectors()
 	s.start()
 
 	onlyQuick := s.isCluster() && *faultCount == 0 && *faultName == ""

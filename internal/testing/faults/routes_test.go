@@ -191,25 +191,25 @@ func (s *suite) addFileSource(name string) {
 	path := filepath.Join(s.dir, name+".txt")
 	r := &route{name: s.name + "-" + name, keyless: true, feed: newFileFeed(s.t, path)}
 	if s.isCluster() {
-		r.settled = s.lineInOffsetTopic(r.name)
+		r.settled = s.lineInOffsetTopic(r.name, linePattern)
 	} else {
-		r.settled = s.lineInOffsetFile()
+		r.settled = s.lineInOffsetFile(linePattern)
 	}
 	s.addSource(r, config{"connector.class": "FileStreamSource", "file": path})
 }
 
-// lineInOffsetFile gives a standalone worker a file for offsets, and returns a function that reads the file source's line from it.
-func (s *suite) lineInOffsetFile() func() int {
+// lineInOffsetFile gives a standalone worker a file for offsets, and returns a function that reads a source's line from it.
+func (s *suite) lineInOffsetFile(pattern *regexp.Regexp) func() int {
 	path := filepath.Join(s.dir, "offsets")
 	s.settings["offset.storage.file.filename"] = path
 	return func() int {
 		stored, _ := os.ReadFile(path) // There is no file before the first offset.
-		return storedLine(stored)
+		return storedLine(stored, pattern)
 	}
 }
 
-// lineInOffsetTopic gives a cluster a topic for offsets, and returns a function that reads a file source's line from it.
-func (s *suite) lineInOffsetTopic(connector string) func() int {
+// lineInOffsetTopic gives a cluster a topic for offsets, and returns a function that reads a source's line from it.
+func (s *suite) lineInOffsetTopic(connector string, pattern *regexp.Regexp) func() int {
 	offsets := topic{name: s.name + "-offsets", partitions: 1, configs: map[string]*string{"cleanup.policy": new("compact")}}
 	if s.settings["offset.storage.topic"] == "" {
 		s.settings["offset.storage.topic"] = offsets.name
@@ -217,7 +217,7 @@ func (s *suite) lineInOffsetTopic(connector string) func() int {
 	}
 	var line atomic.Int64
 	followed := &followedTopic{kafka: s.kafka, topic: offsets, each: func(r *kgo.Record) {
-		if stored := storedLine(r.Value); stored > 0 && strings.Contains(string(r.Key), ":"+connector+":") {
+		if stored := storedLine(r.Value, pattern); stored > 0 && strings.Contains(string(r.Key), ":"+connector+":") {
 			line.Store(int64(stored))
 		}
 	}}
@@ -227,14 +227,13 @@ func (s *suite) lineInOffsetTopic(connector string) func() int {
 
 var linePattern = regexp.MustCompile(` line=(\d+)`)
 
-// storedLine returns the line number in the text of a file source's offset, or 0 if the text has none.
-func storedLine(text []byte) int {
-	match := linePattern.FindSubmatch(text)
-	if match == nil {
-		return 0
+// storedLine returns the highest number that a pattern finds in the text of a source's offset, or 0 if it finds none.
+func storedLine(text []byte, pattern *regexp.Regexp) (highest int) {
+	for _, match := range pattern.FindAllSubmatch(text, -1) {
+		line, _ := strconv.Atoi(string(match[1]))
+		highest = max(highest, line)
 	}
-	line, _ := strconv.Atoi(string(match[1]))
-	return line
+	return highest
 }
 
 // qosNames holds the AMQP source's name for each guarantee.
