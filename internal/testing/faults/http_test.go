@@ -48,7 +48,10 @@ func (s *suite) addHTTPConnectors() {
 	}
 	s.addHTTPSink(serve)
 	s.addHTTPSource(serve)
-	s.addSearchSink(serve)
+	// OpenSearch takes much of a small machine, so a cluster has it only in a schedule whose length the flags give.
+	if !s.isCluster() || *faultCount > 0 {
+		s.addSearchSink(serve)
+	}
 }
 
 func linesOf(body []byte) [][]byte { return bytes.Split(bytes.TrimSpace(body), []byte("\n")) }
