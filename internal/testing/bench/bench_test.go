@@ -32,6 +32,7 @@ func BenchmarkSideBySide(b *testing.B) {
 	b.Run("avro", h.avro)
 	b.Run("bytes", h.bytes)
 	b.Run("zeebe", h.zeebe)
+	b.Run("search", h.search)
 	b.Run("lookups", h.lookups)
 	b.Run("plugin", h.plugin)
 	b.Run("start", h.start)

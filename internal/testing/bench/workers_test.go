@@ -144,5 +144,8 @@ func (p programs) startBare(b *testing.B, connector config) process {
 	if address := connector[gatewayAddress]; address != "" {
 		return launch(b, p.bare, "zeebe", p.brokers, connector["topics"], address)
 	}
+	if url := connector[searchURL]; url != "" {
+		return launch(b, p.bare, "search", p.brokers, connector["topics"], url)
+	}
 	return launch(b, p.bare, "kafka", p.brokers, connector["topics"], connector["target.topic"])
 }

@@ -29,6 +29,17 @@ type SearchServer struct {
 // OpenSearch starts a cluster of one node.
 func OpenSearch(t testing.TB) *SearchServer {
 	t.Helper()
+	return startOpenSearch(t, quickStart)
+}
+
+// BusyOpenSearch is [OpenSearch] for a benchmark. It has the heap and the collector that OpenSearch ships with.
+func BusyOpenSearch(t testing.TB) *SearchServer {
+	t.Helper()
+	return startOpenSearch(t, []string{"-Xms1g", "-Xmx1g", "-XX:+UseG1GC"})
+}
+
+func startOpenSearch(t testing.TB, flags []string) *SearchServer {
+	t.Helper()
 	installed := conda(t, "opensearch", "opensearch="+openSearchVersion)
 	home := filepath.Join(installed, "libexec", "opensearch")
 	check(t, os.MkdirAll(filepath.Join(home, "plugins"), 0o750)) // The package lacks it.
@@ -38,7 +49,7 @@ func OpenSearch(t testing.TB) *SearchServer {
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	s := &SearchServer{Addr: FreeAddr(t)}
-	config := configureOpenSearch(t, dir, s.Addr)
+	config := configureOpenSearch(t, dir, s.Addr, flags)
 	user := handToUnprivilegedUser(t, dir)
 
 	s.process = launch(t, "OpenSearch", func() *exec.Cmd {
@@ -52,7 +63,7 @@ func OpenSearch(t testing.TB) *SearchServer {
 }
 
 // configureOpenSearch writes a folder of settings into dir, and returns it.
-func configureOpenSearch(t testing.TB, dir, addr string) string {
+func configureOpenSearch(t testing.TB, dir, addr string, flags []string) string {
 	t.Helper()
 	config := filepath.Join(dir, "config")
 	check(t, os.Mkdir(config, 0o700))
@@ -66,7 +77,7 @@ func configureOpenSearch(t testing.TB, dir, addr string) string {
 		"path.logs: "+filepath.Join(dir, "logs"),
 		"cluster.routing.allocation.disk.threshold_enabled: false", // A disk that is nearly full would block every index.
 	))
-	write(t, config, "jvm.options", lines(slices.Concat(quickStart, []string{"-Djava.io.tmpdir=" + dir, "-javaagent:agent/opensearch-agent.jar"})...))
+	write(t, config, "jvm.options", lines(slices.Concat(flags, []string{"-Djava.io.tmpdir=" + dir, "-javaagent:agent/opensearch-agent.jar"})...))
 	write(t, config, "log4j2.properties", lines(
 		"appender.console.type = Console",
 		"appender.console.name = console",

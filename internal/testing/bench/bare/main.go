@@ -3,6 +3,7 @@
 //
 //	bare kafka BROKER TOPIC TARGET
 //	bare zeebe BROKER TOPIC GATEWAY
+//	bare search BROKER TOPIC URL
 package main
 
 import (
@@ -24,7 +25,7 @@ const inFlight = 64
 
 func main() {
 	if len(os.Args) != 5 {
-		log.Fatal("usage: bare kafka|zeebe BROKER TOPIC TARGET")
+		log.Fatal("usage: bare kafka|zeebe|search BROKER TOPIC TARGET")
 	}
 	ctx := context.Background()
 	target := os.Args[4]
@@ -36,8 +37,11 @@ func main() {
 		r.Topic = target
 		client.Produce(ctx, r, func(_ *kgo.Record, err error) { check(err) })
 	}
-	if os.Args[1] == "zeebe" {
+	switch os.Args[1] {
+	case "zeebe":
 		send = publisher(ctx, target)
+	case "search":
+		send = indexer(target)
 	}
 	for {
 		fetches := client.PollFetches(ctx)
