@@ -130,3 +130,39 @@ func TestAWorkerThatStartsKnowsTheClassesThatWerePushed(t *testing.T) {
 	}
 	api.await(1)
 }
+
+func TestANewBuildDoesNotKeepToTheOldOnesWait(t *testing.T) {
+	t.Parallel()
+	api := startAPI(t, pages(map[string]string{"": `{"items":["a"],"next":"2","wait":86400000}`}))
+	f := newFleet(t)
+	n := f.node(files{"relay": relayBuild(t)}).start(relaySource(api.URL))
+	f.kafka.Consume("in", 1)
+	n.deploy(relayBuild(t, "version=2"), "")
+	api.awaitCall("page=2", "")
+}
+
+func TestAStandaloneWorkerKeepsAClassWhoseFileIsDeleted(t *testing.T) {
+	t.Parallel()
+	api := startAPI(t, nil)
+	f := newFleet(t)
+	n := f.node(files{"relay": relayBuild(t)}).start(relaySink(api.URL))
+	n.awaitServing("1")
+	n.site.remove("relay.wasm")
+	n.await(overviewPath, "reloads/*/result=.*kept.*")
+	n.stop()
+	n.start(relaySink(api.URL))
+	f.kafka.Values("in", `{"n":1}`)
+	api.await(1)
+}
+
+func TestSecretsInAURLStayHidden(t *testing.T) {
+	t.Setenv("HOOK", "T0/hook-secret")
+	f := newFleet(t, "rest.mask.secrets=true", "config.providers=env", "config.providers.env.class=EnvVarConfigProvider")
+	n := f.node(files{"relay": relayBuild(t)})
+	if line := n.site.try(n.site.newWorker(), relaySink("http://127.0.0.1:1/hooks/${env:HOOK}"), false, "{}")[0]; !strings.Contains(line, "/hooks/T0/[hidden]?") {
+		t.Error(line)
+	}
+	n.start().configure(relaySink("http://127.0.0.1:1/?api_key=url-secret", "http.auth.token=token-secret"))
+	n.await("/connectors/c/config", `http.url=\[hidden\]`)
+	n.api.Want(http.StatusBadRequest, "PATCH /connectors/c/config", `{"http.ssl.trust.all.certs":"true"}`)
+}

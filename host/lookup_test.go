@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -219,11 +220,60 @@ func TestLookupsAreValidated(t *testing.T) {
 		"lookups.l.url: must have {key}":                      {"lookups.l.url=http://127.0.0.1:1/"},
 		"lookups.l.url: has a variable in its host":           {"lookups.l.url=http://{key}/"},
 		"did you mean cache.ttl.ms":                           {"lookups.l.url=http://127.0.0.1:1/{key}", "lookups.l.cache.ttl=1"},
+		"lookups.l.cache.ttl.ms: has no effect":               {"lookups.l.topic=a", "lookups.l.cache.ttl.ms=1"},
 		"lookups.m.topic: is ignored":                         {"lookups.l.topic=a", "lookups.m.topic=a"},
 		`transforms.t.lookup: the lookup "m" is not listed`:   {"lookups.l.topic=a", "transforms.t.lookup=m"},
 	} {
 		if problems := fmt.Sprint(w.Validate(t.Context(), enricher(settings...))); !strings.Contains(problems, want) {
 			t.Errorf("got %s, want %s", problems, want)
 		}
+	}
+}
+
+func TestATableNoticesWhatBecomesOfItsTopic(t *testing.T) {
+	s := lookupSite(t)
+	p := s.run(enricher("lookups.l.topic=table"))
+	sent := 0
+	lookUp := func() string {
+		s.Values("in", `{"k":"a"}`)
+		sent++
+		return string(s.Consume("out", sent)[sent-1].Value)
+	}
+	lookUp()
+	if _, err := s.Admin.UpdatePartitions(t.Context(), 3, "table"); err != nil {
+		t.Fatal(err)
+	}
+	kafkatest.Connect(t, s.broker.Addr()).Produce(&kgo.Record{Topic: "table", Partition: 2, Key: []byte("a"), Value: []byte("1")})
+	kafkatest.Eventually(t, "the new partition is read", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		return lookUp() == `{"k":"a","v":1}`
+	})
+
+	if _, err := s.Admin.DeleteTopic(t.Context(), "table"); err != nil {
+		t.Fatal(err)
+	}
+	kafkatest.Eventually(t, "the task reports that the topic is gone", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		s.Values("in", `{"k":"a"}`)
+		return strings.Contains(s.log.String(), "the topic table does not exist")
+	})
+	s.CreateTopic("table", 1)
+	wantError(t, p.wait(), "following the topic table", "restart the connector")
+}
+
+func TestALookupThatNeverFindsAKeyRaisesANotice(t *testing.T) {
+	s := lookupSite(t)
+	s.Values("in", slices.Repeat([]string{`{"k":"a"}`}, 100)...)
+	s.run(enricher("lookups.l.topic=table"))
+	s.awaitLog("no key has been found so far")
+}
+
+func TestAKeyThatIsNotFoundDoesNotGetTheRowsDefault(t *testing.T) {
+	s := lookupSite(t)
+	s.row(0, "a", `{"schema":{"type":"string","default":"the default"},"payload":"x"}`)
+	config := enricher("lookups.l.topic=table", "value.converter=JsonConverter", "value.converter.schemas.enable=true")
+	line := s.try(s.newWorker(), config, false, `{"schema":{"type":"struct","fields":[{"type":"string","field":"k"}]},"payload":{"k":"b"}}`)[0]
+	if !strings.Contains(line, `\"v\":null`) {
+		t.Error(line)
 	}
 }

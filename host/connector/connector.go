@@ -51,6 +51,8 @@ type Config struct {
 	SetVariables func([]abi.Variable)
 	// AllowsLinkLocal says that the worker lets a connector's requests go to link-local addresses.
 	AllowsLinkLocal bool
+	// IsFromProvider reports whether a config provider has filled in a part of a setting.
+	IsFromProvider func(setting string) bool
 	// DryRun says that the messages are only to be printed.
 	DryRun bool
 	// MaxRecordBytes is the worker's limit, past which a source need not keep what it reads.

@@ -22,7 +22,6 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/auth/tlsconf"
 	"github.com/ferrule-connect/ferrule/internal/failure"
 	"github.com/ferrule-connect/ferrule/internal/httpclient"
-	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
 const (
@@ -128,9 +127,7 @@ func (c *Client) authorizeAndSend(ctx context.Context, r *Request) (_ *abi.Respo
 	if err != nil {
 		return nil, token, fmt.Errorf("%s %v: %w", r.Method, origin, err)
 	}
-	if response.Status >= http.StatusBadRequest {
-		response.Body = c.config.withoutSecrets(response.Body, token)
-	}
+	c.config.hideSecrets(response, token)
 	return response, token, nil
 }
 
@@ -151,6 +148,11 @@ func (c *Client) send(ctx context.Context, origin *url.URL, r *Request, header h
 		if err != nil {
 			return nil, c.explain(ctx, err)
 		}
+		if response.StatusCode < http.StatusOK {
+			// The body of such a response is the connection itself, which no timeout would end.
+			response.Body.Close()
+			return nil, fmt.Errorf("the server switches to another protocol (HTTP %d); check %s%s", response.StatusCode, c.config.Prefix, c.config.URLSetting)
+		}
 		location, err := response.Location()
 		if err != nil || response.StatusCode/100 != 3 || response.StatusCode == http.StatusNotModified {
 			return c.read(ctx, response)
@@ -159,6 +161,7 @@ func (c *Client) send(ctx context.Context, origin *url.URL, r *Request, header h
 		if err := c.config.checkRedirect(response, location); err != nil {
 			return nil, err
 		}
+		location.RawQuery = c.config.withKeys(location.RawQuery)
 		to = location.String()
 	}
 	return nil, fmt.Errorf("the server redirects more than %d times; give the final URL in %s%s", maxRedirects, c.config.Prefix, c.config.URLSetting)
@@ -182,8 +185,8 @@ func (c *Config) checkRedirect(response *http.Response, location *url.URL) error
 func (c *Client) read(ctx context.Context, response *http.Response) (*abi.Response, error) {
 	defer response.Body.Close()
 	result := &abi.Response{Method: response.Request.Method, Status: response.StatusCode, Headers: shownHeaders(response.Header)}
-	if abi.OutcomeOf(result.Status) != abi.Done {
-		if wait := httpclient.RetryAfter(response); wait > 0 {
+	if outcome := abi.OutcomeOf(result.Status); outcome != abi.Done {
+		if wait := httpclient.RetryAfter(response); wait > 0 && outcome != abi.Refused {
 			asked := fmt.Errorf("%w; it has asked for a wait of %v", c.config.Explain(result), wait.Round(time.Second))
 			c.throttle.Hold(wait, &failure.TemporaryError{Err: asked})
 		}
@@ -213,25 +216,11 @@ func (c *Client) explain(ctx context.Context, err error) error {
 		err = fmt.Errorf("the response has not ended within %v; if the server is only slow, raise %s%s", c.config.timeout, prefix, timeoutSetting)
 	case strings.Contains(err.Error(), "does not look like a TLS handshake"):
 		err = fmt.Errorf("the server does not use TLS; start %s%s with http://", prefix, c.config.URLSetting)
+	case errors.Is(err, io.EOF):
+		err = errors.New("the server has closed the connection without a response")
 	case strings.Contains(err.Error(), "malformed"):
 		// The error quotes what the server has sent, which may repeat the request.
 		err = errors.New("the response is cut short or malformed, or is not HTTP")
 	}
 	return &failure.TemporaryError{Err: err}
-}
-
-// withoutSecrets takes the login out of an error's body, because servers quote a key that they refuse.
-func (c *Config) withoutSecrets(body []byte, token string) []byte {
-	secrets := append([]string{token}, c.login.secrets...)
-	for _, f := range slices.Concat(c.headers, c.query) {
-		if text, isText := f.value.text(); isText && !slices.Contains(plainHeaders, f.name) {
-			secrets = append(secrets, text[strings.LastIndexByte(text, ' ')+1:])
-		}
-	}
-	for _, secret := range secrets {
-		if len(secret) >= minSecret {
-			body = bytes.ReplaceAll(body, []byte(secret), []byte(settings.Hidden))
-		}
-	}
-	return body
 }

@@ -256,3 +256,47 @@ func TestTheRealDialerChecksTheResolvedAddress(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestASwitchOfProtocolsFailsAtOnce(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+		_, _ = io.Copy(io.Discard, conn)
+	})
+	want(t, poster(t, mustParse(t, "http.url="+url), "GET")(), "fatal", "another protocol")
+}
+
+func TestAnErrorThatQuotesTheRequestKeepsNoSecret(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Location", r.RequestURI)
+		w.WriteHeader(http.StatusBadRequest)
+		fmt.Fprint(w, strings.ReplaceAll(fmt.Sprint(r.URL.Query(), r.Header), "/", `\/`))
+	})
+	c := mustParse(t, "http.url="+url+"?q=query%2Fsecret", "http.auth.token=token/secret", "http.headers.additional=Cookie: sid=cookiesecret; a=b, X-K: headersecret v2, X-V: othersecret:${a}")
+	client := c.NewClient(1, hclog.NewNullLogger())
+	defer client.Close()
+	request, _ := c.NewRequest(&abi.Request{Variables: values("a")}, "GET")
+	response, err := client.Do(t.Context(), &request)
+	if text := fmt.Sprintf("%s %s", response.Body, response.Headers); err != nil || strings.Contains(text, "secret") || strings.Count(text, "[hidden]") != 6 {
+		t.Error(text, err)
+	}
+}
+
+func TestAKeyInTheQueryStaysWithTheHost(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/moved" {
+			http.Redirect(w, r, "/here?page=2", http.StatusTemporaryRedirect)
+			return
+		}
+		fmt.Fprintf(w, `{"next":"%s","limit":"ten-thousand"}`, r.RequestURI)
+	})
+	c := mustParse(t, "http.url="+url+"/moved?api_key=query-secret&limit=ten-thousand")
+	want(t, poster(t, c, "GET")(), `200 {"next":"/here?page=2&api_key=[hidden]","limit":"ten-thousand"}`)
+	for _, link := range []string{"/x?page=3", "/x?api_key=[hidden]&page=3", "/x?page=3&api_key=rotated-away"} {
+		request, _ := c.NewRequest(&abi.Request{Link: link}, "GET")
+		want(t, request.target+".", "/x?page=3&api_key=query-secret.")
+		shown, _ := c.Show(&abi.Request{Link: link}, "GET")
+		want(t, shown.URL, url+"/x?page=3&api_key=[hidden]")
+	}
+}

@@ -24,6 +24,8 @@ type Config struct {
 	URLSetting string
 	// Prefix goes before the name of each setting in the errors of a [Client].
 	Prefix string
+	// PathIsSecret has [Config.Show] hide the URL's path too.
+	PathIsSecret bool
 	// AllowsLinkLocal lets a client dial link-local addresses.
 	AllowsLinkLocal bool
 
@@ -119,7 +121,10 @@ func (p *parser) readURL() *url.Userinfo {
 	if len(urls) == 0 {
 		p.problems.Errorf(c.URLSetting, "lists no URL")
 	}
-	target, _, _ := p.template(c.URLSetting, firstRest).cut("#")
+	target, fragment, _ := p.template(c.URLSetting, firstRest).cut("#")
+	if fragment.hasVariables() {
+		p.problems.Errorf(c.URLSetting, "has a variable after #, and that part of a URL is never sent; write %%23 for a # that is to be sent")
+	}
 	path, query, _ := target.cut("?")
 	c.path = path.mapText(escapeWhatIsNot)
 	p.addQuery(c.URLSetting, query)

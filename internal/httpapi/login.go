@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -53,7 +52,7 @@ func (p *parser) readLogin(inURL *url.Userinfo) {
 		use(tokenSetting, login{header: "Bearer " + token, secrets: []string{token}})
 	}
 	if header := p.text(authorizationSetting); p.wants(authorizationType, kind, "static", authorizationSetting) {
-		use(authorizationSetting, login{header: header, secrets: []string{header[strings.LastIndexByte(header, ' ')+1:]}})
+		use(authorizationSetting, login{header: header, secrets: []string{header}})
 	}
 	if p.wants(authorizationType, kind, "oauth2", tokenURLSetting) {
 		use(tokenURLSetting, p.oauthLogin())

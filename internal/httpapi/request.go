@@ -144,7 +144,7 @@ func (c *Config) resolve(path, link string) (string, error) {
 	if !c.isOwnOrigin(u) {
 		return "", fmt.Errorf("the link to follow leads to %.100s://%.100s, which is not the origin in %s%s", u.Scheme, u.Host, c.Prefix, c.URLSetting)
 	}
-	u.RawQuery = escapeWhatIsNot(u.RawQuery)
+	u.RawQuery = c.withKeys(escapeWhatIsNot(u.RawQuery))
 	return u.RequestURI(), nil
 }
 

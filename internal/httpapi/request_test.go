@@ -109,6 +109,7 @@ func TestProblemsNameTheSettingAndQuoteNoSecret(t *testing.T) {
 		"http.request.url: must be an http or https URL":  {"http.request.url=ftp://user:hunter2@h"},
 		"http.url: has a variable in its host":            {"http.url=http://${hunter2}/"},
 		"http.url: has a ${ that is not closed":           {"http.url=http://h/${hunter2"},
+		"http.url: has a variable after #":                {"http.url=http://h/#${hunter2}"},
 		"http.url: has a variable in the name":            {"http.url=http://h/?${hunter2}=1"},
 		"connection.url: lists URLs with different paths": {"connection.url=http://a/hunter2, http://b"},
 		"http.request.params: has a FreeMarker directive": {"http.url=http://h", "http.request.params=<#if hunter2>a=b</#if>"},

@@ -13,7 +13,11 @@ import (
 
 // Describe names a response by its request and its status.
 func (c *Config) Describe(response *abi.Response) string {
-	return strings.TrimSpace(fmt.Sprintf("%s %v: HTTP %d %s", response.Method, c.origins[0], response.Status, http.StatusText(response.Status)))
+	server := c.origins[0].String()
+	if len(c.origins) > 1 {
+		server = "a node of " + c.URLSetting
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s %s: HTTP %d %s", response.Method, server, response.Status, http.StatusText(response.Status)))
 }
 
 // Explain returns the error for a status that is no success, which is a [failure.TemporaryError] for 408, 429 and 5xx.

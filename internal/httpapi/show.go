@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,8 +17,7 @@ type Shown struct {
 	Body    *string           `json:"body"`
 }
 
-// plainHeaders are the only ones of a config that are known to hold no secret.
-var plainHeaders = []string{"Accept", "Content-Type", "User-Agent"}
+var pathSegment = regexp.MustCompile(`[^/]+`)
 
 // Show returns the request that [Config.NewRequest] makes, with the text that the config gives its query parameters,
 // headers and body hidden. Any of that may be a secret. What the plugin gives is shown.
@@ -25,6 +25,9 @@ func (c *Config) Show(asked *abi.Request, defaultMethod string) (Shown, error) {
 	hiding := *c
 	hiding.query, hiding.headers = hideText(c.query), hideText(c.headers)
 	hiding.body = c.body.mapText(hideAny)
+	if c.PathIsSecret {
+		hiding.path = c.path.mapText(func(text string) string { return pathSegment.ReplaceAllStringFunc(text, hideAny) })
+	}
 	r, err := hiding.NewRequest(asked, defaultMethod)
 	if err != nil {
 		return Shown{}, err
@@ -51,9 +54,6 @@ func hideText(fields []field) []field {
 	}
 	return hidden
 }
-
-// minSecret is the length under which a text is not taken for a secret.
-const minSecret = 8
 
 func hideAny(text string) string {
 	if len(text) < minSecret {

@@ -33,6 +33,7 @@ func Connectors() []connector.Class {
 func parseAPI(c connector.Config) (*httpapi.Config, error) {
 	api, problems := httpapi.Parse(c.Settings, c.Prefixed)
 	api.AllowsLinkLocal = c.AllowsLinkLocal
+	api.PathIsSecret = c.IsFromProvider(api.URLSetting)
 	c.SetVariables(api.Variables)
 	return api, problems.Hand("", c.Warn)
 }

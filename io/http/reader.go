@@ -20,6 +20,10 @@ const (
 	// idleWait is the wait after a response that has left the offset where it was, if the plugin asks for none.
 	// Without it, a plugin that makes no progress would flood the server and the topic.
 	idleWait = time.Second
+	// maxEmptyPages is how many responses in a row may have no record before they too are followed by idleWait.
+	maxEmptyPages = 100
+	// swapInterval is how often a reader that waits looks for a new build, which need not keep to the old one's wait.
+	swapInterval = time.Second
 )
 
 type reader struct {
@@ -27,8 +31,10 @@ type reader struct {
 	client  *httpapi.Client
 	plugins connector.Plugins
 	unread  []connector.Input
-	// due is when the plugin is asked for the next request.
-	due time.Time
+	// due is when the plugin is asked for the next request, and last is the build that has said so.
+	due        time.Time
+	last       connector.Plugin
+	emptyPages int
 }
 
 func (s *source) Open(task connector.Task, offsets map[string]string) (connector.Reader, error) {
@@ -52,15 +58,18 @@ func (r *reader) Read(ctx context.Context) ([]connector.Input, error) {
 
 // poll waits until the next request is due, and then fetches and parses one page with one build of the plugin.
 func (r *reader) poll(ctx context.Context) error {
-	select {
-	case <-time.After(time.Until(r.due)):
-	case <-ctx.Done():
-		return ctx.Err()
+	for time.Now().Before(r.due) && !r.plugins.IsOutdated(r.last) {
+		select {
+		case <-time.After(min(time.Until(r.due), swapInterval)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 	plugin, err := r.plugins.Current(ctx)
 	if err != nil {
 		return err
 	}
+	r.last, r.due = plugin, time.Time{}
 	poll, err := r.cursor.next(ctx, plugin)
 	if err != nil {
 		return err
@@ -78,7 +87,11 @@ func (r *reader) poll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if wait <= 0 && r.cursor.offset == before {
+	r.emptyPages++
+	if len(inputs) > 0 && !inputs[0].IsOffsetOnly {
+		r.emptyPages = 0
+	}
+	if wait <= 0 && (r.cursor.offset == before || r.emptyPages > maxEmptyPages) {
 		wait = idleWait.Milliseconds()
 	}
 	r.unread = inputs

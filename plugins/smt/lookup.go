@@ -32,6 +32,8 @@ type enrichment struct {
 	extend  func(*abi.Schema) (*abi.Schema, error)
 	answers *abi.Schema
 
+	// misses counts the records until the first has an answer, and is -1 after that.
+	misses  int
 	settled *settled
 	general apply
 }
@@ -60,7 +62,7 @@ func newLookupValue(s abi.Settings) (guest.Stage, error) {
 
 // applyQuickly takes the short way if the key is in its slot, and the answer has the schema of the last one.
 func (e *enrichment) applyQuickly(r *abi.Record) error {
-	if !e.settled.holdsFor(r) {
+	if !e.settled.holdsFor(r) || e.misses >= 0 {
 		return e.general(r)
 	}
 	key := e.key.slot.Value()
@@ -95,6 +97,7 @@ func (e *enrichment) apply(r *abi.Record) error {
 	if err != nil {
 		return err
 	}
+	e.countMiss(answer.IsNull())
 	if e.whenMissing != nil && answer.IsNull() {
 		return e.whenMissing
 	}
@@ -106,6 +109,26 @@ func (e *enrichment) apply(r *abi.Record) error {
 		}
 	}
 	return e.target.put(&d.Value, answer.Value)
+}
+
+// suspiciousMisses is how many records find nothing before that looks like a mistake in the config.
+const suspiciousMisses = 100
+
+// countMiss raises a notice while no record has ever had an answer.
+func (e *enrichment) countMiss(isMiss bool) {
+	switch {
+	case e.misses < 0:
+	case !isMiss:
+		if e.misses >= suspiciousMisses {
+			guest.Notice("")
+		}
+		e.misses = -1
+	default:
+		e.misses++
+		if e.misses == suspiciousMisses {
+			guest.Notice("no key has been found so far; check key.field" + e.key.hint() + ", and the lookup's URL or the converter of its topic's keys")
+		}
+	}
 }
 
 var optionalString = &abi.Schema{Type: abi.KindString, Optional: true}
@@ -128,7 +151,7 @@ func withSchema(answer abi.Data) abi.Data {
 func (e *enrichment) schemaFor(from, answers *abi.Schema) (*abi.Schema, error) {
 	if answers != e.answers {
 		field := answers.Clone()
-		field.Optional = true
+		field.Optional, field.Default = true, nil // With a default, a key that is not found would come out as that.
 		e.answers = answers
 		e.settled.isKnown = false
 		e.extend = guest.Derive(func(from *abi.Schema) (*abi.Schema, error) {

@@ -222,7 +222,8 @@ func (m *Manager) Lookup(ctx context.Context, stage rollout.Stage) (plugins.Plug
 
 // Classes lists the sinks and sources that modules provide, without their settings. It loads no module.
 // The latest deployment comes first. A class that a connector runs is listed even if its deployment has been removed.
-func (m *Manager) Classes() (all []abi.Provided) {
+// So is the one that state.dir has for the named connector, if the name is not empty.
+func (m *Manager) Classes(connector string) (all []abi.Provided) {
 	add := func(role abi.Role, types []string) {
 		if role.IsConnector() {
 			all = append(all, abi.Provided{Role: role, Types: types})
@@ -245,6 +246,9 @@ func (m *Manager) Classes() (all []abi.Provided) {
 		}
 	}
 	all = append(all, plugins.BundledClasses()...)
+	if _, isKnown := state.Connectors[connector]; !isKnown && connector != "" {
+		state.Connectors[connector], _ = m.dir.readConnector(m.dir.folderOf(connector)) // StateFor reports the error.
+	}
 	for _, c := range state.Connectors {
 		for _, slot := range c.Slots {
 			add(slot.Stage.Role, []string{slot.Stage.Type})

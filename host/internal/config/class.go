@@ -15,13 +15,13 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
-// AllClasses returns the worker's own classes, and then one for each sink and source that a module provides.
-func (w *Worker) AllClasses() []connector.Class {
+// allClasses returns the worker's own classes, and then one for each sink and source that a module provides.
+func (w *Worker) allClasses(forConnector string) []connector.Class {
 	all := slices.DeleteFunc(slices.Clone(w.Classes), func(c connector.Class) bool { return c.ForModules })
 	if w.ModuleClasses == nil {
 		return all
 	}
-	for _, provided := range w.ModuleClasses() {
+	for _, provided := range w.ModuleClasses(forConnector) {
 		for _, class := range w.Classes {
 			if class.ForModules && class.Role() == provided.Role {
 				class.Names = provided.Types
@@ -33,12 +33,15 @@ func (w *Worker) AllClasses() []connector.Class {
 }
 
 // Class finds a class by any of its names.
-func (w *Worker) Class(name string) (connector.Class, bool) {
+func (w *Worker) Class(name string) (connector.Class, bool) { return w.classFor("", name) }
+
+// classFor also finds the class that a connector ran last, whose file may be gone.
+func (w *Worker) classFor(connectorName, name string) (connector.Class, bool) {
 	name = strings.TrimSpace(name)
 	if class, found := classNamed(w.Classes, name); found && !class.ForModules {
 		return class, true
 	}
-	class, found := classNamed(w.AllClasses(), cmp.Or(w.aliases[name], name))
+	class, found := classNamed(w.allClasses(connectorName), cmp.Or(w.aliases[name], name))
 	return class, found && class.ForModules
 }
 
@@ -66,10 +69,10 @@ type classParser struct {
 
 // parse sets the connector's Class, if there is a class of that name.
 func (p *classParser) parse(name string) {
-	class, ok := p.worker.Class(name)
+	class, ok := p.worker.classFor(p.c.Name, name)
 	if !ok {
 		var names []string
-		for _, other := range p.worker.AllClasses() {
+		for _, other := range p.worker.allClasses("") {
 			if !slices.Contains(names, other.Names[0]) {
 				names = append(names, other.Names[0])
 			}
@@ -84,7 +87,7 @@ func (p *classParser) parse(name string) {
 		Name: p.c.Name, Settings: p.read(class.Settings), Worker: p.worker.classSettings[p.c.Class],
 		Warn:           func(setting, message string) { p.problems.Warnf(setting, "%s", message) },
 		MaxRecordBytes: p.worker.policy.MaxRecordBytes, MaxDepth: p.worker.policy.MaxDepth, HasTransforms: len(p.spec.Steps) > 0,
-		TokenFiles: p.worker.Kafka.TokenFiles(), AllowsLinkLocal: p.worker.allowsLinkLocal, DryRun: p.worker.DryRun,
+		TokenFiles: p.worker.Kafka.TokenFiles(), AllowsLinkLocal: p.worker.allowsLinkLocal, DryRun: p.worker.DryRun, IsFromProvider: p.c.Resolved.Filled,
 	}
 	p.sections = slices.Clone(class.Prefixes)
 	config.Prefixed = maps.Clone(p.raw)

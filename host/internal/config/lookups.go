@@ -20,6 +20,15 @@ const (
 	maxLookupResponse = "1048576"
 )
 
+// keyAsVariable turns {key} into a variable, unless it is one already.
+var keyAsVariable = strings.NewReplacer("${key}", "${key}", "{key}", "${key}")
+
+// These are the settings that have no effect in a lookup with a URL, and in one with a topic.
+var (
+	inertWithURL   = []string{"key.converter", "value.converter", httpapi.URLSetting, httpapi.RequestURLSetting, httpapi.NodesSetting}
+	inertWithTopic = []string{"cache.ttl.ms", "max.in.flight.requests"}
+)
+
 // LookupSettings are those under lookups.NAME. A lookup with a URL also takes those of [httpapi.Settings] there.
 var LookupSettings = []abi.Setting{
 	{Name: "topic", Doc: "The topic whose latest value for each key is the answer."},
@@ -57,11 +66,11 @@ func (p *classParser) parseLookups(names []string) {
 func (p *classParser) parseLookup(name, prefix string) (l lookup.Lookup) {
 	section := settings.Section(p.raw, prefix)
 	s, problems := settings.Parse(LookupSettings, section)
-	known, sections := LookupSettings, converterPrefixes("")
+	known, sections, inert := LookupSettings, converterPrefixes(""), inertWithTopic
 	switch hasTopic, hasURL := s.String("topic") != "", s.String("url") != ""; {
 	case hasURL && !hasTopic:
 		l = p.parseAPILookup(name, prefix, s, section, &problems)
-		known, sections = slices.Concat(LookupSettings, httpapi.Settings), httpapi.Prefixes
+		known, sections, inert = slices.Concat(LookupSettings, httpapi.Settings), httpapi.Prefixes, inertWithURL
 	case hasTopic && !hasURL:
 		l = p.parseTopicLookup(name, s, section, &problems)
 	default:
@@ -71,7 +80,10 @@ func (p *classParser) parseLookup(name, prefix string) (l lookup.Lookup) {
 	p.c.notePasswords(known, section)
 	knownNames := settings.Names("", known)
 	for _, given := range slices.Sorted(maps.Keys(section)) {
-		if !slices.Contains(knownNames, given) && !matches(given, sections) {
+		switch {
+		case slices.Contains(inert, given):
+			problems.Warnf(given, "has no effect in this kind of lookup")
+		case !slices.Contains(knownNames, given) && !matches(given, sections):
 			problems.Unknown(given, knownNames)
 		}
 	}
@@ -95,7 +107,12 @@ func (p *classParser) parseTopicLookup(name string, s abi.Settings, section map[
 func (p *classParser) parseAPILookup(name, prefix string, s abi.Settings, section map[string]string, problems *settings.Problems) lookup.Lookup {
 	given := map[string]string{httpapi.MaxResponseSetting: maxLookupResponse}
 	maps.Copy(given, section)
-	given[httpapi.URLSetting] = strings.NewReplacer("${key}", "${key}", "{key}", "${key}").Replace(s.String("url"))
+	given[httpapi.URLSetting] = s.String("url")
+	for setting, value := range given {
+		if !settings.IsSecret(setting) {
+			given[setting] = keyAsVariable.Replace(value)
+		}
+	}
 	parsed, found := settings.Parse(httpapi.Settings, given)
 	api, more := httpapi.Parse(parsed, given)
 	found.Add(more...)

@@ -74,7 +74,8 @@ var ignoredWorkerSettings = []string{
 type Context struct {
 	Classes []connector.Class
 	// ModuleClasses, if set, lists the sinks and sources that Wasm modules provide now, without their settings. The first with a name counts.
-	ModuleClasses func() []abi.Provided
+	// Given a connector's name, it adds the class that this connector ran last.
+	ModuleClasses func(connector string) []abi.Provided
 	Log           hclog.Logger
 	// DryRun keeps converters from changing anything outside, such as a registry.
 	DryRun bool

@@ -5,23 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/internal/convert"
-	"github.com/ferrule-connect/ferrule/host/internal/outage"
 	"github.com/ferrule-connect/ferrule/host/internal/tick"
 	"github.com/ferrule-connect/ferrule/internal/failure"
-	"github.com/ferrule-connect/ferrule/internal/kafka"
 )
-
-// listTimeout bounds one attempt at finding the topic's ends.
-const listTimeout = 15 * time.Second
 
 // A table follows a topic, from its first use until it is closed. It is safe for concurrent use.
 type table struct {
@@ -45,6 +37,8 @@ type table struct {
 	definition string
 	// trouble is the outage that the table waits out, or the error that has ended it.
 	trouble error
+	// isGone says that the topic has been deleted. The client would go on waiting for it in silence.
+	isGone bool
 }
 
 func newTable(topic *Topic, log hclog.Logger) *table {
@@ -85,7 +79,14 @@ func (t *table) note(trouble error) {
 func (t *table) problem() error {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
+	if t.trouble == nil && t.isGone {
+		return t.missingTopic()
+	}
 	return t.trouble
+}
+
+func (t *table) missingTopic() error {
+	return &failure.TemporaryError{Err: fmt.Errorf("the topic %s does not exist; create it, or check lookups.%s.topic", t.topic.Topic, t.topic.Name)}
 }
 
 func (t *table) hasFailed() bool {
@@ -100,85 +101,6 @@ func (t *table) get(key []byte) Answer {
 		return row
 	}
 	return Answer{Head: notFound.Head, Schema: t.definition}
-}
-
-// retry waits out an outage. The sessions report it, and take no records meanwhile, because the table would be out of date.
-func (t *table) retry(ctx context.Context, try func() error) error {
-	hasFailed := false
-	return outage.New(hclog.NewNullLogger(), t.topic.Name).Retry(ctx, func() error {
-		err := try()
-		if isTemporary := failure.IsTemporary(err); isTemporary {
-			t.note(err)
-			hasFailed = true
-		} else if hasFailed {
-			t.note(nil)
-		}
-		return err
-	})
-}
-
-// follow returns only with an error.
-func (t *table) follow(ctx context.Context) error {
-	// A transaction's marker takes an offset, so the end cannot be reached without it.
-	client, err := t.topic.Consumer.NewClient(kafka.Owner{Log: t.log},
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	var unreadEnds map[int32]int64
-	err = t.retry(ctx, func() (err error) {
-		unreadEnds, err = t.listEnds(ctx, kadm.NewClient(client))
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	client.AddConsumeTopics(t.topic.Topic)
-	for {
-		if len(unreadEnds) == 0 && !t.isReady() {
-			t.log.Info("the lookup's topic has been read to its end", "topic", t.topic.Topic, "keys", len(t.rows), "bytes", t.bytes)
-			t.markReady()
-		}
-		fetches := client.PollFetches(ctx)
-		for r := range fetches.RecordsAll() {
-			if err := t.apply(ctx, r); err != nil {
-				return fmt.Errorf("%s[%d]@%d: %w", r.Topic, r.Partition, r.Offset, err)
-			}
-			if r.Offset+1 >= unreadEnds[r.Partition] {
-				delete(unreadEnds, r.Partition)
-			}
-		}
-		// The client retries what is temporary by itself, so any error means that the table may be wrong from here on.
-		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("following the topic %s: %w; restart the connector, which reads it again", t.topic.Topic, err)
-		}
-	}
-}
-
-// listEnds returns the end of each partition that is not empty.
-func (t *table) listEnds(ctx context.Context, admin *kadm.Client) (map[int32]int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	name := t.topic.Topic
-	ends, err := kafka.ListOffsets(ctx, admin.ListEndOffsets, name)
-	var starts kadm.ListedOffsets
-	if err == nil {
-		starts, err = kafka.ListOffsets(ctx, admin.ListStartOffsets, name)
-	}
-	switch {
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return nil, &failure.TemporaryError{Err: fmt.Errorf("the topic %s does not exist; create it, or check lookups.%s.topic", name, t.topic.Name)}
-	case err != nil:
-		return nil, fmt.Errorf("reading the topic %s: %w", name, err)
-	}
-	unread := map[int32]int64{}
-	for partition, end := range ends[name] {
-		if end.Offset > starts[name][partition].Offset {
-			unread[partition] = end.Offset
-		}
-	}
-	return unread, nil
 }
 
 // apply stores a record. A value that cannot be read fails the records that look it up. A key that cannot be read fails the table,

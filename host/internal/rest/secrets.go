@@ -12,6 +12,16 @@ import (
 
 var urlWithPassword = regexp.MustCompile(`://[^/\s]*:[^/\s]*@`)
 
+// hasSecretInURL reports whether a value is a URL with a password, or with a key in its query.
+func hasSecretInURL(value string) bool {
+	_, query, _ := strings.Cut(value, "?")
+	hasKey := slices.ContainsFunc(strings.Split(query, "&"), func(parameter string) bool {
+		name, text, _ := strings.Cut(parameter, "=")
+		return settings.IsSecretParameter(name) && text != "" && !strings.HasPrefix(text, "${") && text != "{key}"
+	})
+	return urlWithPassword.MatchString(value) || hasKey && strings.Contains(value, "://")
+}
+
 // mask returns a copy of raw with its secrets hidden. A reference to a config provider is not a secret.
 func (a *api) mask(raw map[string]string) map[string]string {
 	// If any plugin declares a setting as a password, that name counts as a password under every prefix.
@@ -31,7 +41,7 @@ func (a *api) mask(raw map[string]string) map[string]string {
 	masked := maps.Clone(raw)
 	for name, value := range raw {
 		isPassword := slices.ContainsFunc(passwords, func(suffix string) bool { return strings.HasSuffix("."+name, suffix) })
-		if (isPassword || settings.IsSecret(name) || urlWithPassword.MatchString(value)) && value != "" && !a.Config.Providers.IsReference(value) {
+		if (isPassword || settings.IsSecret(name) || hasSecretInURL(value)) && value != "" && !a.Config.Providers.IsReference(value) {
 			masked[name] = settings.Hidden
 		}
 	}
@@ -48,7 +58,7 @@ func (a *api) shown(raw map[string]string) map[string]string {
 
 // routeName matches the settings that decide where a connector's secrets are sent, or how well they are protected on the way.
 var routeName = regexp.MustCompile(`(?i)^connector\.class$|(host|ur[li]s?|address|servers|endpoint|contactPoint|region|cluster\.?id|plaintext|security\.protocol|certpath)$|` +
-	`(^|[._-])(port|proxy|tls|ssl\.truststore|ssl\.endpoint)($|[._-])`)
+	`(^|[._-])(port|proxy|tls|ssl\.truststore|ssl\.trust|ssl\.endpoint)($|[._-])`)
 
 // routeOption matches a login whose options name a token server or its TLS settings, or that has a reference, which may stand for those.
 var routeOption = regexp.MustCompile(`token\.endpoint|ssl\.(truststore|endpoint)|\$\{`)

@@ -105,7 +105,7 @@ func newSource(s abi.Settings) (guest.Stage, error) {
 		if next := response.Document.Field("next"); next != nil {
 			page.Offset = abi.Map(abi.String("page"), next)
 		}
-		page.WaitMillis = 10
+		page.WaitMillis = max(10, response.Document.Field("wait").Int())
 		return page, nil
 	}
 	return guest.Source{Next: next, Parse: parse, ReadsJSON: true}.Stage(), nil
