@@ -19,6 +19,7 @@ type devFlags struct {
 	worker                                        workerFlags
 	kafka, zeebe, registry, target, rest, dataDir string
 	zeebeJobs                                     string
+	remoteHTTP                                    bool
 }
 
 func (c *cli) devCommand() *cobra.Command {
@@ -39,6 +40,7 @@ func (c *cli) devCommand() *cobra.Command {
 	command.Flags().StringVar(&f.target, "target-listen", "127.0.0.1:0", "the `host:port` of the Kafka that stands in for Confluent Cloud, or any other cluster")
 	command.Flags().StringVar(&f.rest, "rest-listen", "127.0.0.1:8083", "the `host:port` of the REST API; empty serves none")
 	command.Flags().StringVar(&f.dataDir, "data-dir", "", "a `folder` that keeps topics and offsets between runs")
+	command.Flags().BoolVar(&f.remoteHTTP, "remote-http", false, "let sinks, sources and lookups call HTTP servers that are not on this machine")
 	return command
 }
 

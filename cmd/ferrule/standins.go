@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 
@@ -25,10 +24,13 @@ type standIns struct {
 	zeebe   *gateway.Server
 	schemas *registry.Server
 	closers []func()
+
+	allowsRemoteHTTP bool
 }
 
 // start starts the services. Each message that Zeebe accepts is printed to out. Call close even if start fails.
 func (s *standIns) start(f *devFlags, out io.Writer, log hclog.Logger) (err error) {
+	s.allowsRemoteHTTP = f.remoteHTTP
 	failed := func(flag string) error {
 		return fmt.Errorf("starting a stand-in: %w; choose another address with --%s", err, flag)
 	}
@@ -75,13 +77,16 @@ var connectionSettings = []string{
 
 // redirect points a worker's or a connector's config at the stand-ins, so that a production config reaches nothing else.
 func (s *standIns) redirect(config map[string]string) error {
-	if host := strings.TrimSpace(config["amqp.host"]); host != "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	if host := strings.TrimSpace(config["amqp.host"]); host != "" && !isThisMachine(host) {
 		return &abi.SettingError{Setting: "amqp.host", Message: "dev would drain that broker's queue into a Kafka that is thrown away, or send it test records; name a broker on this machine, or use run"}
+	}
+	if err := refuseRemoteHTTP(config); err != nil && !s.allowsRemoteHTTP {
+		return err
 	}
 	_, toOtherCluster := config["target.producer.bootstrap.servers"]
 	maps.DeleteFunc(config, func(name, _ string) bool {
 		owner, _, _ := strings.Cut(name, ".")
-		return !slices.Contains([]string{"transforms", "predicates", "streams", "amqp"}, owner) &&
+		return !slices.Contains([]string{"transforms", "predicates", "streams", "amqp", "elastic"}, owner) && !strings.Contains("."+name, ".http.ssl.") &&
 			slices.ContainsFunc(connectionSettings, func(mark string) bool { return strings.Contains("."+name, mark) })
 	})
 	for name := range config {
