@@ -15,7 +15,7 @@ func httpSink(url string, settings ...string) map[string]string {
 }
 
 func TestTheHTTPSinksExample(t *testing.T) {
-	s := moduleSite(t, "http-sink", 1)
+	s := moduleSite(t, 1)
 	api := startAPI(t, func(w http.ResponseWriter, call apiCall) {
 		if call.method == http.MethodDelete {
 			w.WriteHeader(http.StatusNotFound)
@@ -35,7 +35,7 @@ func TestTheHTTPSinksExample(t *testing.T) {
 }
 
 func TestTheHTTPSinkTakesAivensConfig(t *testing.T) {
-	s := moduleSite(t, "http-sink", 1)
+	s := moduleSite(t, 1)
 	api := startAPI(t, nil)
 	config := httpSink(api.URL, "connector.class=io.aiven.kafka.connect.http.HttpSinkConnector", "value.converter=JsonConverter", "value.converter.schemas.enable=true",
 		"http.authorization.type=static", "http.headers.authorization=Bearer abc", "http.headers.content.type=text/plain", "http.headers.additional=A:b", "http.timeout=30",
@@ -50,7 +50,7 @@ func TestTheHTTPSinkTakesAivensConfig(t *testing.T) {
 }
 
 func TestTheHTTPSinksBatchesMeetEachKindOfStatus(t *testing.T) {
-	s := moduleSite(t, "http-sink", 1)
+	s := moduleSite(t, 1)
 	var mu sync.Mutex
 	outages := []int{http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadGateway}
 	taken := ""
@@ -71,7 +71,7 @@ func TestTheHTTPSinksBatchesMeetEachKindOfStatus(t *testing.T) {
 	})
 	s.Values("in", "a", "b", "missing", "c", "d")
 	// With deletions, the plugin judges each response.
-	p := s.run(httpSink(api.URL, append(withDeadLetters, "value.converter=StringConverter", "batching.enabled=true", "behavior.on.null.values=delete")...))
+	p := s.run(httpSink(api.URL+"/${topic}", append(withDeadLetters, "value.converter=StringConverter", "batching.enabled=true", "behavior.on.null.values=delete")...))
 	s.AwaitCommitted("connect-c", 5)
 	wantText(t, "the first request", api.seen()[0].body, "a\nb\nmissing\nc\nd\n")
 
@@ -84,7 +84,7 @@ func TestTheHTTPSinksBatchesMeetEachKindOfStatus(t *testing.T) {
 }
 
 func TestTheHTTPSinkPassesOnCloudEvents(t *testing.T) {
-	s := moduleSite(t, "http-sink", 1)
+	s := moduleSite(t, 1)
 	api := startAPI(t, nil)
 	config := httpSink(api.URL+"?tenant=${header.tenant?}", "value.converter=ByteArrayConverter", "http.headers.cloudevents=true")
 	if problems := fmt.Sprint(s.newWorker().Validate(t.Context(), config)); !strings.Contains(problems, "set header.converter=StringConverter") {

@@ -53,7 +53,7 @@ var provider = guest.Provider{
 		},
 		{
 			Name: tombstonesSetting, Default: tombstonesFail, Choices: []string{tombstonesFail, tombstonesIgnore, tombstonesDelete},
-			Doc: "Whether a record with a null value is an error (fail), is skipped (ignore), or is sent without a body (delete).",
+			Doc: "Whether a record with a null value is an error (fail), is skipped (ignore), or is sent without its value (delete).",
 		},
 		{Name: tombstoneMethodSetting, Default: "DELETE", Doc: "The method of a tombstone's request."},
 		{Name: batchingSetting, Type: abi.TypeBoolean, Default: "false", Doc: "Whether one request may carry several records."},

@@ -2,13 +2,17 @@ package main
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/abi/guest"
 )
 
-var errTombstone = errors.New("the value is null; to skip such records set " + tombstonesSetting + "=ignore, or to send them as deletions set it to delete")
+var (
+	errTombstone = errors.New("the value is null; to skip such records set " + tombstonesSetting + "=ignore, or to send them as deletions set it to delete")
+	errNoTarget  = errors.New("the value is null, and the variables are empty or missing, so the deletion might be taken for one of the whole collection")
+)
 
 type sink struct {
 	method          string
@@ -40,7 +44,15 @@ func newSink(settings abi.Settings) (guest.Sink, error) {
 	if s.tombstones == tombstonesDelete {
 		result.Judge = s.judge
 	}
-	return result, errors.Join(checkMethod(methodSetting, s.method), checkMethod(tombstoneMethodSetting, s.tombstoneMethod), variablesErr, forwarderErr)
+	return result, errors.Join(s.checkDeletions(settings), checkMethod(methodSetting, s.method), checkMethod(tombstoneMethodSetting, s.tombstoneMethod), variablesErr, forwarderErr)
+}
+
+// checkDeletions refuses a config in which each tombstone would make the same request.
+func (s *sink) checkDeletions(settings abi.Settings) error {
+	if s.tombstones != tombstonesDelete || len(settings.Variables()) > 0 || s.forwarder.isOn() {
+		return nil
+	}
+	return &abi.SettingError{Setting: tombstonesSetting, Message: "is delete, but nothing in a request says what to delete; add a variable to the URL, as in /orders/${key}"}
 }
 
 func batchOf(settings abi.Settings) abi.Batch {
@@ -107,6 +119,10 @@ func (s *sink) encode(r *abi.Record) (request abi.Request, err error) {
 			return request, err
 		}
 		request.Variables = append(request.Variables, value)
+	}
+	hasText := func(v abi.Value) bool { return len(v.Bytes()) > 0 }
+	if r.Value.IsNull() && len(s.variables) > 0 && !slices.ContainsFunc(request.Variables, hasText) {
+		return request, errNoTarget
 	}
 	request.Headers, err = s.forwarder.headersOf(r)
 	// The host would call the body application/json, which several lines of JSON are not.

@@ -49,23 +49,25 @@ func TestMethodsAndBodies(t *testing.T) {
 		value        abi.Data
 		config, want string
 	}{
-		"a string":              {text("{ \"a\": 1 }\n"), "", "POST { \"a\": 1 }\n []"},
-		"bytes":                 {abi.Data{Value: abi.Bytes([]byte{0xff})}, "", "POST \xff []"},
-		"a map":                 {document(`{"a": [1, 0.12345678901234567890123]}`), "http.method=patch", `PATCH {"a":[1,0.12345678901234567890123]} []`},
-		"decimals in Base64":    {prices, "", `POST {"one":"BNI=","list":["BNI=",null],"map":{"a":"BNI="}} []`},
-		"decimals as numbers":   {prices, "decimal.format=numeric", `POST {"one":12.34,"list":[12.34,null],"map":{"a":12.34}} []`},
-		"a decimal alone":       {abi.Data{Value: price, Schema: priceSchema}, "", `POST 12.34 []`},
-		"another scale":         {connectortest.Struct(schema, price, abi.Array(decimal(1, 5)), abi.Map()), "", "!set decimal.format=NUMERIC"},
-		"no body":               {text("a"), "http.send.value=false http.method=GET", "GET  []"},
-		"lines of JSON":         {document(`{}`), "batching.enabled=true", "POST {} [{content-type application/x-ndjson}]"},
-		"lines of text":         {text("a"), "batching.enabled=true", "POST a []"},
-		"an array of JSON":      {document(`{}`), "batching.enabled=true batch.prefix=[ batch.separator=,", "POST {} []"},
-		"a tombstone":           {abi.Data{}, "", "!set behavior.on.null.values=ignore"},
-		"a tombstone to skip":   {abi.Data{}, "behavior.on.null.values=ignore", "!" + guest.ErrDrop.Error()},
-		"a tombstone to send":   {abi.Data{}, "behavior.on.null.values=delete", "DELETE  []"},
-		"a tombstone's method":  {abi.Data{}, "behavior.on.null.values=delete http.tombstone.method=PURGE", "PURGE  []"},
-		"a method that is none": {text("a"), "http.method=P/T", "!http.method: must be a method"},
-		"a forbidden method":    {text("a"), "http.tombstone.method=trace", "!http.tombstone.method: must be a method"},
+		"a string":                {text("{ \"a\": 1 }\n"), "", "POST { \"a\": 1 }\n []"},
+		"bytes":                   {abi.Data{Value: abi.Bytes([]byte{0xff})}, "", "POST \xff []"},
+		"a map":                   {document(`{"a": [1, 0.12345678901234567890123]}`), "http.method=patch", `PATCH {"a":[1,0.12345678901234567890123]} []`},
+		"decimals in Base64":      {prices, "", `POST {"one":"BNI=","list":["BNI=",null],"map":{"a":"BNI="}} []`},
+		"decimals as numbers":     {prices, "decimal.format=numeric", `POST {"one":12.34,"list":[12.34,null],"map":{"a":12.34}} []`},
+		"a decimal alone":         {abi.Data{Value: price, Schema: priceSchema}, "", `POST 12.34 []`},
+		"another scale":           {connectortest.Struct(schema, price, abi.Array(decimal(1, 5)), abi.Map()), "", "!set decimal.format=NUMERIC"},
+		"no body":                 {text("a"), "http.send.value=false http.method=GET", "GET  []"},
+		"lines of JSON":           {document(`{}`), "batching.enabled=true", "POST {} [{content-type application/x-ndjson}]"},
+		"lines of text":           {text("a"), "batching.enabled=true", "POST a []"},
+		"an array of JSON":        {document(`{}`), "batching.enabled=true batch.prefix=[ batch.separator=,", "POST {} []"},
+		"a tombstone":             {abi.Data{}, "", "!set behavior.on.null.values=ignore"},
+		"a tombstone to skip":     {abi.Data{}, "behavior.on.null.values=ignore", "!" + guest.ErrDrop.Error()},
+		"a tombstone to send":     {abi.Data{}, "behavior.on.null.values=delete http.url=http://h/${offset}", "DELETE  []"},
+		"a tombstone of nothing":  {abi.Data{}, "behavior.on.null.values=delete", "!nothing in a request says what to delete"},
+		"a tombstone with no key": {abi.Data{}, "behavior.on.null.values=delete http.url=http://h?id=${key?}", "!one of the whole collection"},
+		"a tombstone's method":    {abi.Data{}, "behavior.on.null.values=delete http.url=http://h/${offset} http.tombstone.method=PURGE", "PURGE  []"},
+		"a method that is none":   {text("a"), "http.method=P/T", "!http.method: must be a method"},
+		"a forbidden method":      {text("a"), "http.tombstone.method=trace", "!http.tombstone.method: must be a method"},
 	} {
 		request, err := encode(t, abi.Record{Value: c.value}, strings.Fields(c.config)...)
 		got := fmt.Sprintf("%s %s %v", request.Method, connectortest.Body(t, request), request.Headers)
@@ -169,7 +171,7 @@ func TestOnlyADeletionIsDoneWhenItsResourceIsMissing(t *testing.T) {
 		{"http.tombstone.method=POST", "POST", 404, abi.Refused},
 		{"http.method=DELETE", "DELETE", 404, abi.Done},
 	} {
-		sink, err := configure(t, append(strings.Fields(c.config), "behavior.on.null.values=delete")...)
+		sink, err := configure(t, append(strings.Fields(c.config), "behavior.on.null.values=delete", "http.url=http://h/${key}")...)
 		judgements := []abi.Judgement{{Outcome: abi.OutcomeOf(c.status)}}
 		sink.Judge(&abi.Response{Method: c.method, Status: c.status}, judgements)
 		connectortest.Expect(t, fmt.Sprint(c), string(judgements[0].Outcome), err, string(c.want))

@@ -17,6 +17,10 @@ type item struct {
 	properties   map[string]string
 	timestamp    time.Time
 	hasTimestamp bool
+	// isAhead says that the timestamp is in the future. If the mark moved there, every item until then would be dropped.
+	isAhead bool
+	// isLate says that an item before it in its page has a later timestamp.
+	isLate bool
 	// err says why the item makes no record.
 	err error
 
@@ -113,6 +117,7 @@ func (r *itemReader) read(element node) (it item, err error) {
 	if year := it.timestamp.UTC().Year(); !it.hasTimestamp || year < 0 || year > 9999 {
 		return it, errors.New("the item's timestamp at " + r.timestamp.String() + " cannot be read; check " + timestampParserSetting + " and " + patternSetting)
 	}
+	it.isAhead = it.timestamp.After(time.Now())
 	return it, nil
 }
 

@@ -24,7 +24,7 @@ type mark struct {
 	hasTimestamp bool
 	// seen has the fingerprints of the items with that very timestamp. It is nil in an offset that castorm or a user has written.
 	seen []string
-	// refused has the fingerprints of the items that the latest round could not read.
+	// refused has the fingerprints of the latest round's items that no timestamp can cover: those that cannot be read, are ahead or are late.
 	refused []string
 }
 
@@ -77,7 +77,7 @@ func (m mark) after(items []item, areEarlier bool) mark {
 	m.seen = slices.Clone(m.seen)
 	for i := range items {
 		it := &items[i]
-		if it.err != nil {
+		if it.err != nil || it.isAhead {
 			continue
 		}
 		isLatest := it.hasTimestamp && (!m.hasTimestamp || it.timestamp.After(m.timestamp))

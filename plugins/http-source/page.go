@@ -36,7 +36,19 @@ func newPage(items []item, direction string) page {
 		slices.Reverse(p.timestamps)
 	}
 	p.isInOrder = slices.IsSortedFunc(p.timestamps, time.Time.Compare)
+	markLateItems(p.items)
 	return p
+}
+
+func markLateItems(items []item) {
+	var latest time.Time
+	for i := range items {
+		it := &items[i]
+		if it.hasTimestamp && !it.isAhead {
+			it.isLate = it.timestamp.Before(latest)
+			latest = slices.MaxFunc([]time.Time{latest, it.timestamp}, time.Time.Compare)
+		}
+	}
 }
 
 // goesBackPast reports whether the list runs from new to old, and has come to an item that is older than the mark.
@@ -60,23 +72,32 @@ func (p page) comesBefore(pending mark) bool {
 func (p page) unseen(m mark) (unseen []item) {
 	// When no item can be read, a pointer is probably wrong. Each poll then reports that again, and so does not look empty.
 	hasReadable := slices.ContainsFunc(p.items, func(it item) bool { return it.err == nil })
+	// An item that the list has after the mark's own has been added since, whatever its timestamp says.
+	followsMark := false
 	for i := range p.items {
 		it := &p.items[i]
-		wasRefused := it.err != nil && hasReadable && slices.Contains(m.refused, it.fingerprint())
-		if !wasRefused && !m.covers(it) {
+		isListed := hasReadable && len(m.refused) > 0 && slices.Contains(m.refused, it.fingerprint())
+		isCovered := m.covers(it)
+		if !isListed && (!isCovered || it.isLate && followsMark && it.timestamp.Before(m.timestamp)) {
 			unseen = append(unseen, *it)
 		}
+		followsMark = followsMark || isCovered && it.timestamp.Equal(m.timestamp)
 	}
 	return unseen
 }
 
-// refusedWith returns the fingerprints of the items that cannot be read, in this page and in the round's earlier ones.
+// uncovered returns the items that move the mark on. Besides the unseen ones, those are the ones that were sent while they were ahead.
+func (p page) uncovered(m mark) []item {
+	return slices.DeleteFunc(slices.Clone(p.items), func(it item) bool { return m.covers(&it) })
+}
+
+// refusedWith returns the fingerprints of the items that cannot be read, are ahead or are late, in this page and in the round's earlier ones.
 func (p page) refusedWith(at position) (refused []string) {
 	if at.pending != nil {
 		refused = slices.Clone(at.pending.refused)
 	}
 	for i := range p.items {
-		if p.items[i].err != nil {
+		if p.items[i].err != nil || p.items[i].isAhead || p.items[i].isLate {
 			refused = append(refused, p.items[i].fingerprint())
 		}
 	}

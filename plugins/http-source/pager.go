@@ -18,7 +18,12 @@ type pager struct {
 	givesURLs   bool
 	more        *pointer
 	keepsCursor bool
+	// visited has the latest pages of this round.
+	visited []string
 }
+
+// maxVisited is the longest circle of pages that is noticed.
+const maxVisited = 100
 
 func newPager(c *config, hasTimestamps, isCursorUsed bool) *pager {
 	cursor := c.optionalPointer(cursorSetting)
@@ -67,6 +72,13 @@ func (p *pager) nextPage(at position, body node, response *abi.Response, items i
 	}
 	if hasMore && !isNew {
 		err = errors.New(p.more.String() + " says that more follows, but the response leads to no new page; check the setting for the next page")
+	}
+	if at.pending == nil {
+		p.visited = nil
+	}
+	p.visited = append(p.visited[max(0, len(p.visited)-maxVisited):], at.page)
+	if hasMore && isNew && slices.Contains(p.visited, next) {
+		err = errors.New("the response leads back to a page that this poll has read already; check the setting for the next page")
 	}
 	return cmp.Or(next, at.page), hasMore, err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -16,7 +17,11 @@ type recordMaker struct {
 }
 
 func newRecordMaker(c *config) *recordMaker {
+	const topicCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 	m := &recordMaker{topic: c.String(topicSetting)}
+	if strings.Trim(m.topic, topicCharacters) != "" {
+		c.refuse(topicSetting, "must be one topic's name, made of letters, digits, dots, hyphens and underscores")
+	}
 	if c.String(mapperSetting) == stringMapper {
 		return m
 	}

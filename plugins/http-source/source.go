@@ -77,15 +77,12 @@ func (s *source) next(offset abi.Value) (abi.Poll, error) {
 }
 
 func (s *source) parse(offset abi.Value, response *abi.Response) (abi.Page, error) {
-	if !slices.Contains(s.processed, response.Status) {
-		if slices.Contains(s.skipped, response.Status) {
-			return abi.Page{WaitMillis: s.interval}, nil
-		}
-		return abi.Page{}, errors.New("the status " + strconv.Itoa(response.Status) + " is in neither " + processSetting + " nor " + skipSetting + "; add it to one")
-	}
 	at, err := decodePosition(offset, s.initial)
 	if err != nil {
 		return abi.Page{}, err
+	}
+	if !slices.Contains(s.processed, response.Status) {
+		return s.skip(at, response.Status)
 	}
 	body := documentIn(response)
 	list, err := s.listIn(body, response.Status)
@@ -113,6 +110,21 @@ func (s *source) parse(offset abi.Value, response *abi.Response) (abi.Page, erro
 	return result, nil
 }
 
+// skip handles a status that has no items.
+func (s *source) skip(at position, status int) (abi.Page, error) {
+	named := "the status " + strconv.Itoa(status)
+	switch {
+	case !slices.Contains(s.skipped, status):
+		return abi.Page{}, errors.New(named + " is in neither " + processSetting + " nor " + skipSetting + "; add it to one")
+	case at.pending != nil && !s.pager.keepsCursor:
+		// Waiting would ask for this page for ever, and going on without it might lose its items.
+		return abi.Page{}, errors.New(named + " cannot be skipped in a later page; if it ends the list, move it to " + processSetting +
+			" and set " + listOptionalSetting + "=true; if the page has expired, stop the connector and remove " + pageEntry + " from its offset")
+	default:
+		return abi.Page{WaitMillis: s.interval}, nil
+	}
+}
+
 // listIn returns a response's items. body is nil if the response has no JSON.
 func (s *source) listIn(body node, status int) ([]node, error) {
 	const noContent = 204
@@ -135,16 +147,16 @@ func (s *source) listIn(body node, status int) ([]node, error) {
 
 // advance makes records of a page's new items, and the offset that follows them.
 func (s *source) advance(at position, p page, next string, hasMore bool) abi.Page {
-	fresh := p.items
+	fresh, uncovered := p.items, p.items
 	if s.dropsSeen {
-		fresh = p.unseen(at.reached)
+		fresh, uncovered = p.unseen(at.reached), p.uncovered(at.reached)
 	}
 	// After one of several pages, or within a page that is out of order, items that are older may still follow.
 	resumesWithinPage := at.pending == nil && !hasMore && p.isInOrder
 	result := abi.Page{Entries: s.entriesOf(fresh, at, resumesWithinPage)}
 
 	after := position{reached: at.reached}
-	pending := at.pendingMark().after(fresh, at.pending != nil && p.comesBefore(*at.pending))
+	pending := at.pendingMark().after(uncovered, at.pending != nil && p.comesBefore(*at.pending))
 	pending.refused = p.refusedWith(at)
 	if hasMore {
 		after.pending = &pending

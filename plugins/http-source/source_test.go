@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ferrule-connect/ferrule/abi"
@@ -20,6 +21,7 @@ func TestWhichItemsAreNew(t *testing.T) {
 		"new to old":                {polls: [][2]string{{"b2 a1", "a b"}, {"d4 c3 b2", "c d"}}},
 		"a direction that is given": {config: "http.response.list.order.direction=DESC", polls: [][2]string{{"b1 a1", "a b"}}},
 		"out of order":              {polls: [][2]string{{"a1 c3 b2", "a c b"}, {"a1 c3 b2", ""}}},
+		"an item that is late":      {config: "http.response.list.order.direction=ASC", polls: [][2]string{{"a2 b3", "a b"}, {"a2 b3 c1", "c"}, {"a2 b3 c1", ""}, {"b3 c1 d4", "d"}}},
 		"equal timestamps":          {polls: [][2]string{{"b1 d1", "b d"}, {"a1 b1 c1 d1 e1", "a c e"}, {"e1 a1", ""}, {"f1", "f"}}},
 		"the timestamp's filter":    {config: "http.record.filter.factory=" + timestampFilter, polls: [][2]string{{"a1", "a"}, {"a1 b1", "b"}}},
 		"no filter":                 {config: "http.record.filter.factory=" + noFilter, polls: [][2]string{{"a1 b2", "a b"}, {"a1 b2", "a b"}}},
@@ -187,6 +189,7 @@ func TestConfigsThatAreRefused(t *testing.T) {
 	const cursor = "http.response.next.cursor.pointer=/next http.request.params=c=${page.cursor} "
 	for config, want := range map[string]string{
 		"http.response.list.pointer=items":                                         "which is no JSON Pointer",
+		"kafka.topic=a,b":                                                          "must be one topic's name",
 		"http.offset.initial=a":                                                    "must be a list such as",
 		"http.offset.initial=ferrule.page=1":                                       "are Ferrule's",
 		"http.offset.initial=timestamp=1700000000":                                 "in ISO 8601",
@@ -204,4 +207,33 @@ func TestConfigsThatAreRefused(t *testing.T) {
 		_, err := configure(t, strings.Fields(config)...)
 		connectortest.Expect(t, config, "", err, "!"+want)
 	}
+}
+
+func TestAnItemFromTheFutureHidesNoLaterOne(t *testing.T) {
+	const future = "f4700000000000"
+	p := start(t, pointers, "http.response.list.order.direction=ASC")
+	p.want("a f", list("a1 "+future))
+	p.want("b", list("a1 b2 "+future))
+	p.want("", list("a1 b2 "+future))
+}
+
+func TestAnItemThatWasAheadIsSentOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		soon := list(fmt.Sprint("a", time.Now().Add(time.Second).UnixMilli()))
+		p := start(t, pointers)
+		p.want("a", soon)
+		time.Sleep(time.Minute)
+		p.want("", soon)
+		p.want("", soon)
+	})
+}
+
+func TestALaterPageCannotBeSkippedOrLeadBack(t *testing.T) {
+	next := func(page string) abi.Pair { return abi.Pair{Name: "link", Value: "<" + page + ">; rel=next"} }
+	p := start(t, pointers)
+	p.want("a", list("a1"), next("/2"))
+	_, err := p.parse(abi.Response{Status: 304})
+	connectortest.Expect(t, "a skipped page", "", err, "!cannot be skipped in a later page")
+	p.want("b", list("b2"), next("/3"))
+	p.want("!leads back to a page", list("c3"), next("/2"))
 }
