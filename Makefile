@@ -1,7 +1,7 @@
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI := .cache/bin/golangci-lint-$(GOLANGCI_VERSION)
 
-PLUGINS := smt zeebe-mapper amqp-decoder
+PLUGINS := smt zeebe-mapper amqp-decoder http-sink http-source search-sink
 WASM := GOOS=wasip1 GOARCH=wasm
 WASM_BUILD := $(WASM) go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags=-buildid=
 GUESTS := ./abi/... ./plugins/... ./examples/shipping-v1 ./examples/shipping-v2 ./internal/scaffold/templates/...

@@ -45,11 +45,13 @@ func (w *Worker) Describe(ctx context.Context) ([]Description, error) {
 		own("Every transform", "These go under `transforms.ALIAS.`, with the transform's own. A predicate, under `predicates.ALIAS.`, has only `type`, `plugin.version` and `plugin.fields`.", config.StageSettings),
 	}
 	for _, c := range w.options.Classes {
-		switch {
-		case !c.ForModules:
-			all = append(all, Description{"connector", c.Names, c.Doc, c.Settings})
-		case c.Role() == abi.Sink: // A source has the same settings, or fewer.
+		if c.ForModules && c.Role() == abi.Sink { // A source has the same settings, or fewer.
 			all = append(all, own(c.Names[0], c.Doc, slices.Concat(config.ModuleSettings, c.Settings)))
+		}
+	}
+	for _, c := range w.options.Classes {
+		if !c.ForModules {
+			all = append(all, Description{"connector", c.Names, c.Doc, c.Settings})
 		}
 	}
 	for _, c := range convert.Classes() {

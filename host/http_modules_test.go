@@ -11,17 +11,10 @@ import (
 	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
 )
 
-// installModule puts a module of the folder plugins into the site's plugin.path, where it serves its class.
-func (s *site) installModule(name string) {
-	guesttest.Install(s.t, filepath.Join(s.plugins, name+".wasm"), guesttest.Build(s.t, "plugins/"+name))
-}
-
 // moduleSite returns a site for the tests of one of the HTTP connectors.
-func moduleSite(t *testing.T, module string, partitions int32) *site {
+func moduleSite(t *testing.T, partitions int32) *site {
 	t.Parallel()
-	s := newSite(t).startServices(partitions, nil)
-	s.installModule(module)
-	return s
+	return newSite(t).startServices(partitions, nil)
 }
 
 // httpExample returns a config of the folder examples/http, under the name c and with more settings.

@@ -37,7 +37,7 @@ func (s *site) keysOf(n int) string {
 }
 
 func TestTheHTTPSourcesExampleResumesInTheMiddleOfItsPages(t *testing.T) {
-	s := moduleSite(t, "http-source", 1)
+	s := moduleSite(t, 1)
 	ticket := func(id string, day int) string {
 		return fmt.Sprintf(`{"id":%q,"updated":"2024-01-0%dT00:00:00Z"}`, id, day)
 	}
@@ -70,7 +70,7 @@ func TestTheHTTPSourcesExampleResumesInTheMiddleOfItsPages(t *testing.T) {
 }
 
 func TestTheHTTPSourceTakesCastormsConfig(t *testing.T) {
-	s := moduleSite(t, "http-source", 1)
+	s := moduleSite(t, 1)
 	api := startAPI(t, func(w http.ResponseWriter, _ apiCall) {
 		fmt.Fprint(w, `{"hits": {"hits": [{"_id": "a", "_source": {"price": 1.50}, "sort": [1589500806008]}]}}`)
 	})
@@ -96,7 +96,7 @@ func TestTheHTTPSourceTakesCastormsConfig(t *testing.T) {
 }
 
 func TestTheHTTPSourceFollowsLinksAndRefusesSingleItems(t *testing.T) {
-	s := moduleSite(t, "http-source", 1)
+	s := moduleSite(t, 1)
 	api := startAPI(t, func(w http.ResponseWriter, call apiCall) {
 		if call.target == "/items" {
 			w.Header().Set("Link", `</items?page=2>; rel="next"`)
@@ -118,7 +118,7 @@ func TestTheHTTPSourceFollowsLinksAndRefusesSingleItems(t *testing.T) {
 }
 
 func TestTheHTTPSourceStopsAtAPointerThatMatchesNothing(t *testing.T) {
-	s := moduleSite(t, "http-source", 1)
+	s := moduleSite(t, 1)
 	api := startAPI(t, func(w http.ResponseWriter, _ apiCall) { fmt.Fprint(w, `{"data":[{"id":"a","at":1}]}`) })
 	err := s.run(httpSource(api.URL, append(withDeadLetters, "http.response.list.pointer=/items")...)).wait()
 	wantError(t, err, "the pointer /items of http.response.list.pointer matches nothing")

@@ -16,7 +16,7 @@ import (
 func TestRealRustConnectorsAndLookups(t *testing.T) {
 	peer.Toolchains(t)
 	dir := t.TempDir()
-	if err := scaffold.New("rust", dir); err != nil {
+	if err := scaffold.New("transform", "rust", dir); err != nil {
 		t.Fatal(err)
 	}
 	build := func() []byte {

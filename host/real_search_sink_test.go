@@ -45,7 +45,7 @@ func TestRealSearchSink(t *testing.T) {
 		"faults-of-set-up": (*searchSite).testFaultsOfTheSetUp,
 	} {
 		t.Run(name, func(t *testing.T) {
-			test(&searchSite{site: moduleSite(t, "search-sink", 2), t: t, server: server, index: name})
+			test(&searchSite{site: moduleSite(t, 2), t: t, server: server, index: name})
 		})
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/internal/standin/gateway"
 	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
 	"github.com/ferrule-connect/ferrule/internal/testing/kafkatest"
@@ -147,7 +148,11 @@ func TestValidationPutsEachProblemOnItsSetting(t *testing.T) {
 		"configs/*/definition/type=((STRING|PASSWORD|BOOLEAN|INT|LONG|DOUBLE|LIST|CLASS) ?)+")
 
 	for _, class := range s.classes {
-		form := api.Want(http.StatusOK, "PUT /connector-plugins/"+class.Names[0]+"/config/validate", with(nil, "connector.class="+class.Names[0], "topics=t"))
+		name := class.Names[0]
+		if class.ForModules {
+			name = map[abi.Role]string{abi.Sink: "ElasticsearchSink", abi.Source: "HttpSource"}[class.Role()]
+		}
+		form := api.Want(http.StatusOK, "PUT /connector-plugins/"+name+"/config/validate", with(nil, "connector.class="+name, "topics=t"))
 		wantFields(t, form, "configs/*/definition/name=name .*"+class.Settings[0].Name+".*")
 	}
 	for name, problem := range map[string]string{"%20c": "must fit in a URL", "c%01": "control", strings.Repeat("c", 201): "must fit in a URL"} {

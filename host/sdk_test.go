@@ -224,7 +224,7 @@ func sourceRetriesOrFails(t *testing.T, s *site) {
 }
 
 func lookupReadsATopic(t *testing.T, s *site) {
-	const typed = `{"schema":{"type":"struct","fields":[{"type":"%s","optional":false,"field":"%s"}],"optional":false},"payload":{"%[2]s":%s}}`
+	const typed = `{"schema":{"type":"struct","fields":[{"type":"%s","optional":false,"field":"%s"}],"optional":true},"payload":{"%[2]s":%s}}`
 	small, large := fmt.Sprintf(typed, "int8", "n", "1"), fmt.Sprintf(typed, "string", "text", `"`+strings.Repeat("x", 5000)+`"`)
 	s.row(0, "small", small)
 	s.row(1, "large", large)

@@ -11,7 +11,7 @@ func searchSink(t testing.TB, url string, settings ...string) map[string]string 
 }
 
 func TestTheSearchSinkTakesConfluentsConfig(t *testing.T) {
-	s := moduleSite(t, "search-sink", 1)
+	s := moduleSite(t, 1)
 	s.wantValid(searchSink(t, "http://127.0.0.1:1,http://127.0.0.1:2", "connection.username=me", "connection.password=secret", "type.name=_doc",
 		"batch.size=2000", "bulk.size.bytes=-1", "max.in.flight.requests=5", "max.buffered.records=20000", "linger.ms=1", "flush.timeout.ms=180000",
 		"flush.synchronously=true", "max.retries=5", "retry.backoff.ms=100", "connection.compression=false", "max.connection.idle.time.ms=60000",
@@ -22,7 +22,7 @@ func TestTheSearchSinkTakesConfluentsConfig(t *testing.T) {
 
 // These are the answers that a real server without a login and without load does not give.
 func TestTheSearchSinkRetriesAnItemAndStopsAtAMissingRight(t *testing.T) {
-	s := moduleSite(t, "search-sink", 1)
+	s := moduleSite(t, 1)
 	answers := make(chan string, 3)
 	answers <- `{"index":{"status":201}},{"index":{"status":429,"error":{"type":"rejected_execution_exception"}}},{"delete":{"status":503}}`
 	answers <- `{"index":{"status":201}},{"delete":{"status":404}}`
@@ -42,7 +42,7 @@ func TestTheSearchSinkRetriesAnItemAndStopsAtAMissingRight(t *testing.T) {
 }
 
 func TestTheSearchSinkTakesNoOtherServersSuccessForItsOwn(t *testing.T) {
-	s := moduleSite(t, "search-sink", 1)
+	s := moduleSite(t, 1)
 	api := startAPI(t, func(w http.ResponseWriter, _ apiCall) { fmt.Fprint(w, `{"ok":true}`) })
 	s.Produce(keyed("a", `{}`))
 	wantError(t, s.run(searchSink(t, api.URL, withDeadLetters...)).wait(), "does not have a status for each")

@@ -65,6 +65,9 @@ func (f Fields) describe() abi.Value {
 			if i+1 == len(field.names) && field.movesTo != nil {
 				entry = append(entry, abi.String("moves_to"), number(field.movesTo))
 			}
+			if i+1 == len(field.names) && field.keyOf != nil {
+				entry = append(entry, abi.String("key_of"), text(field.keyOf.name))
+			}
 			if field.isCheck {
 				entry = append(entry, abi.String("check"), abi.Bool(true))
 			}
@@ -81,7 +84,11 @@ type Field struct {
 	isRead  bool
 	isCheck bool
 	movesTo *Slot
+	keyOf   *Lookup
 }
+
+// MarkAsKeyOf says that the stage looks the field up. That changes no result, and makes the lookups faster.
+func (f *Field) MarkAsKeyOf(l *Lookup) { f.keyOf = l }
 
 // MayMoveTo says that the stage calls [Slot.MoveTo] with these two fields, which must have the same parent.
 func (f *Field) MayMoveTo(other *Field) { f.movesTo = other.slots[len(other.names)] }

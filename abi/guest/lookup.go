@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"encoding/binary"
 	"errors"
 	"slices"
 
@@ -53,6 +54,10 @@ func (l *Lookup) Get(key abi.Value) (abi.Data, error) {
 
 	switch abi.LookupStatus(answer[0]) {
 	case abi.LookupAnswered:
+		// Most answers are a string or an object with no schema. Seeing that here saves two calls.
+		if size >= 1+headSize && abi.Kind(answer[1]) >= abi.KindString && int(binary.LittleEndian.Uint32(answer[2:])) == size-1-headSize {
+			return abi.Data{Value: abi.Value(answer[1:size:size])}, nil
+		}
 		value, definition := abi.Cut(answer[1:])
 		if len(definition) == 0 {
 			return abi.Data{Value: value}, nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ferrule-connect/ferrule/abi"
 	"github.com/ferrule-connect/ferrule/host/connector"
+	"github.com/ferrule-connect/ferrule/internal/assets"
 	"github.com/ferrule-connect/ferrule/internal/scaffold"
 )
 
@@ -38,7 +39,7 @@ func pluginNewCommand() *cobra.Command {
 			if abi.Role(kind).IsConnector() && isBuiltInClass(typeName) {
 				return fmt.Errorf("%s: the %s is named after its folder, and %s is the name of a built-in connector; name another folder", dir, kind, typeName)
 			}
-			if err := scaffold.NewOfKind(kind, language, dir); err != nil {
+			if err := scaffold.New(kind, language, dir); err != nil {
 				return err
 			}
 			out := command.OutOrStdout()
@@ -59,7 +60,8 @@ func pluginNewCommand() *cobra.Command {
 	return command
 }
 
-// isBuiltInClass reports whether a connector.class of that name would choose a connector of this binary, and never a plugin.
+// isBuiltInClass reports whether a connector.class of that name chooses a connector of this binary.
 func isBuiltInClass(name string) bool {
-	return slices.ContainsFunc(classes(), func(class connector.Class) bool { return slices.Contains(class.Names, name) })
+	isBundled := slices.ContainsFunc(assets.Modules(), func(m assets.Module) bool { return slices.Contains(m.Class, name) })
+	return isBundled || slices.ContainsFunc(classes(), func(class connector.Class) bool { return slices.Contains(class.Names, name) })
 }

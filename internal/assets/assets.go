@@ -17,6 +17,12 @@ var (
 	zeebeMapper []byte
 	//go:embed amqp-decoder.wasm
 	amqpDecoder []byte
+	//go:embed http-sink.wasm
+	httpSink []byte
+	//go:embed http-source.wasm
+	httpSource []byte
+	//go:embed search-sink.wasm
+	searchSink []byte
 	//go:embed SHA256SUMS
 	sums string
 )
@@ -45,7 +51,6 @@ type Module struct {
 
 // Modules returns the bundled plugins.
 func Modules() []Module {
-	mapper, decoder := build("zeebe-mapper.wasm", zeebeMapper), build("amqp-decoder.wasm", amqpDecoder)
 	return []Module{
 		{
 			Name: "smt", Roles: []abi.Role{abi.Transform, abi.Predicate}, Full: build("smt.wasm", smt), Core: build("smt-core.wasm", smtCore),
@@ -54,7 +59,17 @@ func Modules() []Module {
 				"RegexRouter", "TimestampConverter", "TimestampRouter", "TopicNameMatches",
 			},
 		},
-		{Name: "zeebe-mapper", Roles: []abi.Role{abi.Mapper}, Full: mapper, Core: mapper},
-		{Name: "amqp-decoder", Roles: []abi.Role{abi.Decoder}, Full: decoder, Core: decoder},
+		builtOnce("zeebe-mapper", zeebeMapper, abi.Mapper),
+		builtOnce("amqp-decoder", amqpDecoder, abi.Decoder),
+		builtOnce("http-sink", httpSink, abi.Sink, "io.aiven.kafka.connect.http.HttpSinkConnector", "HttpSinkConnector", "HttpSink"),
+		builtOnce("http-source", httpSource, abi.Source, "com.github.castorm.kafka.connect.http.HttpSourceConnector", "HttpSourceConnector", "HttpSource"),
+		builtOnce("search-sink", searchSink, abi.Sink,
+			"io.confluent.connect.elasticsearch.ElasticsearchSinkConnector", "ElasticsearchSinkConnector", "ElasticsearchSink"),
 	}
+}
+
+// builtOnce returns a module that has one role, and no smaller edition.
+func builtOnce(name string, wasm []byte, role abi.Role, class ...string) Module {
+	only := build(name+".wasm", wasm)
+	return Module{Name: name, Roles: []abi.Role{role}, Full: only, Core: only, Class: class}
 }

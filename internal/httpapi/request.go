@@ -88,6 +88,9 @@ func (c *Config) targetOf(asked *abi.Request) (string, error) {
 		return "", err
 	}
 	if asked.Link != "" {
+		if len(asked.Path)+len(asked.Query) > 0 {
+			return "", errors.New("the request has a link, which takes the place of the path and the query, and has a path or a query too")
+		}
 		return c.resolve(path, asked.Link)
 	}
 	var query []string

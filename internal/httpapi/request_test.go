@@ -92,7 +92,7 @@ func TestARequestCannotLeaveItsPlace(t *testing.T) {
 	}
 	for i, asked := range []abi.Request{
 		{Path: []string{".."}}, {Path: []string{""}}, {Method: "TRACE"}, {Method: "CONNECT"}, {Method: "GET /x"}, {Method: "trace"},
-		{Link: "https://other/a"}, {Link: "http://h/a"}, {Link: "https://h:444/a"}, {Link: "//h.other/"}, {Link: "https://h@other/"}, {Link: "mailto:a"},
+		{Link: "https://other/a"}, {Link: "http://h/a"}, {Link: "https://h:444/a"}, {Link: "//h.other/"}, {Link: "https://h@other/"}, {Link: "mailto:a"}, {Link: "/a", Path: []string{"b"}},
 		header("host", "other"), header("AUTHORIZATION", "x"), header("Cookie", "x"), header("Transfer-Encoding", "chunked"), header("Content-Length", "0"),
 		header("X", "a\r\nHost: other"), header("X: y", "z"), header("", "z"), header("X", strings.Repeat("x", maxHeadBytes)),
 		{Variables: values("one too many")},

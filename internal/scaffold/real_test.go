@@ -20,7 +20,7 @@ func TestRealBuildSaysHowToGetAMissingTargetOrLinker(t *testing.T) {
 	t.Setenv("CARGO_ENCODED_RUSTFLAGS", "--sysroot="+t.TempDir())
 	for language, want := range map[string]string{"rust": "rustup target add", "c": "apt install clang lld"} {
 		dir := t.TempDir()
-		err := New(language, dir)
+		err := New("transform", language, dir)
 		if err == nil && language == "c" {
 			linker := filepath.Join(t.TempDir(), "wasm-ld")
 			flags := "--target=wasm32\n-mbulk-memory\n-Isdk\n-fuse-ld=" + linker + "\n"

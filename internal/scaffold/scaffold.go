@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-
-	"github.com/ferrule-connect/ferrule/abi"
 )
 
 // Languages returns the languages that have an SDK.
@@ -41,11 +39,8 @@ func Names(dir string) (module, typeName string, err error) {
 	return strings.ToLower(strings.Join(words, "-")), typeName, nil
 }
 
-// New is [NewOfKind] for a transform.
-func New(language, dir string) error { return NewOfKind(string(abi.Transform), language, dir) }
-
-// NewOfKind writes a working plugin of one of the [Kinds] into dir, which may hold nothing but hidden files. It overwrites no file.
-func NewOfKind(kind, language, dir string) error {
+// New writes a working plugin of one of the [Kinds] into dir, which may hold nothing but hidden files. It overwrites no file.
+func New(kind, language, dir string) error {
 	module, typeName, err := Names(dir)
 	if err != nil {
 		return err

@@ -29,13 +29,13 @@ func TestNewOverwritesNothing(t *testing.T) {
 	if err := os.WriteFile(ignore, []byte("mine"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := New("c", dir); err != nil {
+	if err := New("transform", "c", dir); err != nil {
 		t.Fatal(err)
 	}
 	if kept, _ := os.ReadFile(ignore); string(kept) != "mine" {
 		t.Errorf(".gitignore holds %q", kept)
 	}
-	if err := New("rust", dir); !strings.Contains(fmt.Sprint(err), "is not empty") {
+	if err := New("transform", "rust", dir); !strings.Contains(fmt.Sprint(err), "is not empty") {
 		t.Errorf("a second project in the folder: %v", err)
 	}
 	if _, err := os.Stat(filepath.Join(dir, "Cargo.toml")); err == nil {
@@ -50,7 +50,7 @@ func TestBuildSaysHowToGetAMissingToolchain(t *testing.T) {
 		"assemblyscript": "npm is not on the PATH; install Node.js", "c": "clang is not on the PATH; install LLVM",
 	} {
 		dir := t.TempDir()
-		if err := New(language, dir); err != nil {
+		if err := New("transform", language, dir); err != nil {
 			t.Fatal(err)
 		}
 		if _, err := Build(t.Context(), dir, io.Discard); !strings.Contains(fmt.Sprint(err), want) {

@@ -117,7 +117,8 @@ func joins(first, next *connector.Message, count, size int) bool {
 	a, b := first.Payload.(*message), next.Payload.(*message)
 	batch := a.batch()
 	framing := len(batch.Prefix) + count*len(batch.Separator) + len(batch.Suffix)
-	hasRoom := count < batch.MaxRecords && size+next.Size+framing <= cmp.Or(batch.MaxBytes, defaultBatchBytes)
+	bodies := size - count*(first.Size-len(a.request.Body)) + len(b.request.Body) // Each message's size includes the head that they share.
+	hasRoom := count < batch.MaxRecords && bodies+framing <= cmp.Or(batch.MaxBytes, defaultBatchBytes)
 	return hasRoom && a.plugin == b.plugin && b.request.Body != nil && a.request.HasSameHead(&b.request)
 }
 

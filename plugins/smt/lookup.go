@@ -41,6 +41,7 @@ type enrichment struct {
 func newLookupValue(s abi.Settings) (guest.Stage, error) {
 	o := newOperand(abi.PartValue, s)
 	e := &enrichment{operand: o, lookup: guest.NewLookup(s.String("lookup")), key: o.pathToOne("key.field", s.String("key.field"))}
+	o.fields[0].MarkAsKeyOf(e.lookup)
 	o.usesOnlyNames = true
 	e.target = o.pathToOne("target.field", s.String("target.field"))
 	if e.target.endsInSubscript() {
@@ -150,13 +151,11 @@ func withSchema(answer abi.Data) abi.Data {
 
 func (e *enrichment) schemaFor(from, answers *abi.Schema) (*abi.Schema, error) {
 	if answers != e.answers {
-		field := answers.Clone()
-		field.Optional, field.Default = true, nil // With a default, a key that is not found would come out as that.
 		e.answers = answers
 		e.settled.isKnown = false
 		e.extend = guest.Derive(func(from *abi.Schema) (*abi.Schema, error) {
 			to := copied(from)
-			return to, e.target.putSchema(to, field)
+			return to, e.target.putSchema(to, answers)
 		})
 	}
 	return e.extend(from)

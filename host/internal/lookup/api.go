@@ -46,7 +46,7 @@ type apiUser struct {
 	client  *apiClient
 	release func()
 
-	now      time.Time // when the batch began
+	now      time.Duration // when the batch began
 	missed   []string
 	isMissed map[string]bool
 	held     map[string]Answer
@@ -61,7 +61,7 @@ func (a *API) open(s *Session) user {
 }
 
 func (u *apiUser) beginBatch(context.Context) error {
-	u.now = time.Now()
+	u.now = clock()
 	u.missed = nil
 	clear(u.isMissed)
 	return nil
@@ -84,13 +84,15 @@ func (u *apiUser) answer(key []byte) Answer {
 	return waiting
 }
 
+func (u *apiUser) prefetch(hashes []uint64) { u.client.cache.prefetch(hashes) }
+
 func (u *apiUser) fetch(ctx context.Context) error {
 	missed := u.missed
 	u.missed = nil
 	clear(u.isMissed)
 
 	var mu sync.Mutex
-	var fetchedBytes int64
+	fetchedBytes := 0
 	requests, ctx := errgroup.WithContext(ctx)
 	requests.SetLimit(u.api.InFlight)
 	for _, key := range missed {
@@ -107,7 +109,7 @@ func (u *apiUser) fetch(ctx context.Context) error {
 					mu.Lock()
 					defer mu.Unlock()
 					u.held[key] = answer
-					fetchedBytes += sizeOf(key, answer)
+					fetchedBytes += len(answer.Head)
 				}
 				return err
 			})
@@ -145,7 +147,7 @@ func (u *apiUser) ask(ctx context.Context, key string) (Answer, error) {
 		answer = answerWith(response.Document)
 	}
 	if u.api.CacheTime > 0 {
-		u.client.cache.put(key, answer, time.Now().Add(u.api.CacheTime))
+		u.client.cache.put([]byte(key), answer, clock()+u.api.CacheTime)
 	}
 	return answer, nil
 }

@@ -5,59 +5,57 @@ import (
 	"time"
 )
 
+var started = time.Now()
+
+// clock returns the time as a cache counts it.
+func clock() time.Duration { return time.Since(started) }
+
 // A cache holds answers up to a size. It has two generations. When the young one has half of that size, it takes the place of
-// the old one, and an answer that is used moves to the young one. So a hit costs one look into a map. It is safe for concurrent use.
+// the old one, and an answer that is used moves to the young one. So a hit costs one search. It is safe for concurrent use.
 type cache struct {
 	maxBytes int64
 
 	mu         sync.Mutex
-	young, old map[string]cached
-	youngBytes int64
+	young, old index
 }
 
-type cached struct {
-	key     string
-	answer  Answer
-	expires time.Time
-}
-
-func (c *cache) get(key []byte, now time.Time) (Answer, bool) {
+func (c *cache) get(key []byte, now time.Duration) (Answer, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	entry, isYoung := c.young[string(key)]
-	if !isYoung {
-		entry = c.old[string(key)]
+	if e := c.young.get(key); e != nil {
+		return e.answer(), now < e.expires
 	}
-	if !now.Before(entry.expires) {
+	e := c.old.get(key)
+	if e == nil || now >= e.expires {
 		return Answer{}, false
 	}
-	if !isYoung {
-		c.add(entry)
-	}
-	return entry.answer, true
+	used := *e
+	c.add(key, used)
+	return used.answer(), true
 }
 
-func (c *cache) put(key string, answer Answer, expires time.Time) {
+func (c *cache) prefetch(hashes []uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key, answer = besideKey(key, answer)
-	c.add(cached{key, answer, expires})
+	c.young.prefetch(hashes)
 }
 
-func (c *cache) add(entry cached) {
-	key := entry.key
-	delete(c.old, key)
-	if earlier, isYoung := c.young[key]; isYoung {
-		c.youngBytes -= sizeOf(key, earlier.answer)
-		delete(c.young, key)
-	}
-	size := sizeOf(key, entry.answer)
-	if size > c.maxBytes/2 {
+func (c *cache) put(key []byte, answer Answer, expires time.Duration) {
+	e := newEntry(key, answer)
+	e.expires = expires
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.add(key, e)
+}
+
+func (c *cache) add(key []byte, e entry) {
+	c.old.delete(key)
+	c.young.delete(key)
+	if e.size() > c.maxBytes/2 {
 		return
 	}
-	if c.young == nil || c.youngBytes+size > c.maxBytes/2 {
-		c.old, c.young, c.youngBytes = c.young, map[string]cached{}, 0
+	if c.young.bytes+e.size() > c.maxBytes/2 {
+		c.old, c.young = c.young, index{}
 	}
-	c.young[key] = entry
-	c.youngBytes += size
+	c.young.put(e)
 }

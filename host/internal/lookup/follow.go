@@ -64,7 +64,7 @@ func (t *table) follow(ctx context.Context) error {
 	defer tick.Go(ctx, func(ctx context.Context) { t.watch(ctx, client, cancel) })()
 	for {
 		if len(unreadEnds) == 0 && !t.isReady() {
-			t.log.Info("the lookup's topic has been read to its end", "topic", t.topic.Topic, "keys", len(t.rows), "bytes", t.bytes)
+			t.log.Info("the lookup's topic has been read to its end", "topic", t.topic.Topic, "keys", t.rows.count, "bytes", t.rows.bytes)
 			t.markReady()
 		}
 		fetches := client.PollFetches(ctx)

@@ -15,7 +15,7 @@ import (
 const (
 	// maxKeyBytes bounds the key that a plugin may ask for.
 	maxKeyBytes = 8 << 10
-	// entryOverhead is about what a map takes for one answer, in bytes.
+	// entryOverhead is about what an index takes for one answer, in bytes.
 	entryOverhead = 128
 )
 
@@ -35,12 +35,6 @@ type Answer struct {
 	Schema string
 }
 
-// besideKey returns a key and its answer in one piece of memory. Comparing the key then brings the answer into the processor's cache.
-func besideKey(key string, a Answer) (string, Answer) {
-	both := key + a.Head
-	return both[:len(key)], Answer{Head: both[len(key):], Schema: a.Schema}
-}
-
 var (
 	notFound = answerWith(abi.Null())
 	waiting  = Answer{Head: string(rune(abi.LookupWaiting))}
@@ -54,8 +48,6 @@ func answerWith(v abi.Value) Answer {
 func failed(name string, reason any) Answer {
 	return Answer{Head: fmt.Sprintf("%cthe lookup %s: %v", abi.LookupFailed, name, reason)}
 }
-
-func sizeOf(key string, a Answer) int64 { return int64(entryOverhead + len(key) + len(a.Head)) }
 
 // appendKey appends the text by which a key is known. So 7 finds "7", and an object with one field, as CDC's keys are, stands for that field.
 // It reports false for null.

@@ -3,6 +3,7 @@ package lookup
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,6 +19,7 @@ type Session struct {
 	names   []string
 	users   []user
 	key     []byte // never nil
+	hashes  []uint64
 }
 
 // A user is a session's hold on one lookup.
@@ -26,6 +28,7 @@ type user interface {
 	beginBatch(ctx context.Context) error
 	// answer is given nil for a key that is null.
 	answer(key []byte) Answer
+	prefetch(hashes []uint64)
 	// fetch gets keys that answer has missed, in the order in which they were asked for. They stay until forget.
 	fetch(ctx context.Context) error
 	forget()
@@ -64,6 +67,31 @@ func (s *Session) Answer(name []byte, key abi.Value) Answer {
 		return s.users[i].answer(s.key)
 	}
 	return failed(fmt.Sprintf("%.64q", name), "the stage did not name it when it was configured")
+}
+
+// maxPrefetch is about as many answers as stay in the processor's cache while a guest works through their records.
+const maxPrefetch = 1024
+
+// Prefetch brings the answers to some keys into the processor's cache. It asks no server, because a stage may yet drop a record or mask its key.
+func (s *Session) Prefetch(name string, keys iter.Seq[abi.Value]) {
+	i := slices.Index(s.names, name)
+	if i < 0 {
+		return
+	}
+	s.hashes = s.hashes[:0]
+	for key := range keys {
+		switch kind := key.Kind(); {
+		case kind == abi.KindString:
+			s.hashes = append(s.hashes, hashOf(key.Bytes()))
+		case kind.IsInt():
+			s.key, _ = appendKey(s.key[:0], key)
+			s.hashes = append(s.hashes, hashOf(s.key))
+		}
+		if len(s.hashes) == maxPrefetch {
+			break
+		}
+	}
+	s.users[i].prefetch(s.hashes)
 }
 
 // Fetch gets the first of the keys that have been missed since the last call, and waits out outages.

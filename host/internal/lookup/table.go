@@ -30,9 +30,9 @@ type table struct {
 	lastSchema   *abi.Schema
 	definitions  map[string]string
 
-	mu    sync.RWMutex
-	rows  map[string]Answer
-	bytes int64
+	mu              sync.RWMutex
+	rows            index
+	definitionBytes int64
 	// definition is the latest row's schema, which the null for a missing key has too.
 	definition string
 	// trouble is the outage that the table waits out, or the error that has ended it.
@@ -44,7 +44,7 @@ type table struct {
 func newTable(topic *Topic, log hclog.Logger) *table {
 	t := &table{
 		topic: topic, log: log.With("lookup", topic.Name), ready: make(chan struct{}), stop: func() {},
-		keys: topic.Key.New(), values: topic.Value.New(), definitions: map[string]string{}, rows: map[string]Answer{},
+		keys: topic.Key.New(), values: topic.Value.New(), definitions: map[string]string{},
 	}
 	t.markReady = sync.OnceFunc(func() { close(t.ready) })
 	return t
@@ -97,10 +97,16 @@ func (t *table) hasFailed() bool {
 func (t *table) get(key []byte) Answer {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	if row, exists := t.rows[string(key)]; exists && key != nil {
-		return row
+	if row := t.rows.get(key); row != nil && key != nil {
+		return row.answer()
 	}
 	return Answer{Head: notFound.Head, Schema: t.definition}
+}
+
+func (t *table) prefetch(hashes []uint64) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	t.rows.prefetch(hashes)
 }
 
 // apply stores a record. A value that cannot be read fails the records that look it up. A key that cannot be read fails the table,
@@ -118,7 +124,7 @@ func (t *table) apply(ctx context.Context, r *kgo.Record) error {
 		return nil
 	}
 	if r.Value == nil {
-		return t.store(string(text), Answer{})
+		return t.store(text, Answer{})
 	}
 	value, err := t.read(ctx, t.values, r.Value)
 	if _, isFatal := errors.AsType[*convert.FatalError](err); isFatal || ctx.Err() != nil {
@@ -126,11 +132,11 @@ func (t *table) apply(ctx context.Context, r *kgo.Record) error {
 	}
 	if err != nil {
 		reason := fmt.Sprintf("the value at %s[%d]@%d cannot be read: %v; check lookups.%s.value.converter", r.Topic, r.Partition, r.Offset, err, t.topic.Name)
-		return t.store(string(text), failed(t.topic.Name, reason))
+		return t.store(text, failed(t.topic.Name, reason))
 	}
 	row := answerWith(value.Value)
 	row.Schema = t.define(value.Schema)
-	return t.store(string(text), row)
+	return t.store(text, row)
 }
 
 func (t *table) read(ctx context.Context, converter convert.Converter, p []byte) (d abi.Data, _ error) {
@@ -143,7 +149,7 @@ func (t *table) read(ctx context.Context, converter convert.Converter, p []byte)
 	return d, err
 }
 
-// define returns a schema's encoding, which the rows that have it share.
+// define returns the encoding of a schema's optional form, which the rows that have it share.
 func (t *table) define(schema *abi.Schema) string {
 	if schema == nil {
 		return ""
@@ -151,10 +157,12 @@ func (t *table) define(schema *abi.Schema) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if schema != t.lastSchema {
-		definition := string(schema.Encode())
+		nullable := schema.Clone()
+		nullable.Optional, nullable.Default = true, nil // With a default, a key that is not found would be written as that.
+		definition := string(nullable.Encode())
 		if t.definitions[definition] == "" {
 			t.definitions[definition] = definition
-			t.bytes += 2 * int64(len(definition))
+			t.definitionBytes += int64(len(definition))
 		}
 		t.lastSchema, t.definition = schema, t.definitions[definition]
 	}
@@ -162,22 +170,17 @@ func (t *table) define(schema *abi.Schema) string {
 }
 
 // store deletes the key if the row is empty.
-func (t *table) store(key string, row Answer) error {
+func (t *table) store(key []byte, row Answer) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if earlier, exists := t.rows[key]; exists {
-		t.bytes -= sizeOf(key, earlier)
-	}
-	delete(t.rows, key) // The map would keep the old key, and with it the old answer.
 	if row.Head == "" {
+		t.rows.delete(key)
 		return nil
 	}
-	key, row = besideKey(key, row)
-	t.rows[key] = row
-	t.bytes += sizeOf(key, row)
-	if t.bytes > t.topic.MaxBytes {
+	t.rows.put(newEntry(key, row))
+	if t.rows.bytes+t.definitionBytes > t.topic.MaxBytes {
 		return fmt.Errorf("the table has grown past %d bytes, with %d keys; raise lookups.%s.max.bytes, or look the keys up over HTTP",
-			t.topic.MaxBytes, len(t.rows), t.topic.Name)
+			t.topic.MaxBytes, t.rows.count, t.topic.Name)
 	}
 	return nil
 }

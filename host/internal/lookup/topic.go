@@ -58,6 +58,8 @@ func (u *topicUser) beginBatch(ctx context.Context) error {
 
 func (u *topicUser) answer(key []byte) Answer { return u.table.get(key) }
 
+func (u *topicUser) prefetch(hashes []uint64) { u.table.prefetch(hashes) }
+
 func (*topicUser) fetch(context.Context) error { return nil }
 
 func (*topicUser) forget() {}

@@ -158,6 +158,9 @@ func (c *Chain) process(ctx context.Context, k *call, records []abi.Record, answ
 		k.request.Steps = append(k.request.Steps, sandbox.Step{Stage: g.configured[s.Stage].Handle, Guard: g.configured[s.Guard].Handle, Negate: s.Negate})
 	}
 	g.used = true
+	if k.fields != nil {
+		c.prefetchAnswers(k.fields.keys, records)
+	}
 	began, before := time.Now(), k.arena.Size()
 	n, err = g.instance.Process(ctx, &k.request, records, answers, &k.arena)
 	took := time.Since(began)

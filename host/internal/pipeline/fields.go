@@ -21,6 +21,8 @@ type fieldsForm struct {
 	isReadLater bool
 	// isMapper says that the call is a mapper's, and that it takes documents.
 	isMapper bool
+	// keys are the slots that a stage looks up.
+	keys []slots.Slot
 }
 
 // An original is a value that a call has opened. It has no spans if the guest was given the value whole.
@@ -68,6 +70,7 @@ func (c *Chain) fieldsFormOf(k *call, later sandbox.Needs) *fieldsForm {
 	}
 	table := slots.NewTable(all, c.program.Spec.Policy.MaxDepth)
 	return &fieldsForm{
+		keys:        slices.DeleteFunc(slices.Clone(all), func(s slots.Slot) bool { return s.KeyOf == "" || k.request.Lookup == nil }),
 		table:       table,
 		editor:      slots.NewEditor(table),
 		opensBytes:  c.mayOpenBytes(needs, later),

@@ -11,6 +11,7 @@ import (
 	"github.com/ferrule-connect/ferrule/host/internal/lookup"
 	"github.com/ferrule-connect/ferrule/host/internal/outage"
 	"github.com/ferrule-connect/ferrule/host/internal/sandbox"
+	"github.com/ferrule-connect/ferrule/host/internal/slots"
 	"github.com/ferrule-connect/ferrule/internal/settings"
 )
 
@@ -57,6 +58,19 @@ func (c *Chain) openLookups() *lookup.Session {
 func (c *Chain) lookUp(name []byte, key abi.Value) (head, schema string) {
 	answer := c.lookups.Answer(name, key)
 	return answer.Head, answer.Schema
+}
+
+// prefetchAnswers has the lookups prepare for the keys that some records have in those slots.
+func (c *Chain) prefetchAnswers(keys []slots.Slot, records []abi.Record) {
+	for _, slot := range keys {
+		c.lookups.Prefetch(slot.KeyOf, func(yield func(abi.Value) bool) {
+			for i := range records {
+				if open := records[i].Value.Value; open.Kind().IsOpen() && !yield(slots.In(open, slot.Number)) {
+					return
+				}
+			}
+		})
+	}
 }
 
 // crossAndLookUp is [Chain.cross], and then gives the call the records again that wait for a lookup, until none does.

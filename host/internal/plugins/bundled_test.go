@@ -32,3 +32,15 @@ func TestEachTypeIsInTheEditionThatIsChosenForIt(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBundledClassesAreThoseThatTheModulesProvide(t *testing.T) {
+	r, _ := newRegistry(t)
+	for _, role := range []abi.Role{abi.Sink, abi.Source} {
+		provided, err := r.Bundled(t.Context(), role, Full)
+		listed := slices.DeleteFunc(BundledClasses(), func(p abi.Provided) bool { return p.Role != role })
+		isSame := slices.EqualFunc(provided, listed, func(p Plugin, class abi.Provided) bool { return slices.Equal(p.Types, class.Types) })
+		if err != nil || len(listed) == 0 || !isSame {
+			t.Errorf("the list has %v, and the modules provide %d plugins: %v", listed, len(provided), err)
+		}
+	}
+}

@@ -25,7 +25,7 @@ func buildCandidate(t testing.TB, language string) []byte {
 	t.Helper()
 	peer.Toolchains(t)
 	dir, sources := t.TempDir(), os.DirFS(filepath.Join(guesttest.Root(), "testdata", "guests", "conformance", language))
-	if err := scaffold.New(language, dir); err != nil {
+	if err := scaffold.New("transform", language, dir); err != nil {
 		t.Fatal(err)
 	}
 	err := fs.WalkDir(sources, ".", func(name string, entry fs.DirEntry, err error) error {

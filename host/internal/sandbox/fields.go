@@ -31,6 +31,7 @@ func (g *nativeGuest) readSlots(entries abi.Value) ([]slots.Slot, error) {
 		listed[slot.Number] = true
 		slot.Whole = entry.Field("whole").Bool()
 		slot.IsCheck = entry.Field("check").Bool()
+		slot.KeyOf = entry.Field("key_of").Text()
 		slot.MovesTo = int(entry.Field("moves_to").Int())
 		all = append(all, slot)
 	}

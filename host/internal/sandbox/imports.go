@@ -63,8 +63,10 @@ func lookup(ctx context.Context, m api.Module, stack []uint64) {
 	if len(key) > quickKeySize {
 		in.checkDeadline()
 	}
-	if err := abi.Value(key).Check(in.of.limits.Depth); err != nil {
-		in.halt("it broke the ABI: a lookup's key is no whole value: %v", err)
+	if !isWholeText(key) {
+		if err := abi.Value(key).Check(in.of.limits.Depth); err != nil {
+			in.halt("it broke the ABI: a lookup's key is no whole value: %v", err)
+		}
 	}
 	head, schema := in.batch.Lookup(name, key)
 	size := len(head) + len(schema)
@@ -75,6 +77,12 @@ func lookup(ctx context.Context, m api.Module, stack []uint64) {
 		copy(room[copy(room, head):], schema)
 	}
 	stack[0] = api.EncodeU32(uint32(size))
+}
+
+// isWholeText reports whether p is a string of the right length. A key is only compared, so it need not be UTF-8.
+func isWholeText(p []byte) bool {
+	size, text, ok := cutWord(p[min(1, len(p)):])
+	return ok && abi.Kind(p[0]) == abi.KindString && size == len(text)
 }
 
 // A check looks at a call of a host function before it is made, and may halt the guest.

@@ -165,3 +165,9 @@ func canOpen(d abi.Data) bool {
 	}
 	return true
 }
+
+// In returns what a slot of an open value holds, which is empty for a field that is missing.
+func In(open abi.Value, slot int) abi.Value {
+	entry := open.Body()[slot*abi.SlotEntrySize:]
+	return open[binary.LittleEndian.Uint32(entry):binary.LittleEndian.Uint32(entry[4:])]
+}

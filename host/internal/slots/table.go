@@ -21,6 +21,8 @@ type Slot struct {
 	IsCheck bool
 	// MovesTo is the slot to which the stage may move the field, or 0.
 	MovesTo int
+	// KeyOf is the lookup in which the stage looks the field up, if it has said so.
+	KeyOf string
 }
 
 // A Table holds the slots of the stages that share a call. It never changes.

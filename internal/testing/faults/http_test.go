@@ -10,12 +10,10 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"time"
 
-	"github.com/ferrule-connect/ferrule/internal/testing/guesttest"
 	"github.com/ferrule-connect/ferrule/internal/testing/peer"
 )
 
@@ -28,16 +26,8 @@ const (
 // readPattern finds how many inputs the HTTP source's offset covers.
 var readPattern = regexp.MustCompile(`read-(\d+)`)
 
-// installModules puts the modules of the folder plugins into the workers' plugin.path, where they serve their classes.
-func (s *suite) installModules() {
-	for _, name := range []string{"http-sink", "http-source", "search-sink"} {
-		guesttest.Install(s.t, filepath.Join(s.settings["plugin.path"], name+".wasm"), guesttest.Build(s.t, "plugins/"+name))
-	}
-}
-
 // addHTTPConnectors adds the three connectors that are modules. Their servers go down with the sinks, the source's too.
 func (s *suite) addHTTPConnectors() {
-	s.installModules()
 	serversProxy := newProxy(s.t)
 	s.proxies = append(s.proxies, serversProxy)
 	s.outputProxies = append(s.outputProxies, serversProxy)

@@ -53,7 +53,9 @@ func newSink(s abi.Settings) (guest.Stage, error) {
 		if header := r.Value.Field("header").Text(); header != "" {
 			request.Headers = []abi.Pair{{Name: header, Value: guest.Origin().ID()}}
 		}
-		request.Link = r.Value.Field("link").Text()
+		if link := r.Value.Field("link").Text(); link != "" {
+			request.Link, request.Query = link, nil
+		}
 		return request, nil
 	}
 	if s.Bool("relay.judge") {

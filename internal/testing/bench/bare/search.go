@@ -2,9 +2,10 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/maphash"
+	"io"
 	"log"
 	"net/http"
 
@@ -44,9 +45,8 @@ func appendAction(body []byte, r *kgo.Record) []byte {
 func sendBulk(client *http.Client, url string, body []byte) {
 	response, err := client.Post(url+"/_bulk?filter_path=items.*.status,items.*.error", "application/x-ndjson", bytes.NewReader(body))
 	check(err)
-	defer response.Body.Close()
-	var answer json.RawMessage
-	check(json.NewDecoder(response.Body).Decode(&answer))
+	answer, err := io.ReadAll(response.Body)
+	check(errors.Join(err, response.Body.Close()))
 	if response.StatusCode != http.StatusOK || bytes.Contains(answer, []byte(`"error"`)) {
 		log.Fatalf("%s: %.500s", response.Status, answer)
 	}

@@ -44,8 +44,10 @@ func newSingle(settings abi.Settings) (guest.Stage, error) {
 		request := abi.Request{
 			Method:  r.Value.Field("method").Text(),
 			Link:    r.Value.Field("link").Text(),
-			Query:   []abi.Pair{{Name: "headers", Value: fmt.Sprint(len(r.Headers))}},
 			Headers: []abi.Pair{{Name: "X-Origin", Value: guest.Origin().ID()}, {Name: "X-Surroundings", Value: surroundings}},
+		}
+		if request.Link == "" {
+			request.Query = []abi.Pair{{Name: "headers", Value: fmt.Sprint(len(r.Headers))}}
 		}
 		for segment := range r.Value.Field("path").Items() {
 			request.Path = append(request.Path, segment.Text())

@@ -35,10 +35,12 @@ fn new_single(settings: &Settings) -> Result<Stage, SettingError> {
             "fail" => return Err("told to fail".into()),
             _ => {}
         }
-        let request = Request::new()
+        let target = match text(&r.value, "link") {
+            "" => Request::new().query("headers", r.headers.len().to_string()),
+            link => Request::new().link(link),
+        };
+        let request = target
             .method(text(&r.value, "method"))
-            .link(text(&r.value, "link"))
-            .query("headers", r.headers.len().to_string())
             .header("X-Origin", origin().id())
             .header("X-Surroundings", format!("{tolerates_errors} {guesses_header_types}"))
             .path(r.value.field("path").items().filter_map(Value::as_str))
