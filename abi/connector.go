@@ -91,6 +91,9 @@ type Judgement struct {
 	Message string
 	// MayRepeat is set by the host. It is false only if the record has never been sent before.
 	MayRepeat bool
+	// SentBelow is set by the host too, if only an earlier task may have sent the record. Such a task has sent
+	// nothing of the record's partition from this offset on. Otherwise it is 0.
+	SentBelow int64
 }
 
 // OriginHeader is the name of the header that the host adds to a sink's record, after all others. It holds an [Origin].

@@ -34,6 +34,7 @@ func TestRealSearchSink(t *testing.T) {
 		"upserts":          (*searchSite).testUpserts,
 		"repeats":          (*searchSite).testARepeatUndoesNothing,
 		"moved-key":        (*searchSite).testAKeyThatHasMoved,
+		"moved-in-backlog": (*searchSite).testAKeyThatHasMovedInABacklog,
 		"version-header":   (*searchSite).testVersionsInAHeader,
 		"new-topic":        (*searchSite).testATopicThatIsCreatedAgain,
 		"several-results":  (*searchSite).testSeveralResultsOfOneRecord,
@@ -118,6 +119,17 @@ func (s *searchSite) testAKeyThatHasMoved() {
 	s.Produce(inSecond(keyed("a", `{"n":2}`)))
 	s.wantReason(s.Consume("dead", 1)[0], "its key has moved to another partition")
 	s.wantDocuments(`a {"n":1}`, `x {}`)
+}
+
+func (s *searchSite) testAKeyThatHasMovedInABacklog() {
+	s.Produce(keyed("x", `{}`), keyed("a", `{"n":1}`))
+	s.runUntilCommitted(s.config(), 2)
+
+	moved := keyed("a", `{"n":2}`)
+	moved.Partition = 1
+	s.Produce(moved)
+	s.run(s.config(withDeadLetters...))
+	s.wantReason(s.Consume("dead", 1)[0], "its key has moved to another partition")
 }
 
 func (s *searchSite) testVersionsInAHeader() {

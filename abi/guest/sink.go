@@ -82,6 +82,11 @@ func (s Sink) judge(question abi.Value) abi.Value {
 	for i := range judgements {
 		judgements[i] = abi.Judgement{Outcome: byStatus, MayRepeat: repeats[i] != 0}
 	}
+	i := 0
+	for offset := range question.Field("sent_below").Items() {
+		judgements[i].SentBelow = offset.Int()
+		i++
+	}
 	s.Judge(&response, judgements)
 
 	var changed []abi.Value

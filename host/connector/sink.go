@@ -84,8 +84,8 @@ type Record struct {
 	Sequence int
 	// Mapped is the value that the mapper was given, if it named its fields and so saw only those. Otherwise it is nil.
 	Mapped Document
-	// MayRepeat is false only if no task can have read the record before.
-	MayRepeat bool
+	// EndAtStart is where the record's partition ended when the task got it. No earlier task has read anything from there on.
+	EndAtStart int64
 	// Plugin is the build that has made the record's value, for a class that is ForModules.
 	Plugin Plugin
 	// Arena is for [Record.KafkaMessage]. It may be nil.

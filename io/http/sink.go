@@ -39,7 +39,9 @@ type message struct {
 	key     uint64           // the hash of what orders it
 	shown   *httpapi.Shown   // nil outside a dry run
 
-	mayRepeat bool
+	// sentBelow is [abi.Judgement.SentBelow], and wasSent says that this task may have delivered the message.
+	sentBelow int64
+	wasSent   bool
 	failures  int // that were temporary
 	isDone    bool
 	refusal   error
@@ -68,7 +70,10 @@ func (s *sink) Prepare(r *connector.Record) (connector.Message, error) {
 	if err != nil {
 		return connector.Message{}, err
 	}
-	m := &message{request: request, plugin: r.Plugin, key: s.keyOf(&asked, r), mayRepeat: r.MayRepeat}
+	m := &message{request: request, plugin: r.Plugin, key: s.keyOf(&asked, r)}
+	if r.Origin.Offset < r.EndAtStart {
+		m.sentBelow = r.EndAtStart
+	}
 	if s.isDryRun {
 		m.shown, err = s.show(&asked, m)
 	}

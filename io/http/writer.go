@@ -62,7 +62,10 @@ func (w *writer) checkBuild(m *message, err error) error {
 func (w *writer) send(ctx context.Context, messages []*message) error {
 	judgements := make([]abi.Judgement, len(messages))
 	for i, m := range messages {
-		judgements[i].MayRepeat = m.mayRepeat
+		judgements[i].MayRepeat = m.wasSent || m.sentBelow > 0
+		if !m.wasSent {
+			judgements[i].SentBelow = m.sentBelow
+		}
 	}
 	response, err := w.client.Do(ctx, join(messages))
 	if err == nil {
@@ -70,7 +73,7 @@ func (w *writer) send(ctx context.Context, messages []*message) error {
 	}
 	// The server may have a message now, unless it has said that it refuses it.
 	for i, m := range messages {
-		m.mayRepeat = m.mayRepeat || err != nil || judgements[i].Outcome != abi.Refused
+		m.wasSent = m.wasSent || err != nil || judgements[i].Outcome != abi.Refused
 	}
 	if err != nil {
 		return err

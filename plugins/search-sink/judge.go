@@ -92,7 +92,7 @@ func (j *judge) judgeItems(items abi.Value, judgements []abi.Judgement) bool {
 		}
 		judgement := &judgements[next]
 		next++
-		outcome, advice := j.judgeItem(it, judgement.MayRepeat)
+		outcome, advice := j.judgeItem(it, j.mayBeRepeat(it, judgement))
 		switch {
 		case outcome == abi.Done && it.status == 409:
 			overtaken++
@@ -119,6 +119,23 @@ func (j *judge) log(skipped map[string]int, overtaken int) {
 	if overtaken > 0 {
 		guest.Log(guest.Info, "took "+strconv.Itoa(overtaken)+" records for repeats, because the index has later versions of their documents")
 	}
+}
+
+// mayBeRepeat reports whether an item that has a conflict may have lost to a later record of its own partition.
+// A version that the partition had not reached when the task started is another partition's.
+func (j *judge) mayBeRepeat(it item, judgement *abi.Judgement) bool {
+	if it.status != 409 || judgement.SentBelow == 0 || j.hasVersionHeader || it.op == opCreate {
+		return judgement.MayRepeat
+	}
+	// The reason starts with the id, which may hold any text.
+	const before = "current version ["
+	start := strings.LastIndex(it.failure.reason, before)
+	if start < 0 {
+		return true
+	}
+	digits, _, _ := strings.Cut(it.failure.reason[start+len(before):], "]")
+	version, err := strconv.ParseInt(digits, 10, 64)
+	return err != nil || version < judgement.SentBelow
 }
 
 func (j *judge) judgeItem(it item, mayRepeat bool) (_ abi.Outcome, advice string) {

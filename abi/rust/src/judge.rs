@@ -52,6 +52,9 @@ pub struct Judgement {
     pub message: String,
     /// The host sets this. It is false only if the record has never been sent before.
     pub may_repeat: bool,
+    /// The host sets this too, if only an earlier task may have sent the record. Such a task has sent nothing
+    /// of the record's partition from this offset on. Otherwise it is 0.
+    pub sent_below: i64,
 }
 
 /// Answers the host's question with the judgements that differ from the status's.
@@ -60,7 +63,13 @@ pub(crate) fn answer(judge: &mut Judge, question: &Value) -> ValueBuf {
     let repeats = question.field("repeats").as_bytes().unwrap_or_default();
     let mut judgements: Vec<_> = repeats
         .iter()
-        .map(|&repeats| Judgement { outcome: by_status, message: String::new(), may_repeat: repeats != 0 })
+        .zip(question.field("sent_below").items())
+        .map(|(&repeats, offset)| Judgement {
+            outcome: by_status,
+            message: String::new(),
+            may_repeat: repeats != 0,
+            sent_below: offset.as_i64().unwrap_or_default(),
+        })
         .collect();
     judge(&Response::decode(question.field("response")), &mut judgements);
 

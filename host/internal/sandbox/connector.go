@@ -24,6 +24,12 @@ func (in *Instance) Judge(ctx context.Context, handle uint32, response *abi.Resp
 	question := newQuestion(handle, "judge", response)
 	question.Field("outcome", abi.String(string(judgements[0].Outcome)))
 	question.Field("repeats", abi.Bytes(repeats))
+	question.String("sent_below")
+	offsets := question.Open(abi.KindArray)
+	for _, j := range judgements {
+		question.Int(abi.KindInt64, j.SentBelow)
+	}
+	question.Close(offsets)
 	answer, err := in.ask(ctx, question)
 	if err != nil {
 		return err

@@ -119,7 +119,7 @@ func (p *Preparer) messages(batch *delivery.Batch, r *delivery.Record, o *pipeli
 		origin := &p.record.Origin
 		origin.Topic, origin.Partition, origin.Offset, origin.Incarnation = read.Topic, read.Partition, read.Offset, r.Stream.Incarnation
 		p.record.ReadKey, p.record.ReadValue = read.Key, read.Value
-		p.record.MayRepeat = read.Offset < r.Stream.EndAtStart
+		p.record.EndAtStart = r.Stream.EndAtStart
 	}
 	if len(o.ID) > 0 {
 		r.Identity = input.Identify(o.ID, o.Decoded)
