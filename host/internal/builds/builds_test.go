@@ -284,3 +284,26 @@ func TestEachConnectorHasItsOwnFolderInTheStateFolder(t *testing.T) {
 		}
 	}
 }
+
+func TestAModuleIsRemovedOnceTheStoredStateHasLetGoOfIt(t *testing.T) {
+	dir := &stateDir{path: t.TempDir(), log: hclog.NewNullLogger(), connectors: map[string]rollout.Connector{}}
+	module := &sandbox.Module{Hash: strings.Repeat("a", 64), Wasm: tiny("Tiny", "1.0.0")}
+	save := func(connectors map[string]rollout.Connector) {
+		state := rollout.State{Connectors: connectors}
+		dir.save(func() rollout.State { return state }, true, func(string) *sandbox.Module { return module })
+	}
+	nothingInUse := func() map[string]bool { return map[string]bool{} }
+
+	serving := rollout.Version{Build: rollout.Build{Hash: module.Hash}}
+	save(map[string]rollout.Connector{"orders": {Generation: 1, Slots: []rollout.Slot{{Serving: serving}}}})
+	// The connector has been deleted, and this sweep comes before the save that stores that.
+	dir.sweep(nothingInUse)
+	if !dir.hasModule(module.Hash) {
+		t.Fatalf("a module that the stored state names is gone (%v)", dir.problem())
+	}
+	save(nil)
+	dir.sweep(nothingInUse)
+	if dir.hasModule(module.Hash) {
+		t.Error("a module that nothing names is still stored")
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/hashicorp/go-hclog"
@@ -64,6 +65,7 @@ type stateDir struct {
 	path        string
 	catalogPath string
 	log         hclog.Logger
+	isSwept     atomic.Bool // whether no file has changed since the last sweep
 
 	mu sync.Mutex // held while files are written or removed
 	// These hold what has been written, or needs no writing.
@@ -107,6 +109,7 @@ func (d *stateDir) write(path string, content []byte) error {
 	if d.path == "" {
 		return nil
 	}
+	defer d.isSwept.Store(false)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -158,6 +161,7 @@ func (d *stateDir) removeConnector(name string) error {
 	if !d.hasConnector(name) {
 		return nil
 	}
+	defer d.isSwept.Store(false)
 	return os.RemoveAll(d.folderOf(name))
 }
 

@@ -85,7 +85,6 @@ func (d *stateDir) admit(module *sandbox.Module, limit int64) error {
 	if err := rollout.CheckRoom(total, int64(len(module.Wasm)), limit); err != nil {
 		return err
 	}
-	d.swept = nil
 	if err := d.write(d.modulePath(module.Hash), module.Wasm); err != nil {
 		return fmt.Errorf("%w; make state.dir writable", err)
 	}
@@ -98,9 +97,10 @@ func (d *stateDir) sweep(inUse func() map[string]bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	used := inUse()
-	if d.path == "" || d.swept != nil && maps.Equal(used, d.swept) {
+	if d.path == "" || d.isSwept.Load() && maps.Equal(used, d.swept) {
 		return
 	}
+	d.isSwept.Store(true)
 	d.swept = maps.Clone(used)
 	folders, _ := os.ReadDir(d.path) // A folder that cannot be listed has nothing that could be removed.
 	for _, folder := range folders {
