@@ -156,8 +156,8 @@ func (s *Schema) encode(b *Builder) {
 	b.Close(start)
 }
 
-// DecodeSchema reads a schema from a well-formed value. The result shares no memory with v.
 // DecodeSchema reads a schema from a well-formed value.
+// The result shares no memory with v.
 func DecodeSchema(v Value) (*Schema, error) {
 	typeName := v.Field("type").Text()
 	s := &Schema{

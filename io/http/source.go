@@ -114,10 +114,11 @@ func (c *cursor) advance(ctx context.Context, plugin connector.Plugin, response 
 			_, err = decodeOffset(offset)
 		}
 	}
+	described := api.Describe(response)
 	for i := range page.Entries {
 		moveTo(page.Entries[i].Offset)
 		input := inputOf(&page.Entries[i])
-		input.Origin, input.Offset = fmt.Sprintf("item %d of a response (%s)", i+1, api.Describe(response)), offset
+		input.Origin, input.Offset = fmt.Sprintf("item %d of a response (%s)", i+1, described), offset
 		inputs = append(inputs, input)
 	}
 	moveTo(page.Offset)

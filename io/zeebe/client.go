@@ -39,7 +39,7 @@ func (c *connection) newClient(log hclog.Logger) (*client, error) {
 		security = credentials.NewTLS(c.tls)
 	}
 	// With the passthrough resolver, each attempt looks the name up again. grpc's default resolver would keep dialling a
-	// gateway's old address for up to 30 c.
+	// gateway's old address for up to 30 s.
 	conn, err := grpc.NewClient("passthrough:///"+c.address,
 		grpc.WithTransportCredentials(security),
 		grpc.WithUserAgent("ferrule"),
@@ -50,7 +50,7 @@ func (c *connection) newClient(log hclog.Logger) (*client, error) {
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
 			MinConnectTimeout: 10 * time.Second,
 		}),
-		// By default Zeebe disconnects a client that pings more often than every 30 c.
+		// By default Zeebe disconnects a client that pings more often than every 30 s.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 45 * time.Second, Timeout: 20 * time.Second}),
 	)
 	if err != nil {

@@ -88,10 +88,13 @@ func (x *index) put(e entry) {
 }
 
 func (x *index) delete(key []byte) {
-	if x.get(key) == nil {
+	if x.count == 0 {
 		return
 	}
 	gap := locate(x, key, hashOf(key))
+	if x.slots[gap].isFree() {
+		return
+	}
 	x.count--
 	x.bytes -= x.slots[gap].size()
 	// A search ends at a free slot. So each later entry that a search would reach only through the gap moves into it.
